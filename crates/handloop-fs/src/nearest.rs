@@ -1,0 +1,50 @@
+//! The real paths that a missing one was most likely meant to be.
+
+use std::path::Path;
+
+use handloop::Context;
+
+use crate::{
+    root::{Root, shown},
+    walk,
+    words::words,
+};
+
+const SHOWN: usize = 8;
+const MAX_ENTRIES: usize = 100_000;
+
+/// A sentence that names some real paths, the likeliest first.
+pub(crate) fn paths(root: &Root, written: &str, context: &Context) -> String {
+    let tree = walk::tree(root, Path::new(""), MAX_ENTRIES, context);
+    let places = tree.entries.iter().flat_map(|entry| entry.place.ancestors());
+    let mut places: Vec<_> = places.filter(|place| place.file_name().is_some()).collect();
+    places.sort_unstable();
+    places.dedup();
+
+    let tail = &written[written.ceil_char_boundary(written.len().saturating_sub(200))..];
+    let tail = tail.trim_end_matches('/').replace('\\', "/");
+    let mut scored: Vec<_> =
+        places.into_iter().map(|it| (likeness(&tail, &shown(it)), it)).collect();
+    // Where nothing is alike, the project's top level is the best guide.
+    scored.sort_by_key(|(score, place)| (std::cmp::Reverse(*score), place.iter().count()));
+    let best = scored.first().map_or(0, |(score, _)| *score);
+    let near = scored.iter().take(SHOWN).take_while(|(score, _)| score * 2 >= best);
+    let near: Vec<_> =
+        near.map(|(_, it)| shown(it) + if root.is_dir(it) { "/" } else { "" }).collect();
+    match (near.is_empty(), best) {
+        (true, _) => "The project has no files.".into(),
+        (_, 0) => format!("Paths that exist: {}", near.join(", ")),
+        _ => format!("The nearest real paths: {}", near.join(", ")),
+    }
+}
+
+fn likeness(written: &str, real: &str) -> u32 {
+    let name = |path: &str| path.rsplit('/').next().unwrap_or_default().to_lowercase();
+    let stem = |name: &str| name.rsplit_once('.').map_or(name, |(stem, _)| stem).to_owned();
+    let (wanted, found) = (name(written), name(real));
+    let spelling = strsim::normalized_damerau_levenshtein(&stem(&wanted), &stem(&found));
+    let shares = |word: &&str| words(real).any(|other| other.eq_ignore_ascii_case(word));
+    let shared = words(written).filter(shares).count().min(4) as u32;
+    let spelling = if spelling >= 0.6 { (spelling * 60.0) as u32 } else { 0 };
+    spelling + 20 * u32::from(wanted == found) + 8 * shared
+}

@@ -1,0 +1,54 @@
+//! Output that keeps to its budget, with room left to say how to get the rest.
+
+use handloop::Context;
+
+/// Enough for a closing note, which can name a path or two.
+const NOTE_BYTES: usize = 400;
+
+pub(crate) struct Page {
+    text: String,
+    room: usize,
+}
+
+impl Page {
+    pub(crate) fn new(context: &Context) -> Self {
+        let budget = context.output_budget();
+        Self { text: String::new(), room: budget.saturating_sub(NOTE_BYTES).max(budget / 2) }
+    }
+
+    /// The bytes that are left for lines.
+    pub(crate) fn room(&self) -> usize {
+        self.room.saturating_sub(self.text.len())
+    }
+
+    /// Adds a line if it fits, and says whether it did.
+    pub(crate) fn offer(&mut self, line: &str) -> bool {
+        let fits = line.len() < self.room();
+        if fits {
+            self.add(line);
+        }
+        fits
+    }
+
+    /// Adds a line that must be there.
+    pub(crate) fn add(&mut self, line: &str) {
+        self.text.push_str(line);
+        self.text.push('\n');
+    }
+
+    pub(crate) fn into_text(mut self) -> String {
+        self.text.pop();
+        self.text
+    }
+}
+
+/// The start of something that the model wrote, to quote back to it.
+pub(crate) fn excerpt(text: &str) -> String {
+    let end = text.floor_char_boundary(120);
+    text[..end].replace('\n', "\\n") + if end < text.len() { "…" } else { "" }
+}
+
+/// `1 file`, `2 files`.
+pub(crate) fn count(number: usize, noun: &str) -> String {
+    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
+}

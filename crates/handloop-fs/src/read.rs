@@ -1,0 +1,179 @@
+//! `read_file`. It holds one page and one buffer in memory, whatever the file's size.
+
+use std::{
+    io::{self, BufRead, BufReader},
+    path::Path,
+};
+
+use handloop::{Context, JsonSchema, ToolError, ToolOutput, schemars};
+use serde::Deserialize;
+
+use crate::{
+    list,
+    page::{Page, count},
+    root::{Miss, Root, shown},
+    text::{self, Format},
+};
+
+pub(crate) const DESCRIPTION: &str = "Returns a text file's lines, each after its number. Use it \
+    when you know the file's path from a listing or a search. It cannot find files, or read \
+    folders or binary files.";
+
+const DEFAULT_LINES: u64 = 2000;
+const LINE_BYTES: usize = 2000;
+/// Up to this size, it is worth reading to the end to say how many lines there are.
+const COUNTED_BYTES: u64 = 16 << 20;
+
+#[derive(Deserialize, JsonSchema)]
+pub(crate) struct Args {
+    /// The file's path, relative to the project.
+    path: String,
+    /// The first line to return. Leave it out to start at the top.
+    #[schemars(range(min = 1))]
+    offset: Option<u64>,
+    /// The most lines to return.
+    #[schemars(range(min = 1))]
+    limit: Option<u64>,
+}
+
+pub(crate) fn run(root: &Root, args: Args, context: &Context) -> Result<ToolOutput, ToolError> {
+    let refuse = |miss| root.refuse(&args.path, &miss, context);
+    let place = root.locate(&args.path).map_err(refuse)?;
+    let mut page = Page::new(context);
+    if root.is_dir(&place) {
+        page.add(&format!("`{}` is a folder, not a file. Read one of its files:", shown(&place)));
+        return Err(ToolError::new(list::listing(root, &place, None, page, context)));
+    }
+    if place != root.relative(&args.path) {
+        page.add(&format!("[This is `{}`.]", shown(&place)));
+    }
+    read(root, &place, &args, page, context)
+        .map_err(|error| refuse(Miss::Io(error)))?
+        .map(Into::into)
+        .map_err(ToolError::new)
+}
+
+/// The inner error is one that the model can act on.
+fn read(
+    root: &Root,
+    place: &Path,
+    args: &Args,
+    mut page: Page,
+    context: &Context,
+) -> io::Result<Result<String, String>> {
+    let (mut file, size) = root.open_file(place)?;
+    let (name, mut sample) = (shown(place), Vec::new());
+    text::sample(&mut file, &mut sample)?;
+    let Some(format) = Format::of(&sample) else {
+        return Ok(Err(format!(
+            "`{name}` is a binary file of {size} bytes. Only text can be read."
+        )));
+    };
+    let mut lines =
+        Lines { reader: BufReader::with_capacity(64 << 10, format.decode(&sample, file)), context };
+
+    let (first, limit) = (args.offset.unwrap_or(1).max(1), args.limit.unwrap_or(DEFAULT_LINES));
+    let skipped = lines.skip(first - 1)?;
+    if lines.is_at_end()? {
+        return Ok(match skipped {
+            0 => Ok(format!("`{name}` is empty.")),
+            _ => Err(format!(
+                "`{name}` has only {}. Use an `offset` from 1 to {skipped}.",
+                count(skipped as usize, "line")
+            )),
+        });
+    }
+
+    // Leave room for the number and the mark, so that any one line fits.
+    let most = page.room().saturating_sub(120).max(1);
+    let most = if limit == 1 { most } else { most.min(LINE_BYTES) };
+    let (mut next, mut unshown) = (first, 0);
+    while next - first < limit && !lines.is_at_end()? {
+        let (text, length) = lines.next(most)?;
+        let mut line = format!("{next}: {text}");
+        if length > most {
+            let advice =
+                if limit == 1 { "search_files shows other parts" } else { "`limit` 1 shows more" };
+            line += &format!("… [truncated: the line has {length} bytes; {advice}]");
+        }
+        if next == first {
+            page.add(&line);
+        } else if !page.offer(&line) {
+            unshown = 1;
+            break;
+        }
+        next += 1;
+    }
+
+    if unshown > 0 || !lines.is_at_end()? {
+        let whole = match size <= COUNTED_BYTES {
+            true => (next - 1 + unshown + lines.skip(u64::MAX)?).to_string(),
+            false => format!("a file of {size} bytes"),
+        };
+        page.add(&format!(
+            "[Lines {first}-{} of {whole}. To continue, use `offset` {next}.]",
+            next - 1
+        ));
+    }
+    Ok(Ok(page.into_text()))
+}
+
+struct Lines<'a, R> {
+    reader: R,
+    context: &'a Context,
+}
+
+impl<R: BufRead> Lines<'_, R> {
+    fn buffer(&mut self) -> io::Result<&[u8]> {
+        if self.context.is_cancelled() {
+            return Err(io::Error::other("the call was cancelled"));
+        }
+        self.reader.fill_buf()
+    }
+
+    fn is_at_end(&mut self) -> io::Result<bool> {
+        Ok(self.buffer()?.is_empty())
+    }
+
+    /// Passes over up to `count` lines, and says how many there were.
+    fn skip(&mut self, count: u64) -> io::Result<u64> {
+        let (mut skipped, mut inside_line) = (0, false);
+        while skipped < count {
+            let buffer = self.buffer()?;
+            let Some(last) = buffer.last() else { return Ok(skipped + u64::from(inside_line)) };
+            inside_line = *last != b'\n';
+            let mut used = buffer.len();
+            for end in memchr::memchr_iter(b'\n', buffer) {
+                skipped += 1;
+                if skipped == count {
+                    used = end + 1;
+                    break;
+                }
+            }
+            self.reader.consume(used);
+        }
+        Ok(skipped)
+    }
+
+    /// Up to `most` bytes of the next line, and its whole length without its ending.
+    fn next(&mut self, most: usize) -> io::Result<(String, usize)> {
+        let (mut start, mut length, mut ends_in_cr) = (Vec::new(), 0, false);
+        loop {
+            let buffer = self.buffer()?;
+            let end = memchr::memchr(b'\n', buffer);
+            let piece = &buffer[..end.unwrap_or(buffer.len())];
+            // One byte more than is shown tells whether the cut falls inside a character.
+            start.extend(piece.iter().take((most + 1).saturating_sub(start.len())));
+            ends_in_cr = piece.last().map_or(ends_in_cr, |last| *last == b'\r');
+            length += piece.len();
+            let (used, is_over) =
+                (piece.len() + usize::from(end.is_some()), end.is_some() || buffer.is_empty());
+            self.reader.consume(used);
+            if is_over {
+                let length = length - usize::from(ends_in_cr);
+                let shown = &start[..text::boundary(&start, length.min(most))];
+                return Ok((text::lenient(shown).into_owned(), length));
+            }
+        }
+    }
+}

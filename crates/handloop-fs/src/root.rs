@@ -1,0 +1,214 @@
+//! From a path that a model wrote to a place inside the root.
+
+use std::{
+    io::{self, ErrorKind},
+    path::{Component, Path, PathBuf},
+};
+
+use cap_fs_ext::OpenOptionsSyncExt;
+use cap_std::fs::{Dir, File, OpenOptions};
+use handloop::{Context, ToolError};
+use ignore::gitignore::{Gitignore, GitignoreBuilder};
+use unicode_normalization::UnicodeNormalization;
+
+use crate::{nearest, page::excerpt, walk};
+
+/// Longer than any path that an operating system takes.
+const MAX_PATH_BYTES: usize = 4096;
+
+#[derive(Debug)]
+pub(crate) struct Root {
+    /// Everything is opened through this, so nothing outside can be, whatever changes meanwhile.
+    pub(crate) dir: Dir,
+    pub(crate) path: PathBuf,
+    /// The ignore files of the repository around the root, outermost first.
+    pub(crate) outer_ignores: Vec<Gitignore>,
+    hidden: Gitignore,
+    hidden_paths: Vec<PathBuf>,
+}
+
+/// Why a path names nothing that a tool may use.
+#[derive(Debug)]
+pub(crate) enum Miss {
+    Absent,
+    Outside,
+    Hidden,
+    Io(io::Error),
+}
+
+impl Root {
+    pub(crate) fn open(path: &Path, patterns: &[String], paths: &[PathBuf]) -> io::Result<Self> {
+        let failed = |error: io::Error| {
+            io::Error::new(
+                error.kind(),
+                format!("cannot open the folder {}: {error}", path.display()),
+            )
+        };
+        let path = path.canonicalize().map_err(failed)?;
+        let dir = Dir::open_ambient_dir(&path, cap_std::ambient_authority()).map_err(failed)?;
+
+        let malformed = |error| io::Error::new(ErrorKind::InvalidInput, error);
+        let mut hidden = GitignoreBuilder::new(".");
+        hidden.case_insensitive(true).map_err(malformed)?.allow_unclosed_class(false);
+        for pattern in patterns {
+            hidden.add_line(None, pattern).map_err(malformed)?;
+        }
+        let inside = |hidden: &PathBuf| Some(real(hidden)?.strip_prefix(&path).ok()?.to_owned());
+        Ok(Self {
+            dir,
+            hidden: hidden.build().map_err(malformed)?,
+            hidden_paths: paths.iter().filter_map(inside).collect(),
+            outer_ignores: walk::outer_ignores(&path),
+            path,
+        })
+    }
+
+    /// Whether this entry itself is hidden. A walk has already checked the folders above it.
+    pub(crate) fn hides(&self, path: &Path, is_dir: bool) -> bool {
+        self.hidden.matched(path, is_dir).is_ignore()
+            || self.hidden_paths.iter().any(|it| it == path)
+    }
+
+    pub(crate) fn hides_any_part_of(&self, path: &Path) -> bool {
+        let mut parts = path.ancestors().filter(|part| part.file_name().is_some());
+        parts.any(|part| self.hides(part, part != path || self.dir.is_dir(path)))
+    }
+
+    /// The real place, relative to the root and free of symlinks, that `written` names. The root
+    /// itself is the empty path. If nothing has exactly that name, its only look-alike is taken.
+    pub(crate) fn locate(&self, written: &str) -> Result<PathBuf, Miss> {
+        if written.len() > MAX_PATH_BYTES || written.contains('\0') {
+            return Err(Miss::Absent);
+        }
+        let exact = self.resolve(&self.relative(written));
+        if !matches!(exact, Err(Miss::Absent)) {
+            return exact;
+        }
+        let tidied = written.trim().trim_matches(['"', '\'', '`']).replace('\\', "/");
+        self.resolve(&self.look_alike(&self.relative(&tidied)))
+    }
+
+    /// An absolute path inside the root is made relative. Any other stays, to be refused.
+    pub(crate) fn relative(&self, written: &str) -> PathBuf {
+        let path = Path::new(written);
+        let path = path.strip_prefix(&self.path).unwrap_or(path);
+        path.components().filter(|part| *part != Component::CurDir).collect()
+    }
+
+    pub(crate) fn resolve(&self, path: &Path) -> Result<PathBuf, Miss> {
+        if path.is_relative() && self.hides_any_part_of(path) {
+            return Err(Miss::Hidden);
+        }
+        let place = match self.dir.canonicalize(or_dot(path)) {
+            Ok(place) => place.components().filter(|part| *part != Component::CurDir).collect(),
+            // cap-std refuses all that leaves the root on its way, such as an absolute symlink.
+            // Where that comes back inside, its end is a path that cap-std will take.
+            Err(error) if is_escape(&error) => {
+                let end = self.path.join(path).canonicalize().map_err(|_| Miss::Outside)?;
+                end.strip_prefix(&self.path).map_err(|_| Miss::Outside)?.to_owned()
+            }
+            Err(error) if is_absence(&error) => return Err(Miss::Absent),
+            Err(error) => return Err(Miss::Io(error)),
+        };
+        if self.hides_any_part_of(&place) { Err(Miss::Hidden) } else { Ok(place) }
+    }
+
+    /// Replaces each part of `path` that does not exist by the only name that looks the same.
+    pub(crate) fn look_alike(&self, path: &Path) -> PathBuf {
+        let mut found = PathBuf::new();
+        for part in path {
+            let exists = self.dir.symlink_metadata(found.join(part)).is_ok();
+            let entries = (!exists).then(|| self.dir.read_dir(or_dot(&found)).ok()).flatten();
+            let wanted = appearance(&part.to_string_lossy());
+            let names = entries.into_iter().flatten().flatten().map(|entry| entry.file_name());
+            let alike: Vec<_> =
+                names.filter(|it| appearance(&it.to_string_lossy()) == wanted).collect();
+            found.push(if let [only] = alike.as_slice() { only } else { part });
+        }
+        found
+    }
+
+    /// Opens a regular file, and refuses a pipe or a device without waiting on it.
+    pub(crate) fn open_file(&self, place: &Path) -> io::Result<(File, u64)> {
+        let file =
+            self.dir.open_with(or_dot(place), OpenOptions::new().read(true).nonblock(true))?;
+        let metadata = file.metadata()?;
+        match metadata.is_file() {
+            true => Ok((file, metadata.len())),
+            false => Err(io::Error::other("it is a pipe, socket or device, not a regular file")),
+        }
+    }
+
+    pub(crate) fn is_dir(&self, place: &Path) -> bool {
+        self.dir.is_dir(or_dot(place))
+    }
+
+    /// Says why `written` cannot be used, and which real paths are nearest to it.
+    pub(crate) fn refuse(&self, written: &str, miss: &Miss, context: &Context) -> ToolError {
+        let why = miss.explain(written);
+        ToolError::new(match miss {
+            Miss::Absent | Miss::Outside => {
+                format!("{why} {}", nearest::paths(self, written, context))
+            }
+            Miss::Hidden | Miss::Io(_) => why,
+        })
+    }
+}
+
+impl Miss {
+    pub(crate) fn explain(&self, written: &str) -> String {
+        let path = excerpt(written);
+        match self {
+            Self::Absent => format!("`{path}` does not exist."),
+            Self::Outside => format!(
+                "`{path}` is outside the project. Paths are relative to the project's folder."
+            ),
+            Self::Hidden => format!(
+                "`{path}` is hidden from these tools, since it may hold secrets. Go on without it."
+            ),
+            Self::Io(error) => format!("`{path}` cannot be opened: {error}."),
+        }
+    }
+}
+
+pub(crate) fn or_dot(place: &Path) -> &Path {
+    if place.as_os_str().is_empty() { Path::new(".") } else { place }
+}
+
+/// A place as the model sees it: on one line, with forward slashes.
+pub(crate) fn shown(place: &Path) -> String {
+    let parts: Vec<_> = or_dot(place).iter().map(|part| part.to_string_lossy()).collect();
+    parts.join("/").replace(char::is_control, "\u{fffd}")
+}
+
+/// cap-std's own refusal has no error code from the operating system.
+fn is_escape(error: &io::Error) -> bool {
+    error.kind() == ErrorKind::PermissionDenied && error.raw_os_error().is_none()
+}
+
+fn is_absence(error: &io::Error) -> bool {
+    matches!(
+        error.kind(),
+        ErrorKind::NotFound | ErrorKind::NotADirectory | ErrorKind::InvalidFilename
+    )
+}
+
+/// A name without the differences that nobody sees or types: accents composed or not, kinds of
+/// space and apostrophe, and letter case.
+fn appearance(name: &str) -> String {
+    let plain = name.nfkc().map(|c| match c {
+        '‘' | '’' => '\'',
+        c if c.is_control() => '\u{fffd}',
+        c => c,
+    });
+    plain.flat_map(char::to_lowercase).collect()
+}
+
+/// The real form of a path whose last parts may not exist yet.
+fn real(path: &Path) -> Option<PathBuf> {
+    let path = std::path::absolute(path).ok()?;
+    path.ancestors().find_map(|start| {
+        let rest = path.strip_prefix(start).ok()?.components();
+        Some(start.canonicalize().ok()?.components().chain(rest).collect())
+    })
+}

@@ -1,0 +1,125 @@
+//! The lines that share the most words with a pattern, whatever their order, letter case or
+//! separators. It takes one more pass over the files.
+
+use std::{cmp::Reverse, collections::BTreeMap, path::PathBuf};
+
+use grep_regex::RegexMatcherBuilder;
+use handloop::Context;
+
+use super::scan::scan;
+use crate::{root::Root, text, words::words};
+
+const SHOWN: usize = 6;
+const MAX_WORDS: usize = 16;
+/// A word this long is unlikely to be part of another by chance.
+const LONG_WORD: usize = 4;
+/// A word this long may be two that were run together.
+const COMPOUND: usize = 6;
+/// Only this much of a line is scored.
+const SCORED_BYTES: usize = 1000;
+
+/// They would tie every comment to every question.
+const FILLERS: &[&str] = &[
+    "an", "and", "are", "as", "at", "be", "by", "do", "does", "for", "how", "in", "is", "it",
+    "its", "of", "on", "or", "that", "the", "this", "to", "what", "where", "which", "with",
+];
+
+/// A set of the pattern's words, as bits.
+type Shared = u16;
+
+#[derive(Default)]
+struct Group {
+    lines: usize,
+    /// The best few, by rank: a line with fewer other words is more about the shared ones.
+    best: Vec<((usize, usize, u64), String)>,
+}
+
+pub(super) fn lines(
+    root: &Root,
+    files: &[PathBuf],
+    pattern: &str,
+    context: &Context,
+) -> Vec<String> {
+    let wanted = keywords(pattern);
+    let spelt = |word: &String| {
+        let letters: Vec<_> = word.chars().map(String::from).collect();
+        letters.join(if letters.len() >= COMPOUND { "[-_. ]?" } else { "" })
+    };
+    let any_word = wanted.iter().map(spelt).collect::<Vec<_>>().join("|");
+    let mut builder = RegexMatcherBuilder::new();
+    builder.case_insensitive(true).unicode(!any_word.is_ascii()).line_terminator(Some(b'\n'));
+    let Some(matcher) = builder.build(&any_word).ok().filter(|_| !wanted.is_empty()) else {
+        return Vec::new();
+    };
+
+    let (threads, _) =
+        scan(root, files, &matcher, context, |groups: &mut BTreeMap<Shared, Group>, hit| {
+            let (shared, length) = compare(
+                &text::lenient(&hit.line[..text::boundary(hit.line, SCORED_BYTES)]),
+                &wanted,
+            );
+            let (group, rank) = (groups.entry(shared).or_default(), (length, hit.file, hit.number));
+            group.lines += 1;
+            let at = group.best.partition_point(|(other, _)| *other < rank);
+            if shared != 0 && at < SHOWN {
+                group.best.insert(at, (rank, hit.shown()));
+                group.best.truncate(SHOWN);
+            }
+        });
+
+    // Among lines that share as many words, those with the rarer ones come first.
+    let groups = || threads.iter().flatten();
+    let uses =
+        |word: usize| groups().filter(|(it, _)| *it >> word & 1 == 1).map(|(_, it)| it.lines).sum();
+    let uses: Vec<usize> = (0..wanted.len()).map(uses).collect();
+    let mut ranked = Vec::new();
+    for (shared, group) in groups() {
+        let words = uses.iter().enumerate().filter(|(word, _)| shared >> word & 1 == 1);
+        let commonness: u32 = words.map(|(_, uses)| uses.max(&1).ilog2()).sum();
+        let closeness = (Reverse(shared.count_ones()), commonness);
+        ranked.extend(group.best.iter().map(|(rank, line)| (closeness, rank, line)));
+    }
+    ranked.sort_unstable();
+    ranked.into_iter().take(SHOWN).map(|(_, _, line)| line.clone()).collect()
+}
+
+/// The pattern's words, in lower case and singular, without regex syntax.
+fn keywords(pattern: &str) -> Vec<String> {
+    let mut plain = pattern.to_owned();
+    for class in ["b", "B", "d", "D", "n", "s", "S", "t", "w", "W"] {
+        plain = plain.replace(&format!("\\{class}"), " ");
+    }
+    let all: Vec<_> = words(&plain).map(str::to_lowercase).filter(|word| word.len() > 1).collect();
+    let has_substance = all.iter().any(|word| !FILLERS.contains(&word.as_str()));
+    let mut keywords: Vec<String> = Vec::new();
+    for word in all.iter().filter(|word| !has_substance || !FILLERS.contains(&word.as_str())) {
+        let stems =
+            ["ies", "ing", "ed", "s", "y"].into_iter().filter_map(|it| word.strip_suffix(it));
+        let stem = stems.into_iter().find(|stem| stem.len() >= LONG_WORD).unwrap_or(word);
+        if keywords.len() < MAX_WORDS && !keywords.iter().any(|known| known == stem) {
+            keywords.push(stem.into());
+        }
+    }
+    keywords
+}
+
+/// Which of the wanted words a line has, and how many words it has in all.
+fn compare(line: &str, wanted: &[String]) -> (Shared, usize) {
+    // The line's words, run together, and where each begins.
+    let (mut joined, mut starts) = (String::with_capacity(line.len()), Vec::new());
+    for word in words(line) {
+        starts.push(joined.len());
+        joined.extend(word.chars().flat_map(char::to_lowercase));
+    }
+    let has = |word: &String| {
+        let is_whole =
+            |at: &usize| *at + word.len() == joined.len() || starts.contains(&(at + word.len()));
+        let mut places = starts.iter().filter(|at| joined[**at..].starts_with(word.as_str()));
+        // Scripts without spaces have no word starts to go by.
+        let anywhere = !word.is_ascii() || word.len() >= COMPOUND;
+        places.any(|at| word.len() >= LONG_WORD || is_whole(at))
+            || (anywhere && joined.contains(word.as_str()))
+    };
+    let bits = wanted.iter().enumerate().map(|(bit, word)| Shared::from(has(word)) << bit);
+    (bits.sum(), starts.len())
+}

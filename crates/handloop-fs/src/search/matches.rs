@@ -1,0 +1,89 @@
+//! The first lines that match, and a count of all the others.
+
+use std::path::PathBuf;
+
+use grep_regex::RegexMatcher;
+use handloop::Context;
+
+use super::scan::{Skipped, scan};
+use crate::{
+    page::{Page, count},
+    root::{Root, shown},
+};
+
+const MAX_LINES: usize = 100;
+
+#[derive(Debug, Default)]
+pub(super) struct Matches {
+    /// In order.
+    first_lines: Vec<String>,
+    /// Each file with a match, in order, and its number of matching lines.
+    counts: Vec<(PathBuf, usize)>,
+    pub(super) skipped: Skipped,
+}
+
+/// One thread's share. It sees its files in order, so the first lines of all are among its own first.
+#[derive(Default)]
+struct Share {
+    lines: Vec<(usize, String)>,
+    bytes: usize,
+    counts: Vec<(usize, usize)>,
+}
+
+pub(super) fn find(
+    root: &Root,
+    files: &[PathBuf],
+    matcher: &RegexMatcher,
+    room: usize,
+    context: &Context,
+) -> Matches {
+    let (shares, skipped) = scan(root, files, matcher, context, |share: &mut Share, hit| {
+        match share.counts.last_mut() {
+            Some((file, count)) if *file == hit.file => *count += 1,
+            _ => share.counts.push((hit.file, 1)),
+        }
+        if share.lines.len() < MAX_LINES && share.bytes <= room {
+            let line = hit.shown();
+            share.bytes += line.len();
+            share.lines.push((hit.file, line));
+        }
+    });
+    let (mut lines, mut counts) = (Vec::new(), Vec::new());
+    for share in shares {
+        lines.extend(share.lines);
+        counts.extend(share.counts);
+    }
+    lines.sort_by_key(|(file, _)| *file);
+    counts.sort_unstable();
+    Matches {
+        first_lines: lines.into_iter().take(MAX_LINES).map(|(_, line)| line).collect(),
+        counts: counts.into_iter().map(|(file, count)| (files[file].clone(), count)).collect(),
+        skipped,
+    }
+}
+
+impl Matches {
+    pub(super) fn is_empty(&self) -> bool {
+        self.counts.is_empty()
+    }
+
+    pub(super) fn write(&self, page: &mut Page) {
+        let listed = self.first_lines.iter().take_while(|line| page.offer(line)).count();
+        let total: usize = self.counts.iter().map(|(_, count)| count).sum();
+        if listed == total {
+            return;
+        }
+        let mut before = 0;
+        let unfinished = self.counts.iter().skip_while(|(_, count)| {
+            before += count;
+            before <= listed
+        });
+        let next: Vec<_> =
+            unfinished.take(3).map(|(it, count)| format!("{} ({count})", shown(it))).collect();
+        page.add(&format!(
+            "[These are the first {listed} of {total} matching lines in {}. Next: {}. For the rest, narrow `path`, `glob` or `pattern`.]",
+            count(self.counts.len(), "file"),
+            next.join(", ")
+        ));
+    }
+}

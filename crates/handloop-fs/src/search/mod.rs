@@ -1,0 +1,167 @@
+//! `search_files`.
+
+mod closest;
+mod matches;
+mod scan;
+
+use std::path::{Path, PathBuf};
+
+use grep_regex::{RegexMatcher, RegexMatcherBuilder};
+use handloop::{Context, JsonSchema, ToolError, ToolOutput, schemars};
+use serde::Deserialize;
+
+use crate::{
+    filter::Filter,
+    nearest,
+    page::{Page, count, excerpt},
+    root::{Miss, Root, shown},
+    walk::{self, Kind},
+};
+use matches::Matches;
+
+pub(crate) const DESCRIPTION: &str = "Searches inside all the project's files and returns the \
+    matching lines, as path:line: text. Use it first, to find where something is defined, set or \
+    mentioned. It cannot match across lines, or find files by name.";
+
+const MAX_PATTERN_BYTES: usize = 4096;
+
+#[derive(Deserialize, JsonSchema)]
+pub(crate) struct Args {
+    /// A word or name to look for, or a regex.
+    #[schemars(length(min = 1))]
+    pattern: String,
+    /// Only this file or folder. Leave it out for the whole project.
+    path: Option<String>,
+    /// Only file names like this, e.g. *.md
+    glob: Option<String>,
+}
+
+pub(crate) fn run(root: &Root, args: Args, context: &Context) -> Result<ToolOutput, ToolError> {
+    if args.pattern.len() > MAX_PATTERN_BYTES {
+        return Err(ToolError::new(format!(
+            "The pattern is over {MAX_PATTERN_BYTES} bytes. Search for one distinctive part of it."
+        )));
+    }
+    let filter = Filter::new(args.glob.as_deref())?;
+    let mut page = Page::new(context);
+    let written = args.path.unwrap_or_default();
+    let located = root.locate(&written);
+    match &located {
+        Ok(_) => {}
+        // A wrong path is an error, but the search that was meant need not cost another step.
+        Err(miss @ (Miss::Absent | Miss::Outside)) => {
+            page.add(root.refuse(&written, miss, context).message());
+            page.add("The whole project was searched instead.");
+        }
+        Err(miss) => return Err(root.refuse(&written, miss, context)),
+    }
+    let search = Search {
+        root,
+        context,
+        pattern: &args.pattern,
+        matcher: matcher(&args.pattern, &mut page),
+    };
+    search.report(located.as_deref().unwrap_or(Path::new("")), filter.as_ref(), &mut page);
+    let text = page.into_text();
+    if located.is_ok() { Ok(text.into()) } else { Err(ToolError::new(text)) }
+}
+
+/// `None` if the pattern can match no line.
+fn matcher(pattern: &str, page: &mut Page) -> Option<RegexMatcher> {
+    let mut builder = RegexMatcherBuilder::new();
+    builder.multi_line(true).crlf(true).line_terminator(Some(b'\n')).size_limit(10 << 20);
+    // The builder puts a group around the pattern, which would let `a)(b` through.
+    let is_regex = regex_syntax::ast::parse::Parser::new().parse(pattern).is_ok();
+    builder.build(pattern).ok().filter(|_| is_regex).or_else(|| {
+        page.add(match pattern.contains('\n') {
+            true => "A pattern cannot match across lines. Search for one of its lines.",
+            false => "The pattern is not a valid regex, so it was searched as plain text.",
+        });
+        builder.fixed_strings(true).build(pattern).ok()
+    })
+}
+
+struct Search<'a> {
+    root: &'a Root,
+    context: &'a Context,
+    pattern: &'a str,
+    matcher: Option<RegexMatcher>,
+}
+
+/// The files that a search covers, and phrases for what it leaves out.
+struct Scope {
+    files: Vec<PathBuf>,
+    skipped: Vec<String>,
+}
+
+impl Search<'_> {
+    fn report(&self, place: &Path, filter: Option<&Filter>, page: &mut Page) {
+        let mut scope = self.scope(place, filter);
+        let found = self.find(&scope, page);
+        if !found.is_empty() {
+            return found.write(page);
+        }
+        let is_whole = place.as_os_str().is_empty();
+        let within = if is_whole { "the project".into() } else { format!("`{}`", shown(place)) };
+        let named = filter.map(|it| format!(" named `{}`", it.written)).unwrap_or_default();
+        let files = count(scope.files.len(), "file");
+        page.add(&format!(
+            "No line matches `{}` in {within} ({files}{named}).",
+            excerpt(self.pattern)
+        ));
+        let skipped = [std::mem::take(&mut scope.skipped), found.skipped.phrases()].concat();
+        let note =
+            (!skipped.is_empty()).then(|| format!("[Not searched: {}.]", skipped.join("; ")));
+
+        if !is_whole || filter.is_some() {
+            let mut everywhere = self.scope(Path::new(""), None);
+            let elsewhere = self.find(&everywhere, page);
+            if !elsewhere.is_empty() {
+                page.add("But these lines in other files match:");
+                return elsewhere.write(page);
+            }
+            // What was named may be ignored, and so not among the rest.
+            scope.files.append(&mut everywhere.files);
+            scope.files.sort_unstable();
+            scope.files.dedup();
+        }
+        self.suggest(&scope.files, page);
+        note.inspect(|note| page.add(note));
+    }
+
+    fn scope(&self, place: &Path, filter: Option<&Filter>) -> Scope {
+        let mut tree = walk::tree(self.root, place, usize::MAX, self.context);
+        tree.entries.retain(|entry| filter.is_none_or(|filter| filter.keeps(&entry.place)));
+        let mut skipped = tree.skipped.phrases();
+        for (kind, noun) in [(Kind::Symlink, "symlink"), (Kind::Special, "special file")] {
+            let number = tree.entries.iter().filter(|entry| entry.kind == kind).count();
+            skipped.extend((number > 0).then(|| count(number, noun)));
+        }
+        let files = tree.entries.into_iter().filter(|entry| entry.kind == Kind::File);
+        Scope { files: files.map(|entry| entry.place).collect(), skipped }
+    }
+
+    fn find(&self, scope: &Scope, page: &Page) -> Matches {
+        let find =
+            |matcher| matches::find(self.root, &scope.files, matcher, page.room(), self.context);
+        self.matcher.as_ref().map(find).unwrap_or_default()
+    }
+
+    /// Shows what comes closest to a pattern that matches nothing.
+    fn suggest(&self, files: &[PathBuf], page: &mut Page) {
+        let lines = closest::lines(self.root, files, self.pattern, self.context);
+        if !lines.is_empty() {
+            page.add("These are the closest lines, which share words with it:");
+            let _ = lines.iter().all(|line| page.offer(line));
+        }
+        let name = self.pattern.replace(['\\', '*', '^', '$'], "").to_lowercase();
+        let is_named = |path: &String| name.len() > 2 && path.to_lowercase().contains(&name);
+        let named: Vec<_> = files.iter().map(|it| shown(it)).filter(is_named).take(8).collect();
+        if !named.is_empty() {
+            page.offer(&format!("Files with that in their path: {}", named.join(", ")));
+        } else if lines.is_empty() {
+            let paths = nearest::paths(self.root, self.pattern, self.context);
+            page.offer(&format!("No line shares a word with it either. Try another word. {paths}"));
+        }
+    }
+}

@@ -1,0 +1,143 @@
+//! Runs a matcher over many files, on several threads.
+
+use std::{
+    io::{self, Read},
+    path::{Path, PathBuf},
+    sync::atomic::{AtomicUsize, Ordering::Relaxed},
+    thread,
+};
+
+use grep_matcher::Matcher;
+use grep_regex::RegexMatcher;
+use grep_searcher::{BinaryDetection, Searcher, SearcherBuilder, sinks};
+use handloop::Context;
+
+use crate::{
+    page::count,
+    root::{Root, shown},
+    text::{self, Format},
+};
+
+const MAX_THREADS: usize = 8;
+/// A thread is not worth starting for fewer files.
+const FILES_PER_THREAD: usize = 64;
+/// A file with a longer line counts as unreadable.
+const MAX_LINE_BYTES: usize = 64 << 20;
+const SHOWN_BYTES: usize = 300;
+
+/// The files that could not be searched.
+#[derive(Debug, Default)]
+pub(super) struct Skipped {
+    binary: usize,
+    unreadable: usize,
+}
+
+impl Skipped {
+    pub(super) fn phrases(&self) -> Vec<String> {
+        let kinds = [(self.binary, "binary file"), (self.unreadable, "unreadable or special file")];
+        kinds
+            .into_iter()
+            .filter(|(number, _)| *number > 0)
+            .map(|(number, it)| count(number, it))
+            .collect()
+    }
+}
+
+/// A line that matched.
+pub(super) struct Hit<'a> {
+    /// Its file's position among those searched.
+    pub(super) file: usize,
+    pub(super) number: u64,
+    pub(super) line: &'a [u8],
+    place: &'a Path,
+    matcher: &'a RegexMatcher,
+}
+
+impl Hit<'_> {
+    /// As `path:number: text`, with only the text around the match if the line is long.
+    pub(super) fn shown(&self) -> String {
+        let line = self.line.strip_suffix(b"\n").unwrap_or(self.line);
+        let line = line.strip_suffix(b"\r").unwrap_or(line);
+        let label = format!("{}:{}:", shown(self.place), self.number);
+        if line.len() <= SHOWN_BYTES {
+            return format!("{label} {}", text::lenient(line));
+        }
+        let at = self.matcher.find(line).ok().flatten().map_or(0, |found| found.start());
+        let from = text::boundary(line, at.saturating_sub(SHOWN_BYTES / 3));
+        let to = text::boundary(line, from + SHOWN_BYTES);
+        let dots = |is_cut: bool| if is_cut { "…" } else { "" };
+        let (before, text, after) =
+            (dots(from > 0), text::lenient(&line[from..to]), dots(to < line.len()));
+        format!("{label} {before}{text}{after} [truncated: the line has {} bytes]", line.len())
+    }
+}
+
+/// Folds the hits into one state for each thread. Files are begun in order.
+pub(super) fn scan<S: Default + Send>(
+    root: &Root,
+    files: &[PathBuf],
+    matcher: &RegexMatcher,
+    context: &Context,
+    on_hit: impl Fn(&mut S, Hit<'_>) + Sync,
+) -> (Vec<S>, Skipped) {
+    let (next, binary, unreadable) = <(AtomicUsize, AtomicUsize, AtomicUsize)>::default();
+    let work = || {
+        let (mut state, mut sample, matcher) = (S::default(), Vec::new(), &matcher.clone());
+        let mut searcher = searcher();
+        loop {
+            let file = next.fetch_add(1, Relaxed);
+            let Some(place) = files.get(file).filter(|_| !context.is_cancelled()) else {
+                return state;
+            };
+            let sink = sinks::Bytes(|number, line| {
+                on_hit(&mut state, Hit { file, number, line, place, matcher });
+                Ok(true)
+            });
+            let searched = root.open_file(place).and_then(|(mut opened, _)| {
+                text::sample(&mut opened, &mut sample)?;
+                let Some(format) = Format::of(&sample) else { return Ok(false) };
+                if format.is_plain() && sample.len() < text::SAMPLE_BYTES {
+                    searcher.search_slice(matcher, &sample[format.bom_bytes..], sink)?;
+                } else {
+                    let rest = UntilCancelled(opened, context);
+                    searcher.search_reader(matcher, format.decode(&sample, rest), sink)?;
+                }
+                Ok(true)
+            });
+            match searched {
+                Ok(true) => {}
+                Ok(false) => _ = binary.fetch_add(1, Relaxed),
+                Err(_) => _ = unreadable.fetch_add(1, Relaxed),
+            }
+        }
+    };
+    let cores = thread::available_parallelism().map_or(1, usize::from);
+    let helpers = (files.len() / FILES_PER_THREAD).min(cores.min(MAX_THREADS) - 1);
+    let states = thread::scope(|scope| {
+        // A thread that cannot start leaves its share to the others.
+        let start = |_| thread::Builder::new().spawn_scoped(scope, work).ok();
+        let helpers: Vec<_> = (0..helpers).filter_map(start).collect();
+        let own = work();
+        let joined = helpers
+            .into_iter()
+            .map(|it| it.join().unwrap_or_else(|it| std::panic::resume_unwind(it)));
+        joined.chain([own]).collect()
+    });
+    (states, Skipped { binary: binary.into_inner(), unreadable: unreadable.into_inner() })
+}
+
+fn searcher() -> Searcher {
+    SearcherBuilder::new()
+        .bom_sniffing(false)
+        .binary_detection(BinaryDetection::convert(0))
+        .heap_limit(Some(MAX_LINE_BYTES))
+        .build()
+}
+
+struct UntilCancelled<'a, R>(R, &'a Context);
+
+impl<R: Read> Read for UntilCancelled<'_, R> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        if self.1.is_cancelled() { Ok(0) } else { self.0.read(buffer) }
+    }
+}

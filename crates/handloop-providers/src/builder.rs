@@ -1,0 +1,251 @@
+use std::{error::Error, fmt, sync::Arc, time::Duration};
+
+use handloop::{ModelError, ModelErrorKind, ModelInfo};
+use reqwest::{
+    Url,
+    header::{HeaderMap, HeaderName, HeaderValue},
+};
+use serde_json::{Map, Value};
+
+use crate::{
+    Provider,
+    http::{Limits, Transport, client::Network, retry::Retries},
+    presets::{PRESETS, Preset},
+    protocol::Target,
+    provider::{Inner, TokenSource, key_header},
+};
+
+/// Sets up a [`Provider`]. Start with [`Provider::builder`].
+#[must_use]
+#[derive(Default)]
+pub struct ProviderBuilder {
+    spec: String,
+    base_url: Option<String>,
+    key: Option<String>,
+    token_source: Option<Box<TokenSource>>,
+    headers: Vec<(String, String)>,
+    extra_fields: Map<String, Value>,
+    context_window: Option<u64>,
+    network: Network,
+    retries: Retries,
+    limits: Limits,
+}
+
+impl ProviderBuilder {
+    pub(crate) fn new(spec: &str) -> Self {
+        Self { spec: spec.into(), ..Self::default() }
+    }
+
+    /// Sets the server's address, up to and including `/v1` or `/v1beta`. A key is then optional,
+    /// but one in the provider's variable is still sent.
+    pub fn base_url(mut self, url: impl Into<String>) -> Self {
+        self.base_url = Some(url.into());
+        self
+    }
+
+    /// Sets the key, in place of the provider's variable. An empty one sends none.
+    pub fn api_key(mut self, key: impl Into<String>) -> Self {
+        self.key = Some(key.into());
+        self
+    }
+
+    /// Gets a bearer token before each attempt, in place of a key. Caching it is up to `source`.
+    pub fn token_source<F, E>(mut self, source: impl Fn() -> F + Send + Sync + 'static) -> Self
+    where
+        F: Future<Output = Result<String, E>> + Send + 'static,
+        E: Into<Box<dyn Error + Send + Sync>>,
+    {
+        self.token_source = Some(Box::new(move || {
+            let token = source();
+            Box::pin(async move { token.await.map_err(Into::into) })
+        }));
+        self
+    }
+
+    /// Adds a header to each request, or replaces one of ours. Its value is treated as a secret.
+    pub fn header(mut self, name: impl Into<String>, value: impl Into<String>) -> Self {
+        self.headers.push((name.into(), value.into()));
+        self
+    }
+
+    /// Adds a field to each request's body. An object merges with ours of that name, null removes
+    /// ours, and a list of `tools` is added to the loop's.
+    pub fn body_field(mut self, name: impl Into<String>, value: impl Into<Value>) -> Self {
+        self.extra_fields.insert(name.into(), value.into());
+        self
+    }
+
+    /// Sets the model's context window in tokens, which servers do not report. Output budgets
+    /// shrink to fit a small one.
+    pub fn context_window(mut self, tokens: u64) -> Self {
+        self.context_window = Some(tokens);
+        self
+    }
+
+    /// Sends all requests through an HTTP proxy. Without this, `HTTPS_PROXY`, `HTTP_PROXY` and
+    /// `NO_PROXY` apply, except to loopback addresses.
+    pub fn proxy(mut self, url: impl Into<String>) -> Self {
+        self.network.proxy = Some(url.into());
+        self
+    }
+
+    /// Trusts the certificates in this PEM text as well as the system's.
+    pub fn root_certificate(mut self, pem: impl Into<Vec<u8>>) -> Self {
+        self.network.root_certificates.push(pem.into());
+        self
+    }
+
+    /// Sets how often a [transient](ModelError::is_transient) failure is tried again. The default
+    /// is 3. Set 0 where something else retries.
+    pub fn retries(mut self, count: u32) -> Self {
+        self.retries.count = count;
+        self
+    }
+
+    /// Sets the first wait between tries, which then doubles, and the longest. A server that asks
+    /// for a longer one is not tried again. The defaults are 0.5 s and 60 s.
+    pub fn retry_waits(mut self, first: Duration, longest: Duration) -> Self {
+        (self.retries.first_wait, self.retries.longest_wait) = (first, longest);
+        self
+    }
+
+    /// Sets how long the server may send nothing. The default is 120 s.
+    pub fn silence_timeout(mut self, timeout: Duration) -> Self {
+        self.limits.silence = timeout;
+        self
+    }
+
+    /// Sets how long one reply may go on. The default is an hour.
+    pub fn reply_timeout(mut self, timeout: Duration) -> Self {
+        self.limits.reply_time = timeout;
+        self
+    }
+
+    /// Sets the size of the largest event in a stream. The default is 16 MiB.
+    pub fn max_event_bytes(mut self, bytes: usize) -> Self {
+        self.limits.event_bytes = bytes;
+        self
+    }
+
+    /// Sets the size of the largest reply. The default is 64 MiB.
+    pub fn max_reply_bytes(mut self, bytes: usize) -> Self {
+        self.limits.reply_bytes = bytes;
+        self
+    }
+
+    /// Makes the model. Nothing is sent yet.
+    ///
+    /// # Errors
+    /// If the provider is unknown, a key is needed and not set, or an address, header or
+    /// certificate is malformed.
+    pub fn build(self) -> Result<Provider, ModelError> {
+        let invalid = |problem| ModelError::new(ModelErrorKind::BadRequest, problem);
+        let (preset, model) = parse(&self.spec).map_err(invalid)?;
+        let url = self.url(&preset, model).map_err(invalid)?;
+        let key = self.key(&preset)?;
+        let mut headers = HeaderMap::new();
+        for (name, value) in
+            [("content-type", "application/json")].iter().chain(preset.protocol.headers())
+        {
+            headers.insert(*name, HeaderValue::from_static(value));
+        }
+        if let Some(key) = &key {
+            headers.insert(preset.key_header.0, key_header(preset.key_header.1, key)?);
+        }
+        for (name, value) in &self.headers {
+            let malformed =
+                || invalid(format!("the header {name:?} has a malformed name or value"));
+            let name = HeaderName::try_from(name).map_err(|_| malformed())?;
+            headers.insert(name, key_header("", value).map_err(|_| malformed())?);
+        }
+
+        let host = url.host_str().unwrap_or_default();
+        let target = Target {
+            model: model.into(),
+            origin: format!("{}@{host}", preset.name),
+            quirks: preset.quirks_at(host),
+            extra_fields: self.extra_fields,
+        };
+        let info = ModelInfo::new(preset.vendor.unwrap_or(preset.name), model);
+        let header_values = self.headers.iter().filter_map(|(_, value)| value.rsplit(' ').next());
+        let query_values = url
+            .query()
+            .into_iter()
+            .flat_map(|it| it.split('&'))
+            .filter_map(|it| it.strip_prefix("key="));
+        Ok(Provider(Arc::new(Inner {
+            secrets: header_values
+                .chain(query_values)
+                .chain(url.password())
+                .map(Into::into)
+                .collect(),
+            info: self.context_window.into_iter().fold(info, ModelInfo::with_context_window),
+            transport: Transport {
+                client: self.network.client(&url).map_err(invalid)?,
+                url,
+                limits: self.limits,
+            },
+            retries: self.retries,
+            token_source: self.token_source,
+            preset,
+            target,
+            headers,
+            key,
+        })))
+    }
+
+    fn url(&self, preset: &Preset, model: &str) -> Result<Url, String> {
+        let base = self.base_url.as_deref().unwrap_or(preset.base_url).trim();
+        if base.is_empty() {
+            return Err(format!(
+                "`{}` needs a base URL, such as https://HOST/openai/v1",
+                preset.name
+            ));
+        }
+        let url = Url::parse(base).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
+        let mut url =
+            url.ok_or("the base URL must be an address that starts with http:// or https://")?;
+        let path = preset.protocol.path(model);
+        let (path, query) =
+            path.split_once('?').map_or((&*path, None), |(path, query)| (path, Some(query)));
+        // People paste the whole endpoint as often as its base.
+        let base = url.path().trim_end_matches('/').trim_end_matches(path).to_owned();
+        url.set_path(&(base + path));
+        let query: Vec<_> = url.query().into_iter().chain(query).map(str::to_owned).collect();
+        url.set_query(Some(query.join("&")).filter(|query| !query.is_empty()).as_deref());
+        Ok(url)
+    }
+
+    fn key(&self, preset: &Preset) -> Result<Option<String>, ModelError> {
+        let filled = |key: &String| !key.trim().is_empty();
+        let (None, None, Some(variable)) = (&self.key, &self.token_source, preset.key_variable)
+        else {
+            return Ok(self.key.clone().filter(|key| filled(key) && self.token_source.is_none()));
+        };
+        let key = std::env::var(variable).ok().filter(filled);
+        if key.is_none() && self.base_url.is_none() {
+            let message = format!("`{}` needs a key: set {variable}", preset.name);
+            return Err(ModelError::new(ModelErrorKind::Auth, message));
+        }
+        Ok(key)
+    }
+}
+
+fn parse(spec: &str) -> Result<(Preset, &str), String> {
+    let known = || PRESETS.iter().map(|preset| preset.name).collect::<Vec<_>>().join(", ");
+    let parts = spec.split_once(':').map(|(provider, model)| (provider, model.trim()));
+    let Some((provider, model)) = parts.filter(|(_, model)| !model.is_empty()) else {
+        return Err(format!(
+            "{spec:?} is not in the form `provider:name`; the providers are {}",
+            known()
+        ));
+    };
+    let unknown = || format!("there is no provider {provider:?}; the providers are {}", known());
+    Ok((Preset::find(provider).ok_or_else(unknown)?, model))
+}
+
+impl fmt::Debug for ProviderBuilder {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("ProviderBuilder").field("spec", &self.spec).finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,106 @@
+//! A chunk or a whole reply as it comes. Any field can be null or missing.
+
+use handloop::Usage;
+use serde::Deserialize;
+use serde_json::{Map, Value, value::RawValue};
+
+use crate::json::Text;
+
+#[derive(Default, Deserialize)]
+#[serde(default, bound(deserialize = "'de: 'a"))]
+pub(super) struct Chunk<'a> {
+    pub(super) choices: Option<Vec<Choice<'a>>>,
+    pub(super) usage: Option<Counts>,
+    pub(super) x_groq: Option<Groq>,
+    pub(super) error: Option<&'a RawValue>,
+    pub(super) object: Text<'a>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, bound(deserialize = "'de: 'a"))]
+pub(super) struct Choice<'a> {
+    pub(super) index: Option<u64>,
+    pub(super) delta: Option<Piece<'a>>,
+    pub(super) message: Option<Piece<'a>>,
+    pub(super) finish_reason: Text<'a>,
+    pub(super) error: Option<&'a RawValue>,
+}
+
+/// A message, or more of one.
+#[derive(Default, Deserialize)]
+#[serde(default, bound(deserialize = "'de: 'a"))]
+pub(super) struct Piece<'a> {
+    /// A string, or a list of [`Block`]s.
+    pub(super) content: Option<&'a RawValue>,
+    pub(super) refusal: Text<'a>,
+    pub(super) reasoning_content: Text<'a>,
+    pub(super) reasoning: Text<'a>,
+    pub(super) reasoning_details: Option<Vec<Map<String, Value>>>,
+    pub(super) tool_calls: Option<Vec<CallPiece<'a>>>,
+    pub(super) extra_content: Option<&'a RawValue>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, bound(deserialize = "'de: 'a"))]
+pub(super) struct Block<'a> {
+    pub(super) text: Text<'a>,
+    /// A string, or a list of blocks.
+    pub(super) thinking: Option<&'a RawValue>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, bound(deserialize = "'de: 'a"))]
+pub(super) struct CallPiece<'a> {
+    pub(super) index: Option<i64>,
+    pub(super) id: Text<'a>,
+    pub(super) function: Option<Function<'a>>,
+    pub(super) extra_content: Option<&'a RawValue>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, bound(deserialize = "'de: 'a"))]
+pub(super) struct Function<'a> {
+    pub(super) name: Text<'a>,
+    /// A string of JSON, or from some servers the object itself.
+    pub(super) arguments: Option<&'a RawValue>,
+}
+
+#[derive(Deserialize)]
+pub(super) struct Groq {
+    pub(super) usage: Option<Counts>,
+}
+
+#[derive(Deserialize)]
+pub(super) struct Counts {
+    prompt_tokens: Option<u64>,
+    completion_tokens: Option<u64>,
+    total_tokens: Option<u64>,
+    prompt_cache_hit_tokens: Option<u64>,
+    prompt_tokens_details: Option<Details>,
+    completion_tokens_details: Option<Details>,
+}
+
+#[derive(Default, Deserialize)]
+struct Details {
+    cached_tokens: Option<u64>,
+    cache_write_tokens: Option<u64>,
+    reasoning_tokens: Option<u64>,
+    audio_tokens: Option<u64>,
+}
+
+impl From<Counts> for Usage {
+    fn from(counts: Counts) -> Self {
+        let input = counts.prompt_tokens_details.unwrap_or_default();
+        // xAI and Gemini count reasoning only in the total. Mistral counts audio input only there.
+        let rest =
+            counts.total_tokens.zip(counts.prompt_tokens).map(|(all, it)| all.saturating_sub(it));
+        let rest = rest.filter(|_| input.audio_tokens.unwrap_or(0) == 0);
+        let mut usage = Self::default();
+        usage.input = counts.prompt_tokens;
+        usage.output = counts.completion_tokens.max(rest);
+        usage.cached_input = input.cached_tokens.or(counts.prompt_cache_hit_tokens);
+        usage.cache_write = input.cache_write_tokens;
+        usage.reasoning = counts.completion_tokens_details.and_then(|it| it.reasoning_tokens);
+        usage
+    }
+}

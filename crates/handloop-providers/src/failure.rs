@@ -1,0 +1,146 @@
+//! Turns every vendor's way of reporting a failure into one kind and one message.
+
+use std::time::Duration;
+
+use handloop::{ModelError, ModelErrorKind as Kind};
+use serde_json::Value;
+
+const MAX_MESSAGE_CHARS: usize = 2000;
+
+const OVERFLOW: [&str; 14] = [
+    "context_length_exceeded",
+    "exceed_context_size",
+    "too_many_prompt_tokens",
+    "request_too_large",
+    "exceeds the context window",
+    "exceed context limit",
+    "exceeds the available context size",
+    "prompt is too long",
+    "prompt too long",
+    "input token count",
+    "maximum context length",
+    "maximum prompt length",
+    "reduce the length of the messages",
+    "greater than the context length",
+];
+const NO_CREDIT: [&str; 4] =
+    ["insufficient_quota", "billing_error", "credit balance", "insufficient balance"];
+const BAD_KEY: [&str; 6] = [
+    "api key not valid",
+    "api_key_invalid",
+    "incorrect api key",
+    "invalid_api_key",
+    "authentication_error",
+    "permission_error",
+];
+
+/// The failure that a body describes. `status` is the HTTP status, unless that was a success.
+pub(crate) fn from_body(status: Option<u16>, body: &str) -> ModelError {
+    let parsed: Value = serde_json::from_str(body).unwrap_or_default();
+    let root = parsed.get(0).unwrap_or(&parsed);
+    let error = root.get("error").filter(|error| !error.is_null()).unwrap_or(root);
+    let said = [error, &error["message"], &error["detail"], &root["message"]];
+    let mut message = match said.into_iter().find_map(Value::as_str) {
+        Some(message) => message.to_owned(),
+        None => describe(body),
+    };
+    // OpenRouter keeps the upstream provider's own words apart.
+    if let Some(upstream) = error["metadata"]["raw"].as_str() {
+        message = format!("{message}: {upstream}");
+    }
+
+    let labels = ["code", "type", "status"].map(|key| error[key].as_str().unwrap_or_default());
+    let embedded = ["code", "status_code", "status"].into_iter().find_map(|key| {
+        let code = error[key].as_u64().or_else(|| error[key].as_str()?.parse().ok())?;
+        u16::try_from(code).ok().filter(|code| (400..600).contains(code))
+    });
+    let kind = kind(status.or(embedded), &format!("{} {message}", labels.join(" ")).to_lowercase());
+
+    let message: String = message.chars().take(MAX_MESSAGE_CHARS).collect();
+    let mut failure = ModelError::new(
+        kind,
+        match status {
+            Some(status) => format!("HTTP {status}: {message}"),
+            None => format!("the reply ended in an error: {message}"),
+        },
+    );
+    let delay = |detail: &Value| seconds(detail["retryDelay"].as_str()?.strip_suffix('s')?);
+    if let Some(wait) = error["details"].as_array().into_iter().flatten().find_map(delay) {
+        failure = failure.with_retry_after(wait);
+    }
+    match root["request_id"].as_str() {
+        Some(id) => failure.with_request_id(id),
+        None => failure,
+    }
+}
+
+fn kind(status: Option<u16>, words: &str) -> Kind {
+    let says = |signs: &[&str]| signs.iter().any(|sign| words.contains(sign));
+    match status {
+        _ if says(&NO_CREDIT) => Kind::Other,
+        Some(429) if says(&["overloaded"]) => Kind::Overloaded,
+        Some(429) => Kind::RateLimit,
+        Some(401 | 403) => Kind::Auth,
+        _ if says(&OVERFLOW) => Kind::ContextOverflow,
+        _ if says(&BAD_KEY) => Kind::Auth,
+        _ if says(&["overloaded"]) => Kind::Overloaded,
+        Some(402) => Kind::Other,
+        Some(413) => Kind::ContextOverflow,
+        Some(503 | 529) => Kind::Overloaded,
+        Some(408 | 409 | 500..) => Kind::Server,
+        Some(_) => Kind::BadRequest,
+        None if says(&["rate_limit", "rate limit", "resource_exhausted"]) => Kind::RateLimit,
+        None if says(&["invalid_", "not_found"]) => Kind::BadRequest,
+        None => Kind::Server,
+    }
+}
+
+/// A positive number of seconds. Servers do send a wait of zero, which means nothing.
+pub(crate) fn seconds(text: &str) -> Option<Duration> {
+    Duration::try_from_secs_f64(text.trim().parse().ok()?).ok().filter(|wait| !wait.is_zero())
+}
+
+/// A short account of a body that is not what the protocol sends.
+pub(crate) fn describe(body: &str) -> String {
+    let body = body.trim();
+    let start = |text: &str| {
+        text.split_whitespace().flat_map(|it| it.chars().chain([' '])).take(300).collect::<String>()
+    };
+    if body.starts_with('<') {
+        let title =
+            body.to_ascii_lowercase().find("<title>").map(|at| &body[at + "<title>".len()..]);
+        let title = title.and_then(|title| title.split('<').next()).map(start);
+        let title = title.map(|title| format!(" ({})", title.trim())).unwrap_or_default();
+        return format!(
+            "an HTML page{title}, not an API's reply; check the base URL and any proxy"
+        );
+    }
+    if body.is_empty() { "an empty body".into() } else { start(body).trim_end().into() }
+}
+
+/// The failure of a reply that is not in the protocol's form.
+pub(crate) fn unreadable(data: &str, why: &serde_json::Error) -> ModelError {
+    // Text that stops early is a lost connection, which another try can mend.
+    let kind = if why.is_eof() { Kind::Network } else { Kind::Other };
+    ModelError::new(kind, format!("the reply cannot be read ({why}): {}", describe(data)))
+}
+
+pub(crate) fn wrong_protocol(body: &str) -> ModelError {
+    let message = format!(
+        "the reply is not in this provider's format; check the base URL and the provider's name: {}",
+        describe(body)
+    );
+    ModelError::new(Kind::BadRequest, message)
+}
+
+/// The same failure in other words.
+pub(crate) fn reworded(error: &ModelError, message: String) -> ModelError {
+    let mut new = ModelError::new(error.kind(), message);
+    if let Some(wait) = error.retry_after() {
+        new = new.with_retry_after(wait);
+    }
+    match error.request_id() {
+        Some(id) => new.with_request_id(id),
+        None => new,
+    }
+}

@@ -1,0 +1,73 @@
+//! When to try again, and how long to wait first.
+
+use std::time::{Duration, SystemTime};
+
+use handloop::ModelError;
+use reqwest::header::HeaderMap;
+
+use crate::failure::seconds;
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Retries {
+    pub(crate) count: u32,
+    pub(crate) first_wait: Duration,
+    pub(crate) longest_wait: Duration,
+}
+
+impl Default for Retries {
+    fn default() -> Self {
+        Self {
+            count: 3,
+            first_wait: Duration::from_millis(500),
+            longest_wait: Duration::from_secs(60),
+        }
+    }
+}
+
+/// A failed attempt, with the server's word on whether to make another.
+pub(crate) struct Failed {
+    pub(crate) error: ModelError,
+    should_retry: Option<bool>,
+}
+
+impl From<ModelError> for Failed {
+    fn from(error: ModelError) -> Self {
+        Self { error, should_retry: None }
+    }
+}
+
+impl Failed {
+    pub(super) fn with_advice(mut error: ModelError, headers: &HeaderMap) -> Self {
+        let header = |name: &str| headers.get(name)?.to_str().ok();
+        let until =
+            |date| httpdate::parse_http_date(date).ok()?.duration_since(SystemTime::now()).ok();
+        let millis = header("retry-after-ms").and_then(seconds).map(|wait| wait / 1000);
+        if let Some(wait) = millis
+            .or_else(|| header("retry-after").and_then(|it| seconds(it).or_else(|| until(it))))
+        {
+            error = error.with_retry_after(wait);
+        }
+        let id_headers = ["x-request-id", "request-id", "apim-request-id", "x-goog-request-id"];
+        if let Some(id) = id_headers.into_iter().find_map(header) {
+            error = error.with_request_id(id);
+        }
+        Self { error, should_retry: header("x-should-retry").and_then(|it| it.parse().ok()) }
+    }
+}
+
+impl Retries {
+    /// The wait before another attempt, after `made` retries. `None` gives up, which a server's
+    /// wait beyond the longest does too: the host can then read it from the error.
+    pub(crate) fn wait(&self, made: u32, failed: &Failed) -> Option<Duration> {
+        if made >= self.count || !failed.should_retry.unwrap_or(failed.error.is_transient()) {
+            return None;
+        }
+        match failed.error.retry_after() {
+            Some(wait) => (wait <= self.longest_wait).then_some(wait),
+            None => {
+                let doubled = self.first_wait.saturating_mul(2_u32.saturating_pow(made));
+                Some(doubled.min(self.longest_wait) / 100 * fastrand::u32(75..=100))
+            }
+        }
+    }
+}

@@ -1,0 +1,101 @@
+//! Splits a server-sent event stream into its events' data, wherever the reads fall.
+//!
+//! Event names and ids are dropped, since every protocol repeats them in the data. A line that is
+//! no field counts as data, because Gemini sends a mid-stream error as bare JSON.
+
+use handloop::{ModelError, ModelErrorKind};
+
+/// Takes an event's data, and says whether the stream is over.
+pub(super) trait OnEvent: FnMut(&str) -> Result<bool, ModelError> {}
+impl<F: FnMut(&str) -> Result<bool, ModelError>> OnEvent for F {}
+
+pub(super) struct Reader {
+    /// The start of a line whose end has not come.
+    line: Vec<u8>,
+    data: Vec<u8>,
+    after_cr: bool,
+    max_event_bytes: usize,
+}
+
+impl Reader {
+    pub(super) fn new(max_event_bytes: usize) -> Self {
+        Self { line: Vec::new(), data: Vec::new(), after_cr: false, max_event_bytes }
+    }
+
+    /// Returns whether `on_event` said that the stream is over.
+    pub(super) fn feed(
+        &mut self,
+        mut bytes: &[u8],
+        on_event: &mut impl OnEvent,
+    ) -> Result<bool, ModelError> {
+        while !bytes.is_empty() {
+            if std::mem::take(&mut self.after_cr) && bytes[0] == b'\n' {
+                bytes = &bytes[1..];
+                continue;
+            }
+            let end = memchr::memchr2(b'\n', b'\r', bytes);
+            let piece = &bytes[..end.unwrap_or(bytes.len())];
+            if self.data.len() + self.line.len() + piece.len() > self.max_event_bytes {
+                let message =
+                    format!("an event is over the limit of {} bytes", self.max_event_bytes);
+                return Err(ModelError::new(ModelErrorKind::Other, message));
+            }
+            let Some(end) = end else {
+                self.line.extend_from_slice(piece);
+                break;
+            };
+            self.after_cr = bytes[end] == b'\r';
+            bytes = &bytes[end + 1..];
+            let over = if self.line.is_empty() {
+                self.take_line(piece, on_event)?
+            } else {
+                let mut line = std::mem::take(&mut self.line);
+                line.extend_from_slice(piece);
+                self.take_line(&line, on_event)?
+            };
+            if over {
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+
+    /// Gives the last event, which may lack its blank line.
+    pub(super) fn finish(mut self, on_event: &mut impl OnEvent) -> Result<(), ModelError> {
+        let line = std::mem::take(&mut self.line);
+        if !self.take_line(&line, on_event)? {
+            self.take_line(b"", on_event)?;
+        }
+        Ok(())
+    }
+
+    fn take_line(&mut self, line: &[u8], on_event: &mut impl OnEvent) -> Result<bool, ModelError> {
+        if line.is_empty() {
+            let data = self.data.trim_ascii();
+            let over = match std::str::from_utf8(data) {
+                Ok("") => Ok(false),
+                Ok(text) => on_event(text),
+                Err(_) => on_event(&String::from_utf8_lossy(data)),
+            };
+            self.data.clear();
+            return over;
+        }
+        let name =
+            line.iter().take_while(|byte| byte.is_ascii_alphabetic() || **byte == b'-').count();
+        let data = match line.split_at(name) {
+            (b"data" | b"error", [b':', value @ ..]) => value,
+            // A comment or another field, or as much of one as came before the stream was cut.
+            (_, [b':', ..] | []) => return Ok(false),
+            _ => line,
+        };
+        // Older llama.cpp servers report a failure in a field of its own.
+        let (open, close): (&[u8], &[u8]) =
+            if line.starts_with(b"error:") { (b"{\"error\":", b"}\n") } else { (b"", b"\n") };
+        [open, data, close].into_iter().for_each(|bytes| self.data.extend_from_slice(bytes));
+        Ok(false)
+    }
+}
+
+#[cfg(test)]
+#[path = "sse_tests.rs"]
+mod tests;

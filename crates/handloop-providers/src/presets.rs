@@ -1,0 +1,94 @@
+//! The providers that a model string can name, and how each departs from its protocol.
+
+use crate::protocol::Protocol;
+
+#[derive(Clone, Copy)]
+pub(crate) struct Preset {
+    pub(crate) name: &'static str,
+    /// Its name in OpenTelemetry's conventions, where that differs.
+    pub(crate) vendor: Option<&'static str>,
+    pub(crate) protocol: &'static dyn Protocol,
+    /// Empty where each account has its own.
+    pub(crate) base_url: &'static str,
+    pub(crate) key_variable: Option<&'static str>,
+    /// Its header, and what goes before the key.
+    pub(crate) key_header: (&'static str, &'static str),
+    pub(crate) quirks: &'static [Quirk],
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Quirk {
+    /// Its reasoning models refuse `max_tokens`. Some other servers ignore the newer name.
+    MaxCompletionTokens,
+    /// It refuses `stream_options`, calls the seed `random_seed`, takes only ids of nine letters
+    /// and digits, and may refuse a user message straight after a tool's.
+    Mistral,
+    /// It wants `reasoning_content` on each turn with calls, and refuses a forced tool choice
+    /// while thinking.
+    DeepSeek,
+    /// It takes the effort as `reasoning.effort`, and caches Claude's prompts only when asked.
+    OpenRouter,
+}
+
+const BEARER: (&str, &str) = ("authorization", "Bearer ");
+
+const fn chat(
+    name: &'static str,
+    base_url: &'static str,
+    key_variable: Option<&'static str>,
+) -> Preset {
+    let protocol = &crate::chat::Chat;
+    Preset { name, vendor: None, protocol, base_url, key_variable, key_header: BEARER, quirks: &[] }
+}
+
+pub(crate) const PRESETS: &[Preset] = &[
+    Preset {
+        vendor: Some("openai"),
+        quirks: &[Quirk::MaxCompletionTokens],
+        ..chat("openai-chat", "https://api.openai.com/v1", Some("OPENAI_API_KEY"))
+    },
+    Preset {
+        vendor: Some("azure.ai.openai"),
+        key_header: ("api-key", ""),
+        quirks: &[Quirk::MaxCompletionTokens],
+        ..chat("azure", "", Some("AZURE_OPENAI_API_KEY"))
+    },
+    Preset {
+        quirks: &[Quirk::DeepSeek],
+        ..chat("deepseek", "https://api.deepseek.com/v1", Some("DEEPSEEK_API_KEY"))
+    },
+    chat("groq", "https://api.groq.com/openai/v1", Some("GROQ_API_KEY")),
+    Preset {
+        vendor: Some("mistral_ai"),
+        quirks: &[Quirk::Mistral],
+        ..chat("mistral", "https://api.mistral.ai/v1", Some("MISTRAL_API_KEY"))
+    },
+    Preset {
+        quirks: &[Quirk::OpenRouter],
+        ..chat("openrouter", "https://openrouter.ai/api/v1", Some("OPENROUTER_API_KEY"))
+    },
+    Preset { vendor: Some("x_ai"), ..chat("xai", "https://api.x.ai/v1", Some("XAI_API_KEY")) },
+    chat("llamacpp", "http://127.0.0.1:8080/v1", None),
+    chat("lmstudio", "http://127.0.0.1:1234/v1", None),
+    chat("ollama", "http://127.0.0.1:11434/v1", None),
+    chat("vllm", "http://127.0.0.1:8000/v1", None),
+];
+
+impl Preset {
+    /// `LM Studio`, `llama.cpp` and `OpenAI-Chat` are all found.
+    pub(crate) fn find(name: &str) -> Option<Self> {
+        let plain = |name: &str| name.to_lowercase().replace(['-', '_', '.', ' '], "");
+        PRESETS.iter().find(|preset| plain(preset.name) == plain(name)).copied()
+    }
+
+    /// `openai-chat` is also the name for any compatible server, whose host then says what it is.
+    pub(crate) fn quirks_at(&self, host: &str) -> &'static [Quirk] {
+        let hosts = |preset: &&Self| preset.base_url.split('/').nth(2) == Some(host);
+        match self.name {
+            "openai-chat" if !host.ends_with(".azure.com") => {
+                PRESETS.iter().find(hosts).map_or(&[], |preset| preset.quirks)
+            }
+            _ => self.quirks,
+        }
+    }
+}

@@ -1,0 +1,185 @@
+//! Reviewing calls and running them, so that nothing a tool does can break the run.
+
+use std::{any::Any, panic::AssertUnwindSafe, sync::Arc, time::Duration};
+
+use futures::FutureExt;
+use serde_json::Value;
+use tokio::task::JoinSet;
+use tracing::Instrument;
+
+use super::{Clock, Config, Loop, spans};
+use crate::{
+    AfterTool, BeforeTool, Context, Error, ErrorKind, Hold, Permission, Record, Run, Status,
+    ToolCall, ToolError, ToolOutput, ToolResult, output,
+    tool::{BoxError, CallSite, Values},
+    wording,
+};
+
+impl Loop {
+    pub(super) async fn review(&self, run: &Run, call: &ToolCall, at_us: u64) -> Record {
+        let mut verdict = Record::Allowed { call: call.id.clone() };
+        if self.config.hooks.is_empty() {
+            return verdict;
+        }
+        let effect = self.config.rules.tools.effect(call.name());
+        let view = BeforeTool { run, call, effect, arguments: arguments(call) };
+        for hooks in &self.config.hooks {
+            match hooks.before_tool(&view).await {
+                Permission::Allow => {}
+                Permission::Ask => {
+                    verdict = Record::Held { call: call.id.clone(), hold: Hold::Approval }
+                }
+                Permission::Deny(reason) => {
+                    let result = ToolResult::new(call, Status::Denied, wording::denied(&reason));
+                    return Record::settled(result, at_us);
+                }
+            }
+        }
+        verdict
+    }
+
+    /// Runs the calls together and records each result as it comes. If the run is halted, it
+    /// returns with calls still open, and the machine closes them.
+    pub(super) async fn execute(
+        &self,
+        run: &mut Run,
+        calls: Vec<ToolCall>,
+        clock: &Clock,
+    ) -> Result<(), Error> {
+        for call in &calls {
+            let effect = self.config.rules.tools.effect(call.name());
+            run.record(Record::Started { call: call.id.clone(), effect });
+        }
+        // Each call is a task of its own, so one that blocks its thread cannot hold up a cancel.
+        let mut tasks = JoinSet::new();
+        for call in calls {
+            let span = spans::tool(&self.config, &call);
+            tasks.spawn(self.job(run, call, clock).run().instrument(span));
+        }
+        while let Some(Some(joined)) = clock.unless_halted(tasks.join_next()).await {
+            // A job catches every panic, so it fails only when the runtime shuts down.
+            let failed = |message: String| Error::new(ErrorKind::Tool, message);
+            let done = joined.map_err(|error| failed(error.to_string()))?;
+            run.record(output::finished(
+                &done.call,
+                done.status,
+                done.output,
+                done.budget,
+                clock.now(),
+            ));
+            if let Some(cause) = done.fatal {
+                let message = format!("the tool `{}` failed fatally", done.call.name());
+                return Err(failed(message).caused_by(cause));
+            }
+        }
+        Ok(())
+    }
+
+    fn job(&self, run: &Run, call: ToolCall, clock: &Clock) -> Job {
+        let rules = &self.config.rules;
+        let options = rules.tools.get(call.name()).map(|tool| tool.options()).unwrap_or_default();
+        // Under a time budget, a slow tool must leave time for the answer.
+        let answer_time = Duration::from_micros(run.machine.next_request(rules).time_us) * 2;
+        let spare = clock.time_left().and_then(|left| left.checked_sub(answer_time));
+        let timeout = options.timeout.unwrap_or(self.config.tool_timeout);
+        let site = CallSite {
+            run_id: run.id.clone(),
+            call_id: call.id.clone(),
+            feed: run.feed.clone(),
+            cancelled: Default::default(),
+        };
+        Job {
+            config: self.config.clone(),
+            site: Arc::new(site),
+            values: run.values.clone(),
+            timeout: timeout.into_iter().chain(spare).min(),
+            budget: run.output_budget(options.output_budget),
+            call,
+        }
+    }
+}
+
+/// One call, with all that it needs to run apart from its run.
+struct Job {
+    config: Arc<Config>,
+    call: ToolCall,
+    site: Arc<CallSite>,
+    values: Values,
+    timeout: Option<Duration>,
+    budget: usize,
+}
+
+struct Done {
+    call: ToolCall,
+    status: Status,
+    output: ToolOutput,
+    budget: usize,
+    fatal: Option<BoxError>,
+}
+
+impl Job {
+    async fn run(self) -> Done {
+        let reviewed = match self.call_tool().await {
+            Ok(output) => self.after_tool(Status::Ok, output).await,
+            Err(error) if error.is_fatal() => Err(error.into_error()),
+            Err(error) => self.after_tool(Status::Failed, error.message().into()).await,
+        };
+        let (status, output, fatal) = match reviewed {
+            Ok((status, output)) => (status, output, None),
+            Err(cause) => (Status::Failed, wording::FATAL.into(), Some(cause)),
+        };
+        spans::tool_ended(&self.config, status, &output);
+        Done { call: self.call, status, output, budget: self.budget, fatal }
+    }
+
+    async fn call_tool(&self) -> Result<ToolOutput, ToolError> {
+        let (tools, name) = (&self.config.rules.tools, self.call.name());
+        // A stored run can be resumed by a loop with other tools.
+        let unknown = || ToolError::new(wording::unknown_tool(name, tools.names()));
+        let tool = tools.get(name).ok_or_else(unknown)?;
+        let context = Context::at(self.site.clone(), self.values.clone(), self.budget);
+
+        let mut abandoned = CancelOnDrop(Some(&self.site));
+        let call = AssertUnwindSafe(tool.call_with(arguments(&self.call), context)).catch_unwind();
+        let returned = match self.timeout {
+            Some(limit) => (tokio::time::timeout(limit, call).await)
+                .map_err(|_| ToolError::new(wording::timed_out(name, limit)))?,
+            None => call.await,
+        };
+        abandoned.0 = None;
+        returned.map_err(|panic| ToolError::new(wording::panicked(name, panic_message(&*panic))))?
+    }
+
+    /// A hook that panics is fatal, since it may have been about to redact the output.
+    async fn after_tool(
+        &self,
+        status: Status,
+        output: ToolOutput,
+    ) -> Result<(Status, ToolOutput), BoxError> {
+        let mut view = AfterTool { call: &self.call, values: &self.values, status, output };
+        for hooks in &self.config.hooks {
+            let ran = AssertUnwindSafe(hooks.after_tool(&mut view)).catch_unwind().await;
+            ran.map_err(|panic| format!("`after_tool` panicked: {}", panic_message(&*panic)))?;
+        }
+        Ok((view.status, view.output))
+    }
+}
+
+/// Tells whatever a tool began that nobody waits for it any more.
+struct CancelOnDrop<'a>(Option<&'a CallSite>);
+
+impl Drop for CancelOnDrop<'_> {
+    fn drop(&mut self) {
+        self.0.inspect(|site| site.cancelled.raise());
+    }
+}
+
+/// A call in a run holds valid JSON. If damaged records say otherwise, the schema refuses null.
+fn arguments(call: &ToolCall) -> Value {
+    serde_json::from_str(call.arguments()).unwrap_or_default()
+}
+
+fn panic_message(panic: &(dyn Any + Send)) -> &str {
+    let formatted = panic.downcast_ref::<String>().map(String::as_str);
+    formatted.or(panic.downcast_ref::<&str>().copied()).unwrap_or("no message")
+}

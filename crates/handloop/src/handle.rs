@@ -1,0 +1,44 @@
+use std::sync::{Arc, Mutex};
+
+use crate::{
+    Message, Record,
+    message::history,
+    sync::{Flag, lock},
+};
+
+/// Reaches a [`Run`](crate::Run) from another task while the loop has it. Clone it freely.
+///
+/// A message that has not landed when the turn ends is not lost: it stays
+/// [queued](crate::Run::queued), and running again delivers it.
+#[derive(Clone, Debug)]
+pub struct RunHandle(pub(crate) Arc<Mailbox>);
+
+#[derive(Debug, Default)]
+pub(crate) struct Mailbox {
+    pub(crate) cancel: Flag,
+    /// [`Record::Queued`]s that the run has yet to take in.
+    pub(crate) letters: Mutex<Vec<Record>>,
+}
+
+impl RunHandle {
+    /// Ends the turn at once, with a result for each call. If the loop is not running, this holds
+    /// until it is, or until a new turn is [pushed](crate::Run::push).
+    pub fn cancel(&self) {
+        self.0.cancel.raise();
+    }
+
+    /// Adds a message that lands before the next step. If the model was about to stop, it goes on.
+    pub fn steer(&self, message: impl Into<Message>) {
+        self.post(message.into(), false);
+    }
+
+    /// Adds a message that waits until the model has answered, and then begins a new turn.
+    pub fn follow_up(&self, message: impl Into<Message>) {
+        self.post(message.into(), true);
+    }
+
+    fn post(&self, message: Message, follow_up: bool) {
+        let message = history::as_user(message);
+        lock(&self.0.letters).push(Record::Queued { message, follow_up });
+    }
+}

@@ -1,0 +1,48 @@
+//! Strict reading of JSON text.
+
+use serde_json::Value;
+
+/// The deepest nesting that arguments may have. It leaves room for a record or a request around
+/// them, inside serde_json's limit of 128.
+pub(crate) const MAX_DEPTH: usize = 64;
+
+/// The object that `text` holds, if it is plain JSON that is not too deep and repeats no key.
+pub(crate) fn object(text: &str) -> Option<Value> {
+    let value = serde_json::from_str(text).ok().filter(Value::is_object)?;
+    // serde_json keeps the last of two values for a key, which shows as a missing member.
+    (depth(&value) <= MAX_DEPTH && members(&value) == colons(text)).then_some(value)
+}
+
+fn children(value: &Value) -> impl Iterator<Item = &Value> {
+    let fields = value.as_object().into_iter().flat_map(|object| object.values());
+    value.as_array().into_iter().flatten().chain(fields)
+}
+
+pub(crate) fn depth(value: &Value) -> usize {
+    children(value).map(|child| depth(child) + 1).max().unwrap_or(0)
+}
+
+fn members(value: &Value) -> usize {
+    value.as_object().map_or(0, |object| object.len()) + children(value).map(members).sum::<usize>()
+}
+
+/// Counts the colons outside strings in valid JSON.
+fn colons(text: &str) -> usize {
+    let (mut count, mut quoted) = (0, false);
+    let mut bytes = text.bytes();
+    while let Some(byte) = bytes.next() {
+        match byte {
+            b'\\' => _ = bytes.next(),
+            b'"' => quoted = !quoted,
+            b':' if !quoted => count += 1,
+            _ => {}
+        }
+    }
+    count
+}
+
+/// Whether it holds a number such as `90.0`: an integer to JSON Schema, but not to serde.
+pub(crate) fn has_whole_float(value: &Value) -> bool {
+    let whole = value.is_f64() && value.as_f64().is_some_and(|number| number.fract() == 0.0);
+    whole || children(value).any(has_whole_float)
+}

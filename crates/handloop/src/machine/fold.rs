@@ -1,0 +1,163 @@
+//! What each record does to the state.
+
+use std::sync::Arc;
+
+use super::{Machine, OpenStep, Turn, step::Phase};
+use crate::{
+    Finish, Message, NoticeKind, Outcome, Record, Reply, Role, Status, Stop, ToolResult,
+    answer::ANSWER_TOOL, message::history,
+};
+
+/// Why a record cannot follow those before it. Only damaged stored records give one.
+pub(crate) type Misplaced = &'static str;
+
+impl Machine {
+    pub(crate) fn apply(&mut self, record: &Record) -> Result<(), Misplaced> {
+        match record {
+            Record::Created { .. } => Err("a run is created only once"),
+            Record::Queued { message, follow_up } => {
+                self.queue.push((message.clone(), *follow_up));
+                Ok(())
+            }
+            Record::Allowed { call } => self.open_step()?.advance(call, Phase::Allowed),
+            Record::Held { call, hold } => self.open_step()?.advance(call, Phase::Held(*hold)),
+            Record::Started { call, effect } => {
+                let first_time = self.open_step()?.start(call, *effect)?;
+                self.spent.calls += u64::from(first_time);
+                Ok(())
+            }
+            Record::Finished { result, answer, at_us, .. } => {
+                self.pass_time(*at_us);
+                self.finish(result, answer.as_deref())
+            }
+            _ if self.step.is_some() => Err("a call before it has no result"),
+            Record::Imported { messages } => {
+                history::check(messages).or(Err("its messages are not a valid history"))?;
+                for message in messages {
+                    self.ids.note(message);
+                    self.add(message.clone());
+                }
+                Ok(())
+            }
+            Record::Prompted { message } => {
+                self.begin_turn();
+                self.add_from_host(message.clone())
+            }
+            Record::Delivered { index } if *index >= self.queue.len() => {
+                Err("no such message is queued")
+            }
+            Record::Delivered { index } => {
+                if self.outcome.is_some() || self.turn.ending.is_some() {
+                    self.begin_turn();
+                }
+                let (message, _) = self.queue.remove(*index);
+                self.add_from_host(message)
+            }
+            Record::Noticed(notice) => {
+                match notice.kind {
+                    NoticeKind::LastStep(stop) => self.turn.closing = Some((stop, self.turn.steps)),
+                    NoticeKind::Repetition => self.turn.repeated = None,
+                    _ => self.turn.due = None,
+                }
+                self.add(Message::user(&notice.text));
+                Ok(())
+            }
+            Record::Replied(reply) => {
+                self.count(reply);
+                self.take(reply);
+                Ok(())
+            }
+            Record::Stopped { outcome, at_us } => {
+                self.pass_time(*at_us);
+                self.outcome = Some(outcome.clone());
+                Ok(())
+            }
+        }
+    }
+
+    fn open_step(&mut self) -> Result<&mut OpenStep, Misplaced> {
+        self.step.as_mut().ok_or("no call is open")
+    }
+
+    fn begin_turn(&mut self) {
+        self.turn = Turn::default();
+        self.outcome = None;
+    }
+
+    fn pass_time(&mut self, at_us: u64) {
+        self.spent.time_us = self.spent.time_us.max(at_us);
+    }
+
+    fn add(&mut self, message: Message) {
+        self.added_tokens += message.estimated_tokens();
+        self.history.push(message);
+    }
+
+    fn add_from_host(&mut self, message: Message) -> Result<(), Misplaced> {
+        history::check(std::slice::from_ref(&message)).or(Err("its message cannot stand alone"))?;
+        self.add(message);
+        Ok(())
+    }
+
+    /// Adds a reply to the totals.
+    fn count(&mut self, reply: &Arc<Reply>) {
+        self.pass_time(reply.at_us);
+        self.usage += reply.usage;
+        self.spent.tokens = self.spent.tokens.saturating_add(reply.context_tokens);
+        self.spent.cost = self.usage.cost().unwrap_or(0.0);
+        self.slowest_reply_us = self.slowest_reply_us.max(reply.took_us);
+        self.added_tokens = 0;
+        self.last_reply = Some(reply.clone());
+
+        let turn = &mut self.turn;
+        let has_calls = reply.message.calls().next().is_some();
+        let fault = reply.notice.as_ref().map(|notice| notice.kind).filter(|_| !has_calls);
+        let in_a_row = |count: u32, kind| if fault == Some(kind) { count + 1 } else { 0 };
+        turn.empty_in_a_row = in_a_row(turn.empty_in_a_row, NoticeKind::EmptyReply);
+        turn.broken_in_a_row = in_a_row(turn.broken_in_a_row, NoticeKind::BrokenCall);
+        turn.invalid_answers += u32::from(fault == Some(NoticeKind::InvalidAnswer));
+        turn.steps = turn.steps.saturating_add(1);
+    }
+
+    /// Opens a reply's calls, or takes it as the answer.
+    fn take(&mut self, reply: &Arc<Reply>) {
+        self.ids.note(&reply.message);
+        self.turn.due = reply.notice.clone();
+        self.turn.repeated = None;
+        self.step = OpenStep::of(reply);
+        if self.step.is_none() && !reply.message.parts().is_empty() {
+            self.history.push(reply.message.clone());
+        }
+        let answer = || reply.answer.clone().unwrap_or_else(|| reply.message.text());
+        match reply.finish {
+            Finish::Refusal | Finish::ContentFilter => {
+                self.turn.ending = Some(Stop::Refused.into())
+            }
+            _ if self.step.is_some() || reply.notice.is_some() => {}
+            Finish::Unfinished => {}
+            Finish::Length => self.end_with(Stop::Truncated, answer()),
+            _ => self.end_with(Stop::Answered, answer()),
+        }
+    }
+
+    fn end_with(&mut self, stop: Stop, answer: String) {
+        let stop = self.turn.closing.map_or(stop, |(limit, _)| limit);
+        self.turn.ending = Some(Outcome { stop, answer: Some(answer) });
+    }
+
+    fn finish(&mut self, result: &ToolResult, answer: Option<&str>) -> Result<(), Misplaced> {
+        self.open_step()?.finish(result, answer)?;
+        let invalid = result.name() == ANSWER_TOOL && result.status() == Status::Failed;
+        self.turn.invalid_answers += u32::from(invalid);
+
+        if let Some(step) = self.step.take_if(|step| step.is_complete()) {
+            self.turn.repeated = self.turn.repeats.observe(step.results());
+            self.history.push(step.reply.message.clone());
+            self.add(Message::new(Role::Tool, step.results().map(|(_, result)| result.clone())));
+            if let Some(answer) = step.into_answer() {
+                self.end_with(Stop::Answered, answer);
+            }
+        }
+        Ok(())
+    }
+}

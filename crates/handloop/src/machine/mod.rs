@@ -1,0 +1,187 @@
+//! All the rules of a run, with no async, clock, randomness or hash order.
+//!
+//! [`Machine::apply`] folds records into a state, and [`Machine::next`] names the next task. The
+//! driver does the task and records what came of it. Nothing else changes the state, so a run
+//! that is loaded from its records goes on exactly as the one that wrote them would have.
+
+mod fold;
+mod repeats;
+mod step;
+
+use std::sync::Arc;
+
+use crate::{
+    Message, Notice, NoticeKind, Outcome, Record, Reply, Stop, ToolCall, Usage, budget::Spend,
+    message::history::Ids, rules::Rules, wording,
+};
+use repeats::Repeats;
+pub(crate) use step::OpenStep;
+
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Machine {
+    /// Always valid: a reply with calls joins it only together with all their results.
+    pub(crate) history: Vec<Message>,
+    /// The reply whose calls do not all have results yet.
+    pub(crate) step: Option<OpenStep>,
+    /// The host's messages that have not landed, and whether each is a follow-up.
+    pub(crate) queue: Vec<(Message, bool)>,
+    /// Set from the end of one turn until the next begins.
+    pub(crate) outcome: Option<Outcome>,
+    pub(crate) ids: Ids,
+    pub(crate) usage: Usage,
+    pub(crate) spent: Spend,
+    pub(crate) last_reply: Option<Arc<Reply>>,
+    /// The estimated size of what joined the history after the last reply.
+    added_tokens: u64,
+    slowest_reply_us: u64,
+    turn: Turn,
+}
+
+/// What starts afresh with each user message.
+#[derive(Clone, Debug, Default)]
+struct Turn {
+    steps: u32,
+    /// The answer or refusal that ends the turn, once there is one.
+    ending: Option<Outcome>,
+    /// Why the model was told that its next reply is the last, and the step count at that time.
+    closing: Option<(Stop, u32)>,
+    /// What the model must still be told about its last reply.
+    due: Option<Notice>,
+    /// The last step's most repeated call and its count, until the model has been warned.
+    repeated: Option<(Arc<str>, u32)>,
+    repeats: Repeats,
+    empty_in_a_row: u32,
+    broken_in_a_row: u32,
+    invalid_answers: u32,
+}
+
+/// What the machine cannot know by itself.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Now {
+    /// The run's working time so far.
+    pub(crate) at_us: u64,
+    /// A reason to stop at once.
+    pub(crate) halt: Option<Stop>,
+}
+
+#[derive(Debug, PartialEq)]
+pub(crate) enum Task {
+    /// Write down what the machine decided.
+    Record(Record),
+    /// Ask the model, after recording `notice`.
+    Ask { notice: Option<Notice>, last: bool },
+    /// Ask the hooks whether this call may run.
+    Review(ToolCall),
+    /// Run these calls together.
+    Execute(Vec<ToolCall>),
+    /// End the turn.
+    Stop(Outcome),
+    /// Nothing can be done until the host acts.
+    Wait(Outcome),
+}
+
+impl Machine {
+    pub(crate) fn next(&self, rules: &Rules, now: Now) -> Task {
+        let deliver = |index| Task::Record(Record::Delivered { index });
+        let steering = self.queue.iter().position(|(_, follow_up)| !follow_up);
+        let queued = steering.or((!self.queue.is_empty()).then_some(0));
+        let out_of_time = rules.budget.time_us.is_some_and(|limit| now.at_us >= limit);
+        let halt = now.halt.or(out_of_time.then_some(Stop::TimeBudget));
+
+        if let Some(step) = &self.step {
+            return match halt {
+                Some(_) => Task::Record(step.abandon_one(now.at_us)),
+                None => step.next(&rules.tools, now.at_us),
+            };
+        }
+        if let Some(outcome) = &self.outcome {
+            return queued.filter(|_| halt.is_none()).map_or(Task::Wait(outcome.clone()), deliver);
+        }
+        if let Some(ending) = &self.turn.ending {
+            let goes_on = queued.filter(|_| ending.stop == Stop::Answered && halt.is_none());
+            return goes_on.map_or_else(|| Task::Stop(ending.clone()), deliver);
+        }
+        if let Some(stop) = halt.or_else(|| self.exhausted(rules)) {
+            return Task::Stop(stop.into());
+        }
+        if let Some(notice) = &self.turn.due {
+            return Task::Record(Record::Noticed(notice.clone()));
+        }
+        if let Some(index) = steering {
+            return deliver(index);
+        }
+        self.ask(rules, now)
+    }
+
+    /// The limit that allows no further request.
+    fn exhausted(&self, rules: &Rules) -> Option<Stop> {
+        let turn = &self.turn;
+        if let Some((stop, _)) = turn.closing.filter(|(_, steps)| turn.steps > *steps) {
+            Some(stop)
+        } else if turn.steps >= rules.max_steps {
+            Some(Stop::StepCap)
+        } else if turn.empty_in_a_row > rules.empty_retries {
+            Some(Stop::EmptyReplies)
+        } else if rules.answer.is_some() && turn.invalid_answers > rules.answer_retries {
+            Some(Stop::InvalidAnswer)
+        } else {
+            rules.budget.forbids(self.spent, self.next_request(rules))
+        }
+    }
+
+    fn ask(&self, rules: &Rules, now: Now) -> Task {
+        let turn = &self.turn;
+        let ask = |notice, last| Task::Ask { notice, last };
+        if turn.closing.is_some() || rules.tools.is_empty() {
+            return ask(None, turn.closing.is_some());
+        }
+        let repeats = turn.repeated.as_ref().map_or(0, |(_, count)| *count);
+        let stuck = rules.max_repeats.is_some_and(|max| repeats.max(turn.broken_in_a_row) >= max);
+        let spent = Spend { time_us: now.at_us, ..self.spent };
+        let closing = (stuck.then_some(Stop::Stuck))
+            .or_else(|| rules.budget.makes_last(spent, self.next_request(rules)))
+            .or((turn.steps + 1 == rules.max_steps).then_some(Stop::StepCap));
+
+        match (closing, &turn.repeated) {
+            (Some(stop), _) if rules.last_step_answers => {
+                let schema = rules.answer.as_ref().map(|answer| answer.schema.as_str());
+                let text = wording::last_step(stop, schema);
+                ask(Some(Notice { kind: NoticeKind::LastStep(stop), text }), true)
+            }
+            (Some(stop @ (Stop::Stuck | Stop::CallBudget)), _) => Task::Stop(stop.into()),
+            (_, Some((tool, count))) if rules.max_repeats.is_some_and(|max| count + 2 >= max) => {
+                let text = wording::repetition(tool, *count);
+                ask(Some(Notice { kind: NoticeKind::Repetition, text }), false)
+            }
+            _ => ask(None, false),
+        }
+    }
+
+    /// The number of the step that comes next in this turn, from 1.
+    pub(crate) fn step_number(&self) -> u32 {
+        self.turn.steps + 1
+    }
+
+    /// Whether a step has ended and the turn would go on: the moment for stop conditions.
+    pub(crate) fn is_between_steps(&self) -> bool {
+        let going_on = self.outcome.is_none() && self.turn.ending.is_none();
+        going_on && self.turn.steps > 0 && self.step.is_none()
+    }
+
+    /// The estimated size of the history, with the last request's instructions and tools.
+    pub(crate) fn context_tokens(&self) -> u64 {
+        let known = self.last_reply.as_ref().map_or(0, |reply| reply.context_tokens);
+        known.saturating_add(self.added_tokens)
+    }
+
+    /// What the next request will cost, going by those before it.
+    pub(crate) fn next_request(&self, rules: &Rules) -> Spend {
+        let Some(last) = &self.last_reply else {
+            return Spend { tokens: self.added_tokens + rules.preamble_tokens, ..Spend::default() };
+        };
+        let tokens = self.context_tokens();
+        let growth = tokens as f64 / last.context_tokens.max(1) as f64;
+        let cost = last.usage.cost().unwrap_or(0.0) * growth;
+        Spend { tokens, cost, time_us: self.slowest_reply_us, calls: 0 }
+    }
+}

@@ -1,0 +1,154 @@
+//! The calls of one reply, from being proposed to each having its result.
+
+use std::sync::Arc;
+
+use super::{Task, fold::Misplaced};
+use crate::{
+    Effect, Hold, Record, Reply, Status, Stop, ToolCall, ToolResult, tool::Toolbox, wording,
+};
+
+#[derive(Clone, Debug)]
+pub(crate) struct OpenStep {
+    pub(crate) reply: Arc<Reply>,
+    slots: Vec<Slot>,
+    /// Every call before this one has its result.
+    first_open: usize,
+}
+
+#[derive(Clone, Debug)]
+struct Slot {
+    call: ToolCall,
+    phase: Phase,
+    ever_started: bool,
+    answer: Option<String>,
+}
+
+#[derive(Clone, Debug)]
+pub(super) enum Phase {
+    /// It must not run, and this will be its result.
+    Refused(ToolResult),
+    Proposed,
+    Allowed,
+    Held(Hold),
+    Started(Effect),
+    Done(ToolResult),
+}
+
+impl OpenStep {
+    pub(super) fn of(reply: &Arc<Reply>) -> Option<Self> {
+        let mut refusals = reply.refusals.iter().peekable();
+        let slots = reply.message.calls().map(|call| {
+            let refusal = refusals.next_if(|refusal| refusal.call_id == call.id);
+            let phase = refusal.cloned().map_or(Phase::Proposed, Phase::Refused);
+            Slot { call: call.clone(), phase, ever_started: false, answer: None }
+        });
+        let slots: Vec<_> = slots.collect();
+        (!slots.is_empty()).then(|| Self { reply: reply.clone(), slots, first_open: 0 })
+    }
+
+    /// The driver asks only when nothing is running, so a started call here is one that a crash or
+    /// a dropped future left behind.
+    pub(super) fn next(&self, tools: &Toolbox, at_us: u64) -> Task {
+        let mut held = false;
+        for Slot { call, phase, .. } in self.open() {
+            match phase {
+                Phase::Refused(result) => {
+                    return Task::Record(Record::settled(result.clone(), at_us));
+                }
+                Phase::Proposed => return Task::Review(call.clone()),
+                Phase::Started(Effect::Write) => {
+                    let (call, hold) = (call.id.clone(), Hold::Interrupted);
+                    return Task::Record(Record::Held { call, hold });
+                }
+                Phase::Held(_) => held = true,
+                _ => {}
+            }
+        }
+        if held {
+            return Task::Wait(Stop::Paused.into());
+        }
+        let calls = || self.open().map(|slot| &slot.call);
+        let reads = calls().take_while(|call| tools.effect(call.name()) == Effect::Read).count();
+        Task::Execute(calls().take(reads.max(1)).cloned().collect())
+    }
+
+    /// The result for the first call that has none, when the run cannot wait for it.
+    pub(crate) fn abandon_one(&self, at_us: u64) -> Record {
+        let Slot { call, phase, ever_started, .. } = &self.slots[self.first_open];
+        let result = match phase {
+            Phase::Refused(result) => result.clone(),
+            _ if *ever_started => ToolResult::new(call, Status::Interrupted, wording::INTERRUPTED),
+            _ => ToolResult::new(call, Status::Skipped, wording::NOT_STARTED),
+        };
+        Record::settled(result, at_us)
+    }
+
+    pub(crate) fn held(&self) -> impl Iterator<Item = (&ToolCall, Hold)> {
+        self.open().filter_map(|slot| match slot.phase {
+            Phase::Held(hold) => Some((&slot.call, hold)),
+            _ => None,
+        })
+    }
+
+    pub(crate) fn call(&self, id: &str) -> Option<&ToolCall> {
+        self.open().map(|slot| &slot.call).find(|call| call.id() == id)
+    }
+
+    fn open(&self) -> impl Iterator<Item = &Slot> {
+        self.slots[self.first_open..].iter().filter(|slot| !slot.is_done())
+    }
+
+    fn slot(&mut self, id: &str) -> Result<&mut Slot, Misplaced> {
+        let mut slots = self.slots[self.first_open..].iter_mut();
+        slots.find(|slot| slot.call.id() == id && !slot.is_done()).ok_or("its call is not open")
+    }
+
+    pub(super) fn advance(&mut self, id: &str, phase: Phase) -> Result<(), Misplaced> {
+        self.slot(id)?.phase = phase;
+        Ok(())
+    }
+
+    /// Returns whether this is the call's first start.
+    pub(super) fn start(&mut self, id: &str, effect: Effect) -> Result<bool, Misplaced> {
+        let slot = self.slot(id)?;
+        slot.phase = Phase::Started(effect);
+        Ok(!std::mem::replace(&mut slot.ever_started, true))
+    }
+
+    pub(super) fn finish(
+        &mut self,
+        result: &ToolResult,
+        answer: Option<&str>,
+    ) -> Result<(), Misplaced> {
+        let slot = self.slot(result.call_id())?;
+        slot.phase = Phase::Done(result.clone());
+        slot.answer = answer.map(Into::into);
+        while self.slots.get(self.first_open).is_some_and(Slot::is_done) {
+            self.first_open += 1;
+        }
+        Ok(())
+    }
+
+    pub(super) fn is_complete(&self) -> bool {
+        self.first_open == self.slots.len()
+    }
+
+    /// In call order.
+    pub(super) fn results(&self) -> impl Iterator<Item = (&ToolCall, &ToolResult)> {
+        self.slots.iter().filter_map(|slot| match &slot.phase {
+            Phase::Done(result) => Some((&slot.call, result)),
+            _ => None,
+        })
+    }
+
+    /// The output of the first call that ended the run.
+    pub(super) fn into_answer(self) -> Option<String> {
+        self.slots.into_iter().find_map(|slot| slot.answer)
+    }
+}
+
+impl Slot {
+    fn is_done(&self) -> bool {
+        matches!(self.phase, Phase::Done(_))
+    }
+}

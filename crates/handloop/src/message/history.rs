@@ -1,0 +1,139 @@
+//! The rule that every provider enforces: each call has exactly one result, in the next message.
+
+use std::{collections::BTreeSet, sync::Arc};
+
+use super::{Content, Message, Part, Role, Status, ToolCall, ToolResult};
+use crate::{tool::name, wording};
+
+/// Says what is wrong with `messages`, if a provider would refuse them.
+pub(crate) fn check(messages: &[Message]) -> Result<(), String> {
+    let mut waiting: Vec<&str> = Vec::new();
+    for (at, message) in messages.iter().enumerate() {
+        check_parts(message).map_err(|problem| format!("message {at} {problem}"))?;
+        if !message.results().map(ToolResult::call_id).eq(waiting) {
+            return Err(format!(
+                "message {at} must hold one result for each call of the message before it, in order"
+            ));
+        }
+        waiting = message.calls().map(ToolCall::id).collect();
+    }
+    match waiting.first() {
+        Some(id) => Err(format!("the last message's call `{id}` has no result")),
+        None => Ok(()),
+    }
+}
+
+/// Says what is wrong with a message's parts, given its role.
+pub(crate) fn check_parts(message: &Message) -> Result<(), &'static str> {
+    if message.parts().is_empty() {
+        return Err("is empty");
+    }
+    for part in message.parts() {
+        match (part.content(), message.role()) {
+            (Content::ToolCall(_), Role::Assistant) | (Content::ToolResult(_), Role::Tool) => {}
+            (Content::ToolCall(_), _) => return Err("holds a call but is not the assistant's"),
+            (Content::ToolResult(_), _) => return Err("holds a result but its role is not `Tool`"),
+            (_, Role::Tool) => return Err("has the role `Tool` but holds more than results"),
+            _ => {}
+        }
+    }
+    Ok(())
+}
+
+/// The calls that a run has seen, so that each new one gets ids of its own.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Ids {
+    count: u64,
+    providers: BTreeSet<Arc<str>>,
+}
+
+impl Ids {
+    /// Notes the calls of a message that joins the history.
+    pub(crate) fn note(&mut self, message: &Message) {
+        for call in message.calls() {
+            self.count += 1;
+            self.providers.extend(call.provider_id.clone());
+        }
+    }
+
+    /// Gives ids to the calls of the message that comes next.
+    pub(crate) fn assign(&self, calls: &mut [ToolCall]) {
+        let mut taken = BTreeSet::new();
+        for (call, number) in calls.iter_mut().zip(self.count + 1..) {
+            call.id = format!("c{number:08}").into();
+            // Some models write their own ids, and imitate the ones that they see.
+            let ours = |id: &str| {
+                let digits = id.strip_prefix('c').filter(|digits| digits.len() == 8);
+                digits.is_some_and(|digits| digits.bytes().all(|byte| byte.is_ascii_digit()))
+            };
+            call.provider_id
+                .take_if(|id| ours(id) || self.providers.contains(id) || !taken.insert(id.clone()));
+        }
+    }
+}
+
+/// Makes a valid history of messages from elsewhere: calls get our ids, results are gathered in
+/// call order, and a call without a result is told that its outcome is unknown.
+pub(crate) fn import(messages: Vec<Message>) -> Result<Vec<Message>, String> {
+    for (at, message) in messages.iter().enumerate() {
+        check_parts(message).map_err(|problem| format!("message {at} {problem}"))?;
+    }
+    let mut history = Vec::with_capacity(messages.len());
+    let mut ids = Ids::default();
+    let mut messages = messages.into_iter().peekable();
+    while let Some(message) = messages.next() {
+        let mut results: Vec<ToolResult> = message.results().cloned().collect();
+        while let Some(next) = messages.next_if(|next| next.role() == Role::Tool) {
+            results.extend(next.results().cloned());
+        }
+        let mut calls: Vec<ToolCall> = message.calls().cloned().map(sendable).collect();
+        ids.assign(&mut calls);
+        let paired = message.calls().zip(&calls).map(|(old, new)| {
+            let Some(at) = results.iter().position(|result| result.call_id() == old.id()) else {
+                return ToolResult::new(new, Status::Interrupted, wording::OUTCOME_UNKNOWN);
+            };
+            let found = results.remove(at);
+            ToolResult::new(new, found.status(), found.text()).with_media(found.media().to_vec())
+        });
+        let paired = Message::new(Role::Tool, paired);
+        if let Some(orphan) = results.first() {
+            return Err(format!("the result for `{}` follows no such call", orphan.call_id()));
+        }
+        let mut calls = calls.into_iter();
+        let parts = message.parts().iter().filter_map(|part| match part.content() {
+            Content::ToolCall(_) => Some(part.holding(Content::ToolCall(calls.next()?))),
+            _ => Some(Part::clone(part)),
+        });
+        let message = Message::new(message.role(), parts);
+        ids.note(&message);
+        history.push(message);
+        history.extend((!paired.parts().is_empty()).then_some(paired));
+    }
+    Ok(history)
+}
+
+/// The call with a legal name and an object for arguments, since providers refuse any other.
+pub(crate) fn sendable(mut call: ToolCall) -> ToolCall {
+    if !name::is_legal(&call.name) {
+        call.name = name::legalised(&call.name).into();
+    }
+    if crate::json::object(&call.arguments).is_none() {
+        call.arguments = "{}".into();
+    }
+    call
+}
+
+/// The message as one that a user can send anywhere in a conversation. Calls and results become
+/// text, since they are valid only in pairs, and providers refuse a blank message.
+pub(crate) fn as_user(message: Message) -> Message {
+    let parts = message.parts().iter().filter_map(|part| match part.content() {
+        Content::Text(text) if text.trim().is_empty() => None,
+        Content::ToolCall(call) => {
+            Some(Part::text(format!("{}({})", call.name(), call.arguments())))
+        }
+        Content::ToolResult(result) => Some(Part::text(result.text())),
+        _ => Some(part.clone()),
+    });
+    let message = Message::new(Role::User, parts);
+    if message.parts().is_empty() { Message::user(wording::BLANK_PROMPT) } else { message }
+}

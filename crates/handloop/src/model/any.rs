@@ -1,0 +1,61 @@
+use std::{fmt, sync::Arc};
+
+use async_trait::async_trait;
+
+use super::{Deltas, Model, ModelError, ModelInfo, Prices, Request, Response};
+
+/// Any [`Model`] behind one cloneable type, with what the host knows about it.
+#[derive(Clone)]
+pub struct AnyModel {
+    model: Arc<dyn Model>,
+    context_window: Option<u64>,
+    prices: Option<Prices>,
+}
+
+impl AnyModel {
+    /// Wraps a model.
+    pub fn new(model: impl Model) -> Self {
+        Self { model: Arc::new(model), context_window: None, prices: None }
+    }
+
+    /// Overrides the context window, in tokens.
+    #[must_use]
+    pub fn with_context_window(mut self, tokens: u64) -> Self {
+        self.context_window = Some(tokens);
+        self
+    }
+
+    /// Puts a [cost](crate::Usage::cost) on each response that comes with token counts.
+    #[must_use]
+    pub fn with_prices(mut self, prices: Prices) -> Self {
+        self.prices = Some(prices);
+        self
+    }
+}
+
+#[async_trait]
+impl Model for AnyModel {
+    async fn respond(
+        &self,
+        request: Request<'_>,
+        deltas: Deltas<'_>,
+    ) -> Result<Response, ModelError> {
+        let mut response = self.model.respond(request, deltas).await?;
+        if let Some(cost) = self.prices.and_then(|prices| prices.of(response.usage)) {
+            response.usage = response.usage.with_cost(cost);
+        }
+        Ok(response)
+    }
+
+    fn info(&self) -> ModelInfo {
+        let mut info = self.model.info();
+        info.context_window = self.context_window.or(info.context_window);
+        info
+    }
+}
+
+impl fmt::Debug for AnyModel {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("AnyModel").field(&self.info()).finish()
+    }
+}

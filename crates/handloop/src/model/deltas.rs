@@ -1,0 +1,54 @@
+use std::fmt;
+
+/// A piece of a response that is still being written.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Delta<'a> {
+    /// More visible text.
+    Text(&'a str),
+    /// More reasoning.
+    Reasoning(&'a str),
+    /// The model has begun a call to this tool.
+    Call(&'a str),
+    /// More of a call's arguments.
+    Arguments(&'a str),
+    /// The attempt failed and another follows: discard the deltas so far.
+    Reset,
+}
+
+/// Where a [`Model`](crate::Model) sends its [`Delta`]s. The default discards them.
+#[derive(Clone, Copy, Default)]
+pub struct Deltas<'a> {
+    sink: Option<&'a (dyn Fn(Delta<'_>) + Sync)>,
+}
+
+impl<'a> Deltas<'a> {
+    /// Passes each delta to `sink`.
+    pub fn new(sink: &'a (dyn Fn(Delta<'_>) + Sync)) -> Self {
+        Self { sink: Some(sink) }
+    }
+
+    /// Sends a delta, unless it is an empty one.
+    pub fn send(self, delta: Delta<'_>) {
+        let empty = matches!(delta, Delta::Text("") | Delta::Reasoning("") | Delta::Arguments(""));
+        if let Some(sink) = self.sink.filter(|_| !empty) {
+            sink(delta);
+        }
+    }
+
+    /// Sends [`Delta::Text`].
+    pub fn text(self, text: &str) {
+        self.send(Delta::Text(text));
+    }
+
+    /// Sends [`Delta::Reset`].
+    pub fn reset(self) {
+        self.send(Delta::Reset);
+    }
+}
+
+impl fmt::Debug for Deltas<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Deltas").finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,80 @@
+use std::time::Duration;
+
+/// Why a [`Model`](crate::Model) gave no response.
+#[derive(Clone, Debug, thiserror::Error)]
+#[error("{message}{}", request_id.as_ref().map(|id| format!(" (request {id})")).unwrap_or_default())]
+pub struct ModelError {
+    kind: ModelErrorKind,
+    message: String,
+    retry_after: Option<Duration>,
+    request_id: Option<String>,
+}
+
+/// The kinds of [`ModelError`] that call for different handling.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum ModelErrorKind {
+    /// The key is missing, wrong or not allowed to do this.
+    Auth,
+    /// Too many requests or tokens for now.
+    RateLimit,
+    /// The provider has no capacity for now.
+    Overloaded,
+    /// The request does not fit the model's context window.
+    ContextOverflow,
+    /// The provider refused the request, or the model is set up wrongly.
+    BadRequest,
+    /// The provider failed.
+    Server,
+    /// The connection failed, fell silent or ended early.
+    Network,
+    /// Anything else, such as exhausted credit.
+    Other,
+}
+
+impl ModelError {
+    /// An error whose message names the cause.
+    pub fn new(kind: ModelErrorKind, message: impl Into<String>) -> Self {
+        Self { kind, message: message.into(), retry_after: None, request_id: None }
+    }
+
+    /// Sets how long the provider asked us to wait.
+    #[must_use]
+    pub fn with_retry_after(mut self, wait: Duration) -> Self {
+        self.retry_after = Some(wait);
+        self
+    }
+
+    /// Sets the provider's id for the failed request.
+    #[must_use]
+    pub fn with_request_id(mut self, id: impl Into<String>) -> Self {
+        self.request_id = Some(id.into());
+        self
+    }
+
+    /// What kind of failure it was.
+    pub fn kind(&self) -> ModelErrorKind {
+        self.kind
+    }
+
+    /// The cause, in the provider's own words where it gave some.
+    pub fn message(&self) -> &str {
+        &self.message
+    }
+
+    /// How long the provider asked us to wait.
+    pub fn retry_after(&self) -> Option<Duration> {
+        self.retry_after
+    }
+
+    /// The provider's id for the failed request.
+    pub fn request_id(&self) -> Option<&str> {
+        self.request_id.as_deref()
+    }
+
+    /// Whether the same request could succeed later.
+    pub fn is_transient(&self) -> bool {
+        use ModelErrorKind::{Network, Overloaded, RateLimit, Server};
+        matches!(self.kind, RateLimit | Overloaded | Server | Network)
+    }
+}

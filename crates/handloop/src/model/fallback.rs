@@ -1,0 +1,61 @@
+use async_trait::async_trait;
+
+use super::{AnyModel, Deltas, Model, ModelError, ModelInfo, Request, Response};
+
+/// A model made of several, which moves on to the next after an overload or an outage.
+///
+/// Each request starts with the first model, and moves on when a model's own retries end in a
+/// [transient](ModelError::is_transient) error. Any other error is returned at once, since it
+/// points at a mistake that a second model would hide. If all fail, the last error is returned.
+/// [`Reply::fallbacks`](crate::Reply::fallbacks) says how many models were passed over.
+#[derive(Clone, Debug)]
+pub struct Fallback {
+    first: AnyModel,
+    others: Vec<AnyModel>,
+}
+
+impl Fallback {
+    /// Starts with the preferred model.
+    pub fn new(model: impl Model) -> Self {
+        Self { first: AnyModel::new(model), others: Vec::new() }
+    }
+
+    /// Adds the model to try after those before it.
+    #[must_use]
+    pub fn or(mut self, model: impl Model) -> Self {
+        self.others.push(AnyModel::new(model));
+        self
+    }
+}
+
+#[async_trait]
+impl Model for Fallback {
+    async fn respond(
+        &self,
+        request: Request<'_>,
+        deltas: Deltas<'_>,
+    ) -> Result<Response, ModelError> {
+        let mut result = self.first.respond(request, deltas).await;
+        for (model, passed_over) in self.others.iter().zip(1..) {
+            let Some(error) = result.as_ref().err().filter(|error| error.is_transient()) else {
+                break;
+            };
+            tracing::warn!(kind = ?error.kind(), "falling back to the next model");
+            deltas.reset();
+            result = model.respond(request, deltas).await.map(|mut response| {
+                response.fallbacks += passed_over;
+                response.model.get_or_insert_with(|| model.info().name().into());
+                response
+            });
+        }
+        result
+    }
+
+    /// The first model's name with the smallest known window, since any of them may be asked.
+    fn info(&self) -> ModelInfo {
+        let mut info = self.first.info();
+        let windows = self.others.iter().filter_map(|model| model.info().context_window);
+        info.context_window = windows.chain(info.context_window).min();
+        info
+    }
+}

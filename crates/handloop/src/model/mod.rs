@@ -1,0 +1,126 @@
+//! What the loop needs of a language model.
+
+mod any;
+mod deltas;
+mod error;
+mod fallback;
+mod request;
+mod response;
+mod scratch;
+mod settings;
+mod usage;
+
+use std::sync::Arc;
+
+use async_trait::async_trait;
+
+pub use any::AnyModel;
+pub use deltas::{Delta, Deltas};
+pub use error::{ModelError, ModelErrorKind};
+pub use fallback::Fallback;
+pub use request::{Request, ToolChoice};
+pub use response::{Finish, Response};
+pub use scratch::Scratch;
+pub use settings::{Effort, Settings};
+pub use usage::{Prices, Usage};
+
+/// A language model: a provider's API, a model in this process, or a wrapper around another.
+///
+/// ```
+/// use handloop::{Deltas, Model, ModelError, Request, Response, async_trait};
+///
+/// struct Parrot;
+///
+/// #[async_trait]
+/// impl Model for Parrot {
+///     async fn respond(
+///         &self,
+///         request: Request<'_>,
+///         deltas: Deltas<'_>,
+///     ) -> Result<Response, ModelError> {
+///         let heard = request.messages().last().map(|message| message.text());
+///         let said = heard.unwrap_or_default();
+///         deltas.text(&said);
+///         Ok(Response::text(said))
+///     }
+/// }
+/// ```
+#[async_trait]
+pub trait Model: Send + Sync + 'static {
+    /// Gives the model's next message.
+    ///
+    /// The response is the truth; `deltas` are for display, and sending none is fine. Pass each
+    /// call's arguments on as the model wrote them. Retry here if at all, since the loop does not.
+    /// The loop cancels by dropping the future.
+    async fn respond(
+        &self,
+        request: Request<'_>,
+        deltas: Deltas<'_>,
+    ) -> Result<Response, ModelError>;
+
+    /// What is known about the model. A wrapper should forward this.
+    fn info(&self) -> ModelInfo {
+        ModelInfo::default()
+    }
+}
+
+macro_rules! forward_model {
+    ($($pointer:ident),*) => {$(
+        #[async_trait]
+        impl<M: Model + ?Sized> Model for $pointer<M> {
+            async fn respond(
+                &self,
+                request: Request<'_>,
+                deltas: Deltas<'_>,
+            ) -> Result<Response, ModelError> {
+                M::respond(self, request, deltas).await
+            }
+
+            fn info(&self) -> ModelInfo {
+                M::info(self)
+            }
+        }
+    )*};
+}
+forward_model!(Arc, Box);
+
+/// A model's name and size.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct ModelInfo {
+    provider: Arc<str>,
+    name: Arc<str>,
+    context_window: Option<u64>,
+}
+
+impl ModelInfo {
+    /// Names a model, such as `gpt-5` from `openai`.
+    pub fn new(provider: impl AsRef<str>, name: impl AsRef<str>) -> Self {
+        Self {
+            provider: provider.as_ref().into(),
+            name: name.as_ref().into(),
+            context_window: None,
+        }
+    }
+
+    /// Sets how many tokens a request and its reply can hold together.
+    #[must_use]
+    pub fn with_context_window(mut self, tokens: u64) -> Self {
+        self.context_window = Some(tokens);
+        self
+    }
+
+    /// Who serves the model. Empty if unknown.
+    pub fn provider(&self) -> &str {
+        &self.provider
+    }
+
+    /// The model's name. Empty if unknown.
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    /// The context window in tokens, if known. Output budgets shrink to fit a small one.
+    pub fn context_window(&self) -> Option<u64> {
+        self.context_window
+    }
+}

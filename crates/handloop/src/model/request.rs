@@ -1,0 +1,114 @@
+use std::sync::Arc;
+
+use super::{Scratch, Settings};
+use crate::{Message, ToolDefinition};
+
+/// What a [`Model`](crate::Model) is asked. It only borrows, so a wrapper can change a part and
+/// pass it on, or send it twice.
+#[derive(Clone, Copy, Debug)]
+pub struct Request<'a> {
+    instructions: &'a str,
+    messages: &'a [Message],
+    tools: &'a [ToolDefinition],
+    tool_choice: &'a ToolChoice,
+    settings: &'a Settings,
+    scratch: Option<&'a Scratch>,
+}
+
+/// Whether the model may, must or must not call a tool.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum ToolChoice {
+    /// The model decides.
+    #[default]
+    Auto,
+    /// It must not. It still sees the definitions, so that prompt caches hold.
+    None,
+    /// It must call some tool.
+    Required,
+    /// It must call this tool.
+    Tool(String),
+}
+
+impl<'a> Request<'a> {
+    /// A request for the message that follows `messages`, without instructions or tools.
+    pub fn new(messages: &'a [Message]) -> Self {
+        static SETTINGS: Settings = Settings::new();
+        Self {
+            instructions: "",
+            messages,
+            tools: &[],
+            tool_choice: &ToolChoice::Auto,
+            settings: &SETTINGS,
+            scratch: None,
+        }
+    }
+
+    /// Replaces the instructions.
+    #[must_use]
+    pub fn with_instructions(self, instructions: &'a str) -> Self {
+        Self { instructions, ..self }
+    }
+
+    /// Replaces the messages.
+    #[must_use]
+    pub fn with_messages(self, messages: &'a [Message]) -> Self {
+        Self { messages, ..self }
+    }
+
+    /// Replaces the tools.
+    #[must_use]
+    pub fn with_tools(self, tools: &'a [ToolDefinition]) -> Self {
+        Self { tools, ..self }
+    }
+
+    /// Replaces the tool choice.
+    #[must_use]
+    pub fn with_tool_choice(self, tool_choice: &'a ToolChoice) -> Self {
+        Self { tool_choice, ..self }
+    }
+
+    /// Replaces the settings.
+    #[must_use]
+    pub fn with_settings(self, settings: &'a Settings) -> Self {
+        Self { settings, ..self }
+    }
+
+    /// Lends the model space that lasts from one request to the next.
+    #[must_use]
+    pub fn with_scratch(self, scratch: &'a Scratch) -> Self {
+        let scratch = Some(scratch);
+        Self { scratch, ..self }
+    }
+
+    /// The system prompt. Empty if there is none.
+    pub fn instructions(&self) -> &'a str {
+        self.instructions
+    }
+
+    /// The conversation. Each call in it has one result, in the message that follows.
+    pub fn messages(&self) -> &'a [Message] {
+        self.messages
+    }
+
+    /// The tools on offer.
+    pub fn tools(&self) -> &'a [ToolDefinition] {
+        self.tools
+    }
+
+    /// Whether the model may call them.
+    pub fn tool_choice(&self) -> &'a ToolChoice {
+        self.tool_choice
+    }
+
+    /// Sampling and length settings.
+    pub fn settings(&self) -> &'a Settings {
+        self.settings
+    }
+
+    /// The run's own value of type `T`, made on first use: a place for encoded messages or a
+    /// key-value cache. It is not stored with the run, so it can be empty at any step.
+    pub fn scratch<T: Default + Send + Sync + 'static>(&self) -> Arc<T> {
+        self.scratch.map_or_else(Arc::default, Scratch::get)
+    }
+}

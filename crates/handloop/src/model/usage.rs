@@ -1,0 +1,101 @@
+use std::ops::AddAssign;
+
+use serde::{Deserialize, Serialize};
+
+/// Tokens and money spent. A count that the provider left out is `None`, not 0.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct Usage {
+    /// All tokens read, those read from or written to a cache included.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub input: Option<u64>,
+    /// All tokens written, reasoning included.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub output: Option<u64>,
+    /// The part of `input` that was read from a cache.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub cached_input: Option<u64>,
+    /// The part of `input` that was written to a cache.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub cache_write: Option<u64>,
+    /// The part of `output` that was reasoning.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub reasoning: Option<u64>,
+    /// In billionths, so that sums and stored values are exact.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    nano_cost: Option<u64>,
+}
+
+impl Usage {
+    /// Input and output counts.
+    pub fn new(input: u64, output: u64) -> Self {
+        Self { input: Some(input), output: Some(output), ..Self::default() }
+    }
+
+    /// Sets what it cost.
+    #[must_use]
+    pub fn with_cost(mut self, cost: f64) -> Self {
+        self.nano_cost = Some((cost * 1e9).round() as u64);
+        self
+    }
+
+    /// Input plus output.
+    pub fn total(&self) -> Option<u64> {
+        sum(self.input, self.output)
+    }
+
+    /// What it cost, in the currency of the model's [`Prices`].
+    pub fn cost(&self) -> Option<f64> {
+        self.nano_cost.map(|cost| cost as f64 / 1e9)
+    }
+}
+
+fn sum(a: Option<u64>, b: Option<u64>) -> Option<u64> {
+    a.into_iter().chain(b).reduce(u64::saturating_add)
+}
+
+impl AddAssign for Usage {
+    fn add_assign(&mut self, other: Self) {
+        *self = Self {
+            input: sum(self.input, other.input),
+            output: sum(self.output, other.output),
+            cached_input: sum(self.cached_input, other.cached_input),
+            cache_write: sum(self.cache_write, other.cache_write),
+            reasoning: sum(self.reasoning, other.reasoning),
+            nano_cost: sum(self.nano_cost, other.nano_cost),
+        };
+    }
+}
+
+/// What a million tokens cost, in any currency. See [`AnyModel::with_prices`](crate::AnyModel::with_prices).
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Prices {
+    input: f64,
+    output: f64,
+    cached_input: f64,
+    cache_write: f64,
+}
+
+impl Prices {
+    /// The prices of input and output. Cached tokens cost as much as any input unless set.
+    pub fn per_million(input: f64, output: f64) -> Self {
+        Self { input, output, cached_input: input, cache_write: input }
+    }
+
+    /// Sets the prices of reading from and writing to the provider's cache.
+    #[must_use]
+    pub fn with_cache(mut self, read: f64, write: f64) -> Self {
+        (self.cached_input, self.cache_write) = (read, write);
+        self
+    }
+
+    pub(super) fn of(self, usage: Usage) -> Option<f64> {
+        usage.total()?;
+        let count = |tokens: Option<u64>| tokens.unwrap_or(0) as f64;
+        let (read, written) = (count(usage.cached_input), count(usage.cache_write));
+        let fresh = (count(usage.input) - read - written).max(0.0);
+        let input = fresh * self.input + read * self.cached_input + written * self.cache_write;
+        Some((input + count(usage.output) * self.output) / 1e6)
+    }
+}

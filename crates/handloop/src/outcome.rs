@@ -1,0 +1,88 @@
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+/// How a turn ended. A run that reached a limit can still have an answer, so ask for both.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Outcome {
+    pub(crate) stop: Stop,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) answer: Option<String>,
+}
+
+impl Outcome {
+    /// Why the loop stopped.
+    pub fn stop(&self) -> Stop {
+        self.stop
+    }
+
+    /// The answer, if there is one. It is never blank, and never a call's markup.
+    pub fn answer(&self) -> Option<&str> {
+        self.answer.as_deref()
+    }
+}
+
+impl From<Stop> for Outcome {
+    fn from(stop: Stop) -> Self {
+        Self { stop, answer: None }
+    }
+}
+
+/// Why the loop stopped.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Stop {
+    /// The model answered of its own accord, or a tool ended the run with its output.
+    Answered,
+    /// The turn reached its last step.
+    StepCap,
+    /// The run reached its budget of tokens.
+    TokenBudget,
+    /// The run reached its budget of tool calls.
+    CallBudget,
+    /// The run reached its budget of time.
+    TimeBudget,
+    /// The run reached its budget of money.
+    CostBudget,
+    /// The model kept making the same call, or kept writing calls that could not run.
+    Stuck,
+    /// The model kept replying with nothing.
+    EmptyReplies,
+    /// The model kept giving answers that do not fit the answer's type.
+    InvalidAnswer,
+    /// The reply was cut off at the model's token limit. The answer is what it had written.
+    Truncated,
+    /// The model or its provider declined. Its words are in the history.
+    Refused,
+    /// A [stop condition](crate::LoopBuilder::stop_when) held.
+    Condition,
+    /// The host cancelled.
+    Cancelled,
+    /// Calls [wait for the host](crate::Run::held). Decide them and run again.
+    Paused,
+    /// A tool failed fatally.
+    Failed,
+}
+
+impl fmt::Display for Stop {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Answered => "answered",
+            Self::StepCap => "reached the step cap",
+            Self::TokenBudget => "reached the token budget",
+            Self::CallBudget => "reached the budget of tool calls",
+            Self::TimeBudget => "reached the time budget",
+            Self::CostBudget => "reached the cost budget",
+            Self::Stuck => "the model was stuck",
+            Self::EmptyReplies => "the model kept replying with nothing",
+            Self::InvalidAnswer => "the model gave no answer of the right type",
+            Self::Truncated => "the reply was cut off at the token limit",
+            Self::Refused => "the model or its provider declined",
+            Self::Condition => "a stop condition held",
+            Self::Cancelled => "cancelled",
+            Self::Paused => "paused for a decision",
+            Self::Failed => "a tool failed fatally",
+        })
+    }
+}

@@ -1,0 +1,78 @@
+//! Output is a budget: how much of a tool's result reaches the model.
+
+use serde::{Deserialize, Serialize};
+
+use crate::{Record, Status, ToolCall, ToolOutput, ToolResult, wording};
+
+pub(crate) const DEFAULT_RESULT_BYTES: usize = 32 << 10;
+const DEFAULT_STEP_BYTES: usize = 128 << 10;
+/// Of base64, in one result. A larger image would be refused now and in every later request.
+const MEDIA_BYTES: usize = 5 << 20;
+
+/// The host's limits in bytes, where it set them.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct OutputBudget {
+    pub(crate) result: Option<usize>,
+    pub(crate) step: Option<usize>,
+}
+
+/// What each call of one step may return, in bytes.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Share {
+    /// For a tool with no budget of its own.
+    usual: usize,
+    /// For any tool.
+    most: usize,
+}
+
+impl OutputBudget {
+    /// Splits the step's budget evenly, so that each tool knows its share before it runs.
+    pub(crate) fn share(self, context_window: Option<u64>, calls: usize) -> Share {
+        // At three or four bytes a token, a step then fills at most a third of the window.
+        let window = context_window.and_then(|it| it.try_into().ok()).unwrap_or(usize::MAX);
+        let usual = self.result.unwrap_or(DEFAULT_RESULT_BYTES.min(window / 2));
+        let step = self.step.unwrap_or(DEFAULT_STEP_BYTES.min(window).max(usual));
+        let most = step / calls.max(1);
+        Share { usual: usual.min(most), most }
+    }
+}
+
+impl Share {
+    pub(crate) fn bytes(self, tools_own: Option<usize>) -> usize {
+        tools_own.unwrap_or(self.usual).min(self.most)
+    }
+}
+
+/// The record of a call's output, cut to `budget` bytes.
+pub(crate) fn finished(
+    call: &ToolCall,
+    status: Status,
+    output: ToolOutput,
+    budget: usize,
+    at_us: u64,
+) -> Record {
+    let ToolOutput { mut text, mut media, data, ends_run } = output;
+    let blank = text.trim().is_empty();
+    let answer = (ends_run && status == Status::Ok && !blank).then(|| text.clone());
+    let media_bytes: usize = media.iter().map(|media| media.base64().len()).sum();
+    if media_bytes > MEDIA_BYTES {
+        text.insert_str(0, &wording::media_too_large(media_bytes, MEDIA_BYTES));
+        media.clear();
+    } else if blank {
+        text = wording::no_text(status, !media.is_empty()).into();
+    }
+    let result = ToolResult::new(call, status, cut(text, budget)).with_media(media);
+    Record::Finished { result, data, answer, at_us }
+}
+
+/// The notice counts against the budget, unless it would take more than half of it.
+fn cut(mut text: String, budget: usize) -> String {
+    let total = text.len();
+    if total > budget {
+        let notice = wording::cut(budget, total).len();
+        let room = if budget >= 2 * notice { budget - notice } else { budget };
+        text.truncate(text.floor_char_boundary(room));
+        text += &wording::cut(text.len(), total);
+    }
+    text
+}

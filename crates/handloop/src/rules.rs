@@ -1,0 +1,45 @@
+use crate::{Budget, answer::AnswerType, output::OutputBudget, tool::Toolbox};
+
+/// The part of a loop's configuration that decides what a run does next. The builder's methods
+/// of the same names say what each field means.
+#[derive(Clone, Debug)]
+pub(crate) struct Rules {
+    pub(crate) tools: Toolbox,
+    pub(crate) answer: Option<AnswerType>,
+    pub(crate) budget: Budget,
+    pub(crate) output: OutputBudget,
+    pub(crate) max_steps: u32,
+    pub(crate) max_calls_per_step: usize,
+    pub(crate) max_argument_bytes: usize,
+    pub(crate) empty_retries: u32,
+    pub(crate) answer_retries: u32,
+    pub(crate) max_repeats: Option<u32>,
+    pub(crate) last_step_answers: bool,
+    pub(crate) repair: bool,
+    pub(crate) rescue: bool,
+    pub(crate) drop_replays: bool,
+    /// The estimated size of the instructions and tool definitions.
+    pub(crate) preamble_tokens: u64,
+}
+
+impl Default for Rules {
+    fn default() -> Self {
+        Self {
+            tools: Toolbox::default(),
+            answer: None,
+            budget: Budget::default(),
+            output: OutputBudget::default(),
+            max_steps: 20,
+            max_calls_per_step: 64,
+            max_argument_bytes: 8 << 20,
+            empty_retries: 2,
+            answer_retries: 2,
+            max_repeats: Some(5),
+            last_step_answers: true,
+            repair: true,
+            rescue: true,
+            drop_replays: true,
+            preamble_tokens: 0,
+        }
+    }
+}

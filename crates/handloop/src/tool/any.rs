@@ -1,0 +1,211 @@
+use std::{
+    fmt,
+    sync::{Arc, OnceLock},
+};
+
+use futures::future::BoxFuture;
+use jsonschema::Validator;
+use serde_json::Value;
+
+use super::{
+    Context, Effect, Tool, ToolArgs, ToolDefinition, ToolError, ToolOptions, ToolOutput, problems,
+    schema,
+};
+use crate::wording;
+
+type Execution = BoxFuture<'static, Result<ToolOutput, ToolError>>;
+type Execute = dyn Fn(Value, Context) -> serde_json::Result<Execution> + Send + Sync;
+
+/// Any tool behind one cloneable type, for mixed lists and for changes at run time.
+#[derive(Clone)]
+pub struct AnyTool {
+    definition: ToolDefinition,
+    options: ToolOptions,
+    execute: Arc<Execute>,
+    validator: Arc<OnceLock<Result<Validator, String>>>,
+}
+
+/// Makes a tool of a closure. Like any tool it is a write unless you
+/// [say otherwise](AnyTool::with_effect).
+///
+/// ```
+/// use handloop::prelude::*;
+///
+/// #[derive(serde::Deserialize, JsonSchema)]
+/// struct Sum { a: f64, b: f64 }
+///
+/// let add = tool_fn("add", "Returns a + b.", async |Sum { a, b }| ToolOutput::json(a + b));
+/// ```
+///
+/// For a tool that is known only at run time, take a `serde_json::Value` and give the
+/// [schema](AnyTool::with_schema).
+pub fn tool_fn<A, F, Fut>(
+    name: impl Into<String>,
+    description: impl Into<String>,
+    execute: F,
+) -> AnyTool
+where
+    A: ToolArgs,
+    F: Fn(A) -> Fut + Send + Sync + 'static,
+    Fut: Future<Output = Result<ToolOutput, ToolError>> + Send + 'static,
+{
+    let definition = ToolDefinition::new(name, description, A::schema());
+    AnyTool::assemble(definition, ToolOptions::default(), execute)
+}
+
+impl<T: Tool> From<T> for AnyTool {
+    fn from(tool: T) -> Self {
+        let definition = ToolDefinition::new(tool.name(), tool.description(), tool.schema());
+        let tool = Arc::new(tool);
+        Self::assemble(definition, tool.options(), move |args| {
+            let tool = tool.clone();
+            async move { tool.execute(args).await }
+        })
+    }
+}
+
+impl AnyTool {
+    /// Wraps a tool.
+    pub fn new(tool: impl Tool) -> Self {
+        tool.into()
+    }
+
+    fn assemble<A: ToolArgs, Fut>(
+        definition: ToolDefinition,
+        options: ToolOptions,
+        execute: impl Fn(A) -> Fut + Send + Sync + 'static,
+    ) -> Self
+    where
+        Fut: Future<Output = Result<ToolOutput, ToolError>> + Send + 'static,
+    {
+        let execute = move |arguments, context| {
+            Ok(Box::pin(execute(A::extract(arguments, context)?)) as Execution)
+        };
+        Self { definition, options, execute: Arc::new(execute), validator: Arc::default() }
+    }
+
+    /// The tool's name.
+    pub fn name(&self) -> &str {
+        self.definition.name()
+    }
+
+    /// What the model is told about the tool.
+    pub fn definition(&self) -> &ToolDefinition {
+        &self.definition
+    }
+
+    /// Its effect and limits.
+    pub fn options(&self) -> ToolOptions {
+        self.options
+    }
+
+    /// Renames it.
+    #[must_use]
+    pub fn with_name(mut self, name: impl Into<String>) -> Self {
+        let old = &self.definition;
+        self.definition = ToolDefinition::new(name, old.description(), old.schema().clone());
+        self
+    }
+
+    /// Describes it anew.
+    #[must_use]
+    pub fn with_description(mut self, description: impl Into<String>) -> Self {
+        let old = &self.definition;
+        self.definition = ToolDefinition::new(old.name(), description, old.schema().clone());
+        self
+    }
+
+    /// Replaces its schema.
+    #[must_use]
+    pub fn with_schema(mut self, schema: Value) -> Self {
+        let old = &self.definition;
+        self.definition = ToolDefinition::new(old.name(), old.description(), schema);
+        self.validator = Arc::default();
+        self
+    }
+
+    /// Removes the descriptions of its parameters.
+    #[must_use]
+    pub fn without_parameter_descriptions(self) -> Self {
+        let mut bare = self.definition.schema().clone();
+        schema::drop_descriptions(&mut bare);
+        self.with_schema(bare)
+    }
+
+    /// Replaces its options.
+    #[must_use]
+    pub fn with_options(mut self, options: ToolOptions) -> Self {
+        self.options = options;
+        self
+    }
+
+    /// Replaces its effect.
+    #[must_use]
+    pub fn with_effect(mut self, effect: Effect) -> Self {
+        self.options = self.options.with_effect(effect);
+        self
+    }
+
+    /// Checks the arguments against the schema and runs the tool. Repair, hooks, the timeout and
+    /// the output budget belong to the loop, and do not apply here.
+    ///
+    /// # Errors
+    /// The tool's own, or one that lists all that is wrong with the arguments.
+    pub async fn call(&self, arguments: Value) -> Result<ToolOutput, ToolError> {
+        self.call_with(arguments, Context::new()).await
+    }
+
+    /// Like [`call`](Self::call), with a context of your own.
+    ///
+    /// # Errors
+    /// As for [`call`](Self::call).
+    pub async fn call_with(
+        &self,
+        arguments: Value,
+        context: Context,
+    ) -> Result<ToolOutput, ToolError> {
+        let refuse = |problems: &[String]| ToolError::new(wording::misfit(self.name(), problems));
+        self.check(&arguments).map_err(|problems| refuse(&problems))?;
+        let execution = (self.execute)(arguments, context);
+        execution.map_err(|error| refuse(&[error.to_string()]))?.await
+    }
+
+    pub(crate) fn accepts(&self, arguments: &Value) -> bool {
+        self.validator().is_ok_and(|validator| validator.is_valid(arguments))
+    }
+
+    /// Lists what is wrong with the arguments.
+    pub(crate) fn check(&self, arguments: &Value) -> Result<(), Vec<String>> {
+        match self.validator() {
+            Ok(validator) if validator.is_valid(arguments) => Ok(()),
+            Ok(validator) => {
+                Err(problems::describe(validator, self.definition.schema(), arguments))
+            }
+            Err(problem) => Err(vec![format!("the tool's own schema is unusable: {problem}")]),
+        }
+    }
+
+    /// The compiled schema, or why it is unusable.
+    pub(crate) fn validator(&self) -> Result<&Validator, &String> {
+        let compile = || {
+            let schema = self.definition.schema();
+            if schema["type"] != "object" {
+                return Err("its root must have `\"type\": \"object\"`; \
+                            make the arguments a struct with named fields"
+                    .into());
+            }
+            Validator::new(schema).map_err(|error| match error.instance_path().as_str() {
+                "" => error.to_string(),
+                place => format!("{error} (at {place})"),
+            })
+        };
+        self.validator.get_or_init(compile).as_ref()
+    }
+}
+
+impl fmt::Debug for AnyTool {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let mut fields = f.debug_struct("AnyTool");
+        fields.field("name", &self.name()).field("options", &self.options).finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,117 @@
+use std::{any::Any, fmt, sync::Arc};
+
+use crate::{event::Feed, output::DEFAULT_RESULT_BYTES, sync::Flag};
+
+/// What a tool can know about the call that it serves. Ask for it with
+/// [`WithContext`](crate::WithContext); in a test, make one with [`Context::new`].
+#[derive(Clone)]
+pub struct Context {
+    site: Arc<CallSite>,
+    values: Values,
+    output_budget: usize,
+}
+
+/// Which call of which run is being served.
+#[derive(Debug, Default)]
+pub(crate) struct CallSite {
+    pub(crate) run_id: Arc<str>,
+    pub(crate) call_id: Arc<str>,
+    pub(crate) feed: Feed,
+    pub(crate) cancelled: Flag,
+}
+
+/// The host's values, one of each type.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Values(Arc<[Arc<dyn Any + Send + Sync>]>);
+
+impl Values {
+    pub(crate) fn insert<T: Send + Sync + 'static>(&mut self, value: T) {
+        let others = self.0.iter().filter(|old| !old.is::<T>()).cloned();
+        self.0 = others.chain([Arc::new(value) as _]).collect();
+    }
+
+    pub(crate) fn get<T: 'static>(&self) -> Option<&T> {
+        self.0.iter().find_map(|value| value.downcast_ref())
+    }
+}
+
+impl Context {
+    /// A context outside any run, with a key of its own and the default output budget.
+    pub fn new() -> Self {
+        let site = CallSite {
+            run_id: crate::id::unique().into(),
+            call_id: "host".into(),
+            ..CallSite::default()
+        };
+        Self::at(Arc::new(site), Values::default(), DEFAULT_RESULT_BYTES)
+    }
+
+    pub(crate) fn at(site: Arc<CallSite>, values: Values, output_budget: usize) -> Self {
+        Self { site, values, output_budget }
+    }
+
+    /// Adds a value for [`get`](Self::get) to find.
+    #[must_use]
+    pub fn with_value<T: Send + Sync + 'static>(mut self, value: T) -> Self {
+        self.values.insert(value);
+        self
+    }
+
+    /// Replaces the [output budget](Self::output_budget).
+    #[must_use]
+    pub fn with_output_budget(mut self, bytes: usize) -> Self {
+        self.output_budget = bytes;
+        self
+    }
+
+    /// The value of this type that the host gave to [`Run::provide`](crate::Run::provide).
+    pub fn get<T: 'static>(&self) -> Option<&T> {
+        self.values.get()
+    }
+
+    /// A key that no other call has, and that stays the same if this call runs again.
+    pub fn idempotency_key(&self) -> String {
+        format!("{}-{}", self.site.run_id, self.site.call_id)
+    }
+
+    /// How many bytes of text will reach the model. A tool that pages its own output to fit can
+    /// say exactly how to get the rest, which the loop's cut cannot.
+    pub fn output_budget(&self) -> usize {
+        self.output_budget
+    }
+
+    /// Sends text to whoever watches the run. The model does not see it, and a watcher that has
+    /// fallen a megabyte behind misses some.
+    pub fn progress(&self, text: &str) {
+        self.site.feed.progress(&self.site.call_id, text);
+    }
+
+    /// Cancels the call, as the loop does.
+    pub fn cancel(&self) {
+        self.site.cancelled.raise();
+    }
+
+    /// Whether the loop has given up on the call: it timed out, or the run was cancelled or
+    /// dropped. The tool's future is dropped then, so this is for threads and tasks that it began.
+    pub fn is_cancelled(&self) -> bool {
+        self.site.cancelled.is_raised()
+    }
+
+    /// Waits until the call [is cancelled](Self::is_cancelled).
+    pub async fn cancelled(&self) {
+        self.site.cancelled.raised().await;
+    }
+}
+
+impl Default for Context {
+    fn default() -> Self {
+        Self::new()
+    }
+}
+
+impl fmt::Debug for Context {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let mut fields = f.debug_struct("Context");
+        fields.field("idempotency_key", &self.idempotency_key()).finish_non_exhaustive()
+    }
+}

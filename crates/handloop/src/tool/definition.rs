@@ -1,0 +1,54 @@
+use std::sync::Arc;
+
+use serde_json::Value;
+
+/// All that a model knows of a tool. A clone shares its content.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct ToolDefinition(Arc<Fields>);
+
+#[derive(Debug, PartialEq, Eq)]
+struct Fields {
+    name: String,
+    description: String,
+    schema: Value,
+    schema_text: String,
+}
+
+impl ToolDefinition {
+    /// A definition from its three parts.
+    pub fn new(name: impl Into<String>, description: impl Into<String>, schema: Value) -> Self {
+        Self(Arc::new(Fields {
+            name: name.into(),
+            description: description.into(),
+            schema_text: super::schema::to_text(&schema),
+            schema,
+        }))
+    }
+
+    /// The tool's name.
+    pub fn name(&self) -> &str {
+        &self.0.name
+    }
+
+    /// What it does and when to use it.
+    pub fn description(&self) -> &str {
+        &self.0.description
+    }
+
+    /// The JSON Schema of its arguments.
+    pub fn schema(&self) -> &Value {
+        &self.0.schema
+    }
+
+    /// The schema as compact JSON, with required parameters first and in their declared order.
+    /// Send this form: models write arguments in the order they read them, and a `Value` sorts
+    /// `content` before `path`.
+    pub fn schema_text(&self) -> &str {
+        &self.0.schema_text
+    }
+
+    pub(crate) fn estimated_tokens(&self) -> u64 {
+        let bytes = self.name().len() + self.description().len() + self.schema_text().len();
+        crate::message::tokens_in(bytes)
+    }
+}

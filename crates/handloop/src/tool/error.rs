@@ -1,0 +1,108 @@
+use std::{error::Error, fmt};
+
+use crate::wording;
+
+pub(crate) type BoxError = Box<dyn Error + Send + Sync>;
+
+/// A tool's failure. The model reads its message and the run goes on, unless it is
+/// [fatal](Self::fatal).
+///
+/// `?` turns any error into one, with the error and its sources as the message. That is why it
+/// does not implement `Error` itself; [`into_error`](Self::into_error) gives something that does.
+#[derive(Debug)]
+pub struct ToolError {
+    message: String,
+    cause: Option<BoxError>,
+    fatal: bool,
+}
+
+impl ToolError {
+    /// A failure in your own words. Say what went wrong and what to do next.
+    pub fn new(message: impl Into<String>) -> Self {
+        Self { message: message.into(), cause: None, fatal: false }
+    }
+
+    /// A failure that ends the run. `cause` reaches the caller of the loop, and never the model,
+    /// a record or a span.
+    pub fn fatal(cause: impl Into<Box<dyn Error + Send + Sync>>) -> Self {
+        Self { message: wording::FATAL.into(), cause: Some(cause.into()), fatal: true }
+    }
+
+    /// What the model reads.
+    pub fn message(&self) -> &str {
+        &self.message
+    }
+
+    /// Whether it ends the run.
+    pub fn is_fatal(&self) -> bool {
+        self.fatal
+    }
+
+    /// The error that caused it, or else its message as an error.
+    pub fn into_error(self) -> Box<dyn Error + Send + Sync> {
+        self.cause.unwrap_or_else(|| self.message.into())
+    }
+}
+
+impl fmt::Display for ToolError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.message)
+    }
+}
+
+impl<E: Into<Box<dyn Error + Send + Sync>>> From<E> for ToolError {
+    fn from(error: E) -> Self {
+        let cause = error.into();
+        let message = crate::error::with_sources(&*cause);
+        Self { cause: Some(cause), ..Self::new(message) }
+    }
+}
+
+impl From<ToolError> for Box<dyn Error> {
+    fn from(error: ToolError) -> Self {
+        error.into_error()
+    }
+}
+
+/// Turns an `Err` or a `None` into a [`ToolError`].
+pub trait OrTell<T>: sealed::Sealed {
+    /// Tells the model `message`, in place of the error's own words.
+    ///
+    /// # Errors
+    /// On `Err` or `None`. An error that was fatal stays so.
+    fn or_tell(self, message: impl Into<String>) -> Result<T, ToolError>;
+
+    /// Ends the run. See [`ToolError::fatal`].
+    ///
+    /// # Errors
+    /// On `Err` or `None`.
+    fn or_fatal(self) -> Result<T, ToolError>;
+}
+
+impl<T, E: Into<ToolError>> OrTell<T> for Result<T, E> {
+    fn or_tell(self, message: impl Into<String>) -> Result<T, ToolError> {
+        self.map_err(|error| ToolError { message: message.into(), ..error.into() })
+    }
+
+    fn or_fatal(self) -> Result<T, ToolError> {
+        self.map_err(|error| ToolError::fatal(error.into().into_error()))
+    }
+}
+
+impl<T> OrTell<T> for Option<T> {
+    fn or_tell(self, message: impl Into<String>) -> Result<T, ToolError> {
+        self.ok_or_else(|| ToolError::new(message))
+    }
+
+    #[track_caller]
+    fn or_fatal(self) -> Result<T, ToolError> {
+        let place = std::panic::Location::caller();
+        self.ok_or_else(|| ToolError::fatal(format!("a value was missing at {place}")))
+    }
+}
+
+mod sealed {
+    pub trait Sealed {}
+    impl<T, E> Sealed for Result<T, E> {}
+    impl<T> Sealed for Option<T> {}
+}

@@ -1,0 +1,87 @@
+use serde::Serialize;
+use serde_json::Value;
+
+use super::ToolError;
+use crate::{Media, json};
+
+/// What a tool gives back: text and images for the model, and data for the host.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct ToolOutput {
+    pub(crate) text: String,
+    pub(crate) media: Vec<Media>,
+    pub(crate) data: Option<Value>,
+    pub(crate) ends_run: bool,
+}
+
+impl ToolOutput {
+    /// Plain text.
+    pub fn text(text: impl Into<String>) -> Self {
+        let text = text.into();
+        Self { text, ..Self::default() }
+    }
+
+    /// A value as compact JSON.
+    ///
+    /// # Errors
+    /// If it cannot be written as JSON, as with a map whose keys are not strings.
+    pub fn json(value: impl Serialize) -> Result<Self, ToolError> {
+        Ok(Self::text(serde_json::to_string(&value)?))
+    }
+
+    /// An image, with a type such as `image/png`.
+    pub fn image(media_type: impl Into<String>, bytes: impl AsRef<[u8]>) -> Self {
+        Self::default().with_media(Media::new(media_type, bytes))
+    }
+
+    /// Adds an image or a document.
+    #[must_use]
+    pub fn with_media(mut self, media: Media) -> Self {
+        self.media.push(media);
+        self
+    }
+
+    /// Attaches data for the host. It is in the record and the event, and never reaches the model.
+    /// A value of more than 64 levels is kept as a string of its JSON, so that the record can be
+    /// read back.
+    #[must_use]
+    pub fn with_data(mut self, data: Value) -> Self {
+        let too_deep = json::depth(&data) > json::MAX_DEPTH;
+        self.data = Some(if too_deep { data.to_string().into() } else { data });
+        self
+    }
+
+    /// Makes this text the run's answer. The step's other calls finish, and the model is not
+    /// asked again.
+    #[must_use]
+    pub fn ending_run(mut self) -> Self {
+        self.ends_run = true;
+        self
+    }
+
+    /// The text for the model.
+    pub fn as_text(&self) -> &str {
+        &self.text
+    }
+
+    /// The images and documents for the model.
+    pub fn media(&self) -> &[Media] {
+        &self.media
+    }
+
+    /// The data for the host.
+    pub fn data(&self) -> Option<&Value> {
+        self.data.as_ref()
+    }
+}
+
+impl From<String> for ToolOutput {
+    fn from(text: String) -> Self {
+        Self::text(text)
+    }
+}
+
+impl From<&str> for ToolOutput {
+    fn from(text: &str) -> Self {
+        Self::text(text)
+    }
+}

@@ -1,0 +1,164 @@
+//! What the loop itself says to a model. Each text names what happened and what to do next.
+
+use std::{fmt::Display, time::Duration};
+
+use crate::{Status, Stop, answer::ANSWER_TOOL, tool::name};
+
+pub(crate) const FATAL: &str = "The tool failed in a way that ended the run.";
+pub(crate) const OUTCOME_UNKNOWN: &str = "The outcome of this call is unknown: it may or may not \
+    have run. Check its effects before you call it again.";
+pub(crate) const INTERRUPTED: &str = "This call started but was interrupted, so it may have had \
+    effects. Check them before you call it again.";
+pub(crate) const NOT_STARTED: &str = "This call did not run, because the run was stopped first.";
+pub(crate) const TOOLS_OFF: &str = "No tool can be called now, so the call did not run. Answer in \
+    plain text, from what you already know.";
+pub(crate) const CALL_BUDGET: &str =
+    "This call did not run: the budget of tool calls is used up. Answer from the results so far.";
+pub(crate) const BLANK_PROMPT: &str = "(The message is empty.)";
+pub(crate) const DECLINED: &str = "This call did not run, because the reply was declined.";
+pub(crate) const EMPTY_REPLY: &str = "Your reply was empty. Give your answer, or the next step.";
+pub(crate) const ONLY_REASONING: &str =
+    "Your reply reached the token limit before it said anything. Think less, and reply now.";
+pub(crate) const ANSWER_DESCRIPTION: &str = "Gives your final answer and ends the conversation. \
+    Call it once, by itself, when you have everything that the answer needs.";
+
+/// Items with commas between them.
+pub(crate) fn list(items: impl IntoIterator<Item = impl Display>) -> String {
+    items.into_iter().map(|item| item.to_string()).collect::<Vec<_>>().join(", ")
+}
+
+/// The start of a text that could be of any length.
+pub(crate) fn excerpt(text: &str) -> String {
+    match text.char_indices().nth(60) {
+        Some((end, _)) => format!("{}…", &text[..end]),
+        None => text.into(),
+    }
+}
+
+fn bullets(problems: &[String]) -> String {
+    problems.iter().map(|problem| format!("\n- {problem}")).collect()
+}
+
+pub(crate) fn misfit(tool: &str, problems: &[String]) -> String {
+    let problems = bullets(problems);
+    format!(
+        "`{tool}` did not run, because of its arguments:{problems}\nCorrect them and call it again."
+    )
+}
+
+pub(crate) fn cut_off(tool: &str) -> String {
+    format!(
+        "`{tool}` did not run, because its arguments were cut off before the end. Send the whole \
+         call again; if it is long, split the work into smaller calls."
+    )
+}
+
+pub(crate) fn unreadable(tool: &str, why: impl Display) -> String {
+    format!("`{tool}` did not run, because {why}. Call it again with one valid JSON object.")
+}
+
+pub(crate) fn arguments_too_large(tool: &str, bytes: usize, limit: usize) -> String {
+    format!(
+        "`{tool}` did not run: its arguments have {bytes} bytes and the limit is {limit}. Split \
+         the work into smaller calls."
+    )
+}
+
+pub(crate) fn unknown_tool<'a>(
+    written: &str,
+    names: impl Iterator<Item = &'a str> + Clone,
+) -> String {
+    let guess =
+        name::closest(written, names.clone()).map(|name| format!(" Did you mean `{name}`?"));
+    let (written, guess) = (excerpt(written), guess.unwrap_or_default());
+    format!("There is no tool named `{written}` on offer.{guess} The tools are: {}.", list(names))
+}
+
+pub(crate) fn too_many_calls(limit: usize) -> String {
+    format!(
+        "This call did not run: one reply can make at most {limit} calls. Make it again if you still need it."
+    )
+}
+
+pub(crate) fn denied(reason: &str) -> String {
+    match reason.trim() {
+        "" => "This call was denied and did not run. Do not repeat it.".into(),
+        reason => format!("This call was denied and did not run: {reason}"),
+    }
+}
+
+pub(crate) fn not_repeated(reason: &str) -> String {
+    format!("This call was interrupted, so it may have had effects. It was not run again. {reason}")
+}
+
+pub(crate) fn panicked(tool: &str, message: &str) -> String {
+    format!(
+        "`{tool}` crashed ({message}). It may have done part of its work. Try other arguments or another tool."
+    )
+}
+
+pub(crate) fn timed_out(tool: &str, limit: Duration) -> String {
+    format!(
+        "`{tool}` timed out after {limit:?} and was stopped. It may have done part of its work. Ask it for less, or try another way."
+    )
+}
+
+pub(crate) fn no_text(status: Status, has_media: bool) -> &'static str {
+    match status {
+        _ if has_media => "The output is the attached file.",
+        Status::Ok => "The tool finished with no output.",
+        _ => "The tool failed and gave no reason.",
+    }
+}
+
+pub(crate) fn cut(shown: usize, total: usize) -> String {
+    format!(
+        "\n[Truncated: this is the first {shown} of {total} bytes. To get the rest, ask for a smaller part, with a narrower range or filter.]"
+    )
+}
+
+pub(crate) fn media_too_large(bytes: usize, limit: usize) -> String {
+    format!(
+        "[The attached files were left out: they have {bytes} bytes and the limit is {limit}. Ask for fewer or smaller ones.]\n"
+    )
+}
+
+pub(crate) fn repetition(tool: &str, count: u32) -> String {
+    format!(
+        "You have called `{tool}` {count} times with the same arguments and got the same result. \
+         Do not repeat it. Answer from that result, or try other arguments or another tool."
+    )
+}
+
+pub(crate) fn broken_call(why: impl Display) -> String {
+    format!(
+        "Your reply holds a tool call that did not run, because {why}. Make the call again, whole and in the proper format, or answer in plain text."
+    )
+}
+
+pub(crate) fn last_step(stop: Stop, answer_schema: Option<&str>) -> String {
+    let why = match stop {
+        Stop::StepCap => "This is the last step for this request",
+        Stop::Stuck => "Your calls are making no progress",
+        _ => "The budget for this request is used up",
+    };
+    let form = match answer_schema {
+        Some(schema) => format!("Reply with only JSON that fits this schema: {schema}"),
+        None => "Write it in plain text, and say so if something is still unknown.".into(),
+    };
+    format!(
+        "{why}, so do not call a tool now. Give your final answer from the results above. {form}"
+    )
+}
+
+pub(crate) fn answer_instructions() -> String {
+    format!("Give your final answer by calling `{ANSWER_TOOL}`.")
+}
+
+pub(crate) fn invalid_answer(problems: &[String], schema: &str) -> String {
+    format!(
+        "That is not an answer in the required form:{}\nCall `{ANSWER_TOOL}`, or reply with only \
+         JSON that fits this schema: {schema}",
+        bullets(problems)
+    )
+}

@@ -1,0 +1,104 @@
+use std::{
+    io::{IsTerminal, Write},
+    process::ExitCode,
+};
+
+use handloop::{Error, Event, Loop, Origin, Outcome, Run, Status, Stop};
+
+use crate::terminal::{brief, inert, note};
+
+/// Runs a turn, with its progress on stderr. Ctrl-C cancels it.
+pub async fn watch(agent: &Loop, run: &mut Run, verbose: bool) -> Result<Outcome, Error> {
+    let (mut events, handle) = (run.events(), run.handle());
+    let show = async {
+        let mut status = StatusLine::default();
+        loop {
+            tokio::select! {
+                Ok(()) = tokio::signal::ctrl_c() => handle.cancel(),
+                event = events.next() => match event {
+                    Some(event) => show(&event, &mut status, verbose),
+                    None => break status.clear(),
+                },
+            }
+        }
+    };
+    tokio::join!(agent.run(run), show).0
+}
+
+fn show(event: &Event, status: &mut StatusLine, verbose: bool) {
+    match event {
+        Event::StepStarted { number, .. } => return status.start(&format!("step {number}: ")),
+        Event::Text(more)
+        | Event::Reasoning(more)
+        | Event::Calling(more)
+        | Event::Arguments(more) => {
+            return status.extend(more);
+        }
+        _ => status.clear(),
+    }
+    match event {
+        Event::Reset => note("! the request failed; trying again"),
+        Event::Replied(reply) => {
+            for call in reply.message().calls() {
+                let origin = match call.origin() {
+                    Origin::Repaired => " (repaired)",
+                    Origin::Rescued => " (rescued from text)",
+                    _ => "",
+                };
+                note(format!("→ {} {}{origin}", call.name(), brief(call.arguments())));
+            }
+        }
+        Event::CallFinished { result, .. } => {
+            let mark = if result.status() == Status::Ok { '←' } else { '✗' };
+            let text =
+                if verbose { result.text().replace('\n', "\n  ") } else { brief(result.text()) };
+            note(format!("{mark} {text}"));
+        }
+        Event::Noticed(notice) => note(format!("! {}", brief(notice.text()))),
+        _ => {}
+    }
+}
+
+/// Prints the answer to stdout, or why there is none to stderr, and gives the exit status.
+pub fn finish(run: &Run, outcome: &Outcome) -> ExitCode {
+    let tokens = run.usage().total().map(|total| format!(", {total} tokens")).unwrap_or_default();
+    let steps = run.replies().count();
+    note(format!("[{}: step {steps}{tokens}, {:.1?}]", outcome.stop(), run.elapsed()));
+    match outcome.answer() {
+        Some(answer) if writeln!(std::io::stdout(), "{}", inert(answer.trim())).is_ok() => {
+            ExitCode::SUCCESS
+        }
+        None if outcome.stop() == Stop::Paused => ExitCode::from(3),
+        _ => ExitCode::FAILURE,
+    }
+}
+
+/// The end of what the model is writing, on one line that rewrites itself.
+#[derive(Default)]
+struct StatusLine(String);
+
+impl StatusLine {
+    const WIDTH: usize = 70;
+
+    fn start(&mut self, label: &str) {
+        self.0.clear();
+        self.extend(label);
+    }
+
+    fn extend(&mut self, more: &str) {
+        self.0 += &inert(more).replace(['\n', '\t'], " ");
+        self.0.drain(..self.0.ceil_char_boundary(self.0.len().saturating_sub(Self::WIDTH)));
+        self.draw();
+    }
+
+    fn clear(&mut self) {
+        self.0.clear();
+        self.draw();
+    }
+
+    fn draw(&self) {
+        if std::io::stderr().is_terminal() {
+            let _ = write!(std::io::stderr(), "\r\x1b[2K\x1b[2m{}\x1b[0m", self.0);
+        }
+    }
+}
