@@ -5,7 +5,7 @@
 use std::process::ExitCode;
 
 use clap::Parser;
-use handloop::Run;
+use handloop::{Run, ToolChoice};
 use handloop_examples::{Flags, finish, watch};
 
 const INSTRUCTIONS: &str = "You answer questions about the files of a project. You know nothing \
@@ -17,7 +17,16 @@ async fn main() -> anyhow::Result<ExitCode> {
     let flags = Flags::parse();
     let mut run = Run::new(flags.required_prompt());
     let tools = flags.workspace().reading_tools();
-    let agent = flags.agent().await?.instructions(INSTRUCTIONS).tools(tools).build()?;
+    let agent = (flags.agent().await?)
+        .instructions(INSTRUCTIONS)
+        .tools(tools)
+        // Left to itself, a small model often answers without looking.
+        .prepare_step(|step| {
+            if step.run().replies().next().is_none() {
+                step.set_tool_choice(ToolChoice::Required);
+            }
+        })
+        .build()?;
 
     let outcome = watch(&agent, &mut run, flags.verbose).await?;
     Ok(finish(&run, &outcome))

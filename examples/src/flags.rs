@@ -32,7 +32,7 @@ pub struct Flags {
     #[arg(long, value_name = "TOKENS", value_parser = value_parser!(u64).range(256..))]
     pub context_window: Option<u64>,
 
-    /// Randomness in sampling
+    /// Randomness in sampling [default: 0 for a model of your own, else the provider's]
     #[arg(long, value_name = "T")]
     pub temperature: Option<f64>,
 
@@ -64,7 +64,10 @@ impl Flags {
             model = model.with_context_window(tokens);
         }
         let mut settings = Settings::new();
-        (settings.temperature, settings.seed) = (self.temperature, self.seed);
+        // Small models do best without randomness, and several hosted ones refuse a temperature.
+        let is_own = self.base_url.is_some() && self.model.starts_with("openai-chat:");
+        settings.temperature = self.temperature.or(is_own.then_some(0.0));
+        settings.seed = self.seed;
         let builder = Loop::builder(model).settings(settings);
         Ok(self.max_steps.into_iter().fold(builder, LoopBuilder::max_steps))
     }

@@ -8,7 +8,8 @@ use serde::Deserialize;
 use crate::{
     filter::Filter,
     page::{Page, count},
-    root::{Root, shown},
+    root::{Miss, Root, shown},
+    search,
     walk::{self, Entry, Kind},
 };
 
@@ -29,8 +30,18 @@ pub(crate) struct Args {
 pub(crate) fn run(root: &Root, args: Args, context: &Context) -> Result<ToolOutput, ToolError> {
     let filter = Filter::new(args.glob.as_deref())?;
     let written = args.directory.unwrap_or_default();
-    let folder = root.locate(&written).map_err(|miss| root.refuse(&written, &miss, context))?;
-    Ok(listing(root, &folder, filter.as_ref(), Page::new(context), context).into())
+    let mut page = Page::new(context);
+    match root.locate(&written) {
+        Ok(folder) => Ok(listing(root, &folder, filter.as_ref(), page, context).into()),
+        Err(miss) => {
+            page.add(root.refuse(&written, &miss, context).message());
+            if matches!(miss, Miss::Absent) {
+                let glob = filter.map(|filter| filter.written).unwrap_or_default();
+                search::mentions(root, &[&written, &glob], &mut page, context);
+            }
+            Err(ToolError::new(page.into_text()))
+        }
+    }
 }
 
 pub(crate) fn listing(
@@ -46,7 +57,9 @@ pub(crate) fn listing(
     if tree.entries.is_empty() {
         page.add(&format!("There are no files in `{}`.", shown(folder)));
     } else if let Some(filter) = filter.filter(|_| entries.is_empty()) {
-        page.add(&format!("No file's name matches `{}`. These files exist:", filter.written));
+        page.add(&format!("No file's name matches `{}`.", filter.written));
+        search::mentions(root, &[&filter.written], &mut page, context);
+        page.add("These files exist:");
         entries.extend(&tree.entries);
     }
 

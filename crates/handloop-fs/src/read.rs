@@ -12,6 +12,7 @@ use crate::{
     list,
     page::{Page, count},
     root::{Miss, Root, shown},
+    search,
     text::{self, Format},
 };
 
@@ -31,15 +32,22 @@ pub(crate) struct Args {
     /// The first line to return. Leave it out to start at the top.
     #[schemars(range(min = 1))]
     offset: Option<u64>,
-    /// The most lines to return.
+    /// The most lines to return. Leave it out to read the whole file.
     #[schemars(range(min = 1))]
     limit: Option<u64>,
 }
 
 pub(crate) fn run(root: &Root, args: Args, context: &Context) -> Result<ToolOutput, ToolError> {
     let refuse = |miss| root.refuse(&args.path, &miss, context);
-    let place = root.locate(&args.path).map_err(refuse)?;
     let mut page = Page::new(context);
+    let place = match root.locate(&args.path) {
+        Err(Miss::Absent) => {
+            page.add(refuse(Miss::Absent).message());
+            search::mentions(root, &[&args.path], &mut page, context);
+            return Err(ToolError::new(page.into_text()));
+        }
+        located => located.map_err(refuse)?,
+    };
     if root.is_dir(&place) {
         page.add(&format!("`{}` is a folder, not a file. Read one of its files:", shown(&place)));
         return Err(ToolError::new(list::listing(root, &place, None, page, context)));

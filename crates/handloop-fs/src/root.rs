@@ -159,7 +159,7 @@ impl Miss {
     pub(crate) fn explain(&self, written: &str) -> String {
         let path = excerpt(written);
         match self {
-            Self::Absent => format!("`{path}` does not exist."),
+            Self::Absent => format!("The project has no file or folder `{path}`."),
             Self::Outside => format!(
                 "`{path}` is outside the project. Paths are relative to the project's folder."
             ),

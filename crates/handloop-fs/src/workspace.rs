@@ -74,9 +74,10 @@ impl Workspace {
         &self.root.path
     }
 
-    /// `list_files`, `search_files` and `read_file`.
+    /// `search_files`, `read_file` and `list_files`.
     pub fn reading_tools(&self) -> Vec<AnyTool> {
-        vec![self.list_files(), self.search_files(), self.read_file()]
+        // Small models reach for the first tool, and a search is the likeliest to help.
+        vec![self.search_files(), self.read_file(), self.list_files()]
     }
 
     /// The tool `list_files(directory?, glob?)`.

@@ -66,6 +66,22 @@ pub(crate) fn run(root: &Root, args: Args, context: &Context) -> Result<ToolOutp
     if located.is_ok() { Ok(text.into()) } else { Err(ToolError::new(text)) }
 }
 
+/// Shows a few lines with the words of names that no file has. A model that invents
+/// `retry_limit.txt` is looking for the retry limit.
+pub(crate) fn mentions(root: &Root, names: &[&str], page: &mut Page, context: &Context) {
+    const SHOWN: usize = 4;
+    let stem = |name: &&str| {
+        let last = name.trim_end_matches('/').rsplit('/').next().unwrap_or_default();
+        excerpt(last.rsplit_once('.').map_or(last, |(stem, _)| stem))
+    };
+    let pattern = names.iter().map(stem).collect::<Vec<_>>().join(" ");
+    let search = Search { root, context, pattern: &pattern, matcher: None };
+    let lines = closest::lines(root, &search.scope(Path::new(""), None).files, &pattern, context);
+    if !lines.is_empty() && page.offer("These lines share words with that name:") {
+        let _ = lines.iter().take(SHOWN).all(|line| page.offer(line));
+    }
+}
+
 /// `None` if the pattern can match no line.
 fn matcher(pattern: &str, page: &mut Page) -> Option<RegexMatcher> {
     let mut builder = RegexMatcherBuilder::new();

@@ -1,0 +1,45 @@
+use futures::StreamExt;
+use handloop::{Event, Loop, Run, WithContext, testing::ScriptedModel, tool_fn};
+
+use crate::support::*;
+
+#[tokio::test]
+async fn every_watcher_sees_the_whole_turn_in_order() {
+    let mut run = Run::new("Go.");
+    let (first, second) = (run.events(), run.events());
+    agent(&busy(1).text("All done.")).build().unwrap().run(&mut run).await.unwrap();
+
+    let events: Vec<_> = first.collect().await;
+    let kinds: Vec<_> =
+        events.iter().map(|it| serde_json::to_value(it).unwrap()["type"].clone()).collect();
+    let expected = "step_started calling arguments replied call_started call_finished \
+                    step_started text text replied stopped";
+    assert_eq!(kinds, expected.split(' ').collect::<Vec<_>>());
+    assert_eq!(second.collect::<Vec<_>>().await, events);
+}
+
+#[tokio::test]
+async fn the_feed_ends_on_an_error_and_when_the_run_is_dropped() {
+    let mut run = Run::new("Go.");
+    let events = run.events();
+    agent(&ScriptedModel::new()).build().unwrap().run(&mut run).await.unwrap_err();
+    assert_eq!(events.count().await, 1);
+    let events = run.events();
+    drop(run);
+    assert_eq!(events.count().await, 0);
+}
+
+#[tokio::test]
+async fn a_watcher_that_does_not_read_holds_bounded_progress() {
+    let chatty = tool_fn("chatty", "Talks.", async |WithContext((), context): WithContext<()>| {
+        (0..10_000).for_each(|_| context.progress(&"x".repeat(1000)));
+        Ok("done".into())
+    });
+    let mut run = Run::new("Go.");
+    let events = run.events();
+    let model = ScriptedModel::new().call("chatty", "{}").text("Done.");
+    Loop::builder(model).tool(chatty).build().unwrap().run(&mut run).await.unwrap();
+    let events: Vec<_> = events.collect().await;
+    assert!((500..1100).contains(&events.len()));
+    assert!(matches!(events.last(), Some(Event::Stopped(_))));
+}

@@ -1,0 +1,20 @@
+//! The core, through its public API.
+
+mod answers;
+mod approval;
+mod budgets;
+mod cancel;
+mod events;
+mod faults;
+mod hooks;
+mod records;
+mod repair;
+mod rescue;
+mod schemas;
+mod shared_cases;
+mod simulation;
+mod spans;
+mod steering;
+mod steps;
+mod support;
+mod tools;

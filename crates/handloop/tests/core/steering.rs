@@ -1,0 +1,61 @@
+use handloop::{Message, Role, Run, RunHandle, Stop, testing::ScriptedModel};
+
+use crate::support::*;
+
+fn said(messages: &[Message]) -> Vec<String> {
+    messages
+        .iter()
+        .filter(|it| it.role() != Role::Tool)
+        .map(Message::text)
+        .filter(|it| !it.is_empty())
+        .collect()
+}
+
+/// Runs with `send` called while the first request is under way.
+async fn steered(builder: handloop::LoopBuilder, send: fn(&RunHandle)) -> (handloop::Loop, Run) {
+    let agent = builder.prepare_step(move |step| {
+        if step.run().replies().count() == 0 {
+            send(&step.run().handle());
+        }
+    });
+    let agent = agent.build().unwrap();
+    let run = agent.prompt("Go.").await.unwrap();
+    (agent, run)
+}
+
+#[tokio::test]
+async fn steering_lands_before_the_next_step_and_a_follow_up_after_the_answer() {
+    let model = busy(1).text("One.").text("Two.");
+    let (_, run) = steered(agent(&model), |handle| {
+        handle.follow_up("Later.");
+        handle.steer("Now.");
+    })
+    .await;
+    assert_eq!(said(run.messages()), ["Go.", "Now.", "One.", "Later.", "Two."]);
+    assert_sendable(run.messages());
+    assert_eq!(run.answer(), Some("Two."));
+}
+
+#[tokio::test]
+async fn steering_during_the_answer_makes_the_run_go_on() {
+    let (_, run) =
+        steered(agent(&ScriptedModel::new().text("One.").text("Two.")), |it| it.steer("Wait."))
+            .await;
+    assert_eq!(said(run.messages()), ["Go.", "One.", "Wait.", "Two."]);
+}
+
+#[tokio::test]
+async fn a_message_outlives_the_end_of_the_turn_and_storage() {
+    let model = busy(1).text("Two.").text("Three.");
+    let (agent, run) =
+        steered(agent(&model).stop_when(|run| run.replies().count() == 1), |it| it.steer("Early."))
+            .await;
+    run.handle().follow_up("Late.");
+    assert_eq!(stop(&run), Stop::Condition);
+    assert_eq!(said(&run.queued()), ["Early.", "Late."]);
+
+    let mut run: Run = serde_json::from_str(&serde_json::to_string(&run).unwrap()).unwrap();
+    agent.run(&mut run).await.unwrap();
+    assert_eq!(said(run.messages()), ["Go.", "Early.", "Two.", "Late.", "Three."]);
+    assert!(run.queued().is_empty());
+}

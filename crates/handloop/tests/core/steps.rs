@@ -1,0 +1,125 @@
+use handloop::{
+    ErrorKind, Finish, ModelError, ModelErrorKind, NoticeKind, Response, Run, Status, Stop,
+    ToolChoice, Usage, testing::ScriptedModel,
+};
+
+use crate::support::*;
+
+#[tokio::test]
+async fn the_last_step_keeps_the_tools_forbids_calls_and_asks_for_the_answer() {
+    let model = busy(2).text("My best guess.");
+    let run = finish(agent(&model).max_steps(3)).await;
+    assert_eq!((stop(&run), run.answer()), (Stop::StepCap, Some("My best guess.")));
+    let requests = model.requests();
+    assert_eq!(requests[1].tool_choice, ToolChoice::Auto);
+    assert_eq!((&requests[2].tool_choice, requests[2].tools.len()), (&ToolChoice::None, 1));
+    assert_mentions(&requests[2].messages.last().unwrap().text(), &["final answer"]);
+    assert_eq!(notices(&run), [NoticeKind::LastStep(Stop::StepCap)]);
+}
+
+#[tokio::test]
+async fn a_call_in_the_last_step_does_not_run() {
+    let model = busy(30);
+    let run = finish(agent(&model)).await;
+    assert_eq!((stop(&run), run.answer(), model.requests().len()), (Stop::StepCap, None, 20));
+    assert_eq!(statuses(&run)[18..], [Status::Ok, Status::Skipped]);
+}
+
+#[tokio::test]
+async fn without_the_last_answer_every_step_can_call() {
+    let run = finish(agent(&busy(9)).max_steps(2).last_step_answers(false)).await;
+    assert_eq!((stop(&run), statuses(&run)), (Stop::StepCap, vec![Status::Ok; 2]));
+}
+
+#[tokio::test]
+async fn each_turn_has_its_own_cap_and_only_appends() {
+    let model = busy(1).text("One.").call("echo", "{}").text("Two.");
+    let agent = agent(&model).max_steps(2).build().unwrap();
+    let mut run = agent.prompt("First.").await.unwrap();
+    assert_eq!(agent.run(&mut run).await.unwrap().answer(), Some("One."));
+    run.push("Second.");
+    assert_eq!(run.answer(), None);
+    assert_eq!(agent.run(&mut run).await.unwrap().answer(), Some("Two."));
+    for pair in model.requests().windows(2) {
+        assert!(pair[1].messages.starts_with(&pair[0].messages));
+    }
+}
+
+#[tokio::test]
+async fn a_step_is_one_response_and_its_calls() {
+    let agent = agent(&busy(1).text("Done.")).build().unwrap();
+    let mut run = Run::new("Go.");
+    assert_eq!(agent.step(&mut run).await.unwrap(), None);
+    assert_eq!(run.messages().len(), 3);
+    assert_eq!(agent.step(&mut run).await.unwrap().unwrap().answer(), Some("Done."));
+}
+
+#[tokio::test]
+async fn a_stop_condition_ends_the_turn_after_a_step() {
+    let model = busy(9);
+    let run = finish(agent(&model).stop_when(|run| results(run).len() == 2)).await;
+    assert_eq!((stop(&run), model.requests().len()), (Stop::Condition, 2));
+}
+
+#[tokio::test]
+async fn usage_and_context_size_are_kept_for_each_step() {
+    let model = ScriptedModel::new()
+        .response(calls(&["echo"]).with_usage(Usage::new(100, 10)))
+        .response(Response::text("Done.").with_usage(Usage::new(130, 5)));
+    let run = finish(agent(&model)).await;
+    assert_eq!(run.replies().map(|it| it.context_tokens()).collect::<Vec<_>>(), [110, 135]);
+    assert_eq!(run.usage(), Usage::new(230, 15));
+
+    let uncounted = finish(agent(&busy(1).text("Done."))).await;
+    assert_eq!(uncounted.usage().input, None);
+    assert!(uncounted.replies().map(|it| it.context_tokens()).is_sorted_by(|a, b| 0 < *a && a < b));
+}
+
+#[tokio::test]
+async fn after_a_model_error_only_the_request_is_repeated() {
+    let log = Log::default();
+    let failure = ModelError::new(ModelErrorKind::Overloaded, "busy");
+    let model = ScriptedModel::new().call("append", "{}").error(failure).text("Done.");
+    let agent = agent(&model).tool(log.tool("append")).build().unwrap();
+    let error = agent.prompt("Go.").await.unwrap_err();
+    assert_eq!(
+        (error.kind(), error.model_error().unwrap().kind()),
+        (ErrorKind::Model, ModelErrorKind::Overloaded)
+    );
+
+    let mut run = error.into_run().unwrap();
+    assert_eq!(agent.run(&mut run).await.unwrap().answer(), Some("Done."));
+    assert_eq!((log.entries().len(), &model.requests()[1]), (1, &model.requests()[2]));
+}
+
+#[tokio::test]
+async fn calls_beyond_the_limit_are_told_so() {
+    let model = ScriptedModel::new().response(calls(&["echo"; 66])).text("Done.");
+    let run = finish(agent(&model)).await;
+    assert_eq!(statuses(&run)[63..], [Status::Ok, Status::Skipped, Status::Skipped]);
+    assert_mentions(results(&run)[65].text(), &["64"]);
+}
+
+#[tokio::test]
+async fn how_the_model_finished_shows_in_the_outcome() {
+    for (finish_reason, expected, answer) in [
+        (Finish::Length, Stop::Truncated, Some("Words")),
+        (Finish::Refusal, Stop::Refused, None),
+        (Finish::ContentFilter, Stop::Refused, None),
+        (Finish::Unfinished, Stop::Answered, Some("More")),
+    ] {
+        let model = ScriptedModel::new()
+            .response(Response::text("Words").with_finish(finish_reason))
+            .text("More");
+        let run = finish(agent(&model)).await;
+        assert_eq!((stop(&run), run.answer()), (expected, answer));
+    }
+}
+
+#[test]
+fn a_run_can_move_between_threads() {
+    fn is_send<T: Send>(_: T) {}
+    let agent = agent(&ScriptedModel::new()).build().unwrap();
+    is_send(agent.prompt("Go."));
+    is_send(agent.run(&mut Run::new("Go.")));
+}
