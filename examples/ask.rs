@@ -5,28 +5,19 @@
 use std::process::ExitCode;
 
 use clap::Parser;
-use handloop::{Run, ToolChoice};
+use handloop::Run;
 use handloop_examples::{Flags, finish, watch};
 
-const INSTRUCTIONS: &str = "You answer questions about the files of a project. You know nothing \
-    about it yet, so search its files first. Answer only from what the tools return, and name the \
-    file that it came from.";
+const INSTRUCTIONS: &str = "You answer questions about the files of a project. First call \
+    search_files with only a pattern: the key words of the question. Then answer from the lines \
+    that the tools return, and name their file.";
 
 #[tokio::main]
 async fn main() -> anyhow::Result<ExitCode> {
     let flags = Flags::parse();
     let mut run = Run::new(flags.required_prompt());
     let tools = flags.workspace().reading_tools();
-    let agent = (flags.agent().await?)
-        .instructions(INSTRUCTIONS)
-        .tools(tools)
-        // Left to itself, a small model often answers without looking.
-        .prepare_step(|step| {
-            if step.run().replies().next().is_none() {
-                step.set_tool_choice(ToolChoice::Required);
-            }
-        })
-        .build()?;
+    let agent = flags.agent().await?.instructions(INSTRUCTIONS).tools(tools).build()?;
 
     let outcome = watch(&agent, &mut run, flags.verbose).await?;
     Ok(finish(&run, &outcome))

@@ -7,3 +7,23 @@ mod terminal;
 pub use flags::Flags;
 pub use progress::{finish, watch};
 pub use terminal::{inert, note};
+
+/// Makes a test of each piece of code in the README and the docs.
+#[cfg(doctest)]
+mod docs {
+    macro_rules! pages {
+        ($($name:ident $path:literal)*) => {$(
+            #[doc = include_str!(concat!("../../", $path))]
+            mod $name {}
+        )*};
+    }
+
+    pages! {
+        readme "README.md"
+        file_tools "docs/file-tools.md"
+        providers "docs/providers.md"
+        sloppy_models "docs/sloppy-models.md"
+        the_loop "docs/loop.md"
+        tools "docs/tools.md"
+    }
+}

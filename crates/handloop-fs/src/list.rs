@@ -21,9 +21,9 @@ const MAX_LINES: usize = 300;
 
 #[derive(Deserialize, JsonSchema)]
 pub(crate) struct Args {
-    /// Only this folder. Leave it out for the whole project.
+    /// Optional folder to list.
     directory: Option<String>,
-    /// Only file names like this, e.g. *.md
+    /// Optional filter on file names.
     glob: Option<String>,
 }
 

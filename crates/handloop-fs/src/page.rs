@@ -21,6 +21,10 @@ impl Page {
         self.room.saturating_sub(self.text.len())
     }
 
+    pub(crate) fn has(&self, line: &str) -> bool {
+        self.text.lines().any(|added| added == line)
+    }
+
     /// Adds a line if it fits, and says whether it did.
     pub(crate) fn offer(&mut self, line: &str) -> bool {
         let fits = line.len() < self.room();

@@ -29,10 +29,10 @@ const COUNTED_BYTES: u64 = 16 << 20;
 pub(crate) struct Args {
     /// The file's path, relative to the project.
     path: String,
-    /// The first line to return. Leave it out to start at the top.
+    /// Optional: the first line to return.
     #[schemars(range(min = 1))]
     offset: Option<u64>,
-    /// The most lines to return. Leave it out to read the whole file.
+    /// Optional: the most lines to return.
     #[schemars(range(min = 1))]
     limit: Option<u64>,
 }

@@ -27,12 +27,12 @@ const MAX_PATTERN_BYTES: usize = 4096;
 
 #[derive(Deserialize, JsonSchema)]
 pub(crate) struct Args {
-    /// A word or name to look for, or a regex.
+    /// The keywords to look for, or a regex.
     #[schemars(length(min = 1))]
     pattern: String,
-    /// Only this file or folder. Leave it out for the whole project.
+    /// Optional file or folder to search in.
     path: Option<String>,
-    /// Only file names like this, e.g. *.md
+    /// Optional filter on file names.
     glob: Option<String>,
 }
 
@@ -72,13 +72,15 @@ pub(crate) fn mentions(root: &Root, names: &[&str], page: &mut Page, context: &C
     const SHOWN: usize = 4;
     let stem = |name: &&str| {
         let last = name.trim_end_matches('/').rsplit('/').next().unwrap_or_default();
-        excerpt(last.rsplit_once('.').map_or(last, |(stem, _)| stem))
+        let stem = last.rsplit_once('.').filter(|(stem, _)| !stem.is_empty());
+        excerpt(stem.map_or(last, |(stem, _)| stem))
     };
     let pattern = names.iter().map(stem).collect::<Vec<_>>().join(" ");
     let search = Search { root, context, pattern: &pattern, matcher: None };
     let lines = closest::lines(root, &search.scope(Path::new(""), None).files, &pattern, context);
+    let lines: Vec<_> = lines.iter().take(SHOWN).filter(|line| !page.has(line)).collect();
     if !lines.is_empty() && page.offer("These lines share words with that name:") {
-        let _ = lines.iter().take(SHOWN).all(|line| page.offer(line));
+        let _ = lines.iter().all(|line| page.offer(line));
     }
 }
 
@@ -113,6 +115,12 @@ struct Scope {
 impl Search<'_> {
     fn report(&self, place: &Path, filter: Option<&Filter>, page: &mut Page) {
         let mut scope = self.scope(place, filter);
+        // Small models put the rest of their question in the glob.
+        if let Some(Filter { written, .. }) = filter.filter(|_| scope.files.is_empty()) {
+            page.add(&format!("No file's name matches `{written}`, so other files were searched."));
+            self.report(place, None, page);
+            return mentions(self.root, &[written], page, self.context);
+        }
         let found = self.find(&scope, page);
         if !found.is_empty() {
             return found.write(page);

@@ -1,0 +1,31 @@
+# Shared by the scripts in this folder.
+set -euo pipefail
+cd "$(dirname "${BASH_SOURCE[0]}")/.."
+
+export HANDLOOP_SHARED=${HANDLOOP_SHARED:-$PWD/../shared}
+# No check may use a real key, or a model that the environment names.
+for variable in $(compgen -e | grep -E '_API_KEY$|^HANDLOOP_MODEL$' || true); do unset "$variable"; done
+
+step() { printf '\n== %s\n' "$*"; }
+
+has_shared() {
+  [[ -d $HANDLOOP_SHARED ]] || { echo "SKIPPED: there is no folder $HANDLOOP_SHARED"; return 1; }
+}
+
+# Runs a command with a real model on loopback, whose address is in HANDLOOP_TEST_URL.
+with_model_server() (
+  port=$(python3 -c 'import socket; s = socket.socket(); s.bind(("127.0.0.1", 0)); print(s.getsockname()[1])')
+  log=$(mktemp) waited=0
+  bash "$HANDLOOP_SHARED/local-model/serve" "$port" >"$log" 2>&1 &
+  server=$!
+  trap 'kill "$server" 2>/dev/null; wait "$server" 2>/dev/null || true; rm -f "$log"' EXIT
+  until curl -sf --noproxy '*' "http://127.0.0.1:$port/health" >/dev/null; do
+    if ! kill -0 "$server" 2>/dev/null || ((++waited > 1500)); then
+      cat "$log"
+      echo "the model server did not start"
+      exit 1
+    fi
+    sleep 1
+  done
+  HANDLOOP_TEST_URL=http://127.0.0.1:$port/v1 "$@"
+)

@@ -1,0 +1,116 @@
+#![cfg(unix)]
+
+use handloop::json;
+use handloop_fs::Workspace;
+
+use crate::support::*;
+
+/// Asserts that no reading tool gets at `path`, whose content is `SECRET`.
+async fn assert_refused(project: &Project, path: &str) {
+    for (tool, arguments) in [
+        ("read_file", json!({ "path": path })),
+        ("search_files", json!({"pattern": "SECRE.", "path": path})),
+        ("list_files", json!({ "directory": path })),
+    ] {
+        let error = project.call(tool, arguments).await.expect_err(path);
+        assert!(!error.contains("SECRET"), "{error}");
+    }
+}
+
+#[tokio::test]
+async fn no_path_leaves_the_root() {
+    let project = Project::new(&[("sub/a", "fine"), ("../root-2/f", "SECRET")]);
+    let outside = project.outer.path().join("root-2");
+    project.link("relative", "../root-2");
+    project.link("absolute", &outside);
+    project.link("file", outside.join("f"));
+    project.link("dangling", "../nowhere");
+    let absolute = outside.join("f").display().to_string();
+    let through_root = project.path("../root-2/f").display().to_string();
+    for path in [
+        "..",
+        "../root-2/f",
+        "sub/../../root-2/f",
+        "..\\root-2\\f",
+        "relative/f",
+        "ABSOLUTE/f",
+        "file",
+        "dangling",
+        &absolute,
+        &through_root,
+    ] {
+        assert_refused(&project, path).await;
+    }
+    assert!(!project.search("SECRE.").await.contains("SECRET"));
+}
+
+#[tokio::test]
+async fn paths_and_links_that_stay_inside_work_and_cycles_are_not_followed() {
+    let project = Project::new(&[("sub/a", "fine")]);
+    project.link("relative", "sub/a");
+    project.link("absolute", project.path("sub"));
+    project.link("sub/up", "..");
+    project.link("self", "self");
+    for path in ["relative", "absolute/a", "sub/../sub/a", project.path("sub/a").to_str().unwrap()]
+    {
+        assert_mentions(&project.read(path).await.unwrap(), &["1: fine"]);
+    }
+    assert_mentions(&project.read("self").await.unwrap_err(), &["cannot be opened"]);
+    assert_eq!(project.list().await.lines().count(), 5);
+}
+
+#[tokio::test]
+async fn secrets_stay_hidden_under_any_name() {
+    let secrets = [".env", "app/.ENV.local", ".git/config", "tls/server.key"];
+    let project = Project::new(&[(".env.example", "template")]);
+    secrets.iter().for_each(|name| project.put(name, "SECRET"));
+    project.link("innocent", ".env");
+    project.link("folder", ".git");
+    for path in
+        secrets.into_iter().chain(["innocent", "folder/config", "app/../.env", "．env", ".git"])
+    {
+        assert_refused(&project, path).await;
+    }
+    assert!(
+        !project.search("SECRE.").await.contains("SECRET")
+            && !project.list().await.contains("server.key")
+    );
+    assert!(project.read(".env.example").await.is_ok());
+}
+
+#[tokio::test]
+async fn the_host_can_hide_more_or_less() {
+    let project = Project::new(&[("private/a", "SECRET"), (".env", "open")]);
+    let builder = Workspace::builder(project.path("")).hide("private/").reveal(".env");
+    let project = Project {
+        workspace: builder.hide_path(project.path("run[1].jsonl")).open().unwrap(),
+        ..project
+    };
+    project.put("run[1].jsonl", "SECRET");
+    assert_refused(&project, "private/a").await;
+    assert_refused(&project, "run[1].jsonl").await;
+    assert_eq!(project.read(".env").await.unwrap(), "1: open");
+    assert_mentions(
+        &Workspace::open(project.path("missing")).unwrap_err().to_string(),
+        &["cannot open the folder", "missing"],
+    );
+}
+
+#[tokio::test]
+async fn a_named_pipe_is_refused_or_skipped_without_waiting() {
+    let project = Project::new(&[]);
+    for name in ["pipe", ".gitignore"] {
+        assert!(
+            std::process::Command::new("mkfifo")
+                .arg(project.path(name))
+                .status()
+                .unwrap()
+                .success()
+        );
+    }
+    assert_mentions(&project.read("pipe").await.unwrap_err(), &["not a regular file"]);
+    assert_mentions(&project.search("x").await, &["2 special files"]);
+    let named =
+        project.call("search_files", json!({"pattern": "x", "path": "pipe"})).await.unwrap();
+    assert_mentions(&named, &["special file"]);
+}

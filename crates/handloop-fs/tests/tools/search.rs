@@ -1,0 +1,119 @@
+use handloop::json;
+
+use crate::support::*;
+
+#[tokio::test]
+async fn a_file_is_searched_the_same_however_it_was_saved() {
+    let project = Project::new(&[]);
+    for bytes in savings("name = Müller\ncafé = 2\n") {
+        project.put("f", &bytes);
+        assert_eq!(
+            project.search("^name = Müller$|2$").await,
+            "f:1: name = Müller\nf:2: café = 2",
+            "{bytes:?}"
+        );
+    }
+}
+
+#[tokio::test]
+async fn matches_are_sorted_counted_and_within_budget() {
+    let project = Project { budget: 1000, ..Project::new(&[]) };
+    (0..300).rev().for_each(|n| project.put(&format!("d/{n:03}.txt"), "hit\nmiss\nhit\n"));
+    let text = project.search("hit").await;
+    assert!(text.starts_with("d/000.txt:1: hit\nd/000.txt:3: hit\nd/001.txt:1: hit\n"));
+    assert!(text.lines().filter(|line| line.starts_with("d/")).is_sorted());
+    assert_mentions(&text, &["of 600 matching lines in 300 files", "narrow"]);
+}
+
+#[tokio::test]
+async fn no_match_shows_the_lines_that_share_the_most_words() {
+    let code =
+        "# the name of the game is the model\nname = 1\nMODEL_NAME = 'x'\nmodels = []\nunrelated";
+    let project = Project::new(&[("a.py", code)]);
+    for pattern in [
+        "model_name",
+        "modelName",
+        "modelname",
+        "name-model",
+        r"\bmodel\s+names",
+        "what is the model name",
+    ] {
+        let text = project.search(pattern).await;
+        let lines: Vec<_> = text.lines().collect();
+        assert_mentions(lines[0], &["No line matches", pattern, "1 file"]);
+        assert_mentions(lines[1], &["closest"]);
+        assert_eq!(lines[2], "a.py:3: MODEL_NAME = 'x'", "{pattern}");
+        assert!(!text.contains("unrelated"));
+    }
+    assert_mentions(&project.search("zebra").await, &["Try another word", "a.py"]);
+    assert_mentions(&project.search(r"a\.py").await, &["in their path: a.py"]);
+}
+
+#[tokio::test]
+async fn a_pattern_that_is_no_regex_is_searched_as_text() {
+    let project = Project::new(&[("a", "call(x)(y\nxy")]);
+    for pattern in ["call(", "x)(y"] {
+        assert_eq!(
+            project.search(pattern).await,
+            "The pattern is not a valid regex, so it was searched as plain text.\na:1: call(x)(y"
+        );
+    }
+    assert_mentions(&project.search("call\nxy").await, &["across lines", "a:1:"]);
+}
+
+#[tokio::test]
+async fn a_huge_line_shows_the_text_around_the_match() {
+    let project =
+        Project::new(&[("f", &format!("{0} left NEEDLE right {0}", "é".repeat(1_250_000)))]);
+    let text = project.search("NEEDLE").await;
+    assert!(text.len() < 400 && !text.contains(['Ã', '©']));
+    assert_mentions(&text, &["left NEEDLE right", "truncated"]);
+}
+
+#[tokio::test]
+async fn ignored_files_are_skipped_unless_named_and_an_empty_result_says_so() {
+    let project = Project::new(&[
+        ("dist/app.js", "needle"),
+        (".github/ci.yml", "workflow"),
+        (".env", "needle"),
+        ("bin", "needle\0\0\0"),
+    ]);
+    for ignore in savings("# built\ndist/\n") {
+        project.put(".gitignore", ignore);
+        assert_mentions(
+            &project.search("needle").await,
+            &["No line matches", "(dist/)", "1 hidden", "1 binary file"],
+        );
+    }
+    let named = project.call("search_files", json!({"pattern": "needle", "path": "dist"})).await;
+    assert_eq!(named.unwrap(), "dist/app.js:1: needle");
+    assert_eq!(project.search("workflow").await, ".github/ci.yml:1: workflow");
+}
+
+#[tokio::test]
+async fn a_path_or_glob_narrows_the_search_and_a_wrong_one_is_no_dead_end() {
+    let project = Project::new(&[("src/a.RS", "key"), ("src/b.md", "key"), ("c.md", "key")]);
+    let search = async |path: &str, glob: &str| {
+        project.call("search_files", json!({"pattern": "key", "path": path, "glob": glob})).await
+    };
+    assert_eq!(search("src", "*.md").await.unwrap(), "src/b.md:1: key");
+    assert_eq!(search(".", "!*.md").await.unwrap(), search("", "src/*.{rs,py}").await.unwrap());
+    assert_mentions(
+        &search("src", "*.py").await.unwrap(),
+        &["No file's name matches", "src/b.md:1: key"],
+    );
+    assert_mentions(
+        &search("/path/to/src", "").await.unwrap_err(),
+        &["nearest real paths: src/", "c.md:1: key"],
+    );
+    project.put("docs/d.md", "lock = 2");
+    assert_mentions(
+        &search("docs", "").await.unwrap(),
+        &["No line matches", "other files", "c.md:1: key"],
+    );
+    assert_mentions(
+        &search("", ".*lock").await.unwrap(),
+        &["c.md:1: key", "docs/d.md:1: lock = 2"],
+    );
+    assert_mentions(&search("", "[").await.unwrap_err(), &["not a valid glob"]);
+}

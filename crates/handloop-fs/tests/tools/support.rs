@@ -1,0 +1,82 @@
+use std::path::PathBuf;
+
+use handloop::{Context, Value};
+use handloop_fs::Workspace;
+
+/// A root with files in it, inside a folder that stands for the rest of the machine.
+pub struct Project {
+    pub outer: tempfile::TempDir,
+    pub workspace: Workspace,
+    pub budget: usize,
+}
+
+impl Project {
+    pub fn new(files: &[(&str, &str)]) -> Self {
+        let outer = tempfile::tempdir().unwrap();
+        std::fs::create_dir(outer.path().join("root")).unwrap();
+        let workspace = Workspace::open(outer.path().join("root")).unwrap();
+        let project = Self { outer, workspace, budget: 32 << 10 };
+        files.iter().for_each(|(name, text)| project.put(name, text));
+        project
+    }
+
+    pub fn path(&self, name: &str) -> PathBuf {
+        self.workspace.path().join(name)
+    }
+
+    pub fn put(&self, name: &str, bytes: impl AsRef<[u8]>) {
+        std::fs::create_dir_all(self.path(name).parent().unwrap()).unwrap();
+        std::fs::write(self.path(name), bytes).unwrap();
+    }
+
+    #[cfg(unix)]
+    pub fn link(&self, name: &str, target: impl AsRef<std::path::Path>) {
+        std::os::unix::fs::symlink(target, self.path(name)).unwrap();
+    }
+
+    /// The tool's text, or its error's.
+    pub async fn call(&self, name: &str, arguments: Value) -> Result<String, String> {
+        let tool = self.workspace.reading_tools().into_iter().find(|it| it.name() == name).unwrap();
+        let result =
+            tool.call_with(arguments, Context::new().with_output_budget(self.budget)).await;
+        let result = result.map(|it| it.as_text().to_owned()).map_err(|it| it.message().to_owned());
+        let (Ok(text) | Err(text)) = &result;
+        assert!(text.len() <= self.budget, "{} bytes: {text}", text.len());
+        result
+    }
+
+    pub async fn read(&self, path: &str) -> Result<String, String> {
+        self.call("read_file", handloop::json!({ "path": path })).await
+    }
+
+    pub async fn search(&self, pattern: &str) -> String {
+        self.call("search_files", handloop::json!({ "pattern": pattern })).await.unwrap()
+    }
+
+    pub async fn list(&self) -> String {
+        self.call("list_files", handloop::json!({})).await.unwrap()
+    }
+}
+
+#[track_caller]
+pub fn assert_mentions(text: &str, words: &[&str]) {
+    for word in words {
+        assert!(text.contains(word), "{word:?} is not in {text:?}");
+    }
+}
+
+/// The same text, saved in each way that people's editors save it.
+pub fn savings(text: &str) -> Vec<Vec<u8>> {
+    let crlf = text.replace('\n', "\r\n");
+    let utf16 = |text: &str, unit: fn(u16) -> [u8; 2]| text.encode_utf16().flat_map(unit).collect();
+    vec![
+        text.into(),
+        crlf.clone().into(),
+        text.replace('\n', "\r").into(),
+        format!("\u{feff}{text}").into(),
+        utf16(&format!("\u{feff}{crlf}"), u16::to_le_bytes),
+        utf16(&format!("\u{feff}{text}"), u16::to_be_bytes),
+        utf16(text, u16::to_le_bytes),
+        text.chars().map(|c| u8::try_from(c).unwrap()).collect(),
+    ]
+}

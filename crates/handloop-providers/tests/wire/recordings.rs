@@ -1,0 +1,107 @@
+//! The recorded traffic in the folder that `HANDLOOP_SHARED` names.
+
+use std::path::{Path, PathBuf};
+
+use handloop::{Finish, Loop, ModelError, ModelErrorKind, Response, Value, json};
+
+use crate::server::*;
+
+pub fn folder(protocol: &str) -> PathBuf {
+    let shared =
+        std::env::var("HANDLOOP_SHARED").expect("set HANDLOOP_SHARED to the shared folder");
+    Path::new(&shared).join("wire").join(protocol)
+}
+
+async fn replay(protocol: &str, spec: &str) {
+    let files = std::fs::read_dir(folder(protocol)).unwrap().map(|entry| entry.unwrap().path());
+    let cases: Vec<_> = files
+        .filter_map(|it| Some(it.to_str()?.strip_suffix(".expect.json")?.to_owned()))
+        .collect();
+    assert!(!cases.is_empty());
+    let mut rng = fastrand::Rng::with_seed(3);
+    for case in cases {
+        let expected: Value =
+            serde_json::from_slice(&std::fs::read(format!("{case}.expect.json")).unwrap()).unwrap();
+        let body = std::fs::read(format!("{case}.sse"))
+            .or_else(|_| std::fs::read(format!("{case}.json")))
+            .unwrap();
+        let status = expected["status"].as_u64().unwrap() as u16;
+        let split = |size: usize| Reply {
+            status,
+            chunks: body.chunks(size).map(Vec::from).collect(),
+            ..Reply::default()
+        };
+        for size in [body.len(), 1, rng.usize(2..20), rng.usize(20..900)] {
+            match read(spec, split(size)).await {
+                Ok(response) => check_response(&response, &expected, &case),
+                Err(error) => check_error(&error, &expected, &case),
+            }
+        }
+        if expected["error"].is_null() {
+            check_echo(spec, split(body.len()), &expected, &case).await;
+        }
+    }
+}
+
+fn check_response(response: &Response, expected: &Value, case: &str) {
+    let (message, usage) = (response.message(), response.usage());
+    let calls = message.calls().map(|call| match serde_json::from_str::<Value>(call.arguments()) {
+        Ok(arguments) => json!({"id": call.provider_id(), "name": call.name(), "arguments": arguments}),
+        Err(_) => json!({"id": call.provider_id(), "name": call.name(), "arguments": null, "raw_arguments": call.arguments()}),
+    });
+    let found = json!({
+        "text": message.text(),
+        "reasoning": message.reasoning(),
+        "tool_calls": calls.collect::<Vec<_>>(),
+        "finish": if response.finish() == Finish::Unfinished { Finish::Other } else { response.finish() },
+        "usage": usage.total().map(|_| json!({
+            "input": usage.input.unwrap_or(0),
+            "output": usage.output.unwrap_or(0),
+            "cached_input": usage.cached_input.unwrap_or(0),
+        })),
+    });
+    for (key, value) in found.as_object().unwrap() {
+        assert_eq!(value, &expected[key], "{key} of {case}");
+    }
+}
+
+fn check_error(error: &ModelError, expected: &Value, case: &str) {
+    let kind = match error.kind() {
+        ModelErrorKind::Auth => "auth",
+        ModelErrorKind::RateLimit => "rate_limit",
+        ModelErrorKind::Overloaded => "overloaded",
+        ModelErrorKind::ContextOverflow => "context_overflow",
+        ModelErrorKind::BadRequest => "bad_request",
+        ModelErrorKind::Server => "server",
+        _ => "other",
+    };
+    assert_eq!(kind, expected["error"]["kind"], "{case}: {error}");
+    assert_mentions(error, &[expected["error"]["message_contains"].as_str().unwrap()]);
+}
+
+/// The reply goes through a real loop and through storage before it is sent back.
+async fn check_echo(spec: &str, reply: Reply, expected: &Value, case: &str) {
+    let server = Server::start([reply]).await;
+    let agent = Loop::builder(server.model(spec)).tool(echo()).build().unwrap();
+    let mut run = handloop::Run::new("Go.");
+    agent.step(&mut run).await.unwrap();
+    let mut run: handloop::Run =
+        serde_json::from_str(&serde_json::to_string(&run).unwrap()).unwrap();
+    run.push("Go on.");
+    agent.step(&mut run).await.unwrap();
+
+    let next = server.seen()[1].body.to_string();
+    let listed = |key: &str| expected[key].as_array().cloned().unwrap_or_default();
+    for opaque in listed("must_echo").into_iter().chain(listed("other_blocks")) {
+        assert!(
+            next.contains(opaque.to_string().trim_matches('"')),
+            "{opaque} of {case} is not in {next}"
+        );
+    }
+}
+
+#[tokio::test]
+#[ignore = "needs the shared recordings"]
+async fn shared_openai_chat() {
+    replay("openai-chat", "openai-chat:m").await;
+}

@@ -1,0 +1,202 @@
+use std::{
+    sync::{
+        Mutex,
+        atomic::{AtomicU32, Ordering::SeqCst},
+    },
+    time::Duration,
+};
+
+use handloop::{Delta, Deltas, Message, Model, ModelErrorKind as Kind, Request, json};
+use handloop_providers::Provider;
+
+use crate::{
+    chat::{CHAT, delta, says},
+    server::*,
+};
+
+fn failure(status: u16, message: &str) -> Reply {
+    Reply::new(status, json!({"error": {"message": message}}))
+}
+
+#[tokio::test]
+async fn a_retry_resets_the_deltas() {
+    let cut = Reply::events([delta(json!({"content": "Wro"}))]).then(Then::Drop);
+    let server = Server::start([failure(503, "busy"), cut, says("Right")]).await;
+    let shown = Mutex::new(String::new());
+    let show = |delta: Delta<'_>| match delta {
+        Delta::Text(text) => shown.lock().unwrap().push_str(text),
+        _ => shown.lock().unwrap().clear(),
+    };
+    let response =
+        server.model(CHAT).respond(Request::new(&[Message::user("Hi.")]), Deltas::new(&show)).await;
+    assert_eq!(
+        (response.unwrap().message().text(), &**shown.lock().unwrap()),
+        ("Right".into(), "Right")
+    );
+}
+
+#[tokio::test]
+async fn only_what_may_pass_is_tried_again() {
+    let quota =
+        Reply::new(429, json!({"error": {"message": "Pay.", "code": "insufficient_quota"}}));
+    let cases = [
+        (failure(429, "slow").header("retry-after-ms", 0), Kind::RateLimit, 4),
+        (
+            failure(429, "slow").header("retry-after-ms", 2).header("retry-after", 900),
+            Kind::RateLimit,
+            4,
+        ),
+        (failure(429, "slow").header("retry-after", 900), Kind::RateLimit, 1),
+        (
+            failure(429, "slow").header("retry-after", "Fri, 01 Jan 2100 00:00:00 GMT"),
+            Kind::RateLimit,
+            1,
+        ),
+        (failure(429, "slow").header("retry-after", "1e400"), Kind::RateLimit, 4),
+        (failure(529, "full"), Kind::Overloaded, 4),
+        (failure(500, "bug"), Kind::Server, 4),
+        (failure(500, "bug").header("x-should-retry", false), Kind::Server, 1),
+        (failure(400, "odd").header("x-should-retry", true), Kind::BadRequest, 4),
+        (failure(400, "odd"), Kind::BadRequest, 1),
+        (failure(401, "who"), Kind::Auth, 1),
+        (quota, Kind::Other, 1),
+    ];
+    for (reply, kind, attempts) in cases {
+        let server = Server::start([reply]).await;
+        let error = ask(&server.model(CHAT)).await.unwrap_err();
+        assert_eq!((error.kind(), server.seen().len()), (kind, attempts), "{error}");
+    }
+}
+
+#[tokio::test]
+async fn each_vendors_overflow_is_known() {
+    for message in [
+        "This model's maximum prompt length is 131072",
+        "Please reduce the length of the messages or completion.",
+        "Prompt is too large for model with 32768 maximum context length",
+        "The number of tokens to keep is greater than the context length",
+        "input length and `max_tokens` exceed context limit: 1 + 2 > 2",
+    ] {
+        assert_eq!(
+            read(CHAT, failure(400, message)).await.unwrap_err().kind(),
+            Kind::ContextOverflow
+        );
+    }
+}
+
+#[tokio::test]
+async fn an_error_has_the_providers_words_wait_and_request_id() {
+    let reply = failure(429, "Slow\u{1b}[2J down.")
+        .header("x-request-id", "req_9")
+        .header("retry-after", 7);
+    let error = read(CHAT, reply).await.unwrap_err();
+    assert_eq!(error.to_string(), "HTTP 429: Slow [2J down. (request req_9)");
+    assert_eq!(error.retry_after(), Some(Duration::from_secs(7)));
+}
+
+#[tokio::test]
+async fn a_wrong_address_is_named_as_the_cause() {
+    let page = "<!DOCTYPE html><html><TITLE>Sign in</TITLE><body>…";
+    for (reply, words) in [
+        (Reply::new(200, page), ["HTML page (Sign in)", "base URL"]),
+        (Reply::new(502, page), ["HTML page (Sign in)", "502"]),
+        (Reply::new(404, ""), ["/v1/chat/completions", "base URL"]),
+        (Reply::new(200, json!({"status": "ok"})), ["not in this provider's format", "base URL"]),
+    ] {
+        assert_mentions(read(CHAT, reply).await.unwrap_err(), &words);
+    }
+    // Bound but not listening, so that no other server can have the port.
+    let closed = tokio::net::TcpSocket::new_v4().unwrap();
+    closed.bind("127.0.0.1:0".parse().unwrap()).unwrap();
+    let url = format!("http://{}/v1", closed.local_addr().unwrap());
+    let model = Provider::builder(CHAT).base_url(&url).api_key(KEY).retries(0).build().unwrap();
+    assert_mentions(ask(&model).await.unwrap_err(), &["cannot connect", &url]);
+}
+
+#[tokio::test]
+async fn a_key_is_not_carried_across_a_redirect() {
+    let other = Server::start([says("Thanks.")]).await;
+    let error = read(CHAT, Reply::new(307, "").header("location", &other.url)).await.unwrap_err();
+    assert_mentions(error, &["redirects", &other.url]);
+    assert!(other.seen().is_empty());
+}
+
+#[tokio::test]
+async fn a_silent_or_endless_reply_fails_at_its_limit() {
+    let event = format!("data: {}\n\n", delta(json!({"content": "x".repeat(999)})));
+    let start = || Reply::new(200, ": hello\n\n");
+    for (reply, expected) in [
+        (start().then(Then::Silence), "sent nothing for 100ms"),
+        (start().then(Then::Forever(vec![b'x'; 999])), "event is over the limit of 10000"),
+        (start().then(Then::Forever(event.into())), "reply is over the limit of 99000"),
+        (Reply::new(200, "{").then(Then::Forever(vec![b' '; 999])), "reply is over the limit"),
+        (Reply::new(500, "").then(Then::Forever(vec![b'x'; 9999])), "HTTP 500: xxx"),
+    ] {
+        let builder = Server::start([reply])
+            .await
+            .builder(CHAT)
+            .retries(0)
+            .max_event_bytes(10_000)
+            .max_reply_bytes(99_000);
+        let builder = if expected.contains("nothing") {
+            builder.silence_timeout(Duration::from_millis(100))
+        } else {
+            builder
+        };
+        assert_mentions(ask(&builder.build().unwrap()).await.unwrap_err(), &[expected]);
+    }
+    let pings = Server::start([start().then(Then::Forever(b": ping\n".into()))]).await;
+    let model = pings.builder(CHAT).reply_timeout(Duration::from_millis(50)).build().unwrap();
+    assert_mentions(ask(&model).await.unwrap_err(), &["had not ended after 50ms"]);
+}
+
+#[tokio::test]
+async fn a_reply_ends_at_its_marker_even_if_the_connection_stays_open() {
+    assert_eq!(read(CHAT, says("Hi").then(Then::Silence)).await.unwrap().message().text(), "Hi");
+}
+
+#[tokio::test]
+async fn no_secret_shows_in_debug_text_or_errors() {
+    let server = Server::start([failure(
+        401,
+        &format!("Bad {KEY}, or bad header-secret, or bad url-secret"),
+    )])
+    .await;
+    let url = server.url.replace("://", "://me:url-secret@");
+    let builder = server.builder(CHAT).base_url(url).header("x-token", "Bearer header-secret");
+    let mut shown = format!("{builder:?}");
+    let model = builder.build().unwrap();
+    shown +=
+        &format!("{model:?} {:?} {:?}", handloop::Loop::builder(model.clone()), ask(&model).await);
+    shown += &format!("{:?}", Provider::builder(CHAT).api_key(format!("{KEY}\nx")).build());
+    assert!(!shown.contains(KEY) && !shown.contains("-secret"), "{shown}");
+    assert_mentions(shown, &["Bad [redacted]", "line break"]);
+}
+
+#[tokio::test]
+async fn the_host_can_add_headers_and_fields_and_refresh_a_token() {
+    static TOKENS: AtomicU32 = AtomicU32::new(0);
+    let server = Server::start([failure(500, "again"), says("Hi")]).await;
+    let builder = (server.builder(CHAT).header("X-Team", "blue"))
+        .body_field("stream_options", json!({"more": 1}))
+        .body_field("stream", json!(null))
+        .body_field("tools", json!([{"type": "web_search"}]))
+        .token_source(async || Ok::<_, String>(format!("token{}", TOKENS.fetch_add(1, SeqCst))));
+    ask(&builder.build().unwrap()).await.unwrap();
+
+    let seen = server.seen().remove(1);
+    assert_mentions(&seen.head, &["x-team: blue", "authorization: Bearer token1"]);
+    assert_eq!(seen.body["stream_options"], json!({"include_usage": true, "more": 1}));
+    assert_eq!(
+        (seen.body.get("stream"), &seen.body["tools"]),
+        (None, &json!([{"type": "web_search"}]))
+    );
+}
+
+#[tokio::test]
+async fn a_proxy_gets_the_request() {
+    let (proxy, target) = (Server::start([says("Hi")]).await, Server::start([says("No")]).await);
+    let model = target.builder(CHAT).proxy(proxy.url.trim_end_matches("/v1")).build().unwrap();
+    assert_eq!(ask(&model).await.unwrap().message().text(), "Hi");
+    assert_mentions(&proxy.seen()[0].head, &[&format!("POST {}/chat/completions", target.url)]);
+}
