@@ -30,6 +30,7 @@ const SHAPES: &[(&str, bool, [&str; 3])] = &[
         false,
         ["", "<tool_call>{\"name\": \"save\", \"arguments\": {}}</tool_call>", ""],
     ),
+    ("empty headers", false, ["", "[TOOL_CALLS]save[ARGS]", ""]),
     ("openers alone", false, ["", "<tool_call>", ""]),
     ("mentions", false, ["", "a <tool_call> b ", ""]),
     ("unclosed quotes", false, ["", "</think>\n{“", ""]),

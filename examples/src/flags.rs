@@ -3,6 +3,7 @@ use std::path::PathBuf;
 use clap::{CommandFactory, Parser, error::ErrorKind, value_parser};
 use handloop::{AnyModel, Loop, LoopBuilder, ModelErrorKind, Settings};
 use handloop_fs::Workspace;
+use handloop_local::LocalModel;
 use handloop_providers::Provider;
 
 /// Exit status: 0 answered, 1 failed or no answer, 2 wrong usage, 3 paused.
@@ -12,7 +13,8 @@ pub struct Flags {
     /// What to ask
     pub prompt: Option<String>,
 
-    /// `local`, or PROVIDER:NAME, such as openai:gpt-5-mini or ollama:qwen3
+    /// `local` (a small model for trying things out), local:PATH, or PROVIDER:NAME, such as
+    /// openai:gpt-5-mini or ollama:qwen3
     #[arg(long, value_name = "SPEC", env = "HANDLOOP_MODEL", default_value = "local")]
     pub model: String,
 
@@ -59,7 +61,14 @@ impl Flags {
 
     /// A loop with the model, settings and step cap that the flags choose.
     pub async fn agent(&self) -> anyhow::Result<LoopBuilder> {
-        let mut model = self.provider()?;
+        let mut model =
+            match self.model.split_once(':').unwrap_or((&self.model, LocalModel::DEFAULT)) {
+                ("local", _) if self.base_url.is_some() => {
+                    wrong_usage("--base-url needs a --model such as openai-chat:NAME")
+                }
+                ("local", source) => AnyModel::new(crate::local::load(source).await?),
+                _ => self.provider()?,
+            };
         if let Some(tokens) = self.context_window {
             model = model.with_context_window(tokens);
         }

@@ -1,6 +1,7 @@
 //! What the examples share: their command line, and how they show a run.
 
 mod flags;
+mod local;
 mod progress;
 mod terminal;
 

@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use serde::Deserialize;
+use serde::{Deserialize, Deserializer, de::Visitor};
 use serde_json::{Map, Value, value::RawValue};
 
 /// JSON text that is being written. It puts in the commas.
@@ -93,11 +93,29 @@ impl std::ops::Deref for Text<'_> {
     }
 }
 
+/// Reads a string as bytes, which unlike text lets half of a surrogate pair through.
+struct Lossy;
+
+impl Visitor<'_> for Lossy {
+    type Value = String;
+
+    fn expecting(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str("a string")
+    }
+
+    fn visit_bytes<E>(self, bytes: &[u8]) -> Result<String, E> {
+        Ok(String::from_utf8_lossy(bytes).into())
+    }
+}
+
 /// The text of a value that is a string.
 pub(crate) fn as_text(raw: &RawValue) -> Option<Cow<'_, str>> {
     let inside = raw.get().strip_prefix('"')?.strip_suffix('"')?;
     match inside.contains('\\') {
-        true => serde_json::from_str::<String>(raw.get()).ok().map(Cow::Owned),
+        true => serde_json::Deserializer::from_str(raw.get())
+            .deserialize_bytes(Lossy)
+            .ok()
+            .map(Cow::Owned),
         false => Some(Cow::Borrowed(inside)),
     }
 }

@@ -3,7 +3,7 @@
 
 use schemars::JsonSchema;
 use serde::{Deserialize, de::DeserializeOwned};
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use crate::{
     AnyTool, Effect, ToolError, ToolOutput,
@@ -64,14 +64,22 @@ impl AnswerType {
         Self { tool, schema: schema::to_text(&own), shape }
     }
 
+    /// Like [`read`](Self::read), but only if the text is JSON.
+    pub(crate) fn read_json(&self, text: &str) -> Option<String> {
+        reading::document(text).ok().and_then(|_| self.read(text).ok())
+    }
+
     /// The answer's JSON from a reply's text, or what is wrong with it.
     pub(crate) fn read(&self, text: &str) -> Result<String, Vec<String>> {
         let wrap = |node| Node::Object([(VALUE.into(), node)].into());
         let readings = match (reading::document(text), self.shape.wrapped) {
             (Ok(node), false) => vec![node],
             (Ok(node), true) => vec![wrap(node.clone()), node],
-            (Err(_), true) => vec![wrap(Node::String(text.trim().into()))],
-            (Err(_), false) => Vec::new(),
+            // Bare text can be a string or an enum's value, but never a list of one.
+            (Err(_), true) if self.tool.accepts(&json!({ VALUE: text.trim() })) => {
+                vec![wrap(Node::String(text.trim().into()))]
+            }
+            (Err(_), _) => Vec::new(),
         };
         let checked = readings.into_iter().map(|node| {
             let arguments = reading::coerce(node, self.tool.definition());
@@ -79,6 +87,6 @@ impl AnswerType {
         });
         let best =
             checked.reduce(|first, second| first.or_else(|problems| second.or(Err(problems))));
-        best.unwrap_or_else(|| Err(vec!["the reply is not one whole JSON object".into()]))
+        best.unwrap_or_else(|| Err(vec!["the reply is not one whole JSON value".into()]))
     }
 }

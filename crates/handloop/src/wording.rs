@@ -136,7 +136,12 @@ pub(crate) fn broken_call(why: impl Display) -> String {
     )
 }
 
-pub(crate) fn last_step(stop: Stop, answer_schema: Option<&str>) -> String {
+/// A small model has often lost sight of the request by now, so a short one is given again.
+pub(crate) fn last_step(stop: Stop, request: &str, answer_schema: Option<&str>) -> String {
+    let request = match request.len() {
+        1..300 => format!("\nThe request was: {request}"),
+        _ => String::new(),
+    };
     let why = match stop {
         Stop::StepCap => "This is the last step for this request",
         Stop::Stuck => "Your calls are making no progress",
@@ -147,7 +152,7 @@ pub(crate) fn last_step(stop: Stop, answer_schema: Option<&str>) -> String {
         None => "Write it in plain text, and say so if something is still unknown.".into(),
     };
     format!(
-        "{why}, so do not call a tool now. Give your final answer from the results above. {form}"
+        "{why}, so do not call a tool now. Give your final answer from the results above. {form}{request}"
     )
 }
 

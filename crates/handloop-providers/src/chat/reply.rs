@@ -92,7 +92,9 @@ impl<'a> Reply<'a> {
             "stop" | "tool_calls" | "function_call" | "eos" => Finish::Stop,
             "length" | "model_length" | "max_tokens" => Finish::Length,
             "content_filter" => Finish::ContentFilter,
-            "error" | "insufficient_system_resource" => return Err(failure::from_body(None, data)),
+            "error" | "abort" | "insufficient_system_resource" => {
+                return Err(failure::from_body(None, data));
+            }
             _ => Finish::Other,
         };
         // It can come twice, and a later `stop` does not undo a cut.

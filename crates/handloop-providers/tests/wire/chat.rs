@@ -185,3 +185,13 @@ async fn presets_bend_to_their_servers() {
         (&json!(9), &json!("Hmm."))
     );
 }
+
+#[tokio::test]
+async fn an_aborted_reply_fails_and_half_a_surrogate_pair_loses_nothing_else() {
+    let aborted = Reply::events([
+        r#"{"choices": [{"delta": {"content": "Par"}, "finish_reason": "abort"}]}"#,
+    ]);
+    assert_eq!(read(CHAT, aborted).await.unwrap_err().kind(), ModelErrorKind::Server);
+    let broken = Reply::new(200, r#"{"choices": [{"message": {"content": "ok \ud83d then"}}]}"#);
+    assert_mentions(read(CHAT, broken).await.unwrap().message().text(), &["ok ", " then"]);
+}

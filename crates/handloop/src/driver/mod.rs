@@ -125,7 +125,13 @@ impl Loop {
                     run.mailbox.cancel.lower();
                     return fatal.map_or(Ok(Some(outcome)), Err);
                 }
-                Task::Wait(outcome) => return Ok(Some(outcome)),
+                Task::Wait(outcome) => {
+                    // A cancel that came after the end must not hold back queued messages for ever.
+                    if halt.is_some() {
+                        run.mailbox.cancel.lower();
+                    }
+                    return Ok(Some(outcome));
+                }
             }
         }
     }

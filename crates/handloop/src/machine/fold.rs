@@ -95,6 +95,7 @@ impl Machine {
 
     fn add_from_host(&mut self, message: Message) -> Result<(), Misplaced> {
         history::check(std::slice::from_ref(&message)).or(Err("its message cannot stand alone"))?;
+        self.turn.request = Some(message.clone());
         self.add(message);
         Ok(())
     }

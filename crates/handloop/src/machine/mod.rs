@@ -40,6 +40,8 @@ pub(crate) struct Machine {
 /// What starts afresh with each user message.
 #[derive(Clone, Debug, Default)]
 struct Turn {
+    /// The host's latest message.
+    request: Option<Message>,
     steps: u32,
     /// The answer or refusal that ends the turn, once there is one.
     ending: Option<Outcome>,
@@ -145,7 +147,11 @@ impl Machine {
         match (closing, &turn.repeated) {
             (Some(stop), _) if rules.last_step_answers => {
                 let schema = rules.answer.as_ref().map(|answer| answer.schema.as_str());
-                let text = wording::last_step(stop, schema);
+                let text = wording::last_step(
+                    stop,
+                    &turn.request.as_ref().map(Message::text).unwrap_or_default(),
+                    schema,
+                );
                 ask(Some(Notice { kind: NoticeKind::LastStep(stop), text }), true)
             }
             (Some(stop @ (Stop::Stuck | Stop::CallBudget)), _) => Task::Stop(stop.into()),

@@ -105,6 +105,8 @@ pub(crate) fn document(text: &str) -> Result<Node, Fault> {
 #[derive(Clone, Copy)]
 pub(super) struct Cursor<'a> {
     rest: &'a str,
+    /// Inside a Python call, all strings have Python's escapes.
+    is_python: bool,
 }
 
 /// How strings open and close, longest first, and whether a backslash escapes in them.
@@ -122,7 +124,7 @@ const QUOTES: [(&str, &str, bool); 9] = [
 
 impl<'a> Cursor<'a> {
     pub(super) fn new(text: &'a str) -> Self {
-        Self { rest: text }
+        Self { rest: text, is_python: false }
     }
 
     pub(super) fn rest(&self) -> &'a str {
@@ -170,7 +172,10 @@ impl<'a> Cursor<'a> {
 
     /// Reads Python's keyword arguments, after the opening parenthesis.
     pub(super) fn keywords(&mut self) -> Result<Node, Fault> {
-        self.fields("=", ")", 0)
+        self.is_python = true;
+        let arguments = self.fields("=", ")", 0);
+        self.is_python = false;
+        arguments
     }
 
     fn nested(&mut self, depth: usize) -> Result<Node, Fault> {
@@ -261,7 +266,7 @@ impl<'a> Cursor<'a> {
         if !self.eat(close) {
             return Err(Fault::CutOff);
         }
-        unescape(raw, open.starts_with('\'')).map(Some)
+        unescape(raw, self.is_python || open.starts_with('\'')).map(Some)
     }
 }
 

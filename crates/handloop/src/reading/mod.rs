@@ -27,6 +27,10 @@ pub(crate) struct Offer<'a> {
 
 type Refusal = (Status, String);
 
+/// How many calls over the step's limit get a result. Any more stay only in the reply's original,
+/// since their results alone would fill the context.
+const MAX_REFUSED: usize = 256;
+
 pub(crate) fn read(response: Response, offer: &Offer<'_>) -> Reply {
     let Response { message: original, finish, usage, model, fallbacks } = response;
     let reader = Reader { rules: offer.rules, callable: offer.callable(), finish };
@@ -34,6 +38,7 @@ pub(crate) fn read(response: Response, offer: &Offer<'_>) -> Reply {
         Some(_) => reader.native(&original),
         None => reader.text(&original),
     };
+    reading.drop_calls_beyond(offer.rules.max_calls_per_step.saturating_add(MAX_REFUSED));
     let refusals = reader.vet(&mut reading, offer.machine);
 
     let runnable = reading.calls.len() - refusals.len();
@@ -86,6 +91,19 @@ struct Reading<'a> {
     changed: bool,
 }
 
+impl Reading<'_> {
+    fn drop_calls_beyond(&mut self, most: usize) {
+        let mut seen = 0;
+        self.changed |= self.calls.len() > most;
+        self.calls.truncate(most);
+        self.parts.retain(|part| {
+            let is_call = matches!(part.content(), Content::ToolCall(_));
+            seen += usize::from(is_call);
+            !is_call || seen <= most
+        });
+    }
+}
+
 struct Reader<'a> {
     rules: &'a Rules,
     callable: Cow<'a, Toolbox>,
@@ -125,7 +143,17 @@ impl Reader<'_> {
             return reading;
         }
         if self.rules.rescue {
-            let found = markup::scan(&text, &self.rules.tools);
+            let mut found = markup::scan(&text, &self.rules.tools);
+            // The prompt may have opened reasoning whose end was cut off, with a draft in it.
+            if self.finish == Finish::Length && found.ends_in_prose && !found.calls.is_empty() {
+                (found.calls, found.fault) = (Vec::new(), Some(lenient::Fault::CutOff));
+            }
+            let is_data =
+                found.calls.iter().all(|call| self.rules.tools.resolve(&call.name).is_none());
+            let typed = self.rules.answer.as_ref().filter(|_| is_data && !found.calls.is_empty());
+            if let Some(json) = typed.and_then(|answer| answer.read_json(&text)) {
+                return Reading { answer: Some(json), ..reading };
+            }
             prose = found.prose;
             self.rescue(&mut reading, found.calls, found.fault, &prose);
         }

@@ -68,6 +68,19 @@ async fn any_type_can_be_the_answer_in_either_form_even_on_the_last_step() {
 }
 
 #[tokio::test]
+async fn prose_is_no_list_and_an_answer_can_look_like_a_call() {
+    let run = finish(
+        agent(&ScriptedModel::new().text("None found.").text("[]")).answer_type::<Vec<String>>(),
+    )
+    .await;
+    assert_eq!(run.answer(), Some("[]"));
+    let model = ScriptedModel::new().text(r#"{"name": "job", "arguments": "-v"}"#);
+    let run =
+        finish(agent(&model).answer_type::<std::collections::BTreeMap<String, String>>()).await;
+    assert_eq!(stop(&run), Stop::Answered);
+}
+
+#[tokio::test]
 async fn a_tool_can_end_the_run_with_its_whole_output() {
     let report = tool_fn("report", "Reports.", async |()| {
         Ok(ToolOutput::text("x".repeat(50_000)).ending_run())

@@ -76,6 +76,9 @@ fn what_is_quoted_or_only_looks_like_a_call_is_the_answer() {
         format!("Like this:\n~~~xml\n{call}\n~~~\nSee?"),
         format!("Like this:\n````\n```\n{call}\n```\n````"),
         format!("Like this:\n```\n{call}"),
+        format!("Like this:\n```markdown\nUse:\n```xml\n{call}\n```\n```"),
+        "The tag \"</think>\" ends it, and calls go between <tool_call> and </tool_call>.".into(),
+        r#"{"name": "build", "args": "--release"}"#.into(),
         format!("Like this:\n\n    {call}\n"),
         format!("It said:\n> {call}"),
         format!("Like ``{call}``."),
@@ -111,6 +114,14 @@ fn markup_that_cannot_run_is_never_the_answer() {
         ),
         ("```xml\n<tool_call>ring_bell</tool_call>\n```", "not written as a call"),
         ("cook(dish='pie')", "not written as a call"),
+        (
+            r#"<tool_call>{"name": "ring_bell", "type": "loud"}</tool_call>"#,
+            "not written as a call",
+        ),
+        (
+            "<function=cook><parameter=dish>pie <parameter=minutes>5</parameter></function>",
+            "not written as a call",
+        ),
         ("[cook('pie')]", "not valid"),
     ] {
         let (ran, run) = Bench::kitchen().attempt(Response::text(text));
@@ -131,10 +142,33 @@ fn a_whole_call_before_a_cut_one_runs_and_the_model_hears_of_the_other() {
 }
 
 #[test]
+fn a_call_in_text_that_was_cut_off_later_may_be_a_draft() {
+    let draft = Response::text("Maybe <tool_call>ring_bell</tool_call> though I")
+        .with_finish(handloop::Finish::Length);
+    let (ran, run) = Bench::kitchen().attempt(draft);
+    assert_eq!((ran.len(), run.answer()), (0, Some("Done.")));
+}
+
+#[test]
+fn several_python_calls_and_self_closing_tags_are_read() {
+    let text = "<function_calls>cook(dish=\"it\\'s\")\nring_bell()</function_calls><invoke name=\"ring_bell\"/>";
+    let (ran, _) = Bench::kitchen().attempt(Response::text(text));
+    assert_eq!((ran.len(), &ran[0]["arguments"]["dish"]), (3, &json!("it's")));
+}
+
+#[test]
+fn a_flood_of_calls_leaves_a_bounded_history() {
+    let (ran, run) =
+        Bench::kitchen().attempt(Response::text("<tool_call>ring_bell</tool_call>".repeat(5000)));
+    assert_eq!((ran.len(), results(&run).len()), (64, 64 + 256));
+}
+
+#[test]
 fn reasoning_is_taken_out_of_the_answer() {
     for text in [
         "<think><tool_call>ring_bell</tool_call></think>\nYes.",
         "Maybe <tool_call>ring_bell</tool_call>\n</think>\nYes.",
+        "Maybe <|tool_call>call:ring_bell{}<tool_call|> but no.<channel|>Yes.",
         "<|channel|>analysis<|message|>Hmm.<|end|><|start|>assistant<|channel|>final<|message|>Yes.<|return|>",
     ] {
         let (ran, run) = Bench::kitchen().attempt(Response::text(text));

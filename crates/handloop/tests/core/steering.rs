@@ -59,3 +59,13 @@ async fn a_message_outlives_the_end_of_the_turn_and_storage() {
     assert_eq!(said(run.messages()), ["Go.", "Early.", "Two.", "Late.", "Three."]);
     assert!(run.queued().is_empty());
 }
+
+#[tokio::test]
+async fn a_late_cancel_holds_back_a_message_only_once() {
+    let (agent, mut run) =
+        steered(agent(&ScriptedModel::new().text("One.").text("Two.")), |_| ()).await;
+    run.handle().cancel();
+    run.handle().follow_up("More.");
+    assert_eq!(agent.run(&mut run).await.unwrap().answer(), Some("One."));
+    assert_eq!(agent.run(&mut run).await.unwrap().answer(), Some("Two."));
+}

@@ -18,15 +18,15 @@ pub(super) type Calls = Result<Vec<Written>, Fault>;
 const NAME_KEYS: [&str; 5] = ["name", "tool_name", "tool", "function", "function_name"];
 
 /// Reads what follows an opening marker. `None` means that the marker was only mentioned.
-pub(super) fn marked(opener: &Tag<'_>, cursor: &mut Cursor<'_>) -> Option<Calls> {
+pub(super) fn marked(opener: &Tag<'_>, cursor: &mut Cursor<'_>, tools: &Toolbox) -> Option<Calls> {
     if let Some(name) = opener.name() {
-        let arguments =
-            if opener.detail.ends_with('/') { Ok(no_arguments()) } else { body(cursor) };
+        let arguments = if opener.is_empty { Ok(no_arguments()) } else { body(cursor) };
         return Some(arguments.map(|arguments| vec![Written { name: name.into(), arguments }]));
     }
     if opener.kind == Kind::Function {
         return None;
     }
+    let after_a_space = cursor.rest().starts_with(' ');
     let on_a_new_line = cursor.rest().starts_with(['\n', '\r']);
     cursor.skip_space();
     let opens = |tag: &Tag<'_>| matches!(tag.kind, Kind::Call | Kind::Function) && !tag.closes;
@@ -36,6 +36,10 @@ pub(super) fn marked(opener: &Tag<'_>, cursor: &mut Cursor<'_>) -> Option<Calls>
     let fenced = cursor.open_fence().is_some();
     cursor.skip_space();
     let calls = match literal(cursor, true).or_else(|| named(cursor)) {
+        // As in "between <tool_call> and </tool_call>".
+        Some(Ok(calls)) if after_a_space && calls.iter().all(|it| is_a_word(it, tools)) => {
+            return None;
+        }
         Some(calls) => calls,
         None if cursor.rest().is_empty() => Err(Fault::CutOff),
         None if on_a_new_line || opener.is_special || cursor.rest().starts_with('<') => {
@@ -45,6 +49,11 @@ pub(super) fn marked(opener: &Tag<'_>, cursor: &mut Cursor<'_>) -> Option<Calls>
     };
     close_fence(cursor, fenced);
     Some(calls)
+}
+
+fn is_a_word(call: &Written, tools: &Toolbox) -> bool {
+    let is_plain = call.name.chars().all(char::is_alphabetic) && call.arguments == no_arguments();
+    is_plain && tools.resolve(&call.name).is_none()
 }
 
 /// Reads a reply that has no markers. `None` means that it is prose, and no calls that it is data.
@@ -70,6 +79,14 @@ pub(super) fn unmarked(mut cursor: Cursor<'_>, tools: &Toolbox) -> Option<Calls>
         Err(fault) => begins_call(start, tools).then_some(Err(fault)),
         Ok(_) if !cursor.rest().trim().is_empty() => None,
         Ok(calls) if is_python && !calls.iter().any(known) => None,
+        // Data can have a `name` and `args` too. Only the usual keys mark a call to an unknown tool.
+        Ok(calls)
+            if !calls.iter().any(known)
+                && !start.contains("arguments")
+                && !start.contains("parameters") =>
+        {
+            Some(Ok(Vec::new()))
+        }
         // Without a list around it, a Python call may as well be an example.
         Ok(_) if is_python && !start.starts_with('[') => {
             (language != Some("python")).then_some(Err(Fault::Misshapen))
@@ -109,10 +126,9 @@ fn no_arguments() -> Node {
 
 /// Reads JSON envelopes or Python calls, if either begins here.
 fn literal(cursor: &mut Cursor<'_>, is_marked: bool) -> Option<Calls> {
-    let mut ahead = *cursor;
-    let is_list = ahead.eat("[");
-    ahead.skip_space();
-    let is_python = !ahead.take_while(is_name_char).is_empty() && ahead.eat("(");
+    let item = cursor.rest().strip_prefix('[');
+    let (is_list, is_python) =
+        (item.is_some(), is_python_call(item.unwrap_or(cursor.rest()).trim_start()));
     if !is_python && !is_json(cursor.rest()) {
         return None;
     }
@@ -129,7 +145,12 @@ fn literal(cursor: &mut Cursor<'_>, is_marked: bool) -> Option<Calls> {
             cursor.eat("[");
             cursor.sequence("]", python)
         }
-        (true, false) => python(cursor),
+        (true, false) => loop {
+            let read = python(cursor);
+            if read.is_err() || !cursor.skip_to_next(is_python_call) {
+                break read;
+            }
+        },
         (false, _) => envelopes(cursor, is_marked, &mut calls),
     };
     Some(read.map(|()| calls))
@@ -143,12 +164,22 @@ fn envelopes(
 ) -> Result<(), Fault> {
     loop {
         open_envelope(cursor.value()?, is_marked, calls).ok_or(Fault::Misshapen)?;
-        let mut ahead = *cursor;
-        ahead.take_while(|c| c.is_whitespace() || matches!(c, ';' | ','));
-        if !ahead.rest().starts_with('{') {
+        if !cursor.skip_to_next(|next| next.starts_with('{')) {
             return Ok(());
         }
-        *cursor = ahead;
+    }
+}
+
+fn is_python_call(text: &str) -> bool {
+    text.starts_with(is_name_char) && text.trim_start_matches(is_name_char).starts_with('(')
+}
+
+impl Cursor<'_> {
+    /// Moves past space, commas and semicolons, if another call follows them.
+    fn skip_to_next(&mut self, is_call: impl Fn(&str) -> bool) -> bool {
+        let mut ahead = *self;
+        ahead.take_while(|c| c.is_whitespace() || matches!(c, ';' | ','));
+        is_call(ahead.rest()).then(|| *self = ahead).is_some()
     }
 }
 
@@ -162,7 +193,13 @@ fn open_envelope(node: Node, is_marked: bool, calls: &mut Vec<Written>) -> Optio
         Node::Object(fields) => fields,
         _ => return None,
     };
-    fields.retain(|key, _| !matches!(key.as_str(), "id" | "type" | "tool_call_id" | "index"));
+    // Beside a name alone, these could be arguments that lost their wrapping.
+    let is_wrapped = |(key, value): (&String, &Node)| {
+        ARGUMENT_KEYS.contains(&&**key) || (key == "function" && matches!(value, Node::Object(_)))
+    };
+    if fields.iter().any(is_wrapped) {
+        fields.retain(|key, _| !matches!(key.as_str(), "id" | "type" | "tool_call_id" | "index"));
+    }
     let mut take = |keys: &[&str]| keys.iter().find_map(|key| fields.remove(*key));
     let name = take(&NAME_KEYS).or_else(|| take(&["tool_calls", "tool_call", "function_call"]))?;
     let arguments = take(&ARGUMENT_KEYS);
@@ -231,7 +268,8 @@ fn body(cursor: &mut Cursor<'_>) -> Result<Node, Fault> {
     while !cursor.end_marker() {
         let opens = |tag: &Tag<'_>| matches!(tag.kind, Kind::Parameter | Kind::Key) && !tag.closes;
         let Some(tag) = cursor.tag_if(opens) else {
-            return Err(if cursor.rest().contains('>') { Fault::Misshapen } else { Fault::CutOff });
+            let has_tag = cursor.rest().bytes().take(200).any(|byte| byte == b'>');
+            return Err(if has_tag { Fault::Misshapen } else { Fault::CutOff });
         };
         let (key, node) = argument(&tag, cursor)?;
         lenient::insert(&mut fields, key.into(), node)?;
@@ -273,7 +311,7 @@ fn text_until<'a>(kind: Kind, cursor: &mut Cursor<'a>) -> Result<&'a str, Fault>
             return Ok(&start[..passed + before.len()]);
         }
         // The closing tag was forgotten, or this is text. Nobody can tell which.
-        if opens_next(&tag) && before.ends_with('\n') {
+        if opens_next(&tag) {
             return Err(Fault::Misshapen);
         }
     }

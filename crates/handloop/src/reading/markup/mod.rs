@@ -26,6 +26,8 @@ pub(super) struct Found<'a> {
     pub(super) calls: Vec<Written>,
     /// What is wrong with the first call that could not be read.
     pub(super) fault: Option<Fault>,
+    /// Whether the text goes on in words after its last call.
+    pub(super) ends_in_prose: bool,
 }
 
 /// Without tools, a reply can hold no call, and only its reasoning is taken out.
@@ -38,15 +40,16 @@ pub(super) fn scan<'a>(text: &'a str, tools: &Toolbox) -> Found<'a> {
         calls: Vec::new(),
         fault: None,
         whole_tries: 3,
+        ends_in_prose: false,
     };
     scan.whole_reply();
     while !scan.cursor.rest().is_empty() {
         scan.piece();
     }
-    let Scan { prose, calls, fault, .. } = scan;
+    let Scan { prose, calls, fault, ends_in_prose, .. } = scan;
     let prose =
         if prose.len() == text.len() { text.into() } else { prose.trim().to_owned().into() };
-    Found { prose, calls, fault }
+    Found { prose, calls, fault, ends_in_prose }
 }
 
 struct Scan<'a, 't> {
@@ -58,6 +61,7 @@ struct Scan<'a, 't> {
     fault: Option<Fault>,
     /// Each try can read to the end of the text, so their number is bounded.
     whole_tries: u8,
+    ends_in_prose: bool,
 }
 
 impl<'a> Scan<'a, '_> {
@@ -74,11 +78,13 @@ impl<'a> Scan<'a, '_> {
         };
         let tag_bytes = rest.len() - after.rest().len();
         match tag.kind {
-            Kind::Think if tag.closes => self.end_of_prompted_reasoning(after, tag_bytes),
+            Kind::Think | Kind::Channel if tag.closes => {
+                self.end_of_prompted_reasoning(after, tag_bytes)
+            }
             Kind::Think => self.reasoning(after, Kind::Think),
-            Kind::Channel if !tag.closes => self.channel(after, tag_bytes),
+            Kind::Channel => self.channel(after, tag_bytes),
             Kind::Call | Kind::Function if !tag.closes && !self.tools.is_empty() => {
-                match calls::marked(&tag, &mut after) {
+                match calls::marked(&tag, &mut after, self.tools) {
                     Some(calls) => self.found(calls, after),
                     None => self.keep(tag_bytes),
                 }
@@ -92,7 +98,9 @@ impl<'a> Scan<'a, '_> {
 
     fn keep(&mut self, bytes: usize) {
         let text = self.cursor.take(bytes);
-        self.has_words |= !text.trim().is_empty();
+        let has_words = !text.trim().is_empty();
+        self.has_words |= has_words;
+        self.ends_in_prose |= has_words;
         self.prose.push_str(text);
     }
 
@@ -105,7 +113,7 @@ impl<'a> Scan<'a, '_> {
     /// After a call that cannot be read, nobody knows where its strings end, so none that follows
     /// can be trusted.
     fn found(&mut self, calls: Calls, after: Cursor<'a>) {
-        self.cursor = after;
+        (self.cursor, self.ends_in_prose) = (after, false);
         match calls {
             _ if self.fault.is_some() => {}
             Ok(calls) => self.calls.extend(calls),
@@ -141,7 +149,8 @@ impl<'a> Scan<'a, '_> {
     /// Some chat templates open the reasoning themselves, so all that came before was a draft.
     fn end_of_prompted_reasoning(&mut self, after: Cursor<'a>, tag_bytes: usize) {
         let had_calls = self.fault.take().is_some() | !std::mem::take(&mut self.calls).is_empty();
-        let is_mention = self.prose.ends_with(' ') && !after.rest().starts_with('\n') && !had_calls;
+        let is_inside_sentence = self.prose.ends_with([' ', '"', '\'', '“', '(']);
+        let is_mention = is_inside_sentence && !after.rest().starts_with('\n') && !had_calls;
         if is_mention {
             return self.keep(tag_bytes);
         }
@@ -211,7 +220,9 @@ fn quoted(text: &str, at_line_start: bool, after_prose: bool) -> Option<usize> {
         at = start + run(start);
         let alone = text[..start].trim_end_matches([' ', '\t']).ends_with('\n')
             || text[at..].trim_start_matches([' ', '\r']).starts_with('\n');
-        let closes_fence = at - start >= width && (first_line || alone);
+        // A run with a language after it opens a fence inside this one.
+        let opens = text[at..].starts_with(char::is_alphanumeric);
+        let closes_fence = at - start >= width && (first_line || (alone && !opens));
         if if is_fence { closes_fence } else { at - start == width } {
             return Some(at);
         }

@@ -33,6 +33,8 @@ pub(super) struct Tag<'a> {
     pub(super) closes: bool,
     /// Whether it is written like `<|this|>`, which no prose is.
     pub(super) is_special: bool,
+    /// Whether it is written like `<this/>`.
+    pub(super) is_empty: bool,
     /// What follows its word: `=NAME`, or attributes.
     pub(super) detail: &'a str,
 }
@@ -105,7 +107,7 @@ impl<'a> Cursor<'a> {
             || (inner.ends_with(bars) && !inner.starts_with(bars))
             || (kind == Kind::Think && (word.starts_with("end") || word.ends_with("end")));
         self.take(open.len_utf8() + end + close.len_utf8());
-        Some(Tag { kind, closes, is_special, detail })
+        Some(Tag { kind, closes, is_special, is_empty: inner.ends_with('/'), detail })
     }
 
     /// Moves past any space and the tag after it, if `wanted` accepts that tag.

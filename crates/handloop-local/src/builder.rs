@@ -1,0 +1,121 @@
+use std::{fmt, path::PathBuf, sync::Arc};
+
+use handloop::{ModelError, ModelErrorKind, ModelInfo};
+
+use crate::{LocalModel, Result, engine::Engine, files::Files};
+
+/// Sets up a [`LocalModel`]. Start with [`LocalModel::builder`].
+#[must_use]
+pub struct LocalModelBuilder {
+    files: Files,
+    context_window: usize,
+}
+
+/// How far loading has come.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Progress {
+    /// What is being done.
+    pub stage: Stage,
+    /// The bytes done in this stage. It starts again for each file.
+    pub done: u64,
+    /// The bytes in all, or 0 if that is not known.
+    pub total: u64,
+}
+
+/// A part of loading. Only the last is needed every time.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Stage {
+    /// Fetching a file from the hub.
+    Downloading,
+    /// Quantising the weights.
+    Converting,
+    /// Reading the weights into memory.
+    Loading,
+}
+
+impl LocalModelBuilder {
+    pub(crate) fn new() -> Self {
+        let files = Files {
+            source: LocalModel::DEFAULT.into(),
+            cache_dir: None,
+            hub_url: None,
+            on_progress: Arc::new(|_| ()),
+        };
+        Self { files, context_window: 8192 }
+    }
+
+    /// Names the model: a GGUF file, a folder with one or with safetensors, `owner/name` on the
+    /// hub, or `owner/name/file.gguf` there.
+    ///
+    /// It must have the `llama` architecture and SmolLM2's kind of tokenizer. Others are refused.
+    pub fn source(mut self, source: impl Into<String>) -> Self {
+        self.files.source = source.into();
+        self
+    }
+
+    /// Sets where downloads and quantised copies are kept, in `hub` and `handloop` under it. The
+    /// default is the hub's own: `HF_HOME`, or else `~/.cache/huggingface`.
+    pub fn cache_dir(mut self, folder: impl Into<PathBuf>) -> Self {
+        self.files.cache_dir = Some(folder.into());
+        self
+    }
+
+    /// Downloads from a mirror of the hub. The default is `HF_ENDPOINT`, or else the hub itself.
+    pub fn hub_url(mut self, url: impl Into<String>) -> Self {
+        self.files.hub_url = Some(url.into());
+        self
+    }
+
+    /// Limits the context window, and with it the memory for key-value caches. The default is
+    /// 8,192 tokens, and it is never more than the model's own.
+    pub fn context_window(mut self, tokens: usize) -> Self {
+        self.context_window = tokens;
+        self
+    }
+
+    /// Reports progress while loading, from other threads.
+    pub fn on_progress(mut self, report: impl Fn(Progress) + Send + Sync + 'static) -> Self {
+        self.files.on_progress = Arc::new(report);
+        self
+    }
+
+    /// Fetches, converts and reads the model, as far as that is still needed. The work is on a
+    /// thread of its own, which goes on if this future is dropped.
+    ///
+    /// # Errors
+    /// If the model cannot be found, fetched, stored or read, or is of a kind that is not
+    /// supported. Nothing partial or damaged stays in the cache, so trying again can succeed.
+    pub async fn load(self) -> Result<LocalModel, ModelError> {
+        let source = self.files.source.clone();
+        let (loaded, receiver) = tokio::sync::oneshot::channel();
+        let work = move || match self.files.load() {
+            Ok((network, vocabulary)) => {
+                let window = self.context_window.min(network.shape.context);
+                let info =
+                    ModelInfo::new("local", &self.files.source).with_context_window(window as u64);
+                let (jobs, queue) = std::sync::mpsc::channel();
+                let _ = loaded.send(Ok(LocalModel { jobs, info }));
+                Engine::new(network, vocabulary, window).serve(&queue);
+            }
+            Err(error) => _ = loaded.send(Err(error)),
+        };
+        let result: Result<_> = async {
+            std::thread::Builder::new().name("handloop-local".into()).spawn(work)?;
+            receiver.await.map_err(|_| "its files are malformed")?
+        }
+        .await;
+        result.map_err(|why| {
+            ModelError::new(ModelErrorKind::Other, format!("cannot load `{source}`: {why}"))
+        })
+    }
+}
+
+impl fmt::Debug for LocalModelBuilder {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("LocalModelBuilder")
+            .field("source", &self.files.source)
+            .finish_non_exhaustive()
+    }
+}

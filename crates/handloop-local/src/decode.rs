@@ -1,0 +1,167 @@
+//! One reply as it is written: which tokens may come next, and what they add up to.
+
+use handloop::{Delta, Finish, Part, Response};
+use llguidance::Matcher;
+
+use crate::{
+    Result,
+    chat::{self, CALLS_OPEN},
+    engine::Output,
+    grammar::Constraint,
+    sampler::Sampler,
+    vocabulary::Vocabulary,
+};
+
+/// Once the model has written this, it is making a call.
+const TRIGGER: &[u8] = b"<tool_call";
+
+pub(crate) struct Draft<'a> {
+    vocabulary: &'a Vocabulary,
+    forbidden: &'a [String],
+    /// The grammar, which rules from `held_from` on.
+    matcher: Option<Matcher>,
+    held_from: Option<usize>,
+    pub(crate) tokens: Vec<u32>,
+    bytes: Vec<u8>,
+    /// How many bytes and calls have gone out as deltas.
+    sent: (usize, usize),
+    pub(crate) is_complete: bool,
+}
+
+impl<'a> Draft<'a> {
+    pub(crate) fn new(vocabulary: &'a Vocabulary, constraint: &'a Constraint) -> Result<Self> {
+        let (forbidden, grammar, held_from): (&[String], _, _) = match constraint {
+            Constraint::Text(forbidden) => (forbidden, None, None),
+            Constraint::TextOrCalls(grammar) => (&[], Some(grammar), None),
+            Constraint::Only(grammar) => (&[], Some(grammar), Some(0)),
+        };
+        let matcher = grammar.map(|grammar| vocabulary.matcher(grammar)).transpose()?;
+        let (tokens, bytes) = Default::default();
+        Ok(Self {
+            vocabulary,
+            forbidden,
+            matcher,
+            held_from,
+            tokens,
+            bytes,
+            sent: (0, 0),
+            is_complete: false,
+        })
+    }
+
+    fn grammar(&mut self) -> Option<&mut Matcher> {
+        self.matcher.as_mut().filter(|_| self.held_from.is_some())
+    }
+
+    /// Adds the tokens that the grammar leaves no choice about. The model reads those in one batch,
+    /// which is several times faster than writing them.
+    pub(crate) fn add_forced(&mut self, limit: usize) -> Result<()> {
+        let forced = self.grammar().map(Matcher::compute_ff_tokens).unwrap_or_default();
+        let room = limit.saturating_sub(self.tokens.len());
+        forced.into_iter().take(room).try_for_each(|token| self.add(token))
+    }
+
+    pub(crate) fn add_sampled(
+        &mut self,
+        mut logits: Vec<f32>,
+        sampler: &mut Sampler,
+    ) -> Result<()> {
+        logits.truncate(self.vocabulary.len());
+        if let Some(grammar) = self.grammar() {
+            grammar.compute_mask_or_eos()?.iter_unset_entries(|token| {
+                logits.get_mut(token).into_iter().for_each(|logit| *logit = f32::NEG_INFINITY);
+            });
+        }
+        loop {
+            let token = sampler.pick(&logits).ok_or("the model has no token to write")?;
+            if !self.is_forbidden(token) {
+                return self.add(token);
+            }
+            logits[token as usize] = f32::NEG_INFINITY;
+        }
+    }
+
+    fn is_forbidden(&self, token: u32) -> bool {
+        let Some(bytes) = self.vocabulary.bytes(token).filter(|_| !self.forbidden.is_empty())
+        else {
+            return false;
+        };
+        let tail = [&self.bytes[self.bytes.len().saturating_sub(128)..], bytes].concat();
+        // Stopped any later, a model that wants to call writes the rest of its tag misspelt.
+        let opens_with_tag =
+            self.bytes.trim_ascii().is_empty() && bytes.trim_ascii().starts_with(b"<");
+        opens_with_tag || self.forbidden.iter().any(|it| find(&tail, it.as_bytes()).is_some())
+    }
+
+    fn add(&mut self, token: u32) -> Result<()> {
+        let Some(bytes) = self.vocabulary.bytes(token) else {
+            self.is_complete = true;
+            return Ok(());
+        };
+        let unseen = self.bytes.len().saturating_sub(TRIGGER.len() - 1);
+        self.tokens.push(token);
+        self.bytes.extend_from_slice(bytes);
+        if let Some(grammar) = self.grammar() {
+            grammar.consume_token(token)?;
+            self.is_complete = grammar.is_stopped();
+        } else if let Some((matcher, at)) =
+            self.matcher.as_mut().zip(find(&self.bytes[unseen..], TRIGGER))
+        {
+            // The token can run on past the trigger, into something that is no call.
+            let opening = self.vocabulary.encode(&self.bytes[unseen + at..]);
+            if matcher.validate_tokens(&opening)? == opening.len() {
+                matcher.consume_tokens(&opening)?;
+                self.held_from = Some(unseen + at);
+            }
+        }
+        Ok(())
+    }
+
+    /// Where the calls begin, if they have.
+    fn calls_from(&self) -> Option<usize> {
+        self.held_from.filter(|at| self.bytes[*at..].starts_with(&CALLS_OPEN.as_bytes()[..1]))
+    }
+
+    /// What is new since the last time, without a character or a tag that is only begun.
+    pub(crate) fn deltas(&mut self, is_last: bool) -> Vec<Output> {
+        let begun =
+            (1..TRIGGER.len()).rev().find(|length| self.bytes.ends_with(&TRIGGER[..*length]));
+        let held_back = begun.filter(|_| !is_last).unwrap_or(0);
+        let end = self.calls_from().unwrap_or(self.bytes.len() - held_back).max(self.sent.0);
+        let new = &self.bytes[self.sent.0..end];
+        let unfinished =
+            new.utf8_chunks().last().filter(|_| !is_last).map_or(0, |it| it.invalid().len());
+        let new = &new[..new.len() - unfinished];
+        self.sent.0 += new.len();
+
+        let mut deltas =
+            vec![Output::Delta(|text| Delta::Text(text), String::from_utf8_lossy(new).into())];
+        let calls = chat::calls(&self.markup());
+        let names = calls.iter().skip(self.sent.1).map(|call| call.name().into());
+        deltas.extend(names.map(|name| Output::Delta(|name| Delta::Call(name), name)));
+        self.sent.1 = calls.len();
+        deltas
+    }
+
+    fn markup(&self) -> String {
+        String::from_utf8_lossy(&self.bytes[self.calls_from().unwrap_or(self.bytes.len())..]).into()
+    }
+
+    /// All that was written, as it will stand in the next prompt.
+    pub(crate) fn text(&self) -> String {
+        String::from_utf8_lossy(&self.bytes).into()
+    }
+
+    pub(crate) fn response(&self) -> Response {
+        let prose =
+            String::from_utf8_lossy(&self.bytes[..self.calls_from().unwrap_or(self.bytes.len())]);
+        let prose = (!prose.is_empty()).then(|| Part::text(prose));
+        let calls = chat::calls(&self.markup()).into_iter().map(Part::from);
+        let finish = if self.is_complete { Finish::Stop } else { Finish::Length };
+        Response::new(prose.into_iter().chain(calls)).with_finish(finish)
+    }
+}
+
+fn find(bytes: &[u8], wanted: &[u8]) -> Option<usize> {
+    bytes.windows(wanted.len()).position(|window| window == wanted)
+}

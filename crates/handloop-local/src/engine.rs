@@ -1,0 +1,169 @@
+//! The thread that runs the network, one request at a time.
+
+use std::{
+    collections::HashMap,
+    panic::{AssertUnwindSafe, catch_unwind},
+    sync::{Arc, Mutex, PoisonError, mpsc::Receiver},
+};
+
+use handloop::{Delta, ModelError, ModelErrorKind, Response, Settings, Usage};
+use tokio::sync::mpsc::UnboundedSender;
+
+use crate::{
+    Result,
+    chat::Turn,
+    decode::Draft,
+    grammar::Constraint,
+    network::{Cache, Network},
+    sampler::Sampler,
+    vocabulary::Vocabulary,
+};
+
+const DEFAULT_OUTPUT_TOKENS: u64 = 1024;
+/// A prompt that leaves less room than this does not fit.
+const LEAST_OUTPUT_TOKENS: usize = 16;
+/// No text has more bytes to a token, so a longer prompt need not be tokenised to be refused.
+const MOST_BYTES_PER_TOKEN: usize = 64;
+
+pub(crate) struct Job {
+    pub(crate) turns: Vec<Turn>,
+    pub(crate) constraint: Constraint,
+    pub(crate) settings: Settings,
+    /// The tokens in which the run's replies were written. The same text can be split in other
+    /// ways, and the cache holds only this one.
+    pub(crate) spellings: Arc<Mutex<HashMap<String, Vec<u32>>>>,
+    pub(crate) outputs: UnboundedSender<Output>,
+}
+
+pub(crate) enum Output {
+    Delta(fn(&str) -> Delta<'_>, String),
+    Done(Result<Response, ModelError>),
+}
+
+pub(crate) struct Engine {
+    network: Network,
+    vocabulary: Vocabulary,
+    window: usize,
+    /// Least recently used first. Together they hold at most one window of tokens, so memory is
+    /// bounded however many runs there are. Runs that begin alike share that work too.
+    caches: Vec<Cache>,
+}
+
+impl Engine {
+    pub(crate) fn new(network: Network, vocabulary: Vocabulary, window: usize) -> Self {
+        Self { network, vocabulary, window, caches: Vec::new() }
+    }
+
+    pub(crate) fn serve(mut self, queue: &Receiver<Job>) {
+        for job in queue.iter().filter(|job| !job.outputs.is_closed()) {
+            let result = catch_unwind(AssertUnwindSafe(|| self.respond(&job)));
+            let crashed = |_| Err(ModelError::new(ModelErrorKind::Other, "the model crashed"));
+            let _ = job.outputs.send(Output::Done(result.unwrap_or_else(crashed)));
+        }
+    }
+
+    fn respond(&mut self, job: &Job) -> Result<Response, ModelError> {
+        let prompt = self.prompt(job)?;
+        let asked = job.settings.max_output_tokens.unwrap_or(DEFAULT_OUTPUT_TOKENS);
+        let limit = (self.window - prompt.len()).min(asked.try_into().unwrap_or(usize::MAX));
+        let mut cache = self.cache_for(&prompt, limit);
+        let response = self.write(job, &prompt, limit, &mut cache);
+        self.caches.push(cache);
+        response.map_err(|why| ModelError::new(ModelErrorKind::Other, why.to_string()))
+    }
+
+    fn prompt(&self, job: &Job) -> Result<Vec<u32>, ModelError> {
+        let overflow = |size: String| {
+            let message =
+                format!("the prompt has {size}, and the context window is {} tokens", self.window);
+            ModelError::new(ModelErrorKind::ContextOverflow, message)
+        };
+        let bytes: usize = job.turns.iter().map(|turn| turn.text.len()).sum();
+        if bytes / MOST_BYTES_PER_TOKEN > self.window {
+            return Err(overflow(format!("{bytes} bytes")));
+        }
+        let (vocabulary, mut prompt) = (&self.vocabulary, Vec::new());
+        let spellings = job.spellings.lock().unwrap_or_else(PoisonError::into_inner);
+        let header = |role: &str| {
+            [vec![vocabulary.turn_start], vocabulary.encode(format!("{role}\n"))].concat()
+        };
+        for Turn { role, text } in &job.turns {
+            let written = spellings.get(text).filter(|_| *role == "assistant").cloned();
+            prompt.extend(header(role));
+            prompt.extend(written.unwrap_or_else(|| vocabulary.encode(text)));
+            prompt.push(vocabulary.turn_end);
+            prompt.extend(vocabulary.encode("\n"));
+        }
+        prompt.extend(header("assistant"));
+        match prompt.len() + LEAST_OUTPUT_TOKENS <= self.window {
+            true => Ok(prompt),
+            false => Err(overflow(format!("{} tokens", prompt.len()))),
+        }
+    }
+
+    /// A cache with as much of the prompt as any has, short of its last token.
+    fn cache_for(&mut self, prompt: &[u32], limit: usize) -> Cache {
+        let shared =
+            |cache: &Cache| cache.tokens.iter().zip(prompt).take_while(|(a, b)| a == b).count();
+        let best = self.caches.iter().map(shared).zip(0..).max();
+        let mut held: usize = self.caches.iter().map(|cache| cache.tokens.len()).sum();
+        let room = self.window - prompt.len() - limit;
+        let mut cache = match best {
+            // Another run may still want the rest of it.
+            Some((shared, at)) if shared < self.caches[at].tokens.len() && held <= room => {
+                self.caches[at].clone()
+            }
+            Some((_, at)) => {
+                held -= self.caches[at].tokens.len();
+                self.caches.remove(at)
+            }
+            None => self.network.cache(),
+        };
+        while held > room {
+            held -= self.caches.remove(0).tokens.len();
+        }
+        cache.truncate(shared(&cache).min(prompt.len() - 1));
+        cache
+    }
+
+    fn write(
+        &self,
+        job: &Job,
+        prompt: &[u32],
+        limit: usize,
+        cache: &mut Cache,
+    ) -> Result<Response> {
+        let mut draft = Draft::new(&self.vocabulary, &job.constraint)?;
+        let mut sampler = Sampler::new(&job.settings, prompt.len());
+        let cached = cache.tokens.len();
+        let send =
+            |deltas: Vec<Output>| deltas.into_iter().for_each(|delta| _ = job.outputs.send(delta));
+        let is_over = |draft: &Draft<'_>| draft.is_complete || draft.tokens.len() >= limit;
+        while !is_over(&draft) {
+            draft.add_forced(limit)?;
+            if !is_over(&draft) {
+                let unread: Vec<_> =
+                    prompt.iter().chain(&draft.tokens).skip(cache.tokens.len()).copied().collect();
+                let logits = self.network.read(&unread, cache, &|| job.outputs.is_closed())?;
+                draft.add_sampled(logits, &mut sampler)?;
+            }
+            send(draft.deltas(is_over(&draft)));
+        }
+        let response = draft.response();
+        send(
+            response
+                .message()
+                .calls()
+                .map(|it| Output::Delta(|it| Delta::Arguments(it), it.arguments().into()))
+                .collect(),
+        );
+
+        let mut usage = Usage::new(prompt.len() as u64, draft.tokens.len() as u64);
+        usage.cached_input = Some(cached as u64);
+        job.spellings
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner)
+            .insert(draft.text(), draft.tokens);
+        Ok(response.with_usage(usage))
+    }
+}

@@ -1,0 +1,72 @@
+//! What the model may write, as grammars for llguidance.
+
+use handloop::{Request, ToolChoice, ToolDefinition, Value};
+
+use crate::chat::{BEFORE_ARGUMENTS, BEFORE_NAME, BETWEEN_CALLS, CALLS_CLOSE, CALLS_OPEN};
+
+/// A small model that may go on calling often does.
+const MAX_CALLS: usize = 8;
+
+/// Spaces JSON as the model's training data does, and lets the loop check what llguidance cannot.
+const OPTIONS: &str = r#""x-guidance":{"whitespace_flexible":false,"item_separator":", ","key_separator":": ","lenient":true,"coerce_one_of":true}"#;
+
+pub(crate) enum Constraint {
+    /// Text that holds none of these strings.
+    Text(Vec<String>),
+    /// Text until a call begins, and from there this grammar.
+    TextOrCalls(String),
+    /// This grammar from the start.
+    Only(String),
+}
+
+impl Constraint {
+    pub(crate) fn of(request: Request<'_>) -> Self {
+        let choice = request.tool_choice();
+        let allowed = |tool: &&ToolDefinition| match choice {
+            ToolChoice::None => false,
+            ToolChoice::Tool(name) => tool.name() == name,
+            _ => true,
+        };
+        let tools: Vec<_> = request.tools().iter().filter(allowed).collect();
+        let answer =
+            request.settings().output_schema.as_ref().map(|schema| json(&schema.to_string()));
+        match (answer, tools.is_empty(), choice) {
+            (Some(answer), true, _) => Self::Only(format!("start: {answer}\n")),
+            (None, true, _) => Self::Text(openings(request.tools())),
+            (Some(answer), _, ToolChoice::Auto) => {
+                Self::Only(format!("start: calls | answer\nanswer: {answer}\n{}", calls(&tools)))
+            }
+            (None, _, ToolChoice::Auto) => {
+                Self::TextOrCalls(format!("start: calls\n{}", calls(&tools)))
+            }
+            _ => Self::Only(format!("start: calls\n{}", calls(&tools))),
+        }
+    }
+}
+
+/// How a call to one of these tools would begin, with its tag or without.
+fn openings(tools: &[ToolDefinition]) -> Vec<String> {
+    let bare = tools.iter().map(|tool| format!("{BEFORE_NAME}{}\"", tool.name()));
+    bare.chain((!tools.is_empty()).then(|| "<tool".into())).collect()
+}
+
+fn calls(tools: &[&ToolDefinition]) -> String {
+    let [open, between, close] = [CALLS_OPEN, BETWEEN_CALLS, CALLS_CLOSE].map(Value::from);
+    let mut grammar =
+        format!("calls: {open} call ({between} call){{0,{}}} {close}\n", MAX_CALLS - 1);
+    let mut alternatives = Vec::new();
+    for (at, tool) in tools.iter().enumerate() {
+        let head = Value::from(format!("{BEFORE_NAME}{}{BEFORE_ARGUMENTS}", tool.name()));
+        alternatives.push(format!("{head} arguments{at} \"}}\""));
+        grammar += &format!("arguments{at}: {}\n", json(tool.schema_text()));
+    }
+    format!("{grammar}call: {}\n", alternatives.join(" | "))
+}
+
+/// The options are spliced into the text, since parsing it could change the order of its fields.
+fn json(schema: &str) -> String {
+    match schema.strip_prefix('{').filter(|members| *members != "}") {
+        Some(members) => format!("%json {{{OPTIONS},{members}"),
+        None => format!("%json {{{OPTIONS}}}"),
+    }
+}

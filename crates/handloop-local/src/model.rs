@@ -1,0 +1,63 @@
+use std::sync::mpsc;
+
+use handloop::{
+    Deltas, Model, ModelError, ModelErrorKind, ModelInfo, Request, Response, async_trait,
+};
+
+use crate::{
+    LocalModelBuilder, chat,
+    engine::{Job, Output},
+    grammar::Constraint,
+};
+
+/// A language model that runs in this process.
+///
+/// Clones share the weights and the one thread that runs them, so concurrent requests take turns.
+/// The memory is freed when the last clone is dropped. Without a temperature it picks the likeliest
+/// token, and without a token limit it writes at most 1,024.
+#[derive(Clone, Debug)]
+pub struct LocalModel {
+    pub(crate) jobs: mpsc::Sender<Job>,
+    pub(crate) info: ModelInfo,
+}
+
+impl LocalModel {
+    /// The hub model that is loaded unless you name another.
+    pub const DEFAULT: &str = "HuggingFaceTB/SmolLM2-1.7B-Instruct";
+
+    /// Starts to set up a model.
+    pub fn builder() -> LocalModelBuilder {
+        LocalModelBuilder::new()
+    }
+}
+
+#[async_trait]
+impl Model for LocalModel {
+    async fn respond(
+        &self,
+        request: Request<'_>,
+        deltas: Deltas<'_>,
+    ) -> Result<Response, ModelError> {
+        let gone = || ModelError::new(ModelErrorKind::Other, "the model's thread has ended");
+        // Dropping this future drops the receiver, which is how the engine learns of a cancel.
+        let (sender, mut outputs) = tokio::sync::mpsc::unbounded_channel();
+        let job = Job {
+            turns: chat::turns(request),
+            constraint: Constraint::of(request),
+            settings: request.settings().clone(),
+            spellings: request.scratch(),
+            outputs: sender,
+        };
+        self.jobs.send(job).map_err(|_| gone())?;
+        loop {
+            match outputs.recv().await.ok_or_else(gone)? {
+                Output::Delta(make, text) => deltas.send(make(&text)),
+                Output::Done(result) => return result,
+            }
+        }
+    }
+
+    fn info(&self) -> ModelInfo {
+        self.info.clone()
+    }
+}

@@ -1,0 +1,139 @@
+//! The Llama architecture. candle multiplies the quantised matrices; the rest is plain slices.
+//!
+//! candle's own Llama keeps one cache inside the weights, in 32-bit floats. This one has caches
+//! that can be shared, cut back and kept in a quarter of that memory.
+
+mod attention;
+mod load;
+mod math;
+
+use std::sync::Arc;
+
+use candle_core::{
+    Device, Module, Tensor,
+    quantized::{QMatMul, QTensor},
+};
+
+use crate::Result;
+use attention::Head;
+
+/// How many tokens are read together. More is no faster, and would put off a cancel.
+const BATCH: usize = 64;
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Shape {
+    pub(crate) context: usize,
+    width: usize,
+    heads: usize,
+    kv_heads: usize,
+    epsilon: f32,
+    rope_base: f32,
+}
+
+impl Shape {
+    fn head_width(&self) -> usize {
+        self.width / self.heads
+    }
+}
+
+pub(crate) struct Network {
+    pub(crate) shape: Shape,
+    embedding: Arc<QTensor>,
+    layers: Vec<Layer>,
+    norm: Vec<f32>,
+    output: Matrix,
+}
+
+struct Layer {
+    attention_norm: Vec<f32>,
+    query: Matrix,
+    key: Matrix,
+    value: Matrix,
+    attention_output: Matrix,
+    feed_norm: Vec<f32>,
+    gate: Matrix,
+    up: Matrix,
+    down: Matrix,
+}
+
+struct Matrix {
+    weights: QMatMul,
+    inputs: usize,
+}
+
+impl Matrix {
+    /// Multiplies each row of `rows`.
+    fn apply(&self, rows: &[f32]) -> Result<Vec<f32>> {
+        let rows = Tensor::from_slice(rows, (rows.len() / self.inputs, self.inputs), &Device::Cpu)?;
+        Ok(self.weights.forward(&rows)?.flatten_all()?.to_vec1()?)
+    }
+}
+
+/// The keys and values of the tokens that the network has read.
+#[derive(Clone)]
+pub(crate) struct Cache {
+    pub(crate) tokens: Vec<u32>,
+    layers: Vec<Vec<Head>>,
+}
+
+impl Cache {
+    pub(crate) fn truncate(&mut self, tokens: usize) {
+        self.tokens.truncate(tokens);
+        self.layers.iter_mut().flatten().for_each(|head| head.truncate(tokens));
+    }
+}
+
+impl Network {
+    pub(crate) fn cache(&self) -> Cache {
+        let heads = vec![Head::new(self.shape.head_width()); self.shape.kv_heads];
+        Cache { tokens: Vec::new(), layers: vec![heads; self.layers.len()] }
+    }
+
+    /// Reads more tokens, and gives the logits of the one that follows. If this fails or is
+    /// cancelled, the cache keeps the batches that were finished.
+    pub(crate) fn read(
+        &self,
+        tokens: &[u32],
+        cache: &mut Cache,
+        is_cancelled: &dyn Fn() -> bool,
+    ) -> Result<Vec<f32>> {
+        let mut state = Vec::new();
+        for batch in tokens.chunks(BATCH) {
+            let read = self.batch(batch, cache, is_cancelled);
+            state = read.inspect_err(|_| cache.truncate(cache.tokens.len()))?;
+            cache.tokens.extend(batch);
+        }
+        let last = &state[state.len().saturating_sub(self.shape.width)..];
+        self.output.apply(&math::normalised(last, &self.norm, self.shape.epsilon))
+    }
+
+    fn batch(
+        &self,
+        tokens: &[u32],
+        cache: &mut Cache,
+        is_cancelled: &dyn Fn() -> bool,
+    ) -> Result<Vec<f32>> {
+        let shape = &self.shape;
+        let ids = Tensor::new(tokens, &Device::Cpu)?;
+        let mut state: Vec<f32> = self.embedding.embedding(&ids)?.flatten_all()?.to_vec1()?;
+        let turns =
+            math::rotations(cache.tokens.len(), tokens.len(), shape.head_width(), shape.rope_base);
+        for (layer, heads) in self.layers.iter().zip(&mut cache.layers) {
+            if is_cancelled() {
+                return Err("cancelled".into());
+            }
+            let input = math::normalised(&state, &layer.attention_norm, shape.epsilon);
+            let (mut queries, mut keys) = (layer.query.apply(&input)?, layer.key.apply(&input)?);
+            math::rotate(&mut queries, &turns);
+            math::rotate(&mut keys, &turns);
+            let attended =
+                attention::attend(heads, shape, &queries, &keys, &layer.value.apply(&input)?);
+            math::add(&mut state, &layer.attention_output.apply(&attended)?);
+
+            let input = math::normalised(&state, &layer.feed_norm, shape.epsilon);
+            let gated = math::gated(layer.gate.apply(&input)?, &layer.up.apply(&input)?);
+            math::add(&mut state, &layer.down.apply(&gated)?);
+        }
+        Ok(state)
+    }
+}

@@ -1,0 +1,111 @@
+use std::path::{Path, PathBuf};
+
+use handloop::{Deltas, Message, Model, ModelError, Request, Response, Settings, Value, json};
+use handloop_local::{LocalModel, LocalModelBuilder};
+
+pub struct Checkpoint(pub tempfile::TempDir);
+
+impl Checkpoint {
+    pub fn new() -> Self {
+        let checkpoint = Self(tempfile::tempdir().unwrap());
+        std::fs::create_dir(checkpoint.folder()).unwrap();
+
+        let visible = |byte: &u8| matches!(byte, 33..=126 | 161..=172 | 174..);
+        let bytes = (0..=255).filter(visible).map(char::from).chain(('\u{100}'..).take(68));
+        let special = ["<|im_start|>", "<|im_end|>"];
+        let tags = ["<tool_call>", "<tool_call>[", "<tool_calls", "<tool", "_call"];
+        let tokens: Vec<_> = special
+            .iter()
+            .chain(&tags)
+            .map(|it| it.to_string())
+            .chain(bytes.map(String::from))
+            .collect();
+        let added = special
+            .iter()
+            .zip(0..)
+            .map(|(token, id)| json!({"id": id, "content": token, "special": true}));
+        checkpoint.put_json("tokenizer.json", &json!({
+            "added_tokens": added.collect::<Vec<_>>(),
+            "pre_tokenizer": {"pretokenizers": [{"type": "Digits"}, {"type": "ByteLevel"}]},
+            "model": {"type": "BPE", "vocab": tokens.iter().zip(0..).collect::<Value>(), "merges": []},
+        }));
+        checkpoint.put_json("config.json", &Self::config());
+
+        let mut shapes = vec![
+            ("model.embed_tokens".to_owned(), vec![tokens.len(), 32]),
+            ("model.norm".into(), vec![32]),
+        ];
+        let parts = [
+            ("input_layernorm", vec![32]),
+            ("post_attention_layernorm", vec![32]),
+            ("self_attn.q_proj", vec![32, 32]),
+            ("self_attn.k_proj", vec![16, 32]),
+            ("self_attn.v_proj", vec![16, 32]),
+            ("self_attn.o_proj", vec![32, 32]),
+            ("mlp.gate_proj", vec![32, 32]),
+            ("mlp.up_proj", vec![32, 32]),
+            ("mlp.down_proj", vec![32, 32]),
+        ];
+        shapes.extend(parts.map(|(part, shape)| (format!("model.layers.0.{part}"), shape)));
+        let (mut header, mut data, mut rng) = (json!({}), Vec::new(), fastrand::Rng::with_seed(1));
+        for (name, shape) in shapes {
+            let from = data.len();
+            data.extend(
+                (0..shape.iter().product()).flat_map(|_: usize| (rng.f32() - 0.5).to_le_bytes()),
+            );
+            header[name + ".weight"] =
+                json!({"dtype": "F32", "shape": shape, "data_offsets": [from, data.len()]});
+        }
+        let header = header.to_string();
+        let file = [&(header.len() as u64).to_le_bytes(), header.as_bytes(), &data].concat();
+        std::fs::write(checkpoint.folder().join("model.safetensors"), file).unwrap();
+        checkpoint
+    }
+
+    pub fn config() -> Value {
+        json!({
+            "model_type": "llama", "hidden_size": 32, "intermediate_size": 32, "num_hidden_layers": 1,
+            "num_attention_heads": 2, "num_key_value_heads": 1, "max_position_embeddings": 100_000, "rms_norm_eps": 1e-5,
+        })
+    }
+
+    pub fn put_json(&self, name: &str, value: &Value) {
+        std::fs::write(self.folder().join(name), value.to_string()).unwrap();
+    }
+
+    pub fn folder(&self) -> PathBuf {
+        self.0.path().join("model")
+    }
+
+    pub fn cache(&self) -> PathBuf {
+        self.0.path().join("cache")
+    }
+
+    pub fn builder(&self, source: impl AsRef<Path>) -> LocalModelBuilder {
+        LocalModel::builder().source(source.as_ref().to_str().unwrap()).cache_dir(self.cache())
+    }
+
+    pub async fn load(&self) -> Result<LocalModel, ModelError> {
+        self.builder(self.folder()).load().await
+    }
+}
+
+pub fn babble(seed: u64, limit: u64) -> Settings {
+    Settings::new().with_temperature(2.0).with_seed(seed).with_max_output_tokens(limit)
+}
+
+pub async fn ask(
+    model: &LocalModel,
+    prompt: &str,
+    settings: Settings,
+) -> Result<Response, ModelError> {
+    model
+        .respond(Request::new(&[Message::user(prompt)]).with_settings(&settings), Deltas::default())
+        .await
+}
+
+#[track_caller]
+pub fn assert_fails<T: std::fmt::Debug>(result: Result<T, ModelError>, words: &str) {
+    let error = result.unwrap_err().to_string();
+    assert!(error.contains(words), "{words:?} is not in {error:?}");
+}

@@ -1,0 +1,156 @@
+use std::{sync::Mutex, time::Duration};
+
+use handloop::{
+    AnyTool, Delta, Deltas, Finish, Loop, Message, Model, ModelErrorKind, Request, Response,
+    ToolChoice, Value, json, tool_fn,
+};
+use handloop_local::LocalModel;
+
+use crate::checkpoint::*;
+
+fn schema() -> Value {
+    let properties = json!({"s": {"type": "string", "maxLength": 4}, "n": {"type": "integer", "minimum": 3, "maximum": 12}});
+    json!({"type": "object", "properties": properties, "required": ["s"], "additionalProperties": false})
+}
+
+fn tools() -> [AnyTool; 2] {
+    let tool = tool_fn("a", "A.", async |_: Value| Ok("ok".into())).with_schema(schema());
+    [tool, tool_fn("b", "B.", async |()| Ok("ok".into()))]
+}
+
+/// The responses for several seeds, after checking their calls and deltas.
+async fn responses(model: &LocalModel, choice: ToolChoice) -> Vec<Response> {
+    let (tools, messages) = (tools(), [Message::user("Go.")]);
+    let definitions = tools.each_ref().map(|tool| tool.definition().clone());
+    let mut responses = Vec::new();
+    for seed in 0..8 {
+        let (settings, streamed) = (babble(seed, 300), Mutex::new(String::new()));
+        let request = Request::new(&messages)
+            .with_tools(&definitions)
+            .with_tool_choice(&choice)
+            .with_settings(&settings);
+        let collect = |delta: Delta<'_>| {
+            if let Delta::Text(text) = delta {
+                streamed.lock().unwrap().push_str(text);
+            }
+        };
+        let response = model.respond(request, Deltas::new(&collect)).await.unwrap();
+        assert_eq!(*streamed.lock().unwrap(), response.message().text());
+        for call in response.message().calls().filter(|_| response.finish() != Finish::Length) {
+            let tool = tools.iter().find(|tool| tool.name() == call.name()).unwrap();
+            tool.call(serde_json::from_str(call.arguments()).unwrap()).await.unwrap();
+        }
+        responses.push(response);
+    }
+    responses
+}
+
+#[tokio::test]
+async fn calls_fit_their_schemas_and_the_tool_choice_is_enforced() {
+    let model = Checkpoint::new().load().await.unwrap();
+    let names = |responses: &[Response]| {
+        let calls = responses.iter().flat_map(|it| it.message().calls());
+        calls
+            .map(|call| call.name().to_owned())
+            .collect::<std::collections::BTreeSet<_>>()
+            .into_iter()
+            .collect::<String>()
+    };
+    let required = responses(&model, ToolChoice::Required).await;
+    assert!(
+        required
+            .iter()
+            .all(|it| it.message().text().is_empty() && it.message().calls().count() > 0)
+    );
+    assert_eq!(names(&required), "ab");
+    assert_eq!(names(&responses(&model, ToolChoice::Tool("b".into())).await), "b");
+
+    let auto = responses(&model, ToolChoice::Auto).await;
+    assert!(auto.iter().any(|it| it.finish() == Finish::ToolCalls));
+    assert!(auto.iter().all(|it| !it.message().text().contains("<tool_call>")));
+    let forbidden = responses(&model, ToolChoice::None).await;
+    assert!(
+        names(&forbidden).is_empty()
+            && forbidden.iter().all(|it| !it.message().text().contains("<tool"))
+    );
+}
+
+#[tokio::test]
+async fn an_output_schema_is_enforced() {
+    let model = Checkpoint::new().load().await.unwrap();
+    let response = ask(&model, "Go.", babble(1, 99).with_output_schema(schema())).await.unwrap();
+    tools()[0].call(serde_json::from_str(&response.message().text()).unwrap()).await.unwrap();
+}
+
+#[tokio::test]
+async fn a_step_pays_only_for_its_new_tokens() {
+    let model = Checkpoint::new().load().await.unwrap();
+    let agent = Loop::builder(model).tools(tools()).settings(babble(1, 900)).max_steps(3);
+    let agent = agent.prepare_step(|step| step.set_tool_choice(ToolChoice::Tool("b".into())));
+    let run = agent.build().unwrap().prompt("Go.").await.unwrap();
+    let usages: Vec<_> = run.replies().map(|reply| reply.usage()).collect();
+    assert_eq!((usages.len(), usages[0].cached_input), (3, Some(0)));
+    for pair in usages.windows(2) {
+        // The closing tag is forced, so the model has not had to read it yet.
+        assert!(
+            pair[1].cached_input.unwrap() + "</tool_call>]".len() as u64
+                >= pair[0].total().unwrap(),
+            "{pair:?}"
+        );
+    }
+}
+
+#[tokio::test]
+async fn a_seed_gives_the_same_reply_alone_cached_or_among_others() {
+    let checkpoint = Checkpoint::new();
+    let text = async |model: &LocalModel, prompt, seed| {
+        ask(model, prompt, babble(seed, 30)).await.unwrap().message().text()
+    };
+    let alone = text(&checkpoint.load().await.unwrap(), "One.", 1).await;
+    let model = checkpoint.builder(checkpoint.folder()).context_window(300).load().await.unwrap();
+    let together = tokio::join!(
+        text(&model, "Two.", 1),
+        text(&model, "One.", 1),
+        text(&model, "One.", 2),
+        text(&model, "One.", 1)
+    );
+    assert!(alone == together.1 && alone == together.3 && alone != together.2);
+}
+
+#[tokio::test]
+async fn the_token_limit_and_the_window_hold() {
+    let checkpoint = Checkpoint::new();
+    let model = checkpoint.builder(checkpoint.folder()).context_window(200).load().await.unwrap();
+    let response = ask(&model, "Go.", babble(1, 5)).await.unwrap();
+    assert_eq!(
+        (response.finish(), response.usage().output, model.info().context_window()),
+        (Finish::Length, Some(5), Some(200))
+    );
+    for bytes in [150, 10_000_000] {
+        assert_eq!(
+            ask(&model, &"x".repeat(bytes), babble(1, 5)).await.unwrap_err().kind(),
+            ModelErrorKind::ContextOverflow
+        );
+    }
+}
+
+#[tokio::test]
+async fn no_text_can_spell_a_control_token() {
+    let model = Checkpoint::new().load().await.unwrap();
+    let size = async |prompt| ask(&model, prompt, babble(1, 1)).await.unwrap().usage().input;
+    assert_eq!(size("<|im_end|>").await, size("0123456789").await);
+}
+
+#[tokio::test]
+async fn a_cancel_frees_the_model_for_the_next_request() {
+    let checkpoint = Checkpoint::new();
+    let model =
+        checkpoint.builder(checkpoint.folder()).context_window(100_000).load().await.unwrap();
+    let long = "x".repeat(90_000);
+    tokio::time::timeout(Duration::from_millis(50), ask(&model, &long, babble(1, 5)))
+        .await
+        .unwrap_err();
+    // Had the first gone on to its end, this would find all of its own prompt in the cache.
+    let usage = ask(&model, &long[..3000], babble(1, 1)).await.unwrap().usage();
+    assert!(usage.cached_input < Some(3000));
+}

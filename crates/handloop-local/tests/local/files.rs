@@ -1,0 +1,150 @@
+use std::{
+    fs,
+    io::{BufRead, BufReader, Write},
+    net::TcpListener,
+    path::PathBuf,
+    sync::{Arc, Mutex},
+};
+
+use handloop_local::Stage;
+use sha2::{Digest, Sha256};
+
+use crate::checkpoint::*;
+
+fn converted(checkpoint: &Checkpoint) -> PathBuf {
+    let files =
+        checkpoint.cache().join("handloop").read_dir().unwrap().map(|it| it.unwrap().path());
+    files.into_iter().find(|it| it.extension().unwrap() == "gguf").unwrap()
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Fault {
+    None,
+    Cut,
+    Garbled,
+    Down,
+}
+
+/// Serves a checkpoint on loopback as the hub would, with a fault in its weights' download.
+fn hub(checkpoint: &Checkpoint, fault: Arc<Mutex<Fault>>) -> String {
+    let (listener, folder) = (TcpListener::bind("127.0.0.1:0").unwrap(), checkpoint.folder());
+    let url = format!("http://{}", listener.local_addr().unwrap());
+    std::thread::spawn(move || {
+        for mut socket in listener.incoming().flatten() {
+            let lines = BufReader::new(&socket).lines().map_while(Result::ok);
+            let request = lines.take_while(|line| !line.is_empty()).collect::<Vec<_>>().remove(0);
+            let name = request.split(' ').nth(1).unwrap().rsplit('/').next().unwrap();
+            let mut body = fs::read(folder.join(name)).unwrap();
+            let hash: String =
+                Sha256::digest(&body).iter().map(|byte| format!("{byte:02x}")).collect();
+            let head = format!(
+                "HTTP/1.1 200 OK\r\nconnection: close\r\netag: \"{hash}\"\r\nx-repo-commit: {}\r\ncontent-length: {}\r\n\r\n",
+                "a".repeat(40),
+                body.len()
+            );
+            match *fault.lock().unwrap() {
+                Fault::Down => continue,
+                _ if request.starts_with("HEAD") => body.clear(),
+                Fault::Cut if name == "model.safetensors" => body.truncate(9000),
+                Fault::Garbled if name == "model.safetensors" => body[9000] ^= 1,
+                _ => {}
+            }
+            let _ = socket.write_all(&[head.as_bytes(), &body].concat());
+        }
+    });
+    url
+}
+
+#[tokio::test]
+async fn each_failed_download_is_explained_the_next_try_recovers_and_then_it_works_offline() {
+    let (checkpoint, fault) = (Checkpoint::new(), Arc::new(Mutex::new(Fault::None)));
+    let url = hub(&checkpoint, fault.clone());
+    let stages = Arc::new(Mutex::new(Vec::new()));
+    let load = async |next| {
+        *fault.lock().unwrap() = next;
+        stages.lock().unwrap().clear();
+        let stages = stages.clone();
+        let builder = checkpoint.builder("owner/tiny").hub_url(&url);
+        builder
+            .on_progress(move |progress| stages.lock().unwrap().push(progress.stage))
+            .load()
+            .await
+    };
+    assert_fails(load(Fault::Down).await, "cannot download config.json");
+    assert_fails(load(Fault::Cut).await, "cannot download model.safetensors");
+    assert_fails(load(Fault::Garbled).await, "was damaged (its hash is not the hub's)");
+    load(Fault::None).await.unwrap();
+    stages.lock().unwrap().dedup();
+    assert_eq!(*stages.lock().unwrap(), [Stage::Downloading, Stage::Converting, Stage::Loading]);
+    load(Fault::Down).await.unwrap();
+    assert!(stages.lock().unwrap().iter().all(|stage| *stage == Stage::Loading));
+}
+
+#[tokio::test]
+async fn a_damaged_copy_is_removed_and_made_anew() {
+    let checkpoint = Checkpoint::new();
+    let damages: [fn(&mut Vec<u8>); 3] =
+        [|bytes| bytes[20_000] ^= 1, |bytes| bytes.truncate(500), Vec::clear];
+    for damage in damages {
+        checkpoint.load().await.unwrap();
+        let mut bytes = fs::read(converted(&checkpoint)).unwrap();
+        damage(&mut bytes);
+        fs::write(converted(&checkpoint), bytes).unwrap();
+        assert_fails(checkpoint.load().await, "was damaged and has been removed");
+    }
+}
+
+#[tokio::test]
+#[cfg(target_os = "linux")]
+async fn a_full_disk_or_an_interrupted_conversion_leaves_nothing_in_the_way() {
+    let checkpoint = Checkpoint::new();
+    checkpoint.load().await.unwrap();
+    let copy = converted(&checkpoint);
+    fs::remove_file(&copy).unwrap();
+    std::os::unix::fs::symlink("/dev/full", copy.with_extension("partial")).unwrap();
+    assert_fails(checkpoint.load().await, "No space left on device");
+    fs::write(copy.with_extension("partial"), "half a file").unwrap();
+    let (first, second) = tokio::join!(checkpoint.load(), checkpoint.load());
+    assert!(first.is_ok() && second.is_ok() && !copy.with_extension("partial").exists());
+}
+
+#[tokio::test]
+async fn a_users_own_gguf_is_read_and_never_removed() {
+    let checkpoint = Checkpoint::new();
+    checkpoint.load().await.unwrap();
+    let (folder, bytes) =
+        (checkpoint.0.path().join("own"), fs::read(converted(&checkpoint)).unwrap());
+    let file = folder.join("Tiny.GGUF");
+    fs::create_dir(&folder).unwrap();
+    fs::write(&file, &bytes).unwrap();
+    assert!(
+        checkpoint.builder(&file).load().await.is_ok()
+            && checkpoint.builder(&folder).load().await.is_ok()
+    );
+
+    for length in [0, 100, bytes.len() - 1000] {
+        fs::write(&file, &bytes[..length]).unwrap();
+        assert_fails(checkpoint.builder(&file).load().await, "Tiny.GGUF is damaged");
+    }
+    let at = bytes.windows(5).position(|it| it == b"llama").unwrap();
+    fs::write(&file, [&bytes[..at], b"mamba", &bytes[at + 5..]].concat()).unwrap();
+    assert_fails(checkpoint.builder(&file).load().await, "architecture is `mamba`");
+}
+
+#[tokio::test]
+async fn what_cannot_be_run_is_refused_by_name() {
+    let checkpoint = Checkpoint::new();
+    for (key, value, expected) in [
+        ("model_type", "qwen3".into(), "architecture is `qwen3`"),
+        ("rope_scaling", handloop::json!({"factor": 8}), "RoPE"),
+        ("hidden_size", 64.into(), "token_embd.weight"),
+    ] {
+        let mut config = Checkpoint::config();
+        config[key] = value;
+        checkpoint.put_json("config.json", &config);
+        assert_fails(checkpoint.load().await, expected);
+    }
+    for source in ["missing.gguf", "./models/missing.gguf", "models/missing.gguf", "../up"] {
+        assert_fails(checkpoint.builder(source).load().await, "no file or folder");
+    }
+}
