@@ -8,6 +8,9 @@ use crate::note;
 
 /// Loads the embedded model, with a progress bar on stderr.
 pub(crate) async fn load(source: &str) -> Result<LocalModel, ModelError> {
+    if cfg!(debug_assertions) {
+        note("Without --release, the model is very slow.");
+    }
     let size = match source {
         LocalModel::DEFAULT => " (3.4 GB, and 1.8 GB more for a quantised copy)",
         _ => "",

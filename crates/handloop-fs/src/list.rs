@@ -35,7 +35,7 @@ pub(crate) fn run(root: &Root, args: Args, context: &Context) -> Result<ToolOutp
         Ok(folder) => Ok(listing(root, &folder, filter.as_ref(), page, context).into()),
         Err(miss) => {
             page.add(root.refuse(&written, &miss, context).message());
-            if matches!(miss, Miss::Absent) {
+            if matches!(miss, Miss::Absent | Miss::Outside) {
                 let glob = filter.map(|filter| filter.written).unwrap_or_default();
                 search::mentions(root, &[&written, &glob], &mut page, context);
             }

@@ -41,8 +41,8 @@ pub(crate) fn run(root: &Root, args: Args, context: &Context) -> Result<ToolOutp
     let refuse = |miss| root.refuse(&args.path, &miss, context);
     let mut page = Page::new(context);
     let place = match root.locate(&args.path) {
-        Err(Miss::Absent) => {
-            page.add(refuse(Miss::Absent).message());
+        Err(miss @ (Miss::Absent | Miss::Outside)) => {
+            page.add(refuse(miss).message());
             search::mentions(root, &[&args.path], &mut page, context);
             return Err(ToolError::new(page.into_text()));
         }

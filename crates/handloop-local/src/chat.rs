@@ -7,7 +7,6 @@ pub(crate) const CALLS_OPEN: &str = "<tool_call>[";
 pub(crate) const CALLS_CLOSE: &str = "]</tool_call>";
 pub(crate) const BEFORE_NAME: &str = "{\"name\": \"";
 pub(crate) const BEFORE_ARGUMENTS: &str = "\", \"arguments\": ";
-pub(crate) const BETWEEN_CALLS: &str = ", ";
 
 const NO_MEDIA: &str = "\n[A file was attached, but you can read only text.]";
 
@@ -70,25 +69,15 @@ fn assistant(message: &Message) -> String {
     match calls.is_empty() {
         true => message.text(),
         false => {
-            format!("{}{CALLS_OPEN}{}{CALLS_CLOSE}", message.text(), calls.join(BETWEEN_CALLS))
+            format!("{}{CALLS_OPEN}{}{CALLS_CLOSE}", message.text(), calls.join(", "))
         }
     }
 }
 
-/// The calls in markup that the grammar allowed. If it was cut off, so is the last call.
-pub(crate) fn calls(markup: &str) -> Vec<ToolCall> {
-    let mut calls = Vec::new();
-    let mut rest = markup.strip_prefix(CALLS_OPEN).unwrap_or_default();
-    while let Some((name, after)) =
-        rest.strip_prefix(BEFORE_NAME).and_then(|it| it.split_once(BEFORE_ARGUMENTS))
-    {
-        let whole = serde_json::Deserializer::from_str(after).into_iter::<&RawValue>().next();
-        let arguments = whole.and_then(Result::ok).map_or(after, RawValue::get);
-        calls.push(ToolCall::new(name, arguments));
-        let next = after[arguments.len()..]
-            .strip_prefix('}')
-            .and_then(|it| it.strip_prefix(BETWEEN_CALLS));
-        rest = next.unwrap_or_default();
-    }
-    calls
+/// The call in markup that the grammar allowed. If that was cut off, so are the arguments.
+pub(crate) fn call(markup: &str) -> Option<ToolCall> {
+    let named = markup.strip_prefix(CALLS_OPEN)?.strip_prefix(BEFORE_NAME)?;
+    let (name, rest) = named.split_once(BEFORE_ARGUMENTS)?;
+    let whole = serde_json::Deserializer::from_str(rest).into_iter::<&RawValue>().next();
+    Some(ToolCall::new(name, whole.and_then(Result::ok).map_or(rest, RawValue::get)))
 }

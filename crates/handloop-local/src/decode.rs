@@ -23,8 +23,9 @@ pub(crate) struct Draft<'a> {
     held_from: Option<usize>,
     pub(crate) tokens: Vec<u32>,
     bytes: Vec<u8>,
-    /// How many bytes and calls have gone out as deltas.
-    sent: (usize, usize),
+    /// How much has gone out as deltas.
+    sent: usize,
+    is_announced: bool,
     pub(crate) is_complete: bool,
 }
 
@@ -44,7 +45,8 @@ impl<'a> Draft<'a> {
             held_from,
             tokens,
             bytes,
-            sent: (0, 0),
+            sent: 0,
+            is_announced: false,
             is_complete: false,
         })
     }
@@ -127,19 +129,19 @@ impl<'a> Draft<'a> {
         let begun =
             (1..TRIGGER.len()).rev().find(|length| self.bytes.ends_with(&TRIGGER[..*length]));
         let held_back = begun.filter(|_| !is_last).unwrap_or(0);
-        let end = self.calls_from().unwrap_or(self.bytes.len() - held_back).max(self.sent.0);
-        let new = &self.bytes[self.sent.0..end];
+        let end = self.calls_from().unwrap_or(self.bytes.len() - held_back).max(self.sent);
+        let new = &self.bytes[self.sent..end];
         let unfinished =
             new.utf8_chunks().last().filter(|_| !is_last).map_or(0, |it| it.invalid().len());
         let new = &new[..new.len() - unfinished];
-        self.sent.0 += new.len();
+        self.sent += new.len();
 
         let mut deltas =
             vec![Output::Delta(|text| Delta::Text(text), String::from_utf8_lossy(new).into())];
-        let calls = chat::calls(&self.markup());
-        let names = calls.iter().skip(self.sent.1).map(|call| call.name().into());
-        deltas.extend(names.map(|name| Output::Delta(|name| Delta::Call(name), name)));
-        self.sent.1 = calls.len();
+        if let Some(call) = (!self.is_announced).then(|| chat::call(&self.markup())).flatten() {
+            deltas.push(Output::Delta(|name| Delta::Call(name), call.name().into()));
+            self.is_announced = true;
+        }
         deltas
     }
 
@@ -156,9 +158,9 @@ impl<'a> Draft<'a> {
         let prose =
             String::from_utf8_lossy(&self.bytes[..self.calls_from().unwrap_or(self.bytes.len())]);
         let prose = (!prose.is_empty()).then(|| Part::text(prose));
-        let calls = chat::calls(&self.markup()).into_iter().map(Part::from);
+        let call = chat::call(&self.markup()).map(Part::from);
         let finish = if self.is_complete { Finish::Stop } else { Finish::Length };
-        Response::new(prose.into_iter().chain(calls)).with_finish(finish)
+        Response::new(prose.into_iter().chain(call)).with_finish(finish)
     }
 }
 

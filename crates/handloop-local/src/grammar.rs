@@ -2,10 +2,7 @@
 
 use handloop::{Request, ToolChoice, ToolDefinition, Value};
 
-use crate::chat::{BEFORE_ARGUMENTS, BEFORE_NAME, BETWEEN_CALLS, CALLS_CLOSE, CALLS_OPEN};
-
-/// A small model that may go on calling often does.
-const MAX_CALLS: usize = 8;
+use crate::chat::{BEFORE_ARGUMENTS, BEFORE_NAME, CALLS_CLOSE, CALLS_OPEN};
 
 /// Spaces JSON as the model's training data does, and lets the loop check what llguidance cannot.
 const OPTIONS: &str = r#""x-guidance":{"whitespace_flexible":false,"item_separator":", ","key_separator":": ","lenient":true,"coerce_one_of":true}"#;
@@ -50,10 +47,11 @@ fn openings(tools: &[ToolDefinition]) -> Vec<String> {
     bare.chain((!tools.is_empty()).then(|| "<tool".into())).collect()
 }
 
+/// One call to a reply. Allowed more, a small model guesses the arguments that the first result
+/// would have given it.
 fn calls(tools: &[&ToolDefinition]) -> String {
-    let [open, between, close] = [CALLS_OPEN, BETWEEN_CALLS, CALLS_CLOSE].map(Value::from);
-    let mut grammar =
-        format!("calls: {open} call ({between} call){{0,{}}} {close}\n", MAX_CALLS - 1);
+    let [open, close] = [CALLS_OPEN, CALLS_CLOSE].map(Value::from);
+    let mut grammar = format!("calls: {open} call {close}\n");
     let mut alternatives = Vec::new();
     for (at, tool) in tools.iter().enumerate() {
         let head = Value::from(format!("{BEFORE_NAME}{}{BEFORE_ARGUMENTS}", tool.name()));
