@@ -6,8 +6,8 @@ mod progress;
 mod terminal;
 
 pub use flags::Flags;
-pub use progress::{finish, watch};
-pub use terminal::{inert, note};
+pub use progress::{call_line, finish, watch};
+pub use terminal::{brief, inert, note};
 
 /// Makes a test of each piece of code in the README and the docs.
 #[cfg(doctest)]
@@ -23,6 +23,8 @@ mod docs {
         readme "README.md"
         file_tools "docs/file-tools.md"
         providers "docs/providers.md"
+        shell "docs/shell.md"
+        local "docs/local-model.md"
         sloppy_models "docs/sloppy-models.md"
         the_loop "docs/loop.md"
         tools "docs/tools.md"

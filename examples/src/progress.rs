@@ -3,7 +3,7 @@ use std::{
     process::ExitCode,
 };
 
-use handloop::{Error, Event, Loop, Origin, Outcome, Run, Status, Stop};
+use handloop::{Error, Event, Loop, Origin, Outcome, Run, Status, Stop, ToolCall};
 
 use crate::terminal::{brief, inert, note};
 
@@ -38,16 +38,8 @@ fn show(event: &Event, status: &mut StatusLine, verbose: bool) {
     }
     match event {
         Event::Reset => note("! the request failed; trying again"),
-        Event::Replied(reply) => {
-            for call in reply.message().calls() {
-                let origin = match call.origin() {
-                    Origin::Repaired => " (repaired)",
-                    Origin::Rescued => " (rescued from text)",
-                    _ => "",
-                };
-                note(format!("→ {} {}{origin}", call.name(), brief(call.arguments())));
-            }
-        }
+        Event::Replied(reply) => reply.message().calls().map(call_line).for_each(note),
+        Event::Progress { text, .. } if verbose => note(text.trim_end()),
         Event::CallFinished { result, .. } => {
             let mark = if result.status() == Status::Ok { '←' } else { '✗' };
             let text =
@@ -57,6 +49,16 @@ fn show(event: &Event, status: &mut StatusLine, verbose: bool) {
         Event::Noticed(notice) => note(format!("! {}", brief(notice.text()))),
         _ => {}
     }
+}
+
+/// A call on one line.
+pub fn call_line(call: &ToolCall) -> String {
+    let origin = match call.origin() {
+        Origin::Repaired => " (repaired)",
+        Origin::Rescued => " (rescued from text)",
+        _ => "",
+    };
+    format!("→ {} {}{origin}", call.name(), brief(call.arguments()))
 }
 
 /// Prints the answer to stdout, or why there is none to stderr, and gives the exit status.

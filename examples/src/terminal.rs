@@ -21,7 +21,7 @@ pub fn note(text: impl AsRef<str>) {
 }
 
 /// The start of a text's first line.
-pub(crate) fn brief(text: &str) -> String {
+pub fn brief(text: &str) -> String {
     let line = text.lines().next().unwrap_or_default();
     let line = &line[..line.floor_char_boundary(140)];
     match text.lines().count() {

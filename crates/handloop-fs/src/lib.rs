@@ -15,7 +15,9 @@
 //! # Ok(()) }
 //! ```
 
+mod change;
 mod filter;
+mod instructions;
 mod list;
 mod nearest;
 mod page;

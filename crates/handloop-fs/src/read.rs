@@ -55,6 +55,7 @@ pub(crate) fn run(root: &Root, args: Args, context: &Context) -> Result<ToolOutp
     if place != root.relative(&args.path) {
         page.add(&format!("[This is `{}`.]", shown(&place)));
     }
+    root.seen.note_read(root, &place);
     read(root, &place, &args, page, context)
         .map_err(|error| refuse(Miss::Io(error)))?
         .map(Into::into)

@@ -11,7 +11,7 @@ use handloop::{Context, ToolError};
 use ignore::gitignore::{Gitignore, GitignoreBuilder};
 use unicode_normalization::UnicodeNormalization;
 
-use crate::{nearest, page::excerpt, walk};
+use crate::{change::seen::Seen, nearest, page::excerpt, walk};
 
 /// Longer than any path that an operating system takes.
 const MAX_PATH_BYTES: usize = 4096;
@@ -23,6 +23,7 @@ pub(crate) struct Root {
     pub(crate) path: PathBuf,
     /// The ignore files of the repository around the root, outermost first.
     pub(crate) outer_ignores: Vec<Gitignore>,
+    pub(crate) seen: Seen,
     hidden: Gitignore,
     hidden_paths: Vec<PathBuf>,
 }
@@ -59,6 +60,7 @@ impl Root {
             hidden: hidden.build().map_err(malformed)?,
             hidden_paths: paths.iter().filter_map(inside).collect(),
             outer_ignores: walk::outer_ignores(&path),
+            seen: Seen::default(),
             path,
         })
     }

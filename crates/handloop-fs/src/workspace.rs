@@ -4,9 +4,17 @@ use std::{
     sync::Arc,
 };
 
-use handloop::{AnyTool, Context, Effect, ToolArgs, ToolError, ToolOutput, WithContext, tool_fn};
+use handloop::{
+    AnyTool, Context, Effect, ToolArgs, ToolCall, ToolError, ToolOutput, WithContext, serde_json,
+    tool_fn,
+};
 
-use crate::{list, read, root::Root, search};
+use crate::{
+    change::{self, Change, EditArgs, WriteArgs},
+    instructions, list, read,
+    root::Root,
+    search,
+};
 
 /// Kept from the tools unless the host says otherwise, in `.gitignore` syntax.
 const HIDDEN: &[&str] = &[
@@ -42,7 +50,8 @@ const HIDDEN: &[&str] = &[
 /// A folder that tools can reach, and the tools for it. A clone is the same workspace.
 #[derive(Clone, Debug)]
 pub struct Workspace {
-    pub(crate) root: Arc<Root>,
+    root: Arc<Root>,
+    hidden: Arc<[String]>,
 }
 
 /// Sets up a [`Workspace`]. Start with [`Workspace::builder`].
@@ -95,6 +104,60 @@ impl Workspace {
         self.tool("read_file", read::DESCRIPTION, read::run).with_effect(Effect::Read)
     }
 
+    /// `edit_file` and `write_file`, which are [writes](Effect::Write).
+    ///
+    /// They refuse to overwrite what has changed since this workspace's `read_file` last read it.
+    /// The model gets a confirmation, and the output's data is `{"path": …, "diff": …}`.
+    pub fn writing_tools(&self) -> Vec<AnyTool> {
+        vec![self.edit_file(), self.write_file()]
+    }
+
+    /// The tool `edit_file(path, edits: [{old_text, new_text}])`.
+    pub fn edit_file(&self) -> AnyTool {
+        self.root.seen.enable();
+        self.tool::<EditArgs>("edit_file", change::EDIT_DESCRIPTION, change::run)
+    }
+
+    /// The tool `write_file(path, content)`.
+    pub fn write_file(&self) -> AnyTool {
+        self.root.seen.enable();
+        self.tool::<WriteArgs>("write_file", change::WRITE_DESCRIPTION, change::run)
+    }
+
+    /// The unified diff that a call to `edit_file` or `write_file` would make to the file as it is
+    /// now, or why it would fail. `None` for a call to any other name. Nothing is changed.
+    pub async fn preview(&self, call: &ToolCall) -> Option<Result<String, ToolError>> {
+        fn diff<C: Change + serde::de::DeserializeOwned>(
+            root: &Root,
+            call: &ToolCall,
+        ) -> Result<String, ToolError> {
+            Ok(serde_json::from_str::<C>(call.arguments())?.plan(root, &Context::new())?.diff())
+        }
+        let diff = match call.name() {
+            "edit_file" => diff::<EditArgs>,
+            "write_file" => diff::<WriteArgs>,
+            _ => return None,
+        };
+        let (root, call) = (self.root.clone(), call.clone());
+        Some(
+            tokio::task::spawn_blocking(move || diff(&root, &call))
+                .await
+                .unwrap_or_else(|it| Err(it.into())),
+        )
+    }
+
+    /// The project's instructions for agents, in at most `max_bytes`. Empty if it has none.
+    ///
+    /// This reads `AGENTS.md`, or else `CLAUDE.md`, in any letter case, in each folder from the
+    /// repository's top down to the root; outside a repository, in the root alone. The nearest
+    /// comes last, and is the last to be cut. Like opening the workspace, it blocks briefly.
+    ///
+    /// # Errors
+    /// If such a file cannot be read, or is not text.
+    pub fn instructions(&self, max_bytes: usize) -> io::Result<String> {
+        instructions::load(&self.root, &self.hidden, max_bytes)
+    }
+
     /// File I/O blocks, so each call runs on a thread of its own and checks for a cancel.
     fn tool<A: ToolArgs>(
         &self,
@@ -135,6 +198,7 @@ impl WorkspaceBuilder {
     /// # Errors
     /// If it is not a folder that can be opened, or a pattern is malformed.
     pub fn open(self) -> io::Result<Workspace> {
-        Ok(Workspace { root: Arc::new(Root::open(&self.root, &self.patterns, &self.paths)?) })
+        let root = Arc::new(Root::open(&self.root, &self.patterns, &self.paths)?);
+        Ok(Workspace { root, hidden: self.patterns.into() })
     }
 }

@@ -38,6 +38,11 @@ impl LoopBuilder {
         Self { config, tools: Vec::new() }
     }
 
+    /// What is known about the model, such as the context window that instructions must fit.
+    pub fn model_info(&self) -> crate::ModelInfo {
+        self.config.model.info()
+    }
+
     /// Sets the system prompt.
     pub fn instructions(mut self, instructions: impl Into<String>) -> Self {
         self.config.instructions = instructions.into();

@@ -56,7 +56,7 @@ pub use serde_json::{self, Value, json};
 pub use crate::{
     budget::Budget,
     builder::LoopBuilder,
-    driver::Loop,
+    driver::{Loop, Observation},
     error::{Error, ErrorKind},
     event::{Event, Events},
     handle::RunHandle,

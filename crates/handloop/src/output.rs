@@ -17,7 +17,7 @@ pub(crate) struct OutputBudget {
 }
 
 /// What each call of one step may return, in bytes.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Share {
     /// For a tool with no budget of its own.
     usual: usize,
@@ -47,22 +47,30 @@ impl Share {
 pub(crate) fn finished(
     call: &ToolCall,
     status: Status,
-    output: ToolOutput,
+    mut output: ToolOutput,
     budget: usize,
     at_us: u64,
 ) -> Record {
-    let ToolOutput { mut text, mut media, data, ends_run } = output;
-    let blank = text.trim().is_empty();
-    let answer = (ends_run && status == Status::Ok && !blank).then(|| text.clone());
+    let ends_run = output.ends_run && status == Status::Ok && !output.text.trim().is_empty();
+    let (answer, data) = (ends_run.then(|| output.text.clone()), output.data.take());
+    Record::Finished { result: result(call, status, output, budget), data, answer, at_us }
+}
+
+pub(crate) fn result(
+    call: &ToolCall,
+    status: Status,
+    output: ToolOutput,
+    budget: usize,
+) -> ToolResult {
+    let ToolOutput { mut text, mut media, .. } = output;
     let media_bytes: usize = media.iter().map(|media| media.base64().len()).sum();
     if media_bytes > MEDIA_BYTES {
         text.insert_str(0, &wording::media_too_large(media_bytes, MEDIA_BYTES));
         media.clear();
-    } else if blank {
+    } else if text.trim().is_empty() {
         text = wording::no_text(status, !media.is_empty()).into();
     }
-    let result = ToolResult::new(call, status, cut(text, budget)).with_media(media);
-    Record::Finished { result, data, answer, at_us }
+    ToolResult::new(call, status, cut(text, budget)).with_media(media)
 }
 
 /// The notice counts against the budget, unless it would take more than half of it.

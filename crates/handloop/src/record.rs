@@ -40,6 +40,12 @@ pub enum Record {
         /// What the user said.
         message: Message,
     },
+    /// The host [added](crate::Run::observe) the result of a call of its own.
+    #[non_exhaustive]
+    Observed {
+        /// What the model reads.
+        message: Message,
+    },
     /// The host sent a message through a [`RunHandle`](crate::RunHandle).
     #[non_exhaustive]
     Queued {

@@ -25,7 +25,7 @@ pub struct Run {
 impl Run {
     /// A run that begins with a user's message.
     pub fn new(prompt: impl Into<Message>) -> Self {
-        let mut run = Self::empty(crate::id::unique().into(), VERSION);
+        let mut run = Self::default();
         run.push(prompt);
         run
     }
@@ -53,7 +53,7 @@ impl Run {
         if messages.is_empty() {
             return Err(invalid("a run needs at least one message".into()));
         }
-        let mut run = Self::empty(crate::id::unique().into(), VERSION);
+        let mut run = Self::default();
         run.record(Record::Imported { messages });
         Ok(run)
     }
@@ -229,7 +229,7 @@ impl Run {
     /// If no call with that id is held.
     pub fn supply(&mut self, call_id: &str, output: impl Into<ToolOutput>) -> Result<(), Error> {
         let (call, _) = self.held_call(call_id)?;
-        let (budget, at_us) = (self.output_budget(None), self.machine.spent.time_us);
+        let (budget, at_us) = (self.output_share().bytes(None), self.machine.spent.time_us);
         self.record(output::finished(&call, Status::Ok, output.into(), budget, at_us));
         Ok(())
     }
@@ -241,10 +241,9 @@ impl Run {
         })
     }
 
-    /// The bytes that a call of the open step may return.
-    pub(crate) fn output_budget(&self, tools_own: Option<usize>) -> usize {
-        let step = self.machine.step.as_ref();
-        step.map_or(0, |step| step.reply.output_share.bytes(tools_own))
+    /// What each call of the open step may return.
+    pub(crate) fn output_share(&self) -> output::Share {
+        self.machine.step.as_ref().map(|step| step.reply.output_share).unwrap_or_default()
     }
 
     pub(crate) fn collect_mail(&mut self) {
@@ -279,6 +278,13 @@ impl Run {
             },
             _ => return None,
         })
+    }
+}
+
+/// A run without messages. [Push](Run::push) a prompt before running it.
+impl Default for Run {
+    fn default() -> Self {
+        Self::empty(crate::id::unique().into(), VERSION)
     }
 }
 

@@ -1,6 +1,8 @@
 //! The file tools, called as the loop calls them.
 
+mod change;
 mod confinement;
+mod instructions;
 mod list;
 mod read;
 mod search;

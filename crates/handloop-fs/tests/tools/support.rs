@@ -36,7 +36,11 @@ impl Project {
 
     /// The tool's text, or its error's.
     pub async fn call(&self, name: &str, arguments: Value) -> Result<String, String> {
-        let tool = self.workspace.reading_tools().into_iter().find(|it| it.name() == name).unwrap();
+        let tool = [self.workspace.reading_tools(), self.workspace.writing_tools()]
+            .concat()
+            .into_iter()
+            .find(|it| it.name() == name)
+            .unwrap();
         let result =
             tool.call_with(arguments, Context::new().with_output_budget(self.budget)).await;
         let result = result.map(|it| it.as_text().to_owned()).map_err(|it| it.message().to_owned());
@@ -47,6 +51,18 @@ impl Project {
 
     pub async fn read(&self, path: &str) -> Result<String, String> {
         self.call("read_file", handloop::json!({ "path": path })).await
+    }
+
+    pub async fn write(&self, path: &str, content: &str) -> Result<String, String> {
+        self.call("write_file", handloop::json!({"path": path, "content": content})).await
+    }
+
+    pub async fn edit(&self, path: &str, edits: &[(&str, &str)]) -> Result<String, String> {
+        let edits: Vec<_> = edits
+            .iter()
+            .map(|(old, new)| handloop::json!({"old_text": old, "new_text": new}))
+            .collect();
+        self.call("edit_file", handloop::json!({"path": path, "edits": edits})).await
     }
 
     pub async fn search(&self, pattern: &str) -> String {

@@ -86,14 +86,14 @@ async fn an_output_schema_is_enforced() {
 async fn a_step_pays_only_for_its_new_tokens() {
     let model = Checkpoint::new().load().await.unwrap();
     let agent = Loop::builder(model).tools(tools()).settings(babble(1, 900)).max_steps(3);
-    let agent = agent.prepare_step(|step| step.set_tool_choice(ToolChoice::Tool("b".into())));
+    let agent = agent.prepare_step(|step| step.set_tool_choice(ToolChoice::Tool("a".into())));
     let run = agent.build().unwrap().prompt("Go.").await.unwrap();
     let usages: Vec<_> = run.replies().map(|reply| reply.usage()).collect();
     assert_eq!((usages.len(), usages[0].cached_input), (3, Some(0)));
     for pair in usages.windows(2) {
-        // The closing tag is forced, so the model has not had to read it yet.
+        // The last token that it chose, and those forced after it, it has not had to read yet.
         assert!(
-            pair[1].cached_input.unwrap() + "</tool_call>]".len() as u64
+            pair[1].cached_input.unwrap() + "\"}}]</tool_call>".len() as u64 + 1
                 >= pair[0].total().unwrap(),
             "{pair:?}"
         );

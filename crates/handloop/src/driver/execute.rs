@@ -10,7 +10,8 @@ use tracing::Instrument;
 use super::{Clock, Config, Loop, spans};
 use crate::{
     AfterTool, BeforeTool, Context, Error, ErrorKind, Hold, Permission, Record, Run, Status,
-    ToolCall, ToolError, ToolOutput, ToolResult, output,
+    ToolCall, ToolError, ToolOutput, ToolResult,
+    output::{self, Share},
     tool::{BoxError, CallSite, Values},
     wording,
 };
@@ -54,12 +55,13 @@ impl Loop {
         let mut tasks = JoinSet::new();
         for call in calls {
             let span = spans::tool(&self.config, &call);
-            tasks.spawn(self.job(run, call, clock).run().instrument(span));
+            tasks.spawn(self.job(run, call, run.output_share(), clock).run().instrument(span));
         }
         while let Some(Some(joined)) = clock.unless_halted(tasks.join_next()).await {
             // A job catches every panic, so it fails only when the runtime shuts down.
-            let failed = |message: String| Error::new(ErrorKind::Tool, message);
-            let done = joined.map_err(|error| failed(error.to_string()))?;
+            let mut done =
+                joined.map_err(|error| Error::new(ErrorKind::Tool, error.to_string()))?;
+            let fatal = done.take_fatal();
             run.record(output::finished(
                 &done.call,
                 done.status,
@@ -67,15 +69,12 @@ impl Loop {
                 done.budget,
                 clock.now(),
             ));
-            if let Some(cause) = done.fatal {
-                let message = format!("the tool `{}` failed fatally", done.call.name());
-                return Err(failed(message).caused_by(cause));
-            }
+            fatal?;
         }
         Ok(())
     }
 
-    fn job(&self, run: &Run, call: ToolCall, clock: &Clock) -> Job {
+    pub(super) fn job(&self, run: &Run, call: ToolCall, share: Share, clock: &Clock) -> Job {
         let rules = &self.config.rules;
         let options = rules.tools.get(call.name()).map(|tool| tool.options()).unwrap_or_default();
         // Under a time budget, a slow tool must leave time for the answer.
@@ -93,14 +92,14 @@ impl Loop {
             site: Arc::new(site),
             values: run.values.clone(),
             timeout: timeout.into_iter().chain(spare).min(),
-            budget: run.output_budget(options.output_budget),
+            budget: share.bytes(options.output_budget),
             call,
         }
     }
 }
 
 /// One call, with all that it needs to run apart from its run.
-struct Job {
+pub(super) struct Job {
     config: Arc<Config>,
     call: ToolCall,
     site: Arc<CallSite>,
@@ -109,16 +108,24 @@ struct Job {
     budget: usize,
 }
 
-struct Done {
+pub(super) struct Done {
     call: ToolCall,
-    status: Status,
-    output: ToolOutput,
-    budget: usize,
+    pub(super) status: Status,
+    pub(super) output: ToolOutput,
+    pub(super) budget: usize,
     fatal: Option<BoxError>,
 }
 
+impl Done {
+    pub(super) fn take_fatal(&mut self) -> Result<(), Error> {
+        let Some(cause) = self.fatal.take() else { return Ok(()) };
+        let message = format!("the tool `{}` failed fatally", self.call.name());
+        Err(Error::new(ErrorKind::Tool, message).caused_by(cause))
+    }
+}
+
 impl Job {
-    async fn run(self) -> Done {
+    pub(super) async fn run(self) -> Done {
         let reviewed = match self.call_tool().await {
             Ok(output) => self.after_tool(Status::Ok, output).await,
             Err(error) if error.is_fatal() => Err(error.into_error()),

@@ -3,6 +3,7 @@
 mod ask;
 mod clock;
 mod execute;
+mod observe;
 mod spans;
 
 use std::{fmt, sync::Arc, time::Duration};
@@ -10,12 +11,13 @@ use std::{fmt, sync::Arc, time::Duration};
 use tracing::Instrument;
 
 use crate::{
-    AnyModel, Error, Event, Hooks, LoopBuilder, Message, Model, Outcome, Record, Run, Settings,
-    Stop,
+    AnyModel, Error, ErrorKind, Event, Hooks, LoopBuilder, Message, Model, Outcome, Record, Run,
+    Settings, Stop,
     machine::{Now, Task},
     rules::Rules,
 };
 use clock::Clock;
+pub use observe::Observation;
 
 /// An agent: a model, its tools and the rules between them.
 ///
@@ -97,6 +99,10 @@ impl Loop {
 
     async fn advance(&self, run: &mut Run) -> Result<Option<Outcome>, Error> {
         let rules = &self.config.rules;
+        run.collect_mail();
+        if run.messages().is_empty() && run.machine.queue.is_empty() {
+            return Err(Error::new(ErrorKind::History, "the run has no prompt yet; `push` one"));
+        }
         let clock = Clock::start(run, &rules.budget);
         let mut responded = run.machine.step.is_some();
         let mut fatal = None;

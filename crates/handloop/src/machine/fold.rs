@@ -39,6 +39,7 @@ impl Machine {
                 }
                 Ok(())
             }
+            Record::Observed { message } => self.add_from_host(message.clone()),
             Record::Prompted { message } => {
                 self.begin_turn();
                 self.add_from_host(message.clone())
@@ -95,7 +96,7 @@ impl Machine {
 
     fn add_from_host(&mut self, message: Message) -> Result<(), Misplaced> {
         history::check(std::slice::from_ref(&message)).or(Err("its message cannot stand alone"))?;
-        self.turn.request = Some(message.clone());
+        self.turn.request.get_or_insert_with(|| message.clone());
         self.add(message);
         Ok(())
     }

@@ -40,7 +40,7 @@ pub(crate) struct Machine {
 /// What starts afresh with each user message.
 #[derive(Clone, Debug, Default)]
 struct Turn {
-    /// The host's latest message.
+    /// The message that began it.
     request: Option<Message>,
     steps: u32,
     /// The answer or refusal that ends the turn, once there is one.

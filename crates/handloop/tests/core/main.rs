@@ -7,6 +7,7 @@ mod cancel;
 mod events;
 mod faults;
 mod hooks;
+mod observations;
 mod records;
 mod repair;
 mod rescue;

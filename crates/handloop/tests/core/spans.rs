@@ -25,6 +25,7 @@ async fn traced(content: bool) -> String {
     let buffer = Buffer::default();
     let writer = buffer.clone();
     let subscriber = tracing_subscriber::fmt()
+        .with_ansi(false)
         .with_span_events(FmtSpan::CLOSE)
         .with_writer(move || writer.clone());
     let _guard = tracing::subscriber::set_default(subscriber.finish());

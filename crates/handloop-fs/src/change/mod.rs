@@ -1,0 +1,219 @@
+//! `write_file` and `edit_file`. Each first plans its change, so that a host can see the diff of
+//! exactly what would be done.
+
+mod atomic;
+mod document;
+mod mismatch;
+pub(crate) mod seen;
+
+use std::{
+    io::Read,
+    path::{Component, Path, PathBuf},
+    time::Duration,
+};
+
+use handloop::{Context, JsonSchema, ToolError, ToolOutput, json, schemars};
+use serde::Deserialize;
+use similar::TextDiff;
+
+use crate::{
+    page::{count, excerpt},
+    root::{Miss, Root, shown},
+};
+use document::Document;
+use seen::Freshness;
+
+pub(crate) const WRITE_DESCRIPTION: &str = "Creates a text file, or replaces all of one that you \
+    have read, and returns a confirmation. Use it for new files; it makes their folders. It cannot \
+    append or change a part: edit_file does that.";
+
+pub(crate) const EDIT_DESCRIPTION: &str = "Replaces exact pieces of text in a file, and returns \
+    the lines changed. Use it to change a file that you have read. Edits apply in order, and if one \
+    fails none does. It cannot create files.";
+
+/// A file that is changed is held in memory.
+pub(crate) const MAX_FILE_BYTES: u64 = 16 << 20;
+
+#[derive(Deserialize, JsonSchema)]
+pub(crate) struct WriteArgs {
+    /// The file's path, relative to the project.
+    path: String,
+    /// The file's whole text.
+    content: String,
+}
+
+#[derive(Deserialize, JsonSchema)]
+pub(crate) struct EditArgs {
+    /// The file's path, relative to the project.
+    path: String,
+    /// The replacements to make.
+    #[schemars(length(min = 1, max = 100))]
+    edits: Vec<Edit>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+struct Edit {
+    /// Text that is in the file exactly once, without line numbers.
+    old_text: String,
+    /// What to put in its place.
+    new_text: String,
+}
+
+pub(crate) struct Plan {
+    place: PathBuf,
+    /// `None` for a new file.
+    before: Option<Document>,
+    after: Document,
+    bytes: Vec<u8>,
+    confirmation: String,
+    /// Whether the model will know the whole file afterwards.
+    is_known: bool,
+}
+
+/// The arguments of a tool that changes a file.
+pub(crate) trait Change {
+    fn plan(self, root: &Root, context: &Context) -> Result<Plan, ToolError>;
+}
+
+pub(crate) fn run(
+    root: &Root,
+    change: impl Change,
+    context: &Context,
+) -> Result<ToolOutput, ToolError> {
+    let _alone = root.seen.changing();
+    let plan = change.plan(root, context)?;
+    let (path, diff) = (shown(&plan.place), plan.diff());
+    let failed =
+        |why| ToolError::new(format!("`{path}` could not be written, and is unchanged: {why}."));
+    let other_names = atomic::replace(root, &plan.place, &plan.bytes, context).map_err(failed)?;
+    if plan.is_known {
+        root.seen.note(&plan.place, &plan.bytes);
+    }
+    let links =
+        if other_names { " It was a hard link; its other names keep the old text." } else { "" };
+    Ok(ToolOutput::text(plan.confirmation + links).with_data(json!({"path": path, "diff": diff})))
+}
+
+impl Change for WriteArgs {
+    fn plan(self, root: &Root, context: &Context) -> Result<Plan, ToolError> {
+        let (place, before) = match root.locate(&self.path) {
+            Ok(place) => match open(root, &place)? {
+                (_, Freshness::Unread) => {
+                    let path = shown(&place);
+                    return Err(ToolError::new(format!(
+                        "`{path}` already exists, and was not changed. Read it first, or use edit_file."
+                    )));
+                }
+                (document, _) => (place, Some(document)),
+            },
+            Err(Miss::Absent) => (new_place(root, &self.path, context)?, None),
+            Err(miss) => return Err(root.refuse(&self.path, &miss, context)),
+        };
+        let lines = count(self.content.lines().count(), "line");
+        let verb = if before.is_some() { "Replaced" } else { "Created" };
+        let confirmation = format!("{verb} `{}` ({lines}).", shown(&place));
+        let after = Document::rewritten(before.as_ref(), &self.content);
+        Ok(Plan {
+            bytes: after.to_bytes().map_err(unchanged)?,
+            place,
+            before,
+            after,
+            confirmation,
+            is_known: true,
+        })
+    }
+}
+
+impl Change for EditArgs {
+    fn plan(self, root: &Root, context: &Context) -> Result<Plan, ToolError> {
+        let place =
+            root.locate(&self.path).map_err(|miss| root.refuse(&self.path, &miss, context))?;
+        let (before, freshness) = open(root, &place)?;
+        let (mut after, mut lines) = (before.clone(), Vec::new());
+        for (edit, number) in self.edits.iter().zip(1..) {
+            let failed =
+                |why| unchanged(format!("Edit {number} of {} failed: {why}", self.edits.len()));
+            lines.push(after.replace(&edit.old_text, &edit.new_text).map_err(failed)?.to_string());
+        }
+        lines.dedup();
+        let noun = if lines.len() == 1 { "line" } else { "lines" };
+        let confirmation = format!("Edited `{}` at {noun} {}.", shown(&place), lines.join(", "));
+        let (bytes, is_known) =
+            (after.to_bytes().map_err(unchanged)?, freshness == Freshness::Current);
+        Ok(Plan { place, before: Some(before), after, bytes, confirmation, is_known })
+    }
+}
+
+impl Plan {
+    /// A unified diff, in UTF-8 whatever the file's encoding.
+    pub(crate) fn diff(&self) -> String {
+        let path = shown(&self.place);
+        let old_name = if self.before.is_some() { format!("a/{path}") } else { "/dev/null".into() };
+        let (old, new) =
+            (self.before.as_ref().map(Document::text).unwrap_or_default(), self.after.text());
+        let diff = TextDiff::configure().timeout(Duration::from_secs(1)).diff_lines(&*old, &*new);
+        let hunks: String = diff.unified_diff().iter_hunks().map(|hunk| hunk.to_string()).collect();
+        format!("--- {old_name}\n+++ b/{path}\n{hunks}")
+    }
+}
+
+fn unchanged(why: String) -> ToolError {
+    ToolError::new(format!("The file was not changed. {why}"))
+}
+
+/// An existing file that may be changed, and whether the model has seen it as it is.
+fn open(root: &Root, place: &Path) -> Result<(Document, Freshness), ToolError> {
+    let path = shown(place);
+    let refuse =
+        |why: &dyn std::fmt::Display| ToolError::new(format!("`{path}` was not changed: {why}."));
+    if root.is_dir(place) {
+        return Err(refuse(&"it is a folder. Give a file's path"));
+    }
+    let (file, size) = root.open_file(place).map_err(|why| refuse(&why))?;
+    if size > MAX_FILE_BYTES {
+        return Err(refuse(&format!("it has {size} bytes, and the limit is {MAX_FILE_BYTES}")));
+    }
+    // Renaming over it would succeed, so the permission has to be checked here.
+    if file.metadata()?.permissions().readonly() {
+        return Err(refuse(&"it is read-only"));
+    }
+    let mut bytes = Vec::new();
+    file.take(2 * MAX_FILE_BYTES).read_to_end(&mut bytes).map_err(|why| refuse(&why))?;
+    let document = Document::decode(&bytes).map_err(|why| refuse(&why))?;
+    match root.seen.freshness(place, &bytes) {
+        Freshness::Stale => Err(refuse(&"it has changed since you read it. Read it again first")),
+        _ if bytes.is_empty() => Ok((document, Freshness::Current)),
+        freshness => Ok((document, freshness)),
+    }
+}
+
+/// Where a file that does not exist yet would be: a real folder, then plain names.
+fn new_place(root: &Root, written: &str, context: &Context) -> Result<PathBuf, ToolError> {
+    let refuse =
+        |why: &str| ToolError::new(format!("`{}` cannot be created: {why}.", excerpt(written)));
+    let is_clean = written.len() < 4096
+        && written == written.trim()
+        && !written.contains(|c: char| c.is_control() || c == '\\');
+    if !is_clean || written.ends_with('/') || written.starts_with("~/") {
+        return Err(refuse("give a plain path such as src/name.txt"));
+    }
+    let path = root.look_alike(&root.relative(written));
+    let exists =
+        |above: &&Path| above.as_os_str().is_empty() || root.dir.symlink_metadata(above).is_ok();
+    let existing = path.ancestors().find(exists).unwrap_or(Path::new(""));
+    let folder = match root.resolve(existing) {
+        Err(Miss::Absent) => return Err(refuse("it leads through a symlink to nothing")),
+        resolved => resolved.map_err(|miss| root.refuse(written, &miss, context))?,
+    };
+    let names = path.strip_prefix(existing)?;
+    let place = folder.join(names);
+    if !root.is_dir(&folder) {
+        Err(refuse(&format!("`{}` is a file, not a folder", shown(&folder))))
+    } else if !names.components().all(|part| matches!(part, Component::Normal(_))) {
+        Err(refuse("give a path without `..`, relative to the project"))
+    } else if root.hides_any_part_of(&place) {
+        Err(root.refuse(written, &Miss::Hidden, context))
+    } else {
+        Ok(place)
+    }
+}

@@ -1,0 +1,69 @@
+//! The variables that a command gets. They are listed, since no list of secrets is ever complete.
+
+use std::{
+    collections::BTreeMap,
+    env,
+    ffi::OsString,
+    path::{Path, PathBuf},
+};
+
+const INHERITED: [&str; 10] = [
+    "PATH",
+    "HOME",
+    "USER",
+    "LOGNAME",
+    "LANG",
+    "LC_ALL",
+    "TZ",
+    "TMPDIR",
+    "RUSTUP_TOOLCHAIN",
+    "SSL_CERT_FILE",
+];
+
+/// They tell programs that nobody is there to answer, page or see colour.
+const UNATTENDED: [(&str, &str); 8] = [
+    ("TERM", "dumb"),
+    ("NO_COLOR", "1"),
+    ("PAGER", "cat"),
+    ("GIT_PAGER", "cat"),
+    ("EDITOR", "false"),
+    ("GIT_EDITOR", "false"),
+    ("GIT_TERMINAL_PROMPT", "0"),
+    ("PYTHONUNBUFFERED", "1"),
+];
+
+/// The variable that names a toolchain's folder, and where under the home folder it is otherwise.
+const TOOLCHAINS: [(&str, Option<&str>); 9] = [
+    ("CARGO_HOME", Some(".cargo")),
+    ("RUSTUP_HOME", Some(".rustup")),
+    ("PYENV_ROOT", Some(".pyenv")),
+    ("NVM_DIR", Some(".nvm")),
+    ("GOMODCACHE", Some("go/pkg/mod")),
+    ("GOROOT", None),
+    ("JAVA_HOME", None),
+    ("VIRTUAL_ENV", None),
+    ("CONDA_PREFIX", None),
+];
+
+pub(crate) fn clean() -> BTreeMap<OsString, OsString> {
+    let inherited =
+        INHERITED.into_iter().filter_map(|name| Some((name.into(), env::var_os(name)?)));
+    let toolchains = toolchains().map(|(name, folder)| (name.into(), folder.into()));
+    inherited
+        .chain(toolchains)
+        .chain(UNATTENDED.map(|(name, value)| (name.into(), value.into())))
+        .collect()
+}
+
+/// In a sandbox the real home is out of reach, and programs fail on that more than on an empty one.
+pub(crate) fn with_private_home(folder: &Path) -> [(OsString, OsString); 2] {
+    ["HOME", "TMPDIR"].map(|name| (name.into(), folder.into()))
+}
+
+pub(crate) fn toolchains() -> impl Iterator<Item = (&'static str, PathBuf)> {
+    TOOLCHAINS.into_iter().filter_map(|(name, usual)| {
+        let folder =
+            env::var_os(name).map(PathBuf::from).or_else(|| Some(env::home_dir()?.join(usual?)))?;
+        folder.is_dir().then_some((name, folder))
+    })
+}

@@ -1,0 +1,105 @@
+//! Turns a [`Sandbox`] into Landlock rules, and puts a process under them.
+
+use std::{
+    env, io,
+    path::{Path, PathBuf},
+};
+
+use landlock::{
+    ABI, Access, AccessFs, AccessNet, CompatLevel, Compatible, NetPort, Ruleset, RulesetAttr,
+    RulesetCreated, RulesetCreatedAttr, RulesetError, RulesetStatus, Scope, path_beneath_rules,
+};
+use rustix::thread::{CapabilitySet, capabilities, set_capabilities};
+
+use crate::{Sandbox, environment};
+
+/// From this version on, Landlock covers every way of changing a file's content.
+const REQUIRED: ABI = ABI::V3;
+/// What newer kernels add up to here (devices' ioctls, signals, Unix sockets) is used where it is there.
+const WANTED: ABI = ABI::V9;
+
+const SYSTEM: [&str; 12] = [
+    "/bin",
+    "/etc",
+    "/lib",
+    "/lib32",
+    "/lib64",
+    "/nix/store",
+    "/opt",
+    "/proc",
+    "/sbin",
+    "/sys",
+    "/usr",
+    "/run/systemd/resolve",
+];
+const DEVICES: [&str; 5] = ["/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom"];
+
+pub(crate) fn ruleset(sandbox: &Sandbox, own: [&Path; 2]) -> io::Result<RulesetCreated> {
+    // Landlock's helper passes over a missing path, which is right only for our own guesses.
+    for path in sandbox.readable.iter().chain(&sandbox.writable) {
+        let missing = |why: io::Error| {
+            io::Error::new(why.kind(), format!("cannot allow {}: {why}", path.display()))
+        };
+        path.metadata().map_err(missing)?;
+    }
+    build(sandbox, own).map_err(|why| {
+        let version = if sandbox.any_tcp { "6.2" } else { "6.7" };
+        let message = format!("this kernel cannot enforce the sandbox, which needs Linux {version} with Landlock enabled: {why}");
+        io::Error::new(io::ErrorKind::Unsupported, message)
+    })
+}
+
+fn build(sandbox: &Sandbox, own: [&Path; 2]) -> Result<RulesetCreated, RulesetError> {
+    let tcp = AccessNet::BindTcp | AccessNet::ConnectTcp;
+    let mut ruleset = Ruleset::default().set_compatibility(CompatLevel::HardRequirement);
+    ruleset = ruleset.handle_access(AccessFs::from_all(REQUIRED))?;
+    if !sandbox.any_tcp {
+        ruleset = ruleset.handle_access(tcp)?;
+    }
+    ruleset = ruleset.set_compatibility(CompatLevel::BestEffort);
+    ruleset = ruleset.handle_access(AccessFs::from_all(WANTED))?.scope(Scope::from_all(WANTED))?;
+
+    let read = AccessFs::Execute | AccessFs::ReadFile | AccessFs::ReadDir;
+    // A device node of its own making would be a way to any disk.
+    let write = AccessFs::from_all(WANTED) & !(AccessFs::MakeBlock | AccessFs::MakeChar);
+    let ports = sandbox.ports.iter().filter(|_| !sandbox.any_tcp);
+    (ruleset.create()?)
+        .add_rules(path_beneath_rules(SYSTEM, read))?
+        .add_rules(path_beneath_rules(toolchains(), read))?
+        .add_rules(path_beneath_rules(&sandbox.readable, read))?
+        .add_rules(path_beneath_rules(DEVICES, write))?
+        .add_rules(path_beneath_rules(own, write))?
+        .add_rules(path_beneath_rules(&sandbox.writable, write))?
+        .add_rules(ports.map(|port| Ok::<_, RulesetError>(NetPort::new(*port, tcp))))
+}
+
+/// Toolchains' folders and the `bin` folders on the `PATH`, but not Cargo's credentials.
+fn toolchains() -> Vec<PathBuf> {
+    let programs = |folder: &PathBuf| folder.is_absolute() && folder.ends_with("bin");
+    let mut paths: Vec<_> =
+        env::split_paths(&env::var_os("PATH").unwrap_or_default()).filter(programs).collect();
+    for (name, folder) in environment::toolchains() {
+        match name {
+            "CARGO_HOME" => paths.extend(
+                ["bin", "git", "registry", "config", "config.toml"].map(|it| folder.join(it)),
+            ),
+            _ => paths.push(folder),
+        }
+    }
+    paths
+}
+
+/// Confines the calling process. This runs between fork and exec, so it only makes system calls.
+pub(crate) fn enter(ruleset: RulesetCreated) -> io::Result<()> {
+    // The superuser's other powers reach around Landlock, to the host's environment for one.
+    let for_files = CapabilitySet::DAC_OVERRIDE | CapabilitySet::FOWNER | CapabilitySet::CHOWN;
+    let mut powers = capabilities(None)?;
+    for set in [&mut powers.effective, &mut powers.permitted, &mut powers.inheritable] {
+        *set &= for_files;
+    }
+    set_capabilities(None, powers)?;
+    match ruleset.restrict_self() {
+        Ok(status) if status.ruleset != RulesetStatus::NotEnforced && status.no_new_privs => Ok(()),
+        _ => Err(io::ErrorKind::Unsupported.into()),
+    }
+}

@@ -1,0 +1,179 @@
+//! The conversation: output scrolls above a line that can always be typed in.
+
+use futures::{AsyncWriteExt, FutureExt};
+use handloop::{Event, Events, Loop, Run, RunHandle, Status, Stop, json};
+use handloop_examples::{brief, call_line, inert};
+use handloop_fs::Workspace;
+use rustyline_async::{Readline, ReadlineEvent, SharedWriter};
+
+use crate::show::{self, Approvals, CYAN, DIM, RED, paint};
+
+const HELP: &str = "Type during a turn to steer it. Ctrl-C cancels the turn, and Ctrl-D leaves.\n\
+    !command shows its output to the model too, and !!command only to you.";
+
+pub struct Chat {
+    editor: Readline,
+    writer: SharedWriter,
+    is_mid_line: bool,
+    /// Whether the call that is running has shown its output as it came.
+    has_streamed: bool,
+    workspace: Workspace,
+    approvals: Approvals,
+    window: Option<u64>,
+}
+
+impl Chat {
+    pub fn new(workspace: Workspace, window: Option<u64>) -> anyhow::Result<Self> {
+        let (editor, writer) = Readline::new(String::new())?;
+        let approvals = Approvals::default();
+        Ok(Self {
+            editor,
+            writer,
+            is_mid_line: false,
+            has_streamed: false,
+            workspace,
+            approvals,
+            window,
+        })
+    }
+
+    pub async fn run(mut self, agent: &Loop) -> anyhow::Result<()> {
+        let mut run = Run::default();
+        self.line(DIM, HELP);
+        loop {
+            let line = match self.ask(&self.meter(run.context_tokens())).await? {
+                ReadlineEvent::Line(line) if !line.trim().is_empty() => line,
+                ReadlineEvent::Eof => return Ok(self.editor.flush()?),
+                _ => continue,
+            };
+            self.editor.add_history_entry(line.clone());
+            let result = match line.strip_prefix('!') {
+                Some(command) => self.command(agent, &mut run, command).await,
+                None => {
+                    run.push(line);
+                    self.turn(agent, &mut run).await
+                }
+            };
+            result.unwrap_or_else(|error| self.line(RED, &format!("{error:#}")));
+        }
+    }
+
+    async fn turn(&mut self, agent: &Loop, run: &mut Run) -> anyhow::Result<()> {
+        loop {
+            self.editor.update_prompt(&self.meter(run.context_tokens()))?;
+            let watch = self.watch(run.events(), run.handle());
+            match tokio::join!(agent.run(run), watch).0?.stop() {
+                Stop::Paused => {}
+                Stop::Answered if run.queued().is_empty() => return Ok(()),
+                Stop::Answered => continue,
+                stop => {
+                    self.line(DIM, &format!("[{stop}]"));
+                    return Ok(());
+                }
+            }
+            while let Some(call) = self.approvals.next(run)? {
+                self.print(&show::proposal(&self.workspace, &call, true).await);
+                let ReadlineEvent::Line(answer) = self.ask(show::QUESTION).await? else {
+                    run.handle().cancel();
+                    break;
+                };
+                self.approvals.decide(run, &call, &answer)?;
+            }
+        }
+    }
+
+    async fn command(&mut self, agent: &Loop, run: &mut Run, line: &str) -> anyhow::Result<()> {
+        let private = line.strip_prefix('!');
+        let watch = self.watch(run.events(), run.handle());
+        let call = agent.call_tool(run, "run_command", json!({"command": private.unwrap_or(line)}));
+        let observation = tokio::join!(call, watch).0?;
+        self.has_streamed = false;
+        self.line(DIM, observation.result().text().lines().last().unwrap_or_default());
+        if private.is_none() {
+            run.observe(&observation);
+        }
+        Ok(())
+    }
+
+    /// Shows events until they end, and passes on what is typed meanwhile.
+    async fn watch(&mut self, mut events: Events, handle: RunHandle) {
+        loop {
+            tokio::select! {
+                // The editor draws while it is polled.
+                biased;
+                typed = self.editor.readline() => match typed {
+                    Ok(ReadlineEvent::Line(line)) if line.trim().is_empty() => {}
+                    // It was meant to be kept from the model, or at least to be run.
+                    Ok(ReadlineEvent::Line(line)) if line.starts_with('!') => self.line(RED, "Wait for the turn to end."),
+                    Ok(ReadlineEvent::Line(line)) => handle.steer(line),
+                    Ok(_) => handle.cancel(),
+                    Err(_) => break handle.cancel(),
+                },
+                event = events.next() => match event {
+                    Some(event) => self.show(event),
+                    None => break self.end_line(),
+                },
+            }
+        }
+    }
+
+    fn show(&mut self, event: Event) {
+        match event {
+            Event::Text(text) => self.print(&inert(&text)),
+            Event::Progress { text, .. } => {
+                self.has_streamed = true;
+                self.print(&inert(&text));
+            }
+            Event::Reset => self.line(DIM, "[the request failed; trying again]"),
+            Event::Noticed(notice) => self.line(DIM, &format!("! {}", brief(notice.text()))),
+            Event::Replied(reply) => {
+                self.end_line();
+                reply.message().calls().for_each(|call| self.line(CYAN, &call_line(call)));
+                let _ = self.editor.update_prompt(&self.meter(reply.context_tokens()));
+            }
+            Event::CallFinished { result, data, .. } => {
+                let last_line =
+                    result.text().lines().last().filter(|_| std::mem::take(&mut self.has_streamed));
+                let colour = if result.status() == Status::Ok { DIM } else { RED };
+                self.line(colour, &format!("← {}", brief(last_line.unwrap_or(result.text()))));
+                self.print(&show::diff(
+                    data.unwrap_or_default()["diff"].as_str().unwrap_or_default(),
+                ));
+            }
+            _ => {}
+        }
+    }
+
+    fn meter(&self, tokens: u64) -> String {
+        match self.window {
+            Some(window) => format!("[{}% of {window} tokens] > ", tokens * 100 / window),
+            None => format!("[{tokens} tokens] > "),
+        }
+    }
+
+    async fn ask(&mut self, prompt: &str) -> anyhow::Result<ReadlineEvent> {
+        self.editor.update_prompt(prompt)?;
+        Ok(self.editor.readline().await?)
+    }
+
+    fn line(&mut self, colour: u8, text: &str) {
+        self.end_line();
+        self.print(&(paint(colour, text) + "\n"));
+    }
+
+    fn end_line(&mut self) {
+        if self.is_mid_line {
+            self.print("\n");
+        }
+    }
+
+    /// The editor keeps its place only if an unfinished line comes by itself.
+    fn print(&mut self, text: &str) {
+        let (lines, rest) = text.split_at(text.rfind('\n').map_or(0, |at| at + 1));
+        for piece in [lines, rest].into_iter().filter(|piece| !piece.is_empty()) {
+            self.is_mid_line = !piece.ends_with('\n');
+            self.writer.write(piece.as_bytes()).now_or_never();
+            self.is_mid_line.then(|| self.writer.flush().now_or_never());
+        }
+    }
+}

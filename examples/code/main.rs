@@ -1,0 +1,98 @@
+//! A coding agent. With a prompt it does one task; without, it is a conversation.
+//!
+//!     cargo run --release --example code -- --root DIR "Fix the failing test."
+
+mod chat;
+mod show;
+
+use std::{io::IsTerminal, process::ExitCode};
+
+use anyhow::Context;
+use clap::Parser;
+use handloop::{Loop, Run, Stop};
+use handloop_examples::{Flags, finish, note, watch};
+use handloop_fs::Workspace;
+use handloop_shell::{Sandbox, Shell};
+
+const INSTRUCTIONS: &str = "You are a coding agent in a project's folder. Read a file before you \
+    change it, make the smallest change that does the task, and check it by running the tests. \
+    Then say briefly what you did.";
+
+#[derive(Parser)]
+struct Arguments {
+    #[command(flatten)]
+    flags: Flags,
+
+    /// Approve every write and command
+    #[arg(long)]
+    yes: bool,
+
+    /// Let commands do all that you can, where there is no sandbox or it is in the way
+    #[arg(long)]
+    no_sandbox: bool,
+}
+
+#[tokio::main]
+async fn main() -> anyhow::Result<ExitCode> {
+    let Arguments { flags, yes, no_sandbox } = Arguments::parse();
+    let has_terminal = std::io::stdin().is_terminal();
+    let task = (flags.prompt.is_some() || !has_terminal).then(|| flags.required_prompt());
+    let workspace = flags.workspace();
+    let shell = match no_sandbox {
+        true => Shell::unconfined(workspace.path())?,
+        false => Shell::sandboxed(workspace.path(), Sandbox::new())
+            .context("--no-sandbox does without")?,
+    };
+
+    let builder = flags.agent().await?;
+    let window = builder.model_info().context_window();
+    let project = workspace.instructions(window.map_or(32 << 10, |tokens| tokens as usize / 2))?;
+    let builder = (builder.instructions(format!("{INSTRUCTIONS}\n\n{project}").trim_end()))
+        .tools(workspace.reading_tools())
+        .tools(workspace.writing_tools())
+        .tool(shell);
+    let agent = if yes { builder } else { builder.ask_before_changes() }.build()?;
+
+    match task {
+        Some(task) => one_task(&agent, &workspace, task, flags.verbose).await,
+        None => chat::Chat::new(workspace, window)?.run(&agent).await.map(|()| ExitCode::SUCCESS),
+    }
+}
+
+async fn one_task(
+    agent: &Loop,
+    workspace: &Workspace,
+    task: &str,
+    verbose: bool,
+) -> anyhow::Result<ExitCode> {
+    let (mut run, mut approvals) = (Run::new(task), show::Approvals::default());
+    loop {
+        let outcome = watch(agent, &mut run, verbose).await?;
+        if outcome.stop() != Stop::Paused {
+            return Ok(finish(&run, &outcome));
+        }
+        while let Some(call) = approvals.next(&mut run)? {
+            eprint!("{}", show::proposal(workspace, &call, std::io::stderr().is_terminal()).await);
+            if !std::io::stdin().is_terminal() {
+                note("There is no terminal to ask on. --yes approves every write and command.");
+                return Ok(finish(&run, &outcome));
+            }
+            eprint!("{}", show::QUESTION);
+            match read_line().await {
+                Some(answer) => approvals.decide(&mut run, &call, &answer)?,
+                None => return Ok(finish(&run, &outcome)),
+            }
+        }
+    }
+}
+
+/// `None` on Ctrl-C or at the end of input.
+async fn read_line() -> Option<String> {
+    let (sender, line) = tokio::sync::oneshot::channel();
+    // A plain thread, since the runtime would wait for one of its own before the process ends.
+    std::thread::spawn(move || sender.send(std::io::stdin().lines().next()));
+    tokio::select! {
+        line = line => line.ok()??.ok(),
+        _ = tokio::signal::ctrl_c() => None,
+    }
+}

@@ -1,0 +1,70 @@
+//! What a person is shown before a change, and what their answer means.
+
+use std::collections::HashSet;
+
+use handloop::{Error, Hold, Run, ToolCall, Value, serde_json};
+use handloop_examples::inert;
+use handloop_fs::Workspace;
+
+pub const QUESTION: &str = "Approve? [y]es, [n]o or why not, [a]lways: ";
+pub const DIM: u8 = 2;
+pub const RED: u8 = 31;
+const GREEN: u8 = 32;
+pub const CYAN: u8 = 36;
+
+pub fn paint(colour: u8, text: &str) -> String {
+    format!("\x1b[{colour}m{}\x1b[0m", inert(text))
+}
+
+pub fn diff(diff: &str) -> String {
+    let lines = diff.lines().map(|line| match line.as_bytes().first() {
+        Some(b'+') => paint(GREEN, line),
+        Some(b'-') => paint(RED, line),
+        _ => paint(DIM, line),
+    });
+    lines.map(|line| line + "\n").collect()
+}
+
+/// All of what a call would do: its diff, or its whole command.
+pub async fn proposal(workspace: &Workspace, call: &ToolCall, in_colour: bool) -> String {
+    let arguments: Value = serde_json::from_str(call.arguments()).unwrap_or_default();
+    match workspace.preview(call).await {
+        Some(Ok(changes)) if in_colour => diff(&changes),
+        Some(Ok(changes)) => inert(&changes),
+        Some(Err(refusal)) => inert(&format!("As things stand this will fail: {refusal}\n")),
+        None => {
+            inert(&format!("$ {}\n", arguments["command"].as_str().unwrap_or(call.arguments())))
+        }
+    }
+}
+
+/// The tools that the person has approved for good.
+#[derive(Default)]
+pub struct Approvals(HashSet<String>);
+
+impl Approvals {
+    /// The next held call that the person must decide.
+    pub fn next(&self, run: &mut Run) -> Result<Option<ToolCall>, Error> {
+        loop {
+            let held = run.held().next().map(|(call, hold)| (call.clone(), hold));
+            match held {
+                Some((call, Hold::Approval)) if self.0.contains(call.name()) => {
+                    run.approve(call.id())?
+                }
+                other => return Ok(other.map(|(call, _)| call)),
+            }
+        }
+    }
+
+    pub fn decide(&mut self, run: &mut Run, call: &ToolCall, answer: &str) -> Result<(), Error> {
+        match answer.trim().to_lowercase().as_str() {
+            "y" | "yes" => run.approve(call.id()),
+            "a" | "always" => {
+                self.0.insert(call.name().into());
+                run.approve(call.id())
+            }
+            "" | "n" | "no" => run.deny(call.id(), "The user said no."),
+            _ => run.deny(call.id(), &format!("The user said: {answer}")),
+        }
+    }
+}
