@@ -6,7 +6,7 @@ use handloop_examples::{brief, call_line, inert};
 use handloop_fs::Workspace;
 use rustyline_async::{Readline, ReadlineEvent, SharedWriter};
 
-use crate::show::{self, Approvals, CYAN, DIM, RED, paint};
+use crate::show::{self, Approvals, BOLD, CYAN, DIM, RED, paint};
 
 const HELP: &str = "Type during a turn to steer it. Ctrl-C cancels the turn, and Ctrl-D leaves.\n\
     !command shows its output to the model too, and !!command only to you.";
@@ -24,7 +24,9 @@ pub struct Chat {
 
 impl Chat {
     pub fn new(workspace: Workspace, window: Option<u64>) -> anyhow::Result<Self> {
-        let (editor, writer) = Readline::new(String::new())?;
+        let (mut editor, writer) = Readline::new(String::new())?;
+        // Its own echo would land in the middle of a line that is being streamed.
+        editor.should_print_line_on(false, false);
         let approvals = Approvals::default();
         Ok(Self {
             editor,
@@ -105,7 +107,10 @@ impl Chat {
                     Ok(ReadlineEvent::Line(line)) if line.trim().is_empty() => {}
                     // It was meant to be kept from the model, or at least to be run.
                     Ok(ReadlineEvent::Line(line)) if line.starts_with('!') => self.line(RED, "Wait for the turn to end."),
-                    Ok(ReadlineEvent::Line(line)) => handle.steer(line),
+                    Ok(ReadlineEvent::Line(line)) => {
+                        self.line(BOLD, &format!("> {line} (queued)"));
+                        handle.steer(line);
+                    }
                     Ok(_) => handle.cancel(),
                     Err(_) => break handle.cancel(),
                 },
@@ -153,7 +158,11 @@ impl Chat {
 
     async fn ask(&mut self, prompt: &str) -> anyhow::Result<ReadlineEvent> {
         self.editor.update_prompt(prompt)?;
-        Ok(self.editor.readline().await?)
+        let typed = self.editor.readline().await?;
+        if let ReadlineEvent::Line(line) = &typed {
+            self.line(BOLD, &format!("{prompt}{line}"));
+        }
+        Ok(typed)
     }
 
     fn line(&mut self, colour: u8, text: &str) {

@@ -7,6 +7,7 @@ use handloop_examples::inert;
 use handloop_fs::Workspace;
 
 pub const QUESTION: &str = "Approve? [y]es, [n]o or why not, [a]lways: ";
+pub const BOLD: u8 = 1;
 pub const DIM: u8 = 2;
 pub const RED: u8 = 31;
 const GREEN: u8 = 32;

@@ -44,7 +44,8 @@ fn likeness(written: &str, real: &str) -> u32 {
     let (wanted, found) = (name(written), name(real));
     let spelling = strsim::normalized_damerau_levenshtein(&stem(&wanted), &stem(&found));
     let shares = |word: &&str| words(real).any(|other| other.eq_ignore_ascii_case(word));
-    let shared = words(written).filter(shares).count().min(4) as u32;
+    // An extension in common makes no two files alike.
+    let shared = words(&stem(written)).filter(shares).count().min(4) as u32;
     let spelling = if spelling >= 0.6 { (spelling * 60.0) as u32 } else { 0 };
     spelling + 20 * u32::from(wanted == found) + 8 * shared
 }

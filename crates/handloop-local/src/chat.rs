@@ -21,7 +21,7 @@ pub(crate) fn turns(request: Request<'_>) -> Vec<Turn> {
         Role::Assistant => Turn { role: "assistant", text: assistant(message) },
         _ => Turn { role: "user", text: user(message) },
     });
-    std::iter::once(system).chain(messages).collect()
+    std::iter::once(system).chain(messages.filter(|turn| !turn.text.is_empty())).collect()
 }
 
 fn system(instructions: &str, tools: &[ToolDefinition]) -> String {

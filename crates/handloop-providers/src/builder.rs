@@ -10,7 +10,7 @@ use serde_json::{Map, Value};
 use crate::{
     Provider,
     http::{Limits, Transport, client::Network, retry::Retries},
-    presets::{PRESETS, Preset},
+    presets::{self, Preset},
     protocol::Target,
     provider::{Inner, TokenSource, key_header},
 };
@@ -232,7 +232,7 @@ impl ProviderBuilder {
 }
 
 fn parse(spec: &str) -> Result<(Preset, &str), String> {
-    let known = || PRESETS.iter().map(|preset| preset.name).collect::<Vec<_>>().join(", ");
+    let known = || presets::all().map(|preset| preset.name).collect::<Vec<_>>().join(", ");
     let parts = spec.split_once(':').map(|(provider, model)| (provider, model.trim()));
     let Some((provider, model)) = parts.filter(|(_, model)| !model.is_empty()) else {
         return Err(format!(

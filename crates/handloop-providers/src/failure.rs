@@ -84,7 +84,7 @@ fn kind(status: Option<u16>, words: &str) -> Kind {
         _ if says(&OVERFLOW) => Kind::ContextOverflow,
         _ if says(&BAD_KEY) => Kind::Auth,
         _ if says(&["overloaded"]) => Kind::Overloaded,
-        Some(402) => Kind::Other,
+        Some(402 | 499) => Kind::Other,
         Some(413) => Kind::ContextOverflow,
         Some(503 | 529) => Kind::Overloaded,
         Some(408 | 409 | 500..) => Kind::Server,

@@ -75,6 +75,13 @@ pub(crate) fn merged(base: Value, changes: &Map<String, Value>) -> Value {
     object.into()
 }
 
+/// An object without its nulls, or null if nothing else is in it.
+pub(crate) fn filled(object: Value) -> Value {
+    Some(merged(object, &Map::new()))
+        .filter(|it| *it != Value::Object(Map::new()))
+        .unwrap_or_default()
+}
+
 /// A string field. It borrows unless it has escapes, and is empty where it is null or missing.
 #[derive(Debug, Default, Deserialize)]
 #[serde(transparent)]

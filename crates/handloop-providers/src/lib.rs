@@ -3,10 +3,13 @@
 //! There is one model type, [`Provider`], and a string picks who serves it. All protocols share one
 //! transport, event-stream reader and retry layer, so they fail, wait and redact alike.
 //!
+//! Each protocol is a feature, and all are on by default: `openai-responses` (the provider `openai`),
+//! `anthropic`, `gemini` and `openai-chat` (with the presets for compatible servers).
+//!
 //! ```no_run
 //! # fn main() -> Result<(), handloop::ModelError> {
-//! // Reads the key from OPENAI_API_KEY.
-//! let hosted = handloop_providers::model("openai-chat:gpt-5-mini")?;
+//! // Reads the key from ANTHROPIC_API_KEY.
+//! let hosted = handloop_providers::model("anthropic:claude-opus-5-5")?;
 //!
 //! // Any server that speaks the protocol. With an address of its own, a key is optional.
 //! let nearby = handloop_providers::Provider::builder("openai-chat:smollm2")
@@ -16,15 +19,34 @@
 //! # Ok(()) }
 //! ```
 
+// Each shared helper is unused under some choice of features.
+#![cfg_attr(
+    not(all(
+        feature = "anthropic",
+        feature = "gemini",
+        feature = "openai-chat",
+        feature = "openai-responses"
+    )),
+    allow(dead_code, unused_imports)
+)]
+
+#[cfg(feature = "anthropic")]
+mod anthropic;
 mod builder;
+#[cfg(feature = "openai-chat")]
 mod chat;
+mod dialect;
 mod failure;
+#[cfg(feature = "gemini")]
+mod gemini;
 mod http;
 mod json;
 mod openai;
 mod presets;
 mod protocol;
 mod provider;
+#[cfg(feature = "openai-responses")]
+mod responses;
 mod transcript;
 
 pub use builder::ProviderBuilder;

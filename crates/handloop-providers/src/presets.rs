@@ -32,16 +32,63 @@ pub(crate) enum Quirk {
 
 const BEARER: (&str, &str) = ("authorization", "Bearer ");
 
+const fn preset(
+    name: &'static str,
+    protocol: &'static dyn Protocol,
+    base_url: &'static str,
+) -> Preset {
+    Preset {
+        name,
+        vendor: None,
+        protocol,
+        base_url,
+        key_variable: None,
+        key_header: BEARER,
+        quirks: &[],
+    }
+}
+
+pub(crate) fn all() -> impl Iterator<Item = Preset> {
+    let groups: &[&[Preset]] = &[
+        #[cfg(feature = "openai-responses")]
+        &[Preset {
+            key_variable: Some("OPENAI_API_KEY"),
+            ..preset("openai", &crate::responses::Responses, "https://api.openai.com/v1")
+        }],
+        #[cfg(feature = "anthropic")]
+        &[Preset {
+            key_variable: Some("ANTHROPIC_API_KEY"),
+            key_header: ("x-api-key", ""),
+            ..preset("anthropic", &crate::anthropic::Anthropic, "https://api.anthropic.com/v1")
+        }],
+        #[cfg(feature = "gemini")]
+        &[Preset {
+            vendor: Some("gcp.gemini"),
+            key_variable: Some("GEMINI_API_KEY"),
+            key_header: ("x-goog-api-key", ""),
+            ..preset(
+                "gemini",
+                &crate::gemini::Gemini,
+                "https://generativelanguage.googleapis.com/v1beta",
+            )
+        }],
+        #[cfg(feature = "openai-chat")]
+        CHAT,
+    ];
+    groups.concat().into_iter()
+}
+
+#[cfg(feature = "openai-chat")]
 const fn chat(
     name: &'static str,
     base_url: &'static str,
     key_variable: Option<&'static str>,
 ) -> Preset {
-    let protocol = &crate::chat::Chat;
-    Preset { name, vendor: None, protocol, base_url, key_variable, key_header: BEARER, quirks: &[] }
+    Preset { key_variable, ..preset(name, &crate::chat::Chat, base_url) }
 }
 
-pub(crate) const PRESETS: &[Preset] = &[
+#[cfg(feature = "openai-chat")]
+const CHAT: &[Preset] = &[
     Preset {
         vendor: Some("openai"),
         quirks: &[Quirk::MaxCompletionTokens],
@@ -78,15 +125,17 @@ impl Preset {
     /// `LM Studio`, `llama.cpp` and `OpenAI-Chat` are all found.
     pub(crate) fn find(name: &str) -> Option<Self> {
         let plain = |name: &str| name.to_lowercase().replace(['-', '_', '.', ' '], "");
-        PRESETS.iter().find(|preset| plain(preset.name) == plain(name)).copied()
+        all().find(|preset| plain(preset.name) == plain(name))
     }
 
     /// `openai-chat` is also the name for any compatible server, whose host then says what it is.
     pub(crate) fn quirks_at(&self, host: &str) -> &'static [Quirk] {
-        let hosts = |preset: &&Self| preset.base_url.split('/').nth(2) == Some(host);
+        let hosts = |preset: &Self| {
+            !preset.quirks.is_empty() && preset.base_url.split('/').nth(2) == Some(host)
+        };
         match self.name {
             "openai-chat" if !host.ends_with(".azure.com") => {
-                PRESETS.iter().find(hosts).map_or(&[], |preset| preset.quirks)
+                all().find(hosts).map_or(&[], |preset| preset.quirks)
             }
             _ => self.quirks,
         }

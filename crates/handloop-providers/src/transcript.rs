@@ -21,19 +21,18 @@ struct Transcript {
     unfinished: Vec<u8>,
 }
 
-/// A whole body: `head`, which must end inside the list of messages, then the messages, then `]}`.
+/// The request's messages, with `encode` called only for those that are new.
 ///
 /// `encode` writes message `at`, and may depend only on `key` and the messages up to it.
-pub(crate) fn body(
+pub(crate) fn encoded(
     target: &Target,
     request: Request<'_>,
-    key: &str,
-    head: Writer,
+    key: u64,
     mut encode: impl FnMut(&mut Writer, usize),
 ) -> Vec<Bytes> {
     let scratch = request.scratch::<Mutex<Transcript>>();
     let mut transcript = scratch.lock().unwrap_or_else(PoisonError::into_inner);
-    let key = format!("{} {} {:?} {key}", target.origin, target.model, target.quirks);
+    let key = format!("{} {} {key}", target.origin, target.model);
     let pairs = transcript.messages.iter().zip(request.messages());
     let same = pairs.take_while(|((old, _), new)| old.ptr_eq(new)).count();
     let same = if transcript.key == key { same } else { 0 };
@@ -44,15 +43,19 @@ pub(crate) fn body(
         encode(&mut writer, at);
         transcript.push(message, &writer.bytes);
     }
+    let end = [&transcript.unfinished, b"]}".as_slice()].concat();
+    transcript.chunks.iter().cloned().chain([end.into()]).collect()
+}
 
-    let list_is_empty = head.bytes.last() == Some(&b'[');
-    let mut body = vec![Bytes::from(head.bytes)];
-    body.extend(transcript.chunks.iter().cloned());
-    body.push([&transcript.unfinished, b"]}".as_slice()].concat().into());
-    if list_is_empty && body[1].starts_with(b",") {
-        body[1] = body[1].slice(1..);
+/// A whole body. `head` must end inside the list of messages.
+pub(crate) fn body(head: Writer, mut messages: Vec<Bytes>) -> Vec<Bytes> {
+    if let Some(first) =
+        messages.first_mut().filter(|it| it.starts_with(b",") && head.bytes.ends_with(b"["))
+    {
+        *first = first.slice(1..);
     }
-    body
+    messages.insert(0, head.bytes.into());
+    messages
 }
 
 impl Transcript {

@@ -198,7 +198,7 @@ fn is_zero(count: &u32) -> bool {
 
 impl Reply {
     /// The message as it stands in the history, with its calls repaired or rescued. An empty
-    /// reply has no parts and is not in the history.
+    /// reply has no parts and is not in the history, unless the token limit cut its reasoning short.
     pub fn message(&self) -> &Message {
         &self.message
     }

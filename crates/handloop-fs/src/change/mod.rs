@@ -107,6 +107,14 @@ impl Change for WriteArgs {
                 (document, _) => (place, Some(document)),
             },
             Err(Miss::Absent) => (new_place(root, &self.path, context)?, None),
+            // The nearest real path would be the wrong advice: that is a file to leave alone.
+            Err(Miss::Outside) => {
+                let name = excerpt(self.path.rsplit(['/', '\\']).next().unwrap_or_default());
+                let why = Miss::Outside.explain(&self.path);
+                return Err(ToolError::new(format!(
+                    "{why} Call again with a path such as `{name}`."
+                )));
+            }
             Err(miss) => return Err(root.refuse(&self.path, &miss, context)),
         };
         let lines = count(self.content.lines().count(), "line");

@@ -2,6 +2,7 @@ use bytes::Bytes;
 use handloop::{Content, Media, Message, Request, Role, ToolCall, ToolChoice, Value, json};
 
 use crate::{
+    dialect::{Attachment, parameters},
     json::{Writer, open_body},
     openai::{data_url, effort, result_text},
     presets::Quirk,
@@ -15,7 +16,7 @@ pub(super) fn encode(target: &Target, request: Request<'_>) -> Vec<Bytes> {
         out.open(r#"{"type":"function","function":{"#).field("name", tool.name());
         out.field("description", tool.description())
             .key("parameters")
-            .raw(tool.schema_text())
+            .raw(&parameters(tool))
             .raw("}}");
     });
     head.key("messages").raw("[");
@@ -23,7 +24,7 @@ pub(super) fn encode(target: &Target, request: Request<'_>) -> Vec<Bytes> {
         head.open(r#"{"role":"system""#).field("content", request.instructions()).raw("}");
     }
     let messages = request.messages();
-    transcript::body(target, request, "", head, |out, at| match messages[at].role() {
+    let encoded = transcript::encoded(target, request, 0, |out, at| match messages[at].role() {
         Role::Assistant => assistant(out, target, &messages[at]),
         Role::Tool => results(out, target, messages, at),
         _ => {
@@ -32,7 +33,8 @@ pub(super) fn encode(target: &Target, request: Request<'_>) -> Vec<Bytes> {
             }
             user(out, &messages[at]);
         }
-    })
+    });
+    transcript::body(head, encoded)
 }
 
 fn settings(target: &Target, request: Request<'_>) -> Value {
@@ -179,9 +181,12 @@ fn text_part(out: &mut Writer, text: &str) {
 }
 
 fn media_part(out: &mut Writer, media: &Media) {
-    match media.media_type().starts_with("image/") {
-        true => out.open(r#"{"type":"image_url","image_url":{"url":"#),
-        false => out.open(r#"{"type":"file","file":{"filename":"document.pdf","file_data":"#),
+    match Attachment::of(media) {
+        Attachment::Unsupported(note) => return text_part(out, &note),
+        Attachment::Image => out.open(r#"{"type":"image_url","image_url":{"url":"#),
+        Attachment::Pdf => {
+            out.open(r#"{"type":"file","file":{"filename":"document.pdf","file_data":"#)
+        }
     };
     out.string(&data_url(media)).raw("}}");
 }

@@ -32,3 +32,15 @@ async fn round_trip(spec: &str) {
 async fn live_chat() {
     round_trip("openai-chat:smollm2").await;
 }
+
+#[tokio::test]
+#[ignore = "needs a real model"]
+async fn live_responses() {
+    round_trip("openai:smollm2").await;
+}
+
+#[tokio::test]
+#[ignore = "needs a real model"]
+async fn live_messages() {
+    round_trip("anthropic:smollm2").await;
+}

@@ -105,3 +105,21 @@ async fn check_echo(spec: &str, reply: Reply, expected: &Value, case: &str) {
 async fn shared_openai_chat() {
     replay("openai-chat", "openai-chat:m").await;
 }
+
+#[tokio::test]
+#[ignore = "needs the shared recordings"]
+async fn shared_openai_responses() {
+    replay("openai-responses", "openai:m").await;
+}
+
+#[tokio::test]
+#[ignore = "needs the shared recordings"]
+async fn shared_anthropic() {
+    replay("anthropic", "anthropic:m").await;
+}
+
+#[tokio::test]
+#[ignore = "needs the shared recordings"]
+async fn shared_gemini() {
+    replay("gemini", "gemini:m").await;
+}

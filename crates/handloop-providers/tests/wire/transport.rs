@@ -200,3 +200,31 @@ async fn a_proxy_gets_the_request() {
     assert_eq!(ask(&model).await.unwrap().message().text(), "Hi");
     assert_mentions(&proxy.seen()[0].head, &[&format!("POST {}/chat/completions", target.url)]);
 }
+
+#[tokio::test]
+#[ignore = "needs openssl and Python"]
+async fn tls_trusts_a_root_that_the_host_adds_and_no_other() {
+    use std::io::{BufRead, BufReader};
+    let mut server = std::process::Command::new("python3");
+    server.arg(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/https_server.py"));
+    let mut server = server
+        .stdin(std::process::Stdio::piped())
+        .stdout(std::process::Stdio::piped())
+        .spawn()
+        .unwrap();
+    let announced = BufReader::new(server.stdout.take().unwrap()).lines().next().unwrap().unwrap();
+    let [url, root]: [String; 2] = serde_json::from_str(&announced).unwrap();
+
+    let builder = || Provider::builder(CHAT).base_url(&url).api_key(KEY);
+    assert_mentions(
+        ask(&builder().build().unwrap()).await.unwrap_err(),
+        &["cannot trust", "certificate"],
+    );
+    assert_eq!(
+        ask(&builder().root_certificate(root).build().unwrap()).await.unwrap().message().text(),
+        "Hi"
+    );
+    assert_mentions(builder().root_certificate("junk").build().unwrap_err(), &["PEM"]);
+    // This closes its input, on which it ends.
+    server.wait().unwrap();
+}

@@ -193,6 +193,10 @@ impl Part {
         (extras.provider == provider).then_some(&extras.json)
     }
 
+    pub(crate) fn has_extras(&self) -> bool {
+        self.extras.is_some()
+    }
+
     pub(crate) fn as_text(&self) -> Option<&str> {
         match &self.content {
             Content::Text(text) => Some(text),

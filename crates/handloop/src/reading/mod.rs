@@ -166,7 +166,12 @@ impl Reader<'_> {
             let cut_off = self.finish == Finish::Length;
             let text = if cut_off { wording::ONLY_REASONING } else { wording::EMPTY_REPLY };
             notify(NoticeKind::EmptyReply, text.into());
-            (reading.parts, reading.changed) = (Vec::new(), true);
+            // Reasoning that the limit cut short was paid for, and its provider can go on from it.
+            let is_resumable = |part: &Cow<'_, Part>| {
+                part.has_extras() && matches!(part.content(), Content::Reasoning(_))
+            };
+            reading.parts.retain(|part| cut_off && is_resumable(part));
+            reading.changed = true;
         } else if let Some(answer) = &self.rules.answer {
             match answer.read(&prose) {
                 Ok(json) => reading.answer = Some(json),

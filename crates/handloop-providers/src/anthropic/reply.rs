@@ -1,0 +1,258 @@
+use std::collections::BTreeMap;
+
+use handloop::{
+    Content, Delta, Deltas, Finish, ModelError, ModelErrorKind, Part, Response, ToolCall, Usage,
+};
+use serde::Deserialize;
+use serde_json::{Map, Value, value::RawValue};
+
+use super::BOUND_TO;
+use crate::{failure, json::Text, protocol::Decoder};
+
+/// An event, or a whole message, which has the fields of the one in `message_start`.
+#[derive(Default, Deserialize)]
+#[serde(default, bound(deserialize = "'de: 'a"))]
+struct Event<'a> {
+    r#type: Text<'a>,
+    index: Option<u64>,
+    message: Option<&'a RawValue>,
+    content_block: Option<&'a RawValue>,
+    delta: Option<Change<'a>>,
+    content: Option<Vec<&'a RawValue>>,
+    stop_reason: Text<'a>,
+    usage: Option<Counts>,
+    error: Option<&'a RawValue>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, bound(deserialize = "'de: 'a"))]
+struct Change<'a> {
+    text: Text<'a>,
+    thinking: Text<'a>,
+    signature: Text<'a>,
+    partial_json: Text<'a>,
+    citation: Option<Value>,
+    stop_reason: Text<'a>,
+}
+
+#[derive(Clone, Copy, Default, Deserialize)]
+struct Counts {
+    input_tokens: Option<u64>,
+    cache_creation_input_tokens: Option<u64>,
+    cache_read_input_tokens: Option<u64>,
+    output_tokens: Option<u64>,
+}
+
+#[derive(Deserialize)]
+struct Input<'a> {
+    #[serde(borrow)]
+    input: Option<&'a RawValue>,
+}
+
+#[derive(Default)]
+struct Block {
+    /// As it began, but for what is held below.
+    fields: Map<String, Value>,
+    /// Text or thinking.
+    words: String,
+    signature: String,
+    /// A call's input as it came in the block's start, and in deltas.
+    input: (String, String),
+    is_client_call: bool,
+}
+
+#[derive(Default)]
+pub(super) struct Reply<'a> {
+    origin: &'a str,
+    fingerprint: u64,
+    blocks: BTreeMap<u64, Block>,
+    counts: Counts,
+    finish: Option<Finish>,
+}
+
+impl Decoder for Reply<'_> {
+    fn event(&mut self, data: &str, deltas: Deltas<'_>) -> Result<bool, ModelError> {
+        let event = parse(data)?;
+        let index = event.index.unwrap_or(0);
+        match (&*event.r#type, event.message, event.content_block, &event.delta) {
+            ("message_start", Some(message), ..) => self.message(&parse(message.get())?, deltas)?,
+            ("content_block_start", _, Some(block), _) => self.start(index, block, deltas)?,
+            ("content_block_delta", .., Some(change)) => {
+                self.blocks.entry(index).or_default().add(change, deltas)
+            }
+            ("message_delta", .., change) => {
+                self.ending(change.as_ref().map_or("", |it| &it.stop_reason), event.usage)?
+            }
+            ("message_stop", ..) => {
+                self.finish.get_or_insert(Finish::Stop);
+                return Ok(true);
+            }
+            _ => {}
+        }
+        Ok(false)
+    }
+
+    fn whole(&mut self, body: &str, deltas: Deltas<'_>) -> Result<(), ModelError> {
+        let message = Some(parse(body)?).filter(|it| it.content.is_some());
+        self.message(&message.ok_or_else(|| failure::wrong_protocol(body))?, deltas)?;
+        self.finish.get_or_insert(Finish::Stop);
+        Ok(())
+    }
+
+    fn finish(self: Box<Self>) -> Option<Response> {
+        let Counts {
+            input_tokens,
+            cache_creation_input_tokens: written,
+            cache_read_input_tokens: read,
+            output_tokens,
+        } = self.counts;
+        let mut usage = Usage::default();
+        usage.input =
+            [input_tokens, written, read].into_iter().flatten().reduce(u64::saturating_add);
+        (usage.output, usage.cached_input, usage.cache_write) = (output_tokens, read, written);
+        let parts =
+            self.blocks.into_values().filter_map(|it| it.into_part(self.origin, self.fingerprint));
+        Some(Response::new(parts).with_finish(self.finish?).with_usage(usage))
+    }
+}
+
+fn parse(data: &str) -> Result<Event<'_>, ModelError> {
+    let event: Event<'_> =
+        serde_json::from_str(data).map_err(|why| failure::unreadable(data, &why))?;
+    if event.error.is_some() { Err(failure::from_body(None, data)) } else { Ok(event) }
+}
+
+impl<'a> Reply<'a> {
+    pub(super) fn new(origin: &'a str, fingerprint: u64) -> Self {
+        Self { origin, fingerprint, ..Self::default() }
+    }
+
+    fn message(&mut self, message: &Event<'_>, deltas: Deltas<'_>) -> Result<(), ModelError> {
+        let mut blocks = message.content.iter().flatten().zip(0..);
+        blocks.try_for_each(|(block, index)| self.start(index, block, deltas))?;
+        self.ending(&message.stop_reason, message.usage)
+    }
+
+    fn start(&mut self, index: u64, raw: &RawValue, deltas: Deltas<'_>) -> Result<(), ModelError> {
+        let unreadable = |why| failure::unreadable(raw.get(), &why);
+        let mut fields: Map<String, Value> = serde_json::from_str(raw.get()).map_err(unreadable)?;
+        let Input { input } = serde_json::from_str(raw.get()).map_err(unreadable)?;
+        let mut block = Block {
+            input: (input.map_or("", RawValue::get).into(), String::new()),
+            ..Block::default()
+        };
+        match fields.get("type").and_then(Value::as_str) {
+            Some("text") => {
+                block.words = take(&mut fields, "text");
+                deltas.text(&block.words);
+            }
+            Some("thinking") => {
+                block.words = take(&mut fields, "thinking");
+                block.signature = take(&mut fields, "signature");
+                deltas.send(Delta::Reasoning(&block.words));
+            }
+            Some("tool_use") => {
+                block.is_client_call = true;
+                deltas.send(Delta::Call(
+                    fields.get("name").and_then(Value::as_str).unwrap_or_default(),
+                ));
+            }
+            _ => {}
+        }
+        self.blocks.insert(index, Block { fields, ..block });
+        Ok(())
+    }
+
+    /// Counts are cumulative, so each that is present replaces the one before.
+    fn ending(&mut self, reason: &str, counts: Option<Counts>) -> Result<(), ModelError> {
+        let (old, new) = (self.counts, counts.unwrap_or_default());
+        self.counts = Counts {
+            input_tokens: new.input_tokens.or(old.input_tokens),
+            cache_creation_input_tokens: new
+                .cache_creation_input_tokens
+                .or(old.cache_creation_input_tokens),
+            cache_read_input_tokens: new.cache_read_input_tokens.or(old.cache_read_input_tokens),
+            output_tokens: new.output_tokens.or(old.output_tokens),
+        };
+        self.finish = Some(match reason {
+            "" => return Ok(()),
+            "end_turn" | "stop_sequence" | "tool_use" => Finish::Stop,
+            "max_tokens" | "model_context_window_exceeded" => Finish::Length,
+            "refusal" => Finish::Refusal,
+            "pause_turn" => Finish::Unfinished,
+            "schema_enforcement_failed" => {
+                let message = "the provider could not hold its reply to the schema (schema_enforcement_failed)";
+                return Err(ModelError::new(ModelErrorKind::Server, message));
+            }
+            _ => Finish::Other,
+        });
+        Ok(())
+    }
+}
+
+impl Block {
+    fn add(&mut self, change: &Change<'_>, deltas: Deltas<'_>) {
+        self.words.extend([&*change.text, &*change.thinking]);
+        self.signature.push_str(&change.signature);
+        self.input.1.push_str(&change.partial_json);
+        deltas.text(&change.text);
+        deltas.send(Delta::Reasoning(&change.thinking));
+        if self.is_client_call {
+            deltas.send(Delta::Arguments(&change.partial_json));
+        }
+        if let Some(citation) = change.citation.clone() {
+            match self.fields.entry("citations").or_insert(Value::Null) {
+                Value::Array(citations) => citations.push(citation),
+                none => *none = vec![citation].into(),
+            }
+        }
+    }
+
+    fn into_part(self, origin: &str, fingerprint: u64) -> Option<Part> {
+        let Self { mut fields, words, signature, input: (at_start, streamed), .. } = self;
+        let bound_to = (BOUND_TO.to_owned(), format!("{fingerprint:016x}").into());
+        let part: Part = match fields.get("type").and_then(Value::as_str) {
+            Some("text") | None => {
+                fields.retain(|key, value| key != "type" && !value.is_null());
+                Part::text(words)
+            }
+            // Without a signature it was cut off, and cannot go back.
+            Some("thinking") if signature.is_empty() => {
+                return Some(Content::Reasoning(words).into());
+            }
+            Some("thinking") => {
+                fields.extend([("signature".into(), signature.into()), bound_to]);
+                Content::Reasoning(words).into()
+            }
+            Some("redacted_thinking") => {
+                fields.extend([bound_to]);
+                Content::Opaque.into()
+            }
+            Some("tool_use") => {
+                let (id, name) = (take(&mut fields, "id"), take(&mut fields, "name"));
+                fields.retain(|key, value| key != "type" && key != "input" && !value.is_null());
+                let arguments = [&streamed, &at_start].into_iter().find(|it| !it.trim().is_empty());
+                ToolCall::new(name, arguments.map_or("{}", |it| it)).with_provider_id(id).into()
+            }
+            Some(_) => {
+                // A server's call that was cut off cannot go back either.
+                if !streamed.trim().is_empty() {
+                    fields.insert("input".into(), serde_json::from_str(&streamed).ok()?);
+                }
+                Content::Opaque.into()
+            }
+        };
+        Some(if fields.is_empty() {
+            part
+        } else {
+            part.with_extras(origin, Value::from(fields).to_string())
+        })
+    }
+}
+
+fn take(fields: &mut Map<String, Value>, key: &str) -> String {
+    match fields.remove(key) {
+        Some(Value::String(text)) => text,
+        _ => String::new(),
+    }
+}

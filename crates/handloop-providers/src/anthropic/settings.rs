@@ -1,0 +1,98 @@
+//! What each generation of Claude accepts.
+
+use handloop::{Effort, Request, ToolChoice, Value, json};
+
+use crate::{dialect::version, protocol::Target};
+
+/// Where thinking became adaptive, in place of a budget.
+const ADAPTIVE: (u32, u32) = (4, 6);
+/// Where temperature and top-p were dropped.
+const NO_SAMPLING: (u32, u32) = (4, 7);
+/// From here a model can think unasked, and may refuse to be stopped or to be forced to call.
+const THINKS_UNASKED: (u32, u32) = (5, 0);
+const LEAST_BUDGET: u64 = 1024;
+
+/// `can_think` is false in a turn that began without thinking, which a budget cannot be added to.
+pub(super) fn fields(target: &Target, request: Request<'_>, can_think: bool) -> Value {
+    let settings = request.settings();
+    // A compatible server gets the plainest form, and an unknown Claude the newest.
+    let unknown = if target.model.contains("claude") { THINKS_UNASKED } else { (3, 5) };
+    let version = version(&target.model, "claude").unwrap_or(unknown);
+    let usual_limit = match version {
+        (3, 0) => 4096,
+        (3, 5) => 8192,
+        _ => 32_000,
+    };
+    let limit = settings.max_output_tokens.unwrap_or(usual_limit);
+
+    let (effort, budget) = match settings.effort {
+        None => (None, 0),
+        Some(Effort::None) => ((version >= THINKS_UNASKED).then_some("low"), 0),
+        Some(Effort::Low) => (Some("low"), 2048),
+        Some(Effort::High) => (Some("high"), 16_000),
+        Some(_) => (Some("medium"), 8192),
+    };
+    let thinking = match budget.min(limit / 4 * 3) {
+        _ if version >= ADAPTIVE => (budget > 0).then(|| json!({"type": "adaptive"})),
+        budget => (can_think && budget >= LEAST_BUDGET)
+            .then(|| json!({"type": "enabled", "budget_tokens": budget})),
+    };
+    let may_think = thinking.is_some()
+        || version >= THINKS_UNASKED
+        || target.extra_fields.contains_key("thinking");
+    let samples = !may_think && version < NO_SAMPLING;
+    let format = settings
+        .output_schema
+        .as_ref()
+        .map(|it| json!({"type": "json_schema", "schema": enforceable(it)}));
+    json!({
+        "model": target.model,
+        "stream": true,
+        "max_tokens": limit,
+        // At the top level the mark moves with the conversation, so no message has to change.
+        "cache_control": {"type": "ephemeral"},
+        "thinking": thinking,
+        "output_config": crate::json::filled(json!({"effort": effort.filter(|_| version >= ADAPTIVE), "format": format})),
+        "temperature": settings.temperature.filter(|_| samples),
+        "top_p": settings.top_p.filter(|_| samples && settings.temperature.is_none()),
+        "tool_choice": match request.tool_choice() {
+            _ if request.tools().is_empty() => Value::Null,
+            ToolChoice::None => json!({"type": "none"}),
+            _ if may_think => Value::Null,
+            ToolChoice::Required => json!({"type": "any"}),
+            ToolChoice::Tool(name) => json!({"type": "tool", "name": name}),
+            _ => Value::Null,
+        },
+    })
+}
+
+/// The schema in the subset that structured output takes. Other keywords move to the description.
+fn enforceable(schema: &Value) -> Value {
+    let Some(keywords) = schema.as_object() else { return schema.clone() };
+    let (mut kept, mut notes) =
+        (json!({}), Vec::from_iter(schema["description"].as_str().map(String::from)));
+    for (keyword, value) in keywords {
+        match (keyword.as_str(), value) {
+            ("properties" | "$defs", Value::Object(all)) => {
+                kept[keyword] = all.iter().map(|(name, it)| (name, enforceable(it))).collect();
+            }
+            ("anyOf" | "oneOf", Value::Array(all)) => {
+                kept["anyOf"] = all.iter().map(enforceable).collect()
+            }
+            ("allOf", Value::Array(all)) => kept[keyword] = all.iter().map(enforceable).collect(),
+            ("items", one) => kept[keyword] = enforceable(one),
+            ("type" | "required" | "enum" | "const" | "$ref" | "title", _) => {
+                kept[keyword] = value.clone()
+            }
+            ("description" | "additionalProperties" | "$schema", _) => {}
+            _ => notes.push(format!("{keyword}: {value}.")),
+        }
+    }
+    if schema["type"] == "object" {
+        kept["additionalProperties"] = false.into();
+    }
+    if !notes.is_empty() {
+        kept["description"] = notes.join(" ").into();
+    }
+    kept
+}

@@ -1,0 +1,184 @@
+use handloop::{
+    Deltas, Effort, Finish, Loop, Message, Model, ModelErrorKind, Request, Settings, ToolChoice,
+    Value, json,
+};
+
+use crate::server::*;
+
+pub const ANTHROPIC: &str = "anthropic:claude-opus-5-5";
+
+pub fn stream(blocks: Vec<(Value, Vec<Value>)>, reason: &str) -> Reply {
+    let mut events = vec![
+        json!({"type": "message_start", "message": {"content": [], "usage": {"input_tokens": 5, "output_tokens": 1}}}),
+    ];
+    for (index, (block, deltas)) in blocks.into_iter().enumerate() {
+        events.push(json!({"type": "content_block_start", "index": index, "content_block": block}));
+        events.extend(
+            deltas.into_iter().map(
+                |delta| json!({"type": "content_block_delta", "index": index, "delta": delta}),
+            ),
+        );
+        events.push(json!({"type": "content_block_stop", "index": index}));
+    }
+    events.push(json!({"type": "message_delta", "delta": {"stop_reason": reason}, "usage": {"output_tokens": 9}}));
+    Reply::events(events.into_iter().chain([json!({"type": "message_stop"})]))
+}
+
+pub fn says(text: &str) -> Reply {
+    stream(
+        vec![(
+            json!({"type": "text", "text": ""}),
+            vec![json!({"type": "text_delta", "text": text})],
+        )],
+        "end_turn",
+    )
+}
+
+/// Signed reasoning and two calls.
+pub fn calls(n: u8) -> Reply {
+    let thinking = vec![
+        json!({"type": "thinking_delta", "thinking": "Hmm."}),
+        json!({"type": "signature_delta", "signature": format!("SIGNED-anthropic-{n}")}),
+    ];
+    let call = |name: &str| {
+        let input =
+            json!({"type": "input_json_delta", "partial_json": json!({ "n": n }).to_string()});
+        (
+            json!({"type": "tool_use", "id": format!("toolu_{name}{n}"), "name": name, "input": {}}),
+            vec![input],
+        )
+    };
+    stream(
+        vec![
+            (json!({"type": "thinking", "thinking": "", "signature": ""}), thinking),
+            call("echo"),
+            call("see"),
+        ],
+        "tool_use",
+    )
+}
+
+#[tokio::test]
+async fn thinking_goes_back_only_after_the_very_prefix_that_it_was_made_with() {
+    let server = Server::start((1..=5).map(calls).chain([says("Done.")])).await;
+    let agent = Loop::builder(server.model(ANTHROPIC)).tool(echo()).prepare_step(|step| match step
+        .number()
+    {
+        3 => step.set_instructions("For this step only."),
+        5 => step.set_messages(
+            [Message::user("A summary.")].into_iter().chain(step.messages()[3..].to_vec()),
+        ),
+        _ => {}
+    });
+    agent.build().unwrap().prompt("Go.").await.unwrap();
+    let signed = |seen: &Seen| {
+        (1..=5).filter(|n| seen.text.contains(&format!("anthropic-{n}"))).collect::<Vec<_>>()
+    };
+    let expected: [&[u8]; 6] = [&[], &[1], &[], &[1, 2], &[], &[1, 2, 4]];
+    assert_eq!(server.seen().iter().map(signed).collect::<Vec<_>>(), expected);
+    let first = &server.seen()[1].body["messages"][1]["content"][0];
+    assert_eq!(
+        *first,
+        json!({"type": "thinking", "thinking": "Hmm.", "signature": "SIGNED-anthropic-1"})
+    );
+}
+
+#[tokio::test]
+async fn a_thinking_budget_is_left_out_of_a_turn_that_lost_its_thinking() {
+    let server = Server::start([calls(1), calls(2), says("Done.")]).await;
+    let agent = Loop::builder(server.model("anthropic:claude-sonnet-4-20250514")).tool(echo());
+    let agent = agent.settings(Settings::new().with_effort(Effort::Low)).prepare_step(|step| {
+        if step.number() == 3 {
+            step.set_instructions("Changed.");
+        }
+    });
+    agent.build().unwrap().prompt("Go.").await.unwrap();
+    let budgets: Vec<_> =
+        server.seen().iter().map(|it| it.body["thinking"]["budget_tokens"].as_u64()).collect();
+    assert_eq!(budgets, [Some(2048), Some(2048), None]);
+}
+
+#[tokio::test]
+async fn each_generation_gets_only_what_it_accepts() {
+    let (messages, tools) = ([Message::user("Hi.")], [echo().definition().clone()]);
+    for (model, effort, expected) in [
+        ("claude-haiku-4-5-20251001", None, json!([{"type": "any"}, 0.5, null, null])),
+        (
+            "claude-3-7-sonnet-latest",
+            Some(Effort::Low),
+            json!([null, null, {"type": "enabled", "budget_tokens": 2048}, null]),
+        ),
+        ("claude-opus-4-8", None, json!([{"type": "any"}, null, null, null])),
+        ("claude-opus-5-5", None, json!([null, null, null, null])),
+        (
+            "claude-fable-5",
+            Some(Effort::High),
+            json!([null, null, {"type": "adaptive"}, {"effort": "high"}]),
+        ),
+    ] {
+        let (server, mut settings) =
+            (Server::start([says("Hi")]).await, Settings::new().with_temperature(0.5));
+        settings.effort = effort;
+        let request = Request::new(&messages)
+            .with_tools(&tools)
+            .with_tool_choice(&ToolChoice::Required)
+            .with_settings(&settings);
+        server
+            .model(&format!("anthropic:{model}"))
+            .respond(request, Deltas::default())
+            .await
+            .unwrap();
+        let Seen { body, head, .. } = server.seen().remove(0);
+        assert_eq!(
+            json!([
+                body["tool_choice"],
+                body["temperature"],
+                body["thinking"],
+                body["output_config"]
+            ]),
+            expected,
+            "{model}"
+        );
+        assert_eq!(body["cache_control"]["type"], "ephemeral");
+        assert_mentions(
+            head,
+            &["POST /v1/messages ", &format!("x-api-key: {KEY}"), "anthropic-version: 2023-06-01"],
+        );
+    }
+}
+
+#[tokio::test]
+async fn a_paused_turn_is_sent_back_to_go_on() {
+    let search =
+        json!({"type": "server_tool_use", "id": "srv_1", "name": "web_search", "input": {}});
+    let input = json!({"type": "input_json_delta", "partial_json": "{\"query\": \"x\"}"});
+    let server =
+        Server::start([stream(vec![(search, vec![input])], "pause_turn"), says("Found.")]).await;
+    let run = Loop::builder(server.model(ANTHROPIC)).build().unwrap().prompt("Go.").await.unwrap();
+    assert_eq!(
+        (run.answer(), run.replies().next().unwrap().finish()),
+        (Some("Found."), Finish::Unfinished)
+    );
+    let block = json!({"type": "server_tool_use", "id": "srv_1", "name": "web_search", "input": {"query": "x"}});
+    assert_eq!(
+        server.seen()[1].body["messages"][1],
+        json!({"role": "assistant", "content": [block]})
+    );
+}
+
+#[tokio::test]
+async fn failures_have_the_right_kind_in_a_stream_too() {
+    let error = |kind: &str| json!({"type": "error", "error": {"type": kind, "message": "No."}, "request_id": "req_1"});
+    for (reply, kind) in [
+        (Reply::new(429, error("rate_limit_error")), ModelErrorKind::RateLimit),
+        (Reply::new(529, error("overloaded_error")), ModelErrorKind::Overloaded),
+        (Reply::new(402, error("billing_error")), ModelErrorKind::Other),
+        (Reply::new(413, error("request_too_large")), ModelErrorKind::ContextOverflow),
+        (Reply::events([error("overloaded_error")]), ModelErrorKind::Overloaded),
+        (Reply::events([error("api_error")]), ModelErrorKind::Server),
+    ] {
+        let error = read(ANTHROPIC, reply).await.unwrap_err();
+        assert_eq!((error.kind(), error.request_id()), (kind, Some("req_1")));
+    }
+    read(ANTHROPIC, stream(vec![], "schema_enforcement_failed")).await.unwrap_err();
+}

@@ -1,0 +1,86 @@
+use handloop::{Finish, Loop, ModelErrorKind, Value, json};
+
+use crate::server::*;
+
+pub const GEMINI: &str = "gemini:gemini-3-flash";
+
+fn chunk(parts: Value, reason: Option<&str>) -> Value {
+    json!({"candidates": [{"content": {"role": "model", "parts": parts}, "finishReason": reason}]})
+}
+
+pub fn says(text: &str) -> Reply {
+    Reply::events([chunk(json!([{ "text": text }]), Some("STOP"))])
+}
+
+/// Two calls without ids, of which the first is signed.
+pub fn calls(n: u8) -> Reply {
+    let call = |name: &str| json!({"name": name, "args": {"n": n}});
+    let parts = json!([{"functionCall": call("echo"), "thoughtSignature": format!("SIGNED-gemini-{n}")}, {"functionCall": call("see")}]);
+    Reply::events([chunk(parts, Some("STOP"))])
+}
+
+#[tokio::test]
+async fn unsigned_text_is_joined_and_a_signature_stays_on_its_own_part() {
+    let pieces = [
+        json!({"text": "Hm", "thought": true}),
+        json!({"text": "A"}),
+        json!({"text": "B"}),
+        json!({"text": "", "thoughtSignature": "S"}),
+    ];
+    let server =
+        Server::start([Reply::events(pieces.map(|it| chunk(json!([it]), Some("STOP"))))]).await;
+    let agent = Loop::builder(server.model("gemini:models/a b?c")).build().unwrap();
+    let mut run = agent.prompt("Go.").await.unwrap();
+    run.push("More.");
+    agent.run(&mut run).await.unwrap();
+
+    let Seen { body, head, .. } = server.seen().remove(1);
+    assert_eq!(
+        body["contents"][1]["parts"],
+        json!([{"text": "Hm", "thought": true}, {"text": "AB"}, {"text": "", "thoughtSignature": "S"}])
+    );
+    assert_mentions(
+        head,
+        &[
+            "POST /v1/models/a%20b%3Fc:streamGenerateContent?alt=sse ",
+            &format!("x-goog-api-key: {KEY}"),
+        ],
+    );
+}
+
+#[tokio::test]
+async fn after_a_malformed_call_the_model_is_asked_again() {
+    let server = Server::start([
+        Reply::events([json!({"candidates": [{"finishReason": "MALFORMED_FUNCTION_CALL"}]})]),
+        says("Done."),
+    ])
+    .await;
+    let run = Loop::builder(server.model(GEMINI))
+        .tool(echo())
+        .build()
+        .unwrap()
+        .prompt("Go.")
+        .await
+        .unwrap();
+    assert_eq!(
+        (run.replies().next().unwrap().finish(), run.answer()),
+        (Finish::Other, Some("Done."))
+    );
+}
+
+#[tokio::test]
+async fn a_list_of_chunks_and_googles_errors_are_read() {
+    let list =
+        json!([chunk(json!([{"text": "A"}]), None), chunk(json!([{"text": "B"}]), Some("STOP"))]);
+    assert_eq!(read(GEMINI, Reply::new(200, list)).await.unwrap().message().text(), "AB");
+    let busy = Reply::new(
+        503,
+        json!({"error": {"code": 503, "message": "High demand.", "status": "UNAVAILABLE"}}),
+    );
+    assert_eq!(read(GEMINI, busy).await.unwrap_err().kind(), ModelErrorKind::Overloaded);
+    let limited = Reply::new(
+        429,
+        json!({"error": {"code": 429, "message": "Quota.", "details": [{"retryDelay": "48s"}]}}),
+    );
+    assert_eq!(read(GEMINI, limited).await.unwrap_err().retry_after().unwrap().as_secs(), 48);
+}

@@ -1,0 +1,98 @@
+use handloop::{Finish, Loop, ModelErrorKind, Value, json};
+
+use crate::server::*;
+
+pub const RESPONSES: &str = "openai:gpt-5";
+
+pub fn stream(items: Vec<Value>, ending: Value) -> Reply {
+    let done = items.into_iter().enumerate().map(
+        |(at, item)| json!({"type": "response.output_item.done", "output_index": at, "item": item}),
+    );
+    let kind = format!("response.{}", ending["status"].as_str().unwrap());
+    Reply::events(done.chain([json!({"type": kind, "response": ending})]))
+}
+
+fn completed(items: Vec<Value>) -> Reply {
+    stream(items, json!({"status": "completed", "output": []}))
+}
+
+fn message(text: &str) -> Value {
+    let content = json!([{"type": "output_text", "text": text, "annotations": []}]);
+    json!({"type": "message", "id": "msg_1", "role": "assistant", "status": "completed", "phase": "commentary", "content": content})
+}
+
+fn reasoning(n: u8) -> Value {
+    json!({"type": "reasoning", "id": format!("rs_{n}"), "summary": [], "encrypted_content": format!("SIGNED-openai-{n}")})
+}
+
+fn call(name: &str, n: u8) -> Value {
+    let (id, arguments) = (format!("{name}{n}"), json!({ "n": n }).to_string());
+    json!({"type": "function_call", "id": format!("fc_{id}"), "call_id": format!("call|{id}|{}", "x".repeat(40)), "name": name, "arguments": arguments})
+}
+
+pub fn says(text: &str) -> Reply {
+    completed(vec![message(text)])
+}
+
+/// Encrypted reasoning and two calls, with ids that some other providers would refuse.
+pub fn calls(n: u8) -> Reply {
+    completed(vec![reasoning(n), call("echo", n), call("see", n)])
+}
+
+async fn sent_back(first: Reply) -> Vec<Value> {
+    let server = Server::start([first, says("Done.")]).await;
+    Loop::builder(server.model(RESPONSES))
+        .tool(echo())
+        .build()
+        .unwrap()
+        .prompt("Go.")
+        .await
+        .unwrap();
+    server.seen()[1].body["input"].as_array().unwrap()[1..].to_vec()
+}
+
+#[tokio::test]
+async fn items_go_back_as_they_came() {
+    let items = vec![
+        reasoning(1),
+        json!({"type": "web_search_call", "id": "ws_1", "status": "completed"}),
+        message("Look."),
+        call("echo", 1),
+    ];
+    assert_eq!(sent_back(completed(items.clone())).await[..4], items);
+}
+
+#[tokio::test]
+async fn nothing_goes_back_that_the_server_would_refuse() {
+    let unstored = json!({"type": "reasoning", "id": "rs_1", "summary": []});
+    let input = sent_back(completed(vec![unstored, message("Look."), call("echo", 1)])).await;
+    assert!(
+        input.len() == 3
+            && input.iter().all(|item| item["id"].is_null())
+            && input[0]["phase"] == "commentary"
+    );
+
+    let cut =
+        json!({"status": "incomplete", "incomplete_details": {"reason": "max_output_tokens"}});
+    let input = sent_back(stream(vec![reasoning(1)], cut)).await;
+    assert_eq!((&input[0], &input[1]["role"]), (&reasoning(1), &json!("assistant")));
+}
+
+#[tokio::test]
+async fn each_way_of_ending_is_read() {
+    let ending = json!({"status": "incomplete", "incomplete_details": {"reason": "content_filter"}, "output": [message("Pa")]});
+    let response = read(RESPONSES, stream(vec![], ending)).await.unwrap();
+    assert_eq!(
+        (response.finish(), response.message().text()),
+        (Finish::ContentFilter, "Pa".into())
+    );
+    let flat = Reply::events([
+        json!({"type": "error", "code": "rate_limit_exceeded", "message": "Slow down."}),
+    ]);
+    assert_eq!(read(RESPONSES, flat).await.unwrap_err().kind(), ModelErrorKind::RateLimit);
+    let failed = stream(
+        vec![],
+        json!({"status": "failed", "error": {"code": "server_error", "message": "Sorry."}}),
+    );
+    assert_mentions(read(RESPONSES, failed).await.unwrap_err(), &["Sorry."]);
+}
