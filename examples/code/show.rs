@@ -32,7 +32,10 @@ pub async fn proposal(workspace: &Workspace, call: &ToolCall, in_colour: bool) -
     match workspace.preview(call).await {
         Some(Ok(changes)) if in_colour => diff(&changes),
         Some(Ok(changes)) => inert(&changes),
-        Some(Err(refusal)) => inert(&format!("As things stand this will fail: {refusal}\n")),
+        Some(Err(refusal)) => {
+            // A call before it may yet make it possible, so the person must still see all of it.
+            inert(&format!("{arguments:#}\nAs things stand this will fail: {refusal}\n"))
+        }
         None => {
             inert(&format!("$ {}\n", arguments["command"].as_str().unwrap_or(call.arguments())))
         }

@@ -21,7 +21,7 @@ pub(crate) fn load(root: &Root, hidden: &[String], budget: usize) -> io::Result<
     let (mut sections, mut room) = (Vec::new(), budget);
     // The nearest file matters most, so it gets its room first.
     for folder in folders.into_iter().rev() {
-        let Some((name, text)) = read(&top, folder, budget)? else { continue };
+        let Some((name, text)) = read(root, &top, folder, budget)? else { continue };
         let mut section =
             format!("Instructions from {name}:\n{}", text.trim().replace("\r\n", "\n"));
         if section.len() > room {
@@ -36,7 +36,12 @@ pub(crate) fn load(root: &Root, hidden: &[String], budget: usize) -> io::Result<
     Ok(sections.join("\n\n"))
 }
 
-fn read(top: &Root, folder: &Path, budget: usize) -> io::Result<Option<(String, String)>> {
+fn read(
+    root: &Root,
+    top: &Root,
+    folder: &Path,
+    budget: usize,
+) -> io::Result<Option<(String, String)>> {
     let mut present: Vec<_> = folder.read_dir()?.flatten().map(|entry| entry.file_name()).collect();
     // Upper case sorts first, so of two spellings the usual one wins.
     present.sort();
@@ -49,6 +54,10 @@ fn read(top: &Root, folder: &Path, budget: usize) -> io::Result<Option<(String, 
         let Some(place) = top.resolve(relative).ok().filter(|place| top.dir.is_file(place)) else {
             continue;
         };
+        if top.path.join(&place).strip_prefix(&root.path).is_ok_and(|it| root.hides_any_part_of(it))
+        {
+            continue;
+        }
         let failed = |why: io::Error| {
             io::Error::new(why.kind(), format!("cannot read {}: {why}", path.display()))
         };

@@ -55,11 +55,11 @@ pub(crate) fn run(root: &Root, args: Args, context: &Context) -> Result<ToolOutp
     if place != root.relative(&args.path) {
         page.add(&format!("[This is `{}`.]", shown(&place)));
     }
-    root.seen.note_read(root, &place);
-    read(root, &place, &args, page, context)
-        .map_err(|error| refuse(Miss::Io(error)))?
-        .map(Into::into)
-        .map_err(ToolError::new)
+    let snapshot = root.seen.snapshot(root, &place);
+    let text = read(root, &place, &args, page, context).map_err(|error| refuse(Miss::Io(error)))?;
+    let text = text.map_err(ToolError::new)?;
+    root.seen.note_read(&place, snapshot);
+    Ok(text.into())
 }
 
 /// The inner error is one that the model can act on.

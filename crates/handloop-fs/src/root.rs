@@ -130,6 +130,20 @@ impl Root {
         found
     }
 
+    /// An existing path that `written` would be taken for, although a person can tell them apart.
+    pub(crate) fn namesake(&self, written: &str) -> Option<PathBuf> {
+        let path = Some(self.relative(written))
+            .filter(|it| it.is_relative() && written.len() <= MAX_PATH_BYTES)?;
+        let seen = |path: &Path| {
+            path.to_string_lossy()
+                .nfc()
+                .map(|c| if c.is_whitespace() { ' ' } else { c })
+                .collect::<String>()
+        };
+        Some(self.look_alike(&path))
+            .filter(|found| seen(found) != seen(&path) && self.resolve(found).is_ok())
+    }
+
     /// Opens a regular file, and refuses a pipe or a device without waiting on it.
     pub(crate) fn open_file(&self, place: &Path) -> io::Result<(File, u64)> {
         let file =

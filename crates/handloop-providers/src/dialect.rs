@@ -35,6 +35,12 @@ pub(crate) fn parameters(tool: &ToolDefinition) -> Cow<'_, str> {
     ToolDefinition::new("", "", root.into()).schema_text().to_owned().into()
 }
 
+/// Whether a schema describes an object, or an object or null.
+pub(crate) fn is_object(schema: &handloop::Value) -> bool {
+    schema["type"] == "object"
+        || schema["type"].as_array().is_some_and(|kinds| kinds.iter().any(|it| it == "object"))
+}
+
 pub(crate) enum Attachment {
     Image,
     Pdf,

@@ -37,7 +37,7 @@ fn is_strict(schema: &Value) -> bool {
     let required = |name: &String| {
         schema["required"].as_array().is_some_and(|it| it.iter().any(|it| it == name))
     };
-    let is_closed = schema["type"] != "object" || schema["additionalProperties"] == false;
+    let is_closed = !crate::dialect::is_object(schema) || schema["additionalProperties"] == false;
     is_closed
         && keywords.iter().all(|(keyword, value)| match (keyword.as_str(), value) {
             ("properties", Value::Object(all)) => {

@@ -72,11 +72,18 @@ impl<'a> Capture<'a> {
         let mut text = if self.omitted == 0 {
             self.head + &self.tail
         } else {
-            let head = self.head.rsplit_once('\n').map_or(&*self.head, |(lines, _)| lines);
-            let tail =
-                self.tail.split_once('\n').map(|(_, lines)| lines).filter(|it| !it.is_empty());
-            let (tail, total) =
-                (tail.unwrap_or(&self.tail), self.head.len() + self.omitted + self.tail.len());
+            // Whole lines, unless that would cost much.
+            let head = self
+                .head
+                .rsplit_once('\n')
+                .filter(|(_, part)| part.len() < 200)
+                .map_or(&*self.head, |it| it.0);
+            let tail = self
+                .tail
+                .split_once('\n')
+                .filter(|(part, _)| part.len() < 200)
+                .map_or(&*self.tail, |it| it.1);
+            let total = self.head.len() + self.omitted + self.tail.len();
             let omitted = total - head.len() - tail.len();
             format!(
                 "{head}\n[{omitted} of {total} bytes omitted. To see them, filter the output with grep or send it to a file.]\n{tail}"

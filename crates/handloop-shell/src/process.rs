@@ -87,7 +87,15 @@ impl Process {
         let timed_out = exit.is_err();
         if timed_out {
             self.signal(Signal::TERM);
-            exit = timeout(GRACE, self.read_until_exit(capture)).await;
+            let all_gone = async {
+                let status = self.read_until_exit(capture).await;
+                // The shell ends at once, and its children may still be cleaning up.
+                while sys::test_kill_process_group(self.session).is_ok() {
+                    tokio::time::sleep(Duration::from_millis(20)).await;
+                }
+                status
+            };
+            exit = timeout(GRACE, all_gone).await;
         }
         let status = match exit {
             Ok(status) => status?,

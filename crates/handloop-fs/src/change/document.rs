@@ -106,7 +106,14 @@ impl Document {
             );
         }
         let (from, to) = (view.in_body(start + head), view.in_body(start + old.len() - tail));
-        let added = added.replace('\n', self.ending_at(from));
+        // Each line break keeps the ending of the one that it replaces.
+        let mut breaks = memchr::memchr_iter(b'\n', &self.body[from..to]).map(|at| from + at);
+        let usual = self.ending_at(from);
+        let ended = |line: &str| match line.strip_suffix('\n') {
+            Some(text) => format!("{text}{}", breaks.next().map_or(usual, |at| self.ending_at(at))),
+            None => line.into(),
+        };
+        let added: String = added.split_inclusive('\n').map(ended).collect();
         self.body.splice(from..to, added.bytes());
         Ok(view.line_of(start + head))
     }

@@ -96,6 +96,12 @@ pub(crate) fn run(
 
 impl Change for WriteArgs {
     fn plan(self, root: &Root, context: &Context) -> Result<Plan, ToolError> {
+        if let Some(other) = root.namesake(&self.path) {
+            let (path, other) = (excerpt(&self.path), shown(&other));
+            return Err(ToolError::new(format!(
+                "`{path}` was not written, since `{other}` exists. Use that name, or one that differs more."
+            )));
+        }
         let (place, before) = match root.locate(&self.path) {
             Ok(place) => match open(root, &place)? {
                 (_, Freshness::Unread) => {

@@ -37,14 +37,16 @@ impl Seen {
     }
 
     /// Call this before reading, so that a change in between makes the file stale and not fresh.
-    pub(crate) fn note_read(&self, root: &Root, place: &Path) {
-        let file = self.is_needed.load(Relaxed).then(|| root.open_file(place).ok()).flatten();
-        if let Some((file, 0..=MAX_FILE_BYTES)) = file {
-            let mut bytes = Vec::new();
-            if file.take(2 * MAX_FILE_BYTES).read_to_end(&mut bytes).is_ok() {
-                self.note(place, &bytes);
-            }
-        }
+    pub(crate) fn snapshot(&self, root: &Root, place: &Path) -> Option<u64> {
+        let (file, size) = self.is_needed.load(Relaxed).then(|| root.open_file(place).ok())??;
+        let mut bytes = Vec::new();
+        (size <= MAX_FILE_BYTES)
+            .then(|| file.take(2 * MAX_FILE_BYTES).read_to_end(&mut bytes).ok())??;
+        Some(self.hasher.hash_one(bytes.as_slice()))
+    }
+
+    pub(crate) fn note_read(&self, place: &Path, snapshot: Option<u64>) {
+        lock(&self.hashes).extend(snapshot.map(|hash| (place.into(), hash)));
     }
 
     pub(super) fn note(&self, place: &Path, bytes: &[u8]) {

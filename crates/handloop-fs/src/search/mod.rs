@@ -9,6 +9,7 @@ use std::path::{Path, PathBuf};
 use grep_regex::{RegexMatcher, RegexMatcherBuilder};
 use handloop::{Context, JsonSchema, ToolError, ToolOutput, schemars};
 use serde::Deserialize;
+use unicode_normalization::UnicodeNormalization;
 
 use crate::{
     filter::Filter,
@@ -90,13 +91,40 @@ fn matcher(pattern: &str, page: &mut Page) -> Option<RegexMatcher> {
     builder.multi_line(true).crlf(true).line_terminator(Some(b'\n')).size_limit(10 << 20);
     // The builder puts a group around the pattern, which would let `a)(b` through.
     let is_regex = regex_syntax::ast::parse::Parser::new().parse(pattern).is_ok();
-    builder.build(pattern).ok().filter(|_| is_regex).or_else(|| {
+    builder.build(&either_form(pattern)).ok().filter(|_| is_regex).or_else(|| {
         page.add(match pattern.contains('\n') {
             true => "A pattern cannot match across lines. Search for one of its lines.",
             false => "The pattern is not a valid regex, so it was searched as plain text.",
         });
-        builder.fixed_strings(true).build(pattern).ok()
+        builder
+            .fixed_strings(true)
+            .build_many(&[
+                pattern.nfc().collect::<String>(),
+                pattern.nfd().collect(),
+                pattern.into(),
+            ])
+            .ok()
     })
+}
+
+/// Lets each accented letter outside a class match its decomposed form too, as macOS writes it.
+fn either_form(pattern: &str) -> String {
+    let (mut regex, mut classes, mut is_escaped) = (String::new(), 0_usize, false);
+    for c in pattern.nfc() {
+        match c {
+            _ if std::mem::take(&mut is_escaped) => {}
+            '\\' => is_escaped = true,
+            '[' => classes += 1,
+            ']' => classes = classes.saturating_sub(1),
+            _ if classes == 0 && c.nfd().ne([c]) => {
+                regex += &format!("(?:{c}|{})", c.nfd());
+                continue;
+            }
+            _ => {}
+        }
+        regex.push(c);
+    }
+    regex
 }
 
 struct Search<'a> {

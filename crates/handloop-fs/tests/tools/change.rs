@@ -18,7 +18,8 @@ async fn edited(before: impl AsRef<[u8]>, edits: &[(&str, &str)]) -> Result<Vec<
 
 #[tokio::test]
 async fn an_edit_changes_only_the_matched_bytes() {
-    let cases: [(&[u8], _, &[u8]); 10] = [
+    let cases: [(&[u8], _, &[u8]); 11] = [
+        (b"ant\r\nbee\ncat\r\n", ("ant\nbee\ncat", "ANT\nbee\nCAT"), b"ANT\r\nbee\nCAT\r\n"),
         (b"ant\r\nbee\r\n", ("ant\nbee", "ant\ncat\ndog"), b"ant\r\ncat\r\ndog\r\n"),
         (b"ant\r\nbee\ncat\r\n", ("bee", "elk"), b"ant\r\nelk\ncat\r\n"),
         (b"ant\r\nbee\ncat\r\n", ("ant\nbee\ncat", "ant\nelk\ncat"), b"ant\r\nelk\ncat\r\n"),
@@ -88,8 +89,11 @@ async fn a_refusal_says_what_differs() {
 async fn nothing_unread_or_changed_by_others_is_overwritten() {
     let project = Project::new(&[("f", "one")]);
     project.edit("f", &[("one", "two")]).await.unwrap();
+    project.call("read_file", json!({"path": "f", "offset": 9})).await.unwrap_err();
     assert_mentions(&project.write("f", "mine").await.unwrap_err(), &["already exists"]);
     project.read("f").await.unwrap();
+    #[cfg(target_os = "linux")]
+    assert_mentions(&project.write("F", "mine").await.unwrap_err(), &["`f` exists"]);
     project.put("f", "owt");
     assert_mentions(&project.write("f", "mine").await.unwrap_err(), &["changed since you read it"]);
     assert_mentions(

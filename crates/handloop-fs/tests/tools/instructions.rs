@@ -57,4 +57,6 @@ fn a_symlink_cannot_bring_in_a_secret() {
     assert_eq!(load(&project, "", 99), "");
     project.link("claude.MD", "rules.txt");
     assert_mentions(&load(&project, "", 99), &["fine"]);
+    let hiding = Workspace::builder(project.path("")).hide_path(project.path("rules.txt"));
+    assert_eq!(hiding.open().unwrap().instructions(99).unwrap(), "");
 }

@@ -117,3 +117,11 @@ async fn a_path_or_glob_narrows_the_search_and_a_wrong_one_is_no_dead_end() {
     );
     assert_mentions(&search("", "[").await.unwrap_err(), &["not a valid glob"]);
 }
+
+#[tokio::test]
+async fn an_accent_matches_whether_or_not_it_is_composed() {
+    let project = Project::new(&[("f", "café(\ncafe\u{301}(\ncafe(")]);
+    for pattern in ["café", "cafe\u{301}", "café("] {
+        assert_eq!(project.search(pattern).await.matches("f:").count(), 2, "{pattern}");
+    }
+}

@@ -128,7 +128,11 @@ fn is_thinking(extras: &str) -> bool {
 /// The part's thinking block, if it has one and that was made after exactly these bytes.
 fn bound(target: &Target, part: &Part, before: u64) -> Option<String> {
     let mut block: Map<String, Value> = serde_json::from_str(part.extras(&target.origin)?).ok()?;
-    (block.remove(BOUND_TO)? == format!("{before:016x}")).then(|| Value::from(block).to_string())
+    // A budget of the host's own cannot be left out of a turn, and its models bind nothing.
+    let must_stay = target.extra_fields.get("thinking").is_some_and(|it| it["type"] == "enabled")
+        && settings::is_older(target);
+    (block.remove(BOUND_TO)? == format!("{before:016x}") || must_stay)
+        .then(|| Value::from(block).to_string())
 }
 
 fn id(call: &ToolCall) -> &str {

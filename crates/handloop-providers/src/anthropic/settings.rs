@@ -2,7 +2,10 @@
 
 use handloop::{Effort, Request, ToolChoice, Value, json};
 
-use crate::{dialect::version, protocol::Target};
+use crate::{
+    dialect::{is_object, version},
+    protocol::Target,
+};
 
 /// Where thinking became adaptive, in place of a budget.
 const ADAPTIVE: (u32, u32) = (4, 6);
@@ -11,6 +14,10 @@ const NO_SAMPLING: (u32, u32) = (4, 7);
 /// From here a model can think unasked, and may refuse to be stopped or to be forced to call.
 const THINKS_UNASKED: (u32, u32) = (5, 0);
 const LEAST_BUDGET: u64 = 1024;
+
+pub(super) fn is_older(target: &Target) -> bool {
+    version(&target.model, "claude").is_some_and(|version| version < THINKS_UNASKED)
+}
 
 /// `can_think` is false in a turn that began without thinking, which a budget cannot be added to.
 pub(super) fn fields(target: &Target, request: Request<'_>, can_think: bool) -> Value {
@@ -80,7 +87,10 @@ fn enforceable(schema: &Value) -> Value {
                 kept["anyOf"] = all.iter().map(enforceable).collect()
             }
             ("allOf", Value::Array(all)) => kept[keyword] = all.iter().map(enforceable).collect(),
-            ("items", one) => kept[keyword] = enforceable(one),
+            // A map cannot be enforced. The provider says so, where closing it would silently empty it.
+            ("items" | "additionalProperties", one @ Value::Object(_)) => {
+                kept[keyword] = enforceable(one)
+            }
             ("type" | "required" | "enum" | "const" | "$ref" | "title", _) => {
                 kept[keyword] = value.clone()
             }
@@ -88,7 +98,7 @@ fn enforceable(schema: &Value) -> Value {
             _ => notes.push(format!("{keyword}: {value}.")),
         }
     }
-    if schema["type"] == "object" {
+    if is_object(schema) && !schema["additionalProperties"].is_object() {
         kept["additionalProperties"] = false.into();
     }
     if !notes.is_empty() {

@@ -100,7 +100,10 @@ impl Decoder for Reply<'_> {
             "IMAGE_SAFETY" | "IMAGE_PROHIBITED_CONTENT" | "IMAGE_RECITATION" => {
                 Some(Finish::ContentFilter)
             }
-            // Such as a malformed call. The reply is then empty, and the loop asks again.
+            "MALFORMED_FUNCTION_CALL" | "UNEXPECTED_TOOL_CALL" | "TOO_MANY_TOOL_CALLS" => {
+                Some(Finish::BrokenCall)
+            }
+            "MISSING_THOUGHT_SIGNATURE" => return Err(failure::from_body(Some(400), data)),
             _ => Some(Finish::Other),
         };
         Ok(false)

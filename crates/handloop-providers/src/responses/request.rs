@@ -82,7 +82,9 @@ fn assistant(out: &mut Writer, target: &Target, message: &Message) {
         let extras = part.extras(&target.origin);
         match (part.content(), extras) {
             (Content::Reasoning(_) | Content::Opaque, Some(item)) => _ = out.open(item),
-            (Content::Text(words), extras) if !words.is_empty() => {
+            (Content::Text(words), extras)
+                if !words.is_empty() || (extras.is_some() && keeps_ids) =>
+            {
                 said(out, words, extras, keeps_ids)
             }
             (Content::ToolCall(call), extras) => {

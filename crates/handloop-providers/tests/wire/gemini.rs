@@ -51,7 +51,10 @@ async fn unsigned_text_is_joined_and_a_signature_stays_on_its_own_part() {
 #[tokio::test]
 async fn after_a_malformed_call_the_model_is_asked_again() {
     let server = Server::start([
-        Reply::events([json!({"candidates": [{"finishReason": "MALFORMED_FUNCTION_CALL"}]})]),
+        Reply::events([chunk(
+            json!([{"text": "I will edit it."}]),
+            Some("MALFORMED_FUNCTION_CALL"),
+        )]),
         says("Done."),
     ])
     .await;
@@ -64,7 +67,7 @@ async fn after_a_malformed_call_the_model_is_asked_again() {
         .unwrap();
     assert_eq!(
         (run.replies().next().unwrap().finish(), run.answer()),
-        (Finish::Other, Some("Done."))
+        (Finish::BrokenCall, Some("Done."))
     );
 }
 

@@ -53,7 +53,7 @@ fn check_response(response: &Response, expected: &Value, case: &str) {
         "text": message.text(),
         "reasoning": message.reasoning(),
         "tool_calls": calls.collect::<Vec<_>>(),
-        "finish": if response.finish() == Finish::Unfinished { Finish::Other } else { response.finish() },
+        "finish": if matches!(response.finish(), Finish::Unfinished | Finish::BrokenCall) { Finish::Other } else { response.finish() },
         "usage": usage.total().map(|_| json!({
             "input": usage.input.unwrap_or(0),
             "output": usage.output.unwrap_or(0),

@@ -106,6 +106,10 @@ async fn long_output_keeps_its_head_and_tail_within_budget() {
             && text.len() <= 32 << 10
     );
     assert_mentions(&text, &["of 1288902 bytes omitted"]);
+    let long_line =
+        run(&shell, "echo start; seq -s' ' 90000 | tr '\\n' ' '; echo error: bad; echo done", 60)
+            .await;
+    assert_mentions(&long_line.unwrap(), &["start\n1 2 3", "error: bad\ndone"]);
     for endless in ["yes", "yes é | tr -d '\n'"] {
         let text = run(&shell, endless, 1).await.unwrap_err();
         assert!(text.len() <= 32 << 10 && text.contains("Timed out"));

@@ -83,7 +83,7 @@ pub(super) fn chat_ended(span: &Span, config: &Config, result: &Result<Response,
         Finish::ToolCalls => "tool_call",
         Finish::Length => "length",
         Finish::Refusal | Finish::ContentFilter => "content_filter",
-        Finish::Unfinished | Finish::Other => "other",
+        Finish::BrokenCall | Finish::Unfinished | Finish::Other => "other",
     };
     // A `tracing` field cannot be a list, so this is the JSON of one.
     span.record("gen_ai.response.finish_reasons", json!([finish]).to_string());

@@ -28,6 +28,8 @@ pub enum Finish {
     Refusal,
     /// The provider's filter stopped it. Its calls do not run.
     ContentFilter,
+    /// It wrote a call that the provider could not read. Its text is no answer.
+    BrokenCall,
     /// The provider paused a long turn, and goes on when it is sent this message back.
     Unfinished,
     /// Any other reason.

@@ -162,7 +162,9 @@ impl Reader<'_> {
         }
 
         let mut notify = |kind, text| reading.notice = Some(Notice { kind, text });
-        if prose.trim().is_empty() {
+        if self.finish == Finish::BrokenCall {
+            notify(NoticeKind::BrokenCall, wording::broken_call("the provider could not read it"));
+        } else if prose.trim().is_empty() {
             let cut_off = self.finish == Finish::Length;
             let text = if cut_off { wording::ONLY_REASONING } else { wording::EMPTY_REPLY };
             notify(NoticeKind::EmptyReply, text.into());

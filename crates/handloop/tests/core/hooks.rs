@@ -66,7 +66,8 @@ async fn a_hook_cannot_allow_calls_in_the_last_step() {
 
 #[tokio::test]
 async fn a_hooks_mistake_is_an_error_before_anything_is_sent() {
-    let mistakes: [(fn(&mut Step<'_>), &str); 3] = [
+    type Mistake = fn(&mut Step<'_>);
+    let mistakes: [(Mistake, &str); 3] = [
         (|step| step.set_tools(["ecko"]), "`ecko`"),
         (|step| step.set_tool_choice(ToolChoice::Tool("ecko".into())), "`ecko`"),
         (|step| step.set_messages([calls(&["echo"]).message().clone()]), "no result"),

@@ -23,7 +23,8 @@ async fn a_run_comes_back_whole_from_its_serialised_form() {
 #[tokio::test]
 async fn damaged_or_newer_records_are_refused_by_number() {
     let stored = serde_json::to_value(finish(agent(&busy(1).text("Done."))).await).unwrap();
-    let damages: [(fn(&mut Vec<Value>), &str); 4] = [
+    type Damage = fn(&mut Vec<Value>);
+    let damages: [(Damage, &str); 4] = [
         (|records| records[0]["created"]["version"] = 99.into(), "format version 99"),
         (|records| _ = records.remove(0), "record 1"),
         (|records| _ = records.remove(2), "record 3"),
