@@ -5,7 +5,6 @@
 use std::process::ExitCode;
 
 use clap::Parser;
-use handloop::Run;
 use handloop_examples::{Flags, finish, watch};
 
 const INSTRUCTIONS: &str = "You answer questions about the files of a project. First call \
@@ -15,7 +14,7 @@ const INSTRUCTIONS: &str = "You answer questions about the files of a project. F
 #[tokio::main]
 async fn main() -> anyhow::Result<ExitCode> {
     let flags = Flags::parse();
-    let mut run = Run::new(flags.required_prompt());
+    let mut run = flags.run().await?;
     let tools = flags.workspace().reading_tools();
     let agent = flags.agent().await?.instructions(INSTRUCTIONS).tools(tools).build()?;
 

@@ -6,7 +6,7 @@ use std::process::ExitCode;
 
 use clap::Parser;
 use handloop::{
-    Deltas, Loop, Model, ModelError, ModelErrorKind, ModelInfo, Request, Response, Run, ToolChoice,
+    Deltas, Loop, Model, ModelError, ModelErrorKind, ModelInfo, Request, Response, ToolChoice,
     async_trait, json,
 };
 use handloop_examples::{Flags, finish, watch};
@@ -43,7 +43,7 @@ impl Model for Grepper {
 #[tokio::main]
 async fn main() -> anyhow::Result<ExitCode> {
     let flags = Flags::parse();
-    let mut run = Run::new(flags.required_prompt());
+    let mut run = flags.run().await?;
     let agent = Loop::builder(Grepper).tool(flags.workspace().search_files());
     let agent = agent.max_steps(flags.max_steps.unwrap_or(20)).build()?;
 

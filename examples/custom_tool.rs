@@ -60,8 +60,8 @@ fn shop() -> GetOrder {
 
 #[tokio::main]
 async fn main() -> anyhow::Result<ExitCode> {
-    let flags = Flags::parse();
-    let mut run = Run::new(flags.prompt.as_deref().unwrap_or("What did order 4411 cost?"));
+    let flags = Flags::parse().or_prompt("What did order 4411 cost?");
+    let mut run = flags.run().await?;
     let agent = flags
         .agent()
         .await?

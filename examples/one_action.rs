@@ -5,13 +5,13 @@
 use std::process::ExitCode;
 
 use clap::Parser;
-use handloop::{Run, ToolChoice};
+use handloop::ToolChoice;
 use handloop_examples::{Flags, finish, watch};
 
 #[tokio::main]
 async fn main() -> anyhow::Result<ExitCode> {
     let flags = Flags::parse();
-    let mut run = Run::new(flags.required_prompt());
+    let mut run = flags.run().await?;
     let workspace = flags.workspace();
 
     let agent = (flags.agent().await?)

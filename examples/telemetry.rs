@@ -6,7 +6,6 @@
 use std::process::ExitCode;
 
 use clap::Parser;
-use handloop::Run;
 use handloop_examples::{Flags, finish, watch};
 use opentelemetry::trace::TracerProvider;
 use opentelemetry_sdk::trace::SdkTracerProvider;
@@ -22,7 +21,7 @@ async fn main() -> anyhow::Result<ExitCode> {
         .with(spans.with_filter("handloop=info".parse::<Targets>()?))
         .init();
 
-    let mut run = Run::new(flags.required_prompt());
+    let mut run = flags.run().await?;
     let agent = (flags.agent().await?)
         .name("librarian")
         .tools(flags.workspace().reading_tools())

@@ -26,9 +26,8 @@ struct Quote {
 
 #[tokio::main]
 async fn main() -> anyhow::Result<ExitCode> {
-    let flags = Flags::parse();
-    let mut run =
-        Run::new(flags.prompt.as_deref().unwrap_or("How much is the parcel with the code PX-7?"));
+    let flags = Flags::parse().or_prompt("How much is the parcel with the code PX-7?");
+    let mut run = flags.run().await?;
 
     let description = "Returns a parcel's city and price. Use it before you quote. It knows only parcels by their code.";
     let look_up = tool_fn("look_up_parcel", description, async |Parcel { code }| match &*code {

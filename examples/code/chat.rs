@@ -23,11 +23,15 @@ pub struct Chat {
 }
 
 impl Chat {
-    pub fn new(workspace: Workspace, window: Option<u64>) -> anyhow::Result<Self> {
+    pub fn new(
+        workspace: Workspace,
+        approvals: Approvals,
+        window: Option<u64>,
+    ) -> anyhow::Result<Self> {
         let (mut editor, writer) = Readline::new(String::new())?;
         // Its own echo would land in the middle of a line that is being streamed.
         editor.should_print_line_on(false, false);
-        let approvals = Approvals::default();
+
         Ok(Self {
             editor,
             writer,
@@ -39,9 +43,12 @@ impl Chat {
         })
     }
 
-    pub async fn run(mut self, agent: &Loop) -> anyhow::Result<()> {
-        let mut run = Run::default();
+    pub async fn run(mut self, agent: &Loop, mut run: Run) -> anyhow::Result<()> {
         self.line(DIM, HELP);
+        if run.outcome().is_none() && !run.messages().is_empty() {
+            let resumed = self.turn(agent, &mut run).await;
+            resumed.unwrap_or_else(|error| self.line(RED, &format!("{error:#}")));
+        }
         loop {
             let line = match self.ask(&self.meter(run.context_tokens())).await? {
                 ReadlineEvent::Line(line) if !line.trim().is_empty() => line,
@@ -73,8 +80,8 @@ impl Chat {
                     return Ok(());
                 }
             }
-            while let Some(call) = self.approvals.next(run)? {
-                self.print(&show::proposal(&self.workspace, &call, true).await);
+            while let Some((call, hold)) = self.approvals.next(run)? {
+                self.print(&show::proposal(&self.workspace, &call, hold, true).await);
                 let ReadlineEvent::Line(answer) = self.ask(show::QUESTION).await? else {
                     run.handle().cancel();
                     break;
@@ -94,7 +101,7 @@ impl Chat {
         if private.is_none() {
             run.observe(&observation);
         }
-        Ok(())
+        Ok(run.save().await?)
     }
 
     /// Shows events until they end, and passes on what is typed meanwhile.
@@ -130,6 +137,7 @@ impl Chat {
                 self.print(&inert(&text));
             }
             Event::Reset => self.line(DIM, "[the request failed; trying again]"),
+            Event::Compacted { .. } => self.line(DIM, "[older turns were compacted]"),
             Event::Noticed(notice) => self.line(DIM, &format!("! {}", brief(notice.text()))),
             Event::Replied(reply) => {
                 self.end_line();

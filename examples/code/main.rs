@@ -14,6 +14,8 @@ use handloop_examples::{Flags, finish, note, watch};
 use handloop_fs::Workspace;
 use handloop_shell::{Sandbox, Shell};
 
+use crate::{chat::Chat, show::Approvals};
+
 const INSTRUCTIONS: &str = "You are a coding agent in a project's folder. Read a file before you \
     change it, make the smallest change that does the task, and check it by running the tests. \
     Then say briefly what you did.";
@@ -35,9 +37,9 @@ struct Arguments {
 #[tokio::main]
 async fn main() -> anyhow::Result<ExitCode> {
     let Arguments { flags, yes, no_sandbox } = Arguments::parse();
-    let has_terminal = std::io::stdin().is_terminal();
-    let task = (flags.prompt.is_some() || !has_terminal).then(|| flags.required_prompt());
+    let is_chat = flags.prompt.is_none() && std::io::stdin().is_terminal();
     let workspace = flags.workspace();
+    let run = if is_chat { flags.run_or_empty().await? } else { flags.run().await? };
     let shell = match no_sandbox {
         true => Shell::unconfined(workspace.path())?,
         false => Shell::sandboxed(workspace.path(), Sandbox::new())
@@ -53,34 +55,43 @@ async fn main() -> anyhow::Result<ExitCode> {
         .tool(shell);
     let agent = if yes { builder } else { builder.ask_before_changes() }.build()?;
 
-    match task {
-        Some(task) => one_task(&agent, &workspace, task, flags.verbose).await,
-        None => chat::Chat::new(workspace, window)?.run(&agent).await.map(|()| ExitCode::SUCCESS),
+    let approvals = Approvals::new(yes);
+    match is_chat {
+        true => Chat::new(workspace, approvals, window)?
+            .run(&agent, run)
+            .await
+            .map(|()| ExitCode::SUCCESS),
+        false => one_task(&agent, run, &workspace, approvals, flags.verbose).await,
     }
 }
 
 async fn one_task(
     agent: &Loop,
+    mut run: Run,
     workspace: &Workspace,
-    task: &str,
+    mut approvals: Approvals,
     verbose: bool,
 ) -> anyhow::Result<ExitCode> {
-    let (mut run, mut approvals) = (Run::new(task), show::Approvals::default());
     loop {
         let outcome = watch(agent, &mut run, verbose).await?;
         if outcome.stop() != Stop::Paused {
             return Ok(finish(&run, &outcome));
         }
-        while let Some(call) = approvals.next(&mut run)? {
-            eprint!("{}", show::proposal(workspace, &call, std::io::stderr().is_terminal()).await);
+        while let Some((call, hold)) = approvals.next(&mut run)? {
+            eprint!(
+                "{}",
+                show::proposal(workspace, &call, hold, std::io::stderr().is_terminal()).await
+            );
             if !std::io::stdin().is_terminal() {
-                note("There is no terminal to ask on. --yes approves every write and command.");
+                note(
+                    "There is no terminal to ask on. Use one, or --yes for all but an interrupted call.",
+                );
                 return Ok(finish(&run, &outcome));
             }
             eprint!("{}", show::QUESTION);
             match read_line().await {
                 Some(answer) => approvals.decide(&mut run, &call, &answer)?,
-                None => return Ok(finish(&run, &outcome)),
+                None => return Ok(run.save().await.map(|()| finish(&run, &outcome))?),
             }
         }
     }

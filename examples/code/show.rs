@@ -27,9 +27,20 @@ pub fn diff(diff: &str) -> String {
 }
 
 /// All of what a call would do: its diff, or its whole command.
-pub async fn proposal(workspace: &Workspace, call: &ToolCall, in_colour: bool) -> String {
+pub async fn proposal(
+    workspace: &Workspace,
+    call: &ToolCall,
+    hold: Hold,
+    in_colour: bool,
+) -> String {
+    let warning = match hold {
+        Hold::Interrupted => {
+            "This was interrupted, and may have had its effect. Approving runs it again.\n"
+        }
+        _ => "",
+    };
     let arguments: Value = serde_json::from_str(call.arguments()).unwrap_or_default();
-    match workspace.preview(call).await {
+    let change = match workspace.preview(call).await {
         Some(Ok(changes)) if in_colour => diff(&changes),
         Some(Ok(changes)) => inert(&changes),
         Some(Err(refusal)) => {
@@ -39,23 +50,29 @@ pub async fn proposal(workspace: &Workspace, call: &ToolCall, in_colour: bool) -
         None => {
             inert(&format!("$ {}\n", arguments["command"].as_str().unwrap_or(call.arguments())))
         }
-    }
+    };
+    format!("{warning}{change}")
 }
 
-/// The tools that the person has approved for good.
-#[derive(Default)]
-pub struct Approvals(HashSet<String>);
+/// What is approved without asking. That never covers a call that a crash interrupted.
+pub struct Approvals {
+    all: bool,
+    tools: HashSet<String>,
+}
 
 impl Approvals {
+    pub fn new(all: bool) -> Self {
+        Self { all, tools: HashSet::new() }
+    }
+
     /// The next held call that the person must decide.
-    pub fn next(&self, run: &mut Run) -> Result<Option<ToolCall>, Error> {
+    pub fn next(&self, run: &mut Run) -> Result<Option<(ToolCall, Hold)>, Error> {
         loop {
-            let held = run.held().next().map(|(call, hold)| (call.clone(), hold));
-            match held {
-                Some((call, Hold::Approval)) if self.0.contains(call.name()) => {
+            match run.held().next() {
+                Some((call, Hold::Approval)) if self.all || self.tools.contains(call.name()) => {
                     run.approve(call.id())?
                 }
-                other => return Ok(other.map(|(call, _)| call)),
+                other => return Ok(other),
             }
         }
     }
@@ -64,7 +81,7 @@ impl Approvals {
         match answer.trim().to_lowercase().as_str() {
             "y" | "yes" => run.approve(call.id()),
             "a" | "always" => {
-                self.0.insert(call.name().into());
+                self.tools.insert(call.name().into());
                 run.approve(call.id())
             }
             "" | "n" | "no" => run.deny(call.id(), "The user said no."),

@@ -1,7 +1,7 @@
 use std::path::PathBuf;
 
 use clap::{CommandFactory, Parser, error::ErrorKind, value_parser};
-use handloop::{AnyModel, Loop, LoopBuilder, ModelErrorKind, Settings};
+use handloop::{AnyModel, FileJournal, Loop, LoopBuilder, ModelErrorKind, Run, Settings};
 use handloop_fs::Workspace;
 use handloop_local::LocalModel;
 use handloop_providers::Provider;
@@ -30,6 +30,10 @@ pub struct Flags {
     #[arg(long, value_name = "N", value_parser = value_parser!(u32).range(1..))]
     pub max_steps: Option<u32>,
 
+    /// Keep the run in this file. A prompt continues it, and no prompt resumes it
+    #[arg(long, value_name = "FILE")]
+    pub journal: Option<PathBuf>,
+
     /// The model's context window, so that tool output is kept to fit it
     #[arg(long, value_name = "TOKENS", value_parser = value_parser!(u64).range(256..))]
     pub context_window: Option<u64>,
@@ -48,15 +52,42 @@ pub struct Flags {
 }
 
 impl Flags {
-    /// The prompt, for an example that cannot do without.
-    pub fn required_prompt(&self) -> &str {
-        let prompt = self.prompt.as_deref().filter(|prompt| !prompt.trim().is_empty());
-        prompt.unwrap_or_else(|| wrong_usage("give a prompt, in quotes"))
+    /// The run that the prompt begins, or the journal's with the prompt as its next turn.
+    pub async fn run(&self) -> anyhow::Result<Run> {
+        // Checked first, so that wrong usage leaves no file behind.
+        let can_resume =
+            self.journal.as_ref().is_some_and(|path| path.metadata().is_ok_and(|it| it.len() > 0));
+        if self.prompt.as_ref().map_or(!can_resume, |prompt| prompt.trim().is_empty()) {
+            wrong_usage("give a prompt, in quotes, or the --journal of a run to resume");
+        }
+        self.run_or_empty().await
     }
 
-    /// The folder that `--root` names.
+    /// Like [`run`](Self::run), but it can have no messages yet.
+    pub async fn run_or_empty(&self) -> anyhow::Result<Run> {
+        let mut run = match &self.journal {
+            Some(path) => Run::open(FileJournal::open(path).await?).await?,
+            None => Run::default(),
+        };
+        match &self.prompt {
+            Some(prompt) => run.push(prompt),
+            None => run.reopen(),
+        }
+        Ok(run)
+    }
+
+    /// Uses this prompt if there is neither one nor a journal.
+    #[must_use]
+    pub fn or_prompt(mut self, prompt: &str) -> Self {
+        self.prompt = self.prompt.or(self.journal.is_none().then(|| prompt.into()));
+        self
+    }
+
+    /// The folder that `--root` names, without the journal.
     pub fn workspace(&self) -> Workspace {
-        Workspace::open(&self.root).unwrap_or_else(|error| wrong_usage(error))
+        let builder =
+            self.journal.iter().fold(Workspace::builder(&self.root), |it, path| it.hide_path(path));
+        builder.open().unwrap_or_else(|error| wrong_usage(error))
     }
 
     /// A loop with the model, settings and step cap that the flags choose.
@@ -91,6 +122,7 @@ impl Flags {
     }
 }
 
-fn wrong_usage(problem: impl std::fmt::Display) -> ! {
+/// Explains, and exits with status 2.
+pub fn wrong_usage(problem: impl std::fmt::Display) -> ! {
     Flags::command().error(ErrorKind::InvalidValue, problem).exit()
 }

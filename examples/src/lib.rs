@@ -5,7 +5,7 @@ mod local;
 mod progress;
 mod terminal;
 
-pub use flags::Flags;
+pub use flags::{Flags, wrong_usage};
 pub use progress::{call_line, finish, watch};
 pub use terminal::{brief, inert, note};
 
@@ -25,6 +25,8 @@ mod docs {
         providers "docs/providers.md"
         shell "docs/shell.md"
         local "docs/local-model.md"
+        long_runs "docs/long-runs.md"
+        mcp "docs/mcp.md"
         sloppy_models "docs/sloppy-models.md"
         the_loop "docs/loop.md"
         tools "docs/tools.md"

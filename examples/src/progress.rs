@@ -46,6 +46,9 @@ fn show(event: &Event, status: &mut StatusLine, verbose: bool) {
                 if verbose { result.text().replace('\n', "\n  ") } else { brief(result.text()) };
             note(format!("{mark} {text}"));
         }
+        Event::Compacted { before_tokens, after_tokens, .. } => {
+            note(format!("! compacted from {before_tokens} tokens to {after_tokens}"))
+        }
         Event::Noticed(notice) => note(format!("! {}", brief(notice.text()))),
         _ => {}
     }

@@ -111,7 +111,7 @@ impl Engine {
         let mut cache = match best {
             // Another run may still want the rest of it.
             Some((shared, at)) if shared < self.caches[at].tokens.len() && held <= room => {
-                self.caches[at].clone()
+                self.caches[at].prefix(shared)
             }
             Some((_, at)) => {
                 held -= self.caches[at].tokens.len();

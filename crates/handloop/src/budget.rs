@@ -60,6 +60,34 @@ impl Budget {
         self
     }
 
+    /// What each of `calls` calls may spend, with enough kept back for the answer after them.
+    pub(crate) fn allowance(&self, spent: Spend, next: Spend, calls: usize) -> Self {
+        let reserved = spent.tokens.saturating_add(next.tokens.saturating_mul(2));
+        Self {
+            tokens: self.tokens.map(|limit| limit.saturating_sub(reserved) / calls as u64),
+            calls: self.calls.map(|limit| limit.saturating_sub(spent.calls) / calls as u64),
+            cost: self.cost.map(|limit| (limit - spent.cost - 2.0 * next.cost) / calls as f64),
+            time_us: None,
+        }
+    }
+
+    /// This budget, or what has been spent plus `allowance` where that is less.
+    pub(crate) fn within(self, allowance: Self, spent: Spend) -> Self {
+        let least = |own: Option<u64>, more: Option<u64>, spent: u64| {
+            own.into_iter().chain(more.map(|it| it.saturating_add(spent))).min()
+        };
+        Self {
+            tokens: least(self.tokens, allowance.tokens, spent.tokens),
+            calls: least(self.calls, allowance.calls, spent.calls),
+            cost: self
+                .cost
+                .into_iter()
+                .chain(allowance.cost.map(|it| it + spent.cost))
+                .reduce(f64::min),
+            time_us: self.time_us,
+        }
+    }
+
     /// The limit that leaves no room for a request costing `next`. Time is left out, since a
     /// request that takes too long can be cut short.
     pub(crate) fn forbids(&self, spent: Spend, next: Spend) -> Option<Stop> {

@@ -4,8 +4,8 @@ use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
 
 use crate::{
-    AfterTool, AnyModel, AnyTool, BeforeTool, Budget, Effect, Error, ErrorKind, Hooks, Loop, Model,
-    Permission, Run, Settings, Step, ToolDefinition,
+    AfterTool, AnyModel, AnyTool, BeforeTool, Budget, Compactor, Effect, Error, ErrorKind, Hooks,
+    Loop, Model, Permission, Run, Settings, Step, Summarize, ToolDefinition,
     answer::AnswerType,
     driver::Config,
     hooks::{AfterToolFn, BeforeToolFn, PrepareStepFn},
@@ -34,6 +34,8 @@ impl LoopBuilder {
             hooks: Vec::new(),
             stop_conditions: Vec::new(),
             trace_content: false,
+            compactor: Some(Arc::new(Summarize::new())),
+            max_depth: 3,
         };
         Self { config, tools: Vec::new() }
     }
@@ -77,7 +79,7 @@ impl LoopBuilder {
 
     /// Adds hooks that can await.
     pub fn hooks(mut self, hooks: impl Hooks) -> Self {
-        self.config.hooks.push(Box::new(hooks));
+        self.config.hooks.push(Arc::new(hooks));
         self
     }
 
@@ -109,7 +111,7 @@ impl LoopBuilder {
 
     /// Ends the turn when `condition` holds after a step. It may be asked more than once a step.
     pub fn stop_when(mut self, condition: impl Fn(&Run) -> bool + Send + Sync + 'static) -> Self {
-        self.config.stop_conditions.push(Box::new(condition));
+        self.config.stop_conditions.push(Arc::new(condition));
         self
     }
 
@@ -205,6 +207,26 @@ impl LoopBuilder {
     /// default is 2.
     pub fn answer_retries(mut self, retries: u32) -> Self {
         self.config.rules.answer_retries = retries;
+        self
+    }
+
+    /// Sets how a history that nears the context window is made smaller. The default is [`Summarize`].
+    pub fn compactor(mut self, compactor: impl Compactor) -> Self {
+        self.config.compactor = Some(Arc::new(compactor));
+        self
+    }
+
+    /// Never compacts. A history that does not fit is then the model's error.
+    pub fn without_compaction(mut self) -> Self {
+        self.config.compactor = None;
+        self
+    }
+
+    /// Sets how many levels of [sub-agents](Loop::into_tool) there can be under this loop, up
+    /// to 16. The default is 3.
+    pub fn max_depth(mut self, levels: u8) -> Self {
+        // Each level nests its records deeper, and they must still be readable.
+        self.config.max_depth = levels.min(16);
         self
     }
 

@@ -28,6 +28,10 @@ pub enum ErrorKind {
     Tool,
     /// Messages or records do not make a valid run.
     History,
+    /// The journal could not be read or written. Nothing unrecorded was started.
+    Journal,
+    /// Another writer has taken over the run. Open it again to see how it stands.
+    Conflict,
     /// A decision names a call that is not waiting for one.
     Decision,
     /// The run has no answer of the type asked for.

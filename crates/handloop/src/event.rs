@@ -74,6 +74,22 @@ pub enum Event {
         /// What the tool attached for the host.
         data: Option<Value>,
     },
+    /// The history was made smaller.
+    #[non_exhaustive]
+    Compacted {
+        /// About how large the next request would have been.
+        before_tokens: u64,
+        /// About how large it is now.
+        after_tokens: u64,
+    },
+    /// Something happened in a sub-agent.
+    #[non_exhaustive]
+    Nested {
+        /// The id of the call that it serves.
+        call_id: String,
+        /// What happened.
+        event: Box<Event>,
+    },
     /// The loop stopped or paused. This is the last event, unless an error comes first.
     Stopped(Outcome),
 }
@@ -82,6 +98,7 @@ impl Event {
     fn backlog(&self) -> usize {
         match self {
             Self::Progress { text, .. } => size_of::<Self>() + text.len(),
+            Self::Nested { event, .. } => event.backlog(),
             _ => 0,
         }
     }

@@ -28,12 +28,15 @@
 mod answer;
 mod budget;
 mod builder;
+mod compaction;
+mod decisions;
 mod driver;
 mod error;
 mod event;
 mod handle;
 mod hooks;
 mod id;
+mod journal;
 mod json;
 mod machine;
 mod message;
@@ -56,18 +59,20 @@ pub use serde_json::{self, Value, json};
 pub use crate::{
     budget::Budget,
     builder::LoopBuilder,
+    compaction::{Compaction, Compactor, Summarize},
     driver::{Loop, Observation},
     error::{Error, ErrorKind},
     event::{Event, Events},
     handle::RunHandle,
     hooks::{AfterTool, BeforeTool, Hooks, Permission, Step},
+    journal::{Append, FileJournal, Journal, JournalError, MemoryJournal},
     message::{Content, Media, Message, Origin, Part, Role, Status, ToolCall, ToolResult},
     model::{
         AnyModel, Delta, Deltas, Effort, Fallback, Finish, Model, ModelError, ModelErrorKind,
         ModelInfo, Prices, Request, Response, Scratch, Settings, ToolChoice, Usage,
     },
     outcome::{Outcome, Stop},
-    record::{Hold, Notice, NoticeKind, Record, Reply},
+    record::{Compacted, Hold, Notice, NoticeKind, Record, Reply},
     run::Run,
     tool::{
         AnyTool, Context, Effect, OrTell, Tool, ToolArgs, ToolDefinition, ToolError, ToolOptions,

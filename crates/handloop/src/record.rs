@@ -5,10 +5,17 @@ use std::{sync::Arc, time::Duration};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::{Effect, Finish, Message, Outcome, Stop, ToolResult, Usage, output::Share};
+use crate::{
+    Effect, Finish, Message, Outcome, Stop, ToolResult, Usage, compaction::Piece, output::Share,
+    wording,
+};
 
 /// The version of the stored format that this release writes, and the newest that it reads.
 pub(crate) const VERSION: u32 = 1;
+
+pub(crate) fn too_new(version: u64) -> String {
+    format!("has format version {version}, and this release reads up to {VERSION}")
+}
 
 /// One thing that happened in a run. Records are only ever appended, and any prefix of a run's
 /// records is a valid run.
@@ -100,6 +107,19 @@ pub enum Record {
         /// The run's working time so far, in microseconds.
         at_us: u64,
     },
+    /// The sub-agent that serves a call added this to its own records.
+    #[non_exhaustive]
+    Nested {
+        /// The call.
+        call: Arc<str>,
+        /// The sub-agent's record.
+        record: Box<Record>,
+    },
+    /// The history was made smaller.
+    Compacted(Compacted),
+    /// A turn that had been cancelled or had failed was [taken up again](crate::Run::reopen).
+    #[non_exhaustive]
+    Reopened {},
     /// The turn ended.
     #[non_exhaustive]
     Stopped {
@@ -111,6 +131,16 @@ pub enum Record {
 }
 
 impl Record {
+    /// What the model calls in it cost, however deeply it is nested.
+    pub(crate) fn usage(&self) -> Usage {
+        match self {
+            Self::Replied(reply) => reply.usage,
+            Self::Compacted(compacted) => compacted.usage,
+            Self::Nested { record, .. } => record.usage(),
+            _ => Usage::default(),
+        }
+    }
+
     /// The result of a call that the loop or the host settled, not its tool.
     pub(crate) fn settled(result: ToolResult, at_us: u64) -> Self {
         Self::Finished { result, data: None, answer: None, at_us }
@@ -126,6 +156,8 @@ pub enum Hold {
     Approval,
     /// It is a write that started and never reported back. Approving runs it **again**.
     Interrupted,
+    /// Its tool [suspended](crate::Context::suspend) it. Approving runs the tool again.
+    Suspended,
 }
 
 /// Words from the loop to the model, which reads them as a user message.
@@ -187,6 +219,8 @@ pub struct Reply {
     pub(crate) model: String,
     pub(crate) usage: Usage,
     pub(crate) context_tokens: u64,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) context_window: Option<u64>,
     pub(crate) output_share: Share,
     pub(crate) took_us: u64,
     pub(crate) at_us: u64,
@@ -241,5 +275,42 @@ impl Reply {
     /// How many models of a [`Fallback`](crate::Fallback) failed before this one responded.
     pub fn fallbacks(&self) -> u32 {
         self.fallbacks
+    }
+}
+
+/// One compaction of a run's history.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Compacted {
+    pub(crate) pieces: Vec<Piece>,
+    pub(crate) usage: Usage,
+    pub(crate) before_tokens: u64,
+    pub(crate) after_tokens: u64,
+    /// The model that refused the history for its size, if one did.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) too_large_for: Option<String>,
+}
+
+impl Compacted {
+    /// About how large the next request would have been.
+    pub fn before_tokens(&self) -> u64 {
+        self.before_tokens
+    }
+
+    /// About how large it is now.
+    pub fn after_tokens(&self) -> u64 {
+        self.after_tokens
+    }
+
+    /// What the compactor's own requests cost.
+    pub fn usage(&self) -> Usage {
+        self.usage
+    }
+
+    /// What the default compactor's model wrote.
+    pub(crate) fn summary(&self) -> Option<String> {
+        self.pieces.iter().find_map(|piece| match piece {
+            Piece::New(message) => wording::summary_in(&message.text()).map(Into::into),
+            Piece::Kept(..) => None,
+        })
     }
 }

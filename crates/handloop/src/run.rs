@@ -3,9 +3,17 @@ use std::{fmt, sync::Arc, time::Duration};
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de::DeserializeOwned};
 
 use crate::{
-    Error, ErrorKind, Event, Events, Hold, Message, Outcome, Record, Reply, RunHandle, Scratch,
-    Status, Stop, ToolCall, ToolOutput, ToolResult, Usage, event::Feed, handle::Mailbox,
-    machine::Machine, message::history, output, record::VERSION, sync::lock, tool::Values, wording,
+    Error, ErrorKind, Event, Events, Message, Outcome, Record, Reply, RunHandle, Scratch, Stop,
+    Usage,
+    event::Feed,
+    handle::Mailbox,
+    journal::Link,
+    machine::Machine,
+    message::history,
+    output,
+    record::{VERSION, too_new},
+    sync::lock,
+    tool::Values,
 };
 
 /// One conversation with an agent, over any number of user turns.
@@ -14,7 +22,8 @@ use crate::{
 /// run stays valid. It serialises as its [records](Self::records).
 pub struct Run {
     pub(crate) id: Arc<str>,
-    records: Vec<Record>,
+    pub(crate) records: Vec<Record>,
+    pub(crate) link: Option<Link>,
     pub(crate) machine: Machine,
     pub(crate) mailbox: Arc<Mailbox>,
     pub(crate) feed: Feed,
@@ -34,6 +43,7 @@ impl Run {
         Self {
             records: vec![Record::Created { version, id: id.clone() }],
             id,
+            link: None,
             machine: Machine::default(),
             mailbox: Arc::default(),
             feed: Feed::default(),
@@ -63,23 +73,54 @@ impl Run {
     /// # Errors
     /// If they are from a newer release, or one cannot follow those before it.
     pub fn from_records(records: impl IntoIterator<Item = Record>) -> Result<Self, Error> {
-        let invalid = |problem: String| Error::new(ErrorKind::History, problem);
+        Self::fold(records)
+            .map_err(|(at, why)| Error::new(ErrorKind::History, format!("record {} {why}", at + 1)))
+    }
+
+    /// Fails with the position of the record that is wrong.
+    pub(crate) fn fold(records: impl IntoIterator<Item = Record>) -> Result<Self, (usize, String)> {
         let mut records = records.into_iter();
-        let Some(Record::Created { version, id }) = records.next() else {
-            return Err(invalid("record 1 is not the start of a run".into()));
+        let mut run = match records.next() {
+            Some(Record::Created { version, .. }) if version > VERSION => {
+                return Err((0, too_new(version.into())));
+            }
+            Some(Record::Created { version, id }) => Self::empty(id, version),
+            _ => return Err((0, "is not the start of a run".into())),
         };
-        if version > VERSION {
-            return Err(invalid(format!(
-                "record 1 has format version {version}, and this release reads up to {VERSION}"
-            )));
-        }
-        let mut run = Self::empty(id, version);
-        for (record, number) in records.zip(2..) {
-            let applied = run.machine.apply(&record);
-            applied.map_err(|why| invalid(format!("record {number} is out of place: {why}")))?;
+        for (record, at) in records.zip(1..) {
+            run.machine.apply(&record).map_err(|why| (at, format!("is out of place: {why}")))?;
             run.records.push(record);
         }
         Ok(run)
+    }
+
+    /// A new run, with an id of its own and no journal, that has this one's first `steps` steps
+    /// and is about to take the next. With more steps than there are, it has them all.
+    pub fn fork(&self, steps: usize) -> Self {
+        let replies =
+            self.records.iter().enumerate().filter(|(_, it)| matches!(it, Record::Replied(_)));
+        let end = replies.map(|(at, _)| at).nth(steps).unwrap_or(self.records.len());
+        let mut fork = Self::default();
+        fork.values = self.values.clone();
+        self.records[1..end].iter().for_each(|record| fork.record(record.clone()));
+        fork
+    }
+
+    /// A copy of the run of the sub-agent that served a call, if one did.
+    pub fn sub_run(&self, call_id: &str) -> Option<Self> {
+        let own = self.records.iter().filter_map(|record| match record {
+            Record::Nested { call, record } if &**call == call_id => Some(Record::clone(record)),
+            _ => None,
+        });
+        Self::fold(own).ok()
+    }
+
+    /// Takes up a turn that was cancelled or failed, so that running again goes on with it. Its
+    /// interrupted calls keep their results. A turn that ended in any other way stays ended.
+    pub fn reopen(&mut self) {
+        if self.outcome().is_some_and(|it| matches!(it.stop, Stop::Cancelled | Stop::Failed)) {
+            self.record(Record::Reopened {});
+        }
     }
 
     /// Begins another user turn. Calls that are still open are closed without running, and queued
@@ -191,56 +232,6 @@ impl Run {
         taken_in.chain(posted).collect()
     }
 
-    /// The calls that wait for the host. [Approve](Self::approve), [deny](Self::deny) or
-    /// [supply](Self::supply) each, then run again.
-    pub fn held(&self) -> impl Iterator<Item = (&ToolCall, Hold)> {
-        self.machine.step.iter().flat_map(|step| step.held())
-    }
-
-    /// Lets a held call run, with the name and arguments that are on record for it.
-    ///
-    /// # Errors
-    /// If no call with that id is held.
-    pub fn approve(&mut self, call_id: &str) -> Result<(), Error> {
-        let (call, _) = self.held_call(call_id)?;
-        self.record(Record::Allowed { call: call.id });
-        Ok(())
-    }
-
-    /// Refuses a held call, for a reason that the model reads.
-    ///
-    /// # Errors
-    /// If no call with that id is held.
-    pub fn deny(&mut self, call_id: &str, reason: &str) -> Result<(), Error> {
-        let result = match self.held_call(call_id)? {
-            (call, Hold::Interrupted) => {
-                ToolResult::new(&call, Status::Interrupted, wording::not_repeated(reason))
-            }
-            (call, _) => ToolResult::new(&call, Status::Denied, wording::denied(reason)),
-        };
-        self.record(Record::settled(result, self.machine.spent.time_us));
-        Ok(())
-    }
-
-    /// Gives a held call its output without running the tool: a person's reply, or the result of
-    /// work done elsewhere. The output budget applies.
-    ///
-    /// # Errors
-    /// If no call with that id is held.
-    pub fn supply(&mut self, call_id: &str, output: impl Into<ToolOutput>) -> Result<(), Error> {
-        let (call, _) = self.held_call(call_id)?;
-        let (budget, at_us) = (self.output_share().bytes(None), self.machine.spent.time_us);
-        self.record(output::finished(&call, Status::Ok, output.into(), budget, at_us));
-        Ok(())
-    }
-
-    fn held_call(&self, id: &str) -> Result<(ToolCall, Hold), Error> {
-        let found = self.held().find(|(call, _)| call.id() == id);
-        found.map(|(call, hold)| (call.clone(), hold)).ok_or_else(|| {
-            Error::new(ErrorKind::Decision, format!("no call with the id {id:?} is held"))
-        })
-    }
-
     /// What each call of the open step may return.
     pub(crate) fn output_share(&self) -> output::Share {
         self.machine.step.as_ref().map(|step| step.reply.output_share).unwrap_or_default()
@@ -265,6 +256,10 @@ impl Run {
         let call = |id: &str| self.machine.step.as_ref()?.call(id).cloned();
         Some(match record {
             Record::Replied(reply) => Event::Replied(reply.clone()),
+            Record::Compacted(compacted) => Event::Compacted {
+                before_tokens: compacted.before_tokens,
+                after_tokens: compacted.after_tokens,
+            },
             Record::Noticed(notice) => Event::Noticed(notice.clone()),
             Record::Delivered { index } => {
                 Event::Delivered(self.machine.queue.get(*index)?.0.clone())

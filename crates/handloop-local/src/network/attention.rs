@@ -90,8 +90,8 @@ impl Head {
         self.key_scales.truncate(positions);
         self.value_scales.truncate(positions);
         // Or else a cache that was once long would keep its memory, uncounted.
-        self.keys.shrink_to(2 * self.keys.len());
-        self.values.shrink_to(2 * self.values.len());
+        self.keys.shrink_to_fit();
+        self.values.shrink_to_fit();
     }
 
     fn push(&mut self, key: &[f32], value: &[f32]) {

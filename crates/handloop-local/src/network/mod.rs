@@ -70,13 +70,23 @@ impl Matrix {
 }
 
 /// The keys and values of the tokens that the network has read.
-#[derive(Clone)]
 pub(crate) struct Cache {
     pub(crate) tokens: Vec<u32>,
     layers: Vec<Vec<Head>>,
 }
 
 impl Cache {
+    /// A copy of its first tokens, made a head at a time so that there are never two of the whole.
+    pub(crate) fn prefix(&self, tokens: usize) -> Self {
+        let cut = |head: &Head| {
+            let mut head = head.clone();
+            head.truncate(tokens);
+            head
+        };
+        let layers = self.layers.iter().map(|heads| heads.iter().map(cut).collect()).collect();
+        Self { tokens: self.tokens[..tokens].into(), layers }
+    }
+
     pub(crate) fn truncate(&mut self, tokens: usize) {
         self.tokens.truncate(tokens);
         self.layers.iter_mut().flatten().for_each(|head| head.truncate(tokens));

@@ -1,18 +1,19 @@
-//! Reviewing calls and running them, so that nothing a tool does can break the run.
+//! Reviewing a step's calls, and running them.
 
-use std::{any::Any, panic::AssertUnwindSafe, sync::Arc, time::Duration};
+use std::{future::poll_fn, task::Poll};
 
-use futures::FutureExt;
-use serde_json::Value;
-use tokio::task::JoinSet;
+use futures::future::Either;
+use tokio::{sync::mpsc, task::JoinSet};
 use tracing::Instrument;
 
-use super::{Clock, Config, Loop, spans};
+use super::{
+    Clock, Loop,
+    delegate::{Parent, Relay},
+    job::arguments,
+    spans,
+};
 use crate::{
-    AfterTool, BeforeTool, Context, Error, ErrorKind, Hold, Permission, Record, Run, Status,
-    ToolCall, ToolError, ToolOutput, ToolResult,
-    output::{self, Share},
-    tool::{BoxError, CallSite, Values},
+    BeforeTool, Error, ErrorKind, Hold, Permission, Record, Run, Status, ToolCall, ToolResult,
     wording,
 };
 
@@ -39,154 +40,70 @@ impl Loop {
         verdict
     }
 
-    /// Runs the calls together and records each result as it comes. If the run is halted, it
-    /// returns with calls still open, and the machine closes them.
+    /// Runs the calls together and stores each result as it comes. Returns a tool's fatal error.
+    /// After that or a halt, calls are still open, and the machine closes them.
     pub(super) async fn execute(
         &self,
         run: &mut Run,
         calls: Vec<ToolCall>,
         clock: &Clock,
-    ) -> Result<(), Error> {
+    ) -> Result<Option<Error>, Error> {
+        let rules = &self.config.rules;
         for call in &calls {
-            let effect = self.config.rules.tools.effect(call.name());
-            run.record(Record::Started { call: call.id.clone(), effect });
+            run.record(Record::Started {
+                call: call.id.clone(),
+                effect: rules.tools.effect(call.name()),
+            });
         }
+        run.save().await?;
+
         // Each call is a task of its own, so one that blocks its thread cannot hold up a cancel.
         let mut tasks = JoinSet::new();
+        let (sender, mut relayed) = mpsc::unbounded_channel();
+        let allowance =
+            rules.budget.allowance(run.machine.spent, run.machine.next_request(rules), calls.len());
         for call in calls {
+            let child = run.machine.step.as_ref().and_then(|step| step.child(call.id()));
+            let earlier = child.map(|(_, records)| records.clone()).unwrap_or_default();
+            let relay = Relay { call: call.id.clone(), earlier, sender: sender.clone() };
+            let parent =
+                Parent { config: self.config.clone(), allowance, journal: Some(relay).into() };
             let span = spans::tool(&self.config, &call);
-            tasks.spawn(self.job(run, call, run.output_share(), clock).run().instrument(span));
+            tasks.spawn(
+                self.job(run, call, parent, run.output_share(), clock).run().instrument(span),
+            );
         }
-        while let Some(Some(joined)) = clock.unless_halted(tasks.join_next()).await {
-            // A job catches every panic, so it fails only when the runtime shuts down.
-            let mut done =
-                joined.map_err(|error| Error::new(ErrorKind::Tool, error.to_string()))?;
-            let fatal = done.take_fatal();
-            run.record(output::finished(
-                &done.call,
-                done.status,
-                done.output,
-                done.budget,
-                clock.now(),
-            ));
-            fatal?;
-        }
-        Ok(())
-    }
-
-    pub(super) fn job(&self, run: &Run, call: ToolCall, share: Share, clock: &Clock) -> Job {
-        let rules = &self.config.rules;
-        let options = rules.tools.get(call.name()).map(|tool| tool.options()).unwrap_or_default();
-        // Under a time budget, a slow tool must leave time for the answer.
-        let answer_time = Duration::from_micros(run.machine.next_request(rules).time_us) * 2;
-        let spare = clock.time_left().and_then(|left| left.checked_sub(answer_time));
-        let timeout = options.timeout.unwrap_or(self.config.tool_timeout);
-        let site = CallSite {
-            run_id: run.id.clone(),
-            call_id: call.id.clone(),
-            feed: run.feed.clone(),
-            cancelled: Default::default(),
-        };
-        Job {
-            config: self.config.clone(),
-            site: Arc::new(site),
-            values: run.values.clone(),
-            timeout: timeout.into_iter().chain(spare).min(),
-            budget: share.bytes(options.output_budget),
-            call,
+        loop {
+            let next = poll_fn(|cx| match relayed.poll_recv(cx) {
+                Poll::Ready(Some(batch)) => Poll::Ready(Either::Left(batch)),
+                _ => tasks.poll_join_next(cx).map(Either::Right),
+            });
+            match clock.unless_halted(next).await {
+                Some(Either::Left((records, stored))) => {
+                    // A sub-agent that was given up on can still have sent something.
+                    let is_open = |run: &Run, id: &str| {
+                        run.machine.step.as_ref().is_some_and(|it| it.call(id).is_some())
+                    };
+                    if matches!(records.first(), Some(Record::Nested { call, .. }) if is_open(run, call))
+                    {
+                        records.into_iter().for_each(|record| run.record(record));
+                        run.save().await?;
+                        let _ = stored.send(());
+                    }
+                }
+                Some(Either::Right(Some(joined))) => {
+                    // A job catches every panic, so it fails only when the runtime shuts down.
+                    let mut done =
+                        joined.map_err(|error| Error::new(ErrorKind::Tool, error.to_string()))?;
+                    let fatal = done.take_fatal().err();
+                    run.record(done.into_record(clock.now()));
+                    if fatal.is_some() {
+                        return Ok(fatal);
+                    }
+                    run.save().await?;
+                }
+                Some(Either::Right(None)) | None => return Ok(None),
+            }
         }
     }
-}
-
-/// One call, with all that it needs to run apart from its run.
-pub(super) struct Job {
-    config: Arc<Config>,
-    call: ToolCall,
-    site: Arc<CallSite>,
-    values: Values,
-    timeout: Option<Duration>,
-    budget: usize,
-}
-
-pub(super) struct Done {
-    call: ToolCall,
-    pub(super) status: Status,
-    pub(super) output: ToolOutput,
-    pub(super) budget: usize,
-    fatal: Option<BoxError>,
-}
-
-impl Done {
-    pub(super) fn take_fatal(&mut self) -> Result<(), Error> {
-        let Some(cause) = self.fatal.take() else { return Ok(()) };
-        let message = format!("the tool `{}` failed fatally", self.call.name());
-        Err(Error::new(ErrorKind::Tool, message).caused_by(cause))
-    }
-}
-
-impl Job {
-    pub(super) async fn run(self) -> Done {
-        let reviewed = match self.call_tool().await {
-            Ok(output) => self.after_tool(Status::Ok, output).await,
-            Err(error) if error.is_fatal() => Err(error.into_error()),
-            Err(error) => self.after_tool(Status::Failed, error.message().into()).await,
-        };
-        let (status, output, fatal) = match reviewed {
-            Ok((status, output)) => (status, output, None),
-            Err(cause) => (Status::Failed, wording::FATAL.into(), Some(cause)),
-        };
-        spans::tool_ended(&self.config, status, &output);
-        Done { call: self.call, status, output, budget: self.budget, fatal }
-    }
-
-    async fn call_tool(&self) -> Result<ToolOutput, ToolError> {
-        let (tools, name) = (&self.config.rules.tools, self.call.name());
-        // A stored run can be resumed by a loop with other tools.
-        let unknown = || ToolError::new(wording::unknown_tool(name, tools.names()));
-        let tool = tools.get(name).ok_or_else(unknown)?;
-        let context = Context::at(self.site.clone(), self.values.clone(), self.budget);
-
-        let mut abandoned = CancelOnDrop(Some(&self.site));
-        let call = AssertUnwindSafe(tool.call_with(arguments(&self.call), context)).catch_unwind();
-        let returned = match self.timeout {
-            Some(limit) => (tokio::time::timeout(limit, call).await)
-                .map_err(|_| ToolError::new(wording::timed_out(name, limit)))?,
-            None => call.await,
-        };
-        abandoned.0 = None;
-        returned.map_err(|panic| ToolError::new(wording::panicked(name, panic_message(&*panic))))?
-    }
-
-    /// A hook that panics is fatal, since it may have been about to redact the output.
-    async fn after_tool(
-        &self,
-        status: Status,
-        output: ToolOutput,
-    ) -> Result<(Status, ToolOutput), BoxError> {
-        let mut view = AfterTool { call: &self.call, values: &self.values, status, output };
-        for hooks in &self.config.hooks {
-            let ran = AssertUnwindSafe(hooks.after_tool(&mut view)).catch_unwind().await;
-            ran.map_err(|panic| format!("`after_tool` panicked: {}", panic_message(&*panic)))?;
-        }
-        Ok((view.status, view.output))
-    }
-}
-
-/// Tells whatever a tool began that nobody waits for it any more.
-struct CancelOnDrop<'a>(Option<&'a CallSite>);
-
-impl Drop for CancelOnDrop<'_> {
-    fn drop(&mut self) {
-        self.0.inspect(|site| site.cancelled.raise());
-    }
-}
-
-/// A call in a run holds valid JSON. If damaged records say otherwise, the schema refuses null.
-fn arguments(call: &ToolCall) -> Value {
-    serde_json::from_str(call.arguments()).unwrap_or_default()
-}
-
-fn panic_message(panic: &(dyn Any + Send)) -> &str {
-    let formatted = panic.downcast_ref::<String>().map(String::as_str);
-    formatted.or(panic.downcast_ref::<&str>().copied()).unwrap_or("no message")
 }

@@ -2,7 +2,10 @@
 
 mod ask;
 mod clock;
+mod compact;
+mod delegate;
 mod execute;
+mod job;
 mod observe;
 mod spans;
 
@@ -11,8 +14,8 @@ use std::{fmt, sync::Arc, time::Duration};
 use tracing::Instrument;
 
 use crate::{
-    AnyModel, Error, ErrorKind, Event, Hooks, LoopBuilder, Message, Model, Outcome, Record, Run,
-    Settings, Stop,
+    AnyModel, Compactor, Error, ErrorKind, Event, Hooks, LoopBuilder, Message, Model, Outcome,
+    Record, Run, Settings, Stop,
     machine::{Now, Task},
     rules::Rules,
 };
@@ -30,6 +33,7 @@ pub struct Loop {
 
 type Condition = dyn Fn(&Run) -> bool + Send + Sync;
 
+#[derive(Clone)]
 pub(crate) struct Config {
     pub(crate) model: AnyModel,
     pub(crate) name: String,
@@ -37,8 +41,10 @@ pub(crate) struct Config {
     pub(crate) settings: Settings,
     pub(crate) rules: Rules,
     pub(crate) tool_timeout: Option<Duration>,
-    pub(crate) hooks: Vec<Box<dyn Hooks>>,
-    pub(crate) stop_conditions: Vec<Box<Condition>>,
+    pub(crate) hooks: Vec<Arc<dyn Hooks>>,
+    pub(crate) stop_conditions: Vec<Arc<Condition>>,
+    pub(crate) compactor: Option<Arc<dyn Compactor>>,
+    pub(crate) max_depth: u8,
     pub(crate) trace_content: bool,
 }
 
@@ -67,7 +73,8 @@ impl Loop {
     /// reads run again and a write that had started [waits for the host](Run::held).
     ///
     /// # Errors
-    /// If the model gives no response, a tool fails fatally or a hook asks for the impossible.
+    /// If the model gives no response, a tool fails fatally, the journal fails or a hook asks for
+    /// the impossible.
     pub async fn run(&self, run: &mut Run) -> Result<Outcome, Error> {
         let span = spans::agent(&self.config, run);
         let steps = async {
@@ -87,7 +94,14 @@ impl Loop {
     /// # Errors
     /// As for [`run`](Self::run).
     pub async fn step(&self, run: &mut Run) -> Result<Option<Outcome>, Error> {
-        let result = self.advance(run).await;
+        let mut result = self.advance(run).await;
+        if !result
+            .as_ref()
+            .is_err_and(|it| matches!(it.kind(), ErrorKind::Journal | ErrorKind::Conflict))
+        {
+            let saved = run.save().await;
+            result = result.and_then(|outcome| saved.map(|()| outcome));
+        }
         if let Ok(Some(outcome)) = &result {
             run.feed.send(|| Event::Stopped(outcome.clone()));
         }
@@ -115,17 +129,13 @@ impl Loop {
                 Task::Ask { .. } if responded => return Ok(None),
                 Task::Ask { notice, last } => {
                     notice.into_iter().for_each(|notice| run.record(Record::Noticed(notice)));
-                    if let Some(reply) = clock.unless_halted(self.ask(run, last, &clock)).await {
-                        run.record(Record::Replied(Arc::new(reply?)));
-                        responded = true;
-                        self.check_priced(run)?;
-                    }
+                    responded = self.respond(run, last, &clock).await?;
                 }
                 Task::Review(call) => {
                     let verdict = clock.unless_halted(self.review(run, &call, at_us)).await;
                     verdict.into_iter().for_each(|record| run.record(record));
                 }
-                Task::Execute(calls) => fatal = self.execute(run, calls, &clock).await.err(),
+                Task::Execute(calls) => fatal = self.execute(run, calls, &clock).await?,
                 Task::Stop(outcome) => {
                     run.record(Record::Stopped { outcome: outcome.clone(), at_us });
                     run.mailbox.cancel.lower();

@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::{Clock, Loop, execute::Done};
+use super::{Clock, Loop, delegate::Parent, job::Done};
 use crate::{Budget, Error, Message, Record, Run, Status, ToolCall, ToolResult, output, wording};
 
 /// What came of a call that the host made with [`Loop::call_tool`]. The model knows nothing of it
@@ -59,7 +59,9 @@ impl Loop {
             .share(crate::Model::info(&self.config.model).context_window(), 1);
         let clock = Clock::start(run, &Budget::new());
         let mut task = tokio::task::JoinSet::new();
-        task.spawn(self.job(run, call.clone(), share, &clock).run());
+        let parent =
+            Parent { config: self.config.clone(), allowance: Budget::new(), journal: None.into() };
+        task.spawn(self.job(run, call.clone(), parent, share, &clock).run());
         let joined = clock.unless_halted(task.join_next()).await.flatten();
         run.feed.close();
 

@@ -2,10 +2,10 @@
 
 use std::sync::Arc;
 
-use super::{Machine, OpenStep, Turn, step::Phase};
+use super::{Machine, OpenStep, Turn, context::LEAST_WINDOW, step::Phase};
 use crate::{
-    Finish, Message, NoticeKind, Outcome, Record, Reply, Role, Status, Stop, ToolResult,
-    answer::ANSWER_TOOL, message::history,
+    Compacted, Finish, Message, NoticeKind, Outcome, Record, Reply, Role, Status, Stop, ToolResult,
+    Usage, answer::ANSWER_TOOL, compaction, message::history,
 };
 
 /// Why a record cannot follow those before it. Only damaged stored records give one.
@@ -30,7 +30,18 @@ impl Machine {
                 self.pass_time(*at_us);
                 self.finish(result, answer.as_deref())
             }
+            Record::Nested { call, record } => {
+                let more = self.open_step()?.nest(call, record)?;
+                self.spend(record.usage(), more.tokens);
+                self.spent.calls += more.calls;
+                Ok(())
+            }
             _ if self.step.is_some() => Err("a call before it has no result"),
+            Record::Compacted(compacted) => self.compact(compacted),
+            Record::Reopened {} => {
+                self.outcome = None;
+                Ok(())
+            }
             Record::Imported { messages } => {
                 history::check(messages).or(Err("its messages are not a valid history"))?;
                 for message in messages {
@@ -90,7 +101,7 @@ impl Machine {
     }
 
     fn add(&mut self, message: Message) {
-        self.added_tokens += message.estimated_tokens();
+        self.size.estimated += message.estimated_tokens();
         self.history.push(message);
     }
 
@@ -101,14 +112,34 @@ impl Machine {
         Ok(())
     }
 
+    fn spend(&mut self, usage: Usage, tokens: u64) {
+        self.usage += usage;
+        self.spent.tokens = self.spent.tokens.saturating_add(tokens);
+        self.spent.cost = self.usage.cost().unwrap_or(0.0);
+    }
+
+    fn compact(&mut self, compacted: &Compacted) -> Result<(), Misplaced> {
+        let messages = compaction::assemble(&self.history, &compacted.pieces);
+        self.history =
+            messages.filter(|it| history::check(it).is_ok()).ok_or("it leaves no valid history")?;
+        self.spend(compacted.usage, compacted.usage.total().unwrap_or(0));
+        self.size.estimated = self.history.iter().map(Message::estimated_tokens).sum();
+        self.size.measured = Some((compacted.after_tokens, self.size.estimated));
+        if let Some(model) =
+            compacted.too_large_for.clone().filter(|_| compacted.before_tokens >= LEAST_WINDOW)
+        {
+            self.size.too_large = Some((model, compacted.before_tokens));
+        }
+        Ok(())
+    }
+
     /// Adds a reply to the totals.
     fn count(&mut self, reply: &Arc<Reply>) {
         self.pass_time(reply.at_us);
-        self.usage += reply.usage;
-        self.spent.tokens = self.spent.tokens.saturating_add(reply.context_tokens);
-        self.spent.cost = self.usage.cost().unwrap_or(0.0);
+        self.spend(reply.usage, reply.context_tokens);
         self.slowest_reply_us = self.slowest_reply_us.max(reply.took_us);
-        self.added_tokens = 0;
+        self.size.estimated += reply.message.estimated_tokens();
+        self.size.measured = Some((reply.context_tokens, self.size.estimated));
         self.last_reply = Some(reply.clone());
 
         let turn = &mut self.turn;

@@ -4,6 +4,7 @@
 //! driver does the task and records what came of it. Nothing else changes the state, so a run
 //! that is loaded from its records goes on exactly as the one that wrote them would have.
 
+mod context;
 mod fold;
 mod repeats;
 mod step;
@@ -11,9 +12,10 @@ mod step;
 use std::sync::Arc;
 
 use crate::{
-    Message, Notice, NoticeKind, Outcome, Record, Reply, Stop, ToolCall, Usage, budget::Spend,
-    message::history::Ids, rules::Rules, wording,
+    Hold, Message, Notice, NoticeKind, Outcome, Record, Reply, Stop, ToolCall, Usage,
+    budget::Spend, message::history::Ids, rules::Rules, wording,
 };
+use context::Size;
 use repeats::Repeats;
 pub(crate) use step::OpenStep;
 
@@ -31,8 +33,7 @@ pub(crate) struct Machine {
     pub(crate) usage: Usage,
     pub(crate) spent: Spend,
     pub(crate) last_reply: Option<Arc<Reply>>,
-    /// The estimated size of what joined the history after the last reply.
-    added_tokens: u64,
+    size: Size,
     slowest_reply_us: u64,
     turn: Turn,
 }
@@ -174,20 +175,13 @@ impl Machine {
         going_on && self.turn.steps > 0 && self.step.is_none()
     }
 
-    /// The estimated size of the history, with the last request's instructions and tools.
-    pub(crate) fn context_tokens(&self) -> u64 {
-        let known = self.last_reply.as_ref().map_or(0, |reply| reply.context_tokens);
-        known.saturating_add(self.added_tokens)
+    /// The message that began this turn.
+    pub(crate) fn request(&self) -> Option<&Message> {
+        self.turn.request.as_ref()
     }
 
-    /// What the next request will cost, going by those before it.
-    pub(crate) fn next_request(&self, rules: &Rules) -> Spend {
-        let Some(last) = &self.last_reply else {
-            return Spend { tokens: self.added_tokens + rules.preamble_tokens, ..Spend::default() };
-        };
-        let tokens = self.context_tokens();
-        let growth = tokens as f64 / last.context_tokens.max(1) as f64;
-        let cost = last.usage.cost().unwrap_or(0.0) * growth;
-        Spend { tokens, cost, time_us: self.slowest_reply_us, calls: 0 }
+    /// The calls that wait for the host. One inside a sub-agent has the path to it as its id.
+    pub(crate) fn held(&self) -> Vec<(ToolCall, Hold)> {
+        self.step.iter().flat_map(OpenStep::held).collect()
     }
 }

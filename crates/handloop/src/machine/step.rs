@@ -2,9 +2,10 @@
 
 use std::sync::Arc;
 
-use super::{Task, fold::Misplaced};
+use super::{Machine, Task, fold::Misplaced};
 use crate::{
-    Effect, Hold, Record, Reply, Status, Stop, ToolCall, ToolResult, tool::Toolbox, wording,
+    Effect, Hold, Record, Reply, Status, Stop, ToolCall, ToolResult, budget::Spend, tool::Toolbox,
+    wording,
 };
 
 #[derive(Clone, Debug)]
@@ -21,6 +22,8 @@ struct Slot {
     phase: Phase,
     ever_started: bool,
     answer: Option<String>,
+    /// The state and records of the sub-agent that serves it.
+    child: Option<Box<(Machine, Vec<Record>)>>,
 }
 
 #[derive(Clone, Debug)]
@@ -40,7 +43,7 @@ impl OpenStep {
         let slots = reply.message.calls().map(|call| {
             let refusal = refusals.next_if(|refusal| refusal.call_id == call.id);
             let phase = refusal.cloned().map_or(Phase::Proposed, Phase::Refused);
-            Slot { call: call.clone(), phase, ever_started: false, answer: None }
+            Slot { call: call.clone(), phase, ever_started: false, answer: None, child: None }
         });
         let slots: Vec<_> = slots.collect();
         (!slots.is_empty()).then(|| Self { reply: reply.clone(), slots, first_open: 0 })
@@ -50,7 +53,7 @@ impl OpenStep {
     /// a dropped future left behind.
     pub(super) fn next(&self, tools: &Toolbox, at_us: u64) -> Task {
         let mut held = false;
-        for Slot { call, phase, .. } in self.open() {
+        for slot @ Slot { call, phase, .. } in self.open() {
             match phase {
                 Phase::Refused(result) => {
                     return Task::Record(Record::settled(result.clone(), at_us));
@@ -60,7 +63,7 @@ impl OpenStep {
                     let (call, hold) = (call.id.clone(), Hold::Interrupted);
                     return Task::Record(Record::Held { call, hold });
                 }
-                Phase::Held(_) => held = true,
+                Phase::Held(_) => held |= !slot.held().is_empty(),
                 _ => {}
             }
         }
@@ -83,11 +86,28 @@ impl OpenStep {
         Record::settled(result, at_us)
     }
 
-    pub(crate) fn held(&self) -> impl Iterator<Item = (&ToolCall, Hold)> {
-        self.open().filter_map(|slot| match slot.phase {
-            Phase::Held(hold) => Some((&slot.call, hold)),
-            _ => None,
-        })
+    pub(super) fn held(&self) -> Vec<(ToolCall, Hold)> {
+        self.open().flat_map(Slot::held).collect()
+    }
+
+    /// The sub-agent that serves an open call.
+    pub(crate) fn child(&self, id: &str) -> Option<&(Machine, Vec<Record>)> {
+        self.open().find(|slot| slot.call.id() == id)?.child.as_deref()
+    }
+
+    /// Gives a record to a call's sub-agent. Returns the tokens and calls that it adds.
+    pub(super) fn nest(&mut self, id: &str, record: &Record) -> Result<Spend, Misplaced> {
+        let (machine, records) = &mut **self.slot(id)?.child.get_or_insert_default();
+        let before = machine.spent;
+        match record {
+            Record::Created { .. } if records.is_empty() => {}
+            _ if records.is_empty() => return Err("its sub-agent has not begun"),
+            record => machine.apply(record)?,
+        }
+        records.push(record.clone());
+        let (tokens, calls) =
+            (machine.spent.tokens - before.tokens, machine.spent.calls - before.calls);
+        Ok(Spend { tokens, calls, ..Spend::default() })
     }
 
     pub(crate) fn call(&self, id: &str) -> Option<&ToolCall> {
@@ -148,6 +168,20 @@ impl OpenStep {
 }
 
 impl Slot {
+    /// A suspended sub-agent waits only for its own held calls, and goes on once they are decided.
+    fn held(&self) -> Vec<(ToolCall, Hold)> {
+        let inside = |(call, hold): (ToolCall, Hold)| {
+            (ToolCall { id: format!("{}/{}", self.call.id, call.id).into(), ..call }, hold)
+        };
+        match (&self.phase, &self.child) {
+            (Phase::Held(Hold::Suspended), Some(child)) => {
+                child.0.held().into_iter().map(inside).collect()
+            }
+            (Phase::Held(hold), _) => vec![(self.call.clone(), *hold)],
+            _ => Vec::new(),
+        }
+    }
+
     fn is_done(&self) -> bool {
         matches!(self.phase, Phase::Done(_))
     }

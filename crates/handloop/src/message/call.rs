@@ -121,6 +121,11 @@ impl ToolResult {
         }
     }
 
+    /// The same result with other text and no media.
+    pub(crate) fn saying(&self, text: &str) -> Self {
+        Self { text: text.into(), media: Vec::new(), ..self.clone() }
+    }
+
     /// Adds images or documents.
     #[must_use]
     pub fn with_media(mut self, media: impl IntoIterator<Item = Media>) -> Self {

@@ -6,8 +6,8 @@ use crate::{event::Feed, output::DEFAULT_RESULT_BYTES, sync::Flag};
 /// [`WithContext`](crate::WithContext); in a test, make one with [`Context::new`].
 #[derive(Clone)]
 pub struct Context {
-    site: Arc<CallSite>,
-    values: Values,
+    pub(crate) site: Arc<CallSite>,
+    pub(crate) values: Values,
     output_budget: usize,
 }
 
@@ -18,6 +18,8 @@ pub(crate) struct CallSite {
     pub(crate) call_id: Arc<str>,
     pub(crate) feed: Feed,
     pub(crate) cancelled: Flag,
+    /// What the driver leaves for a sub-agent to find.
+    pub(crate) caller: Option<Box<dyn Any + Send + Sync>>,
 }
 
 /// The host's values, one of each type.
@@ -84,6 +86,12 @@ impl Context {
     /// fallen a megabyte behind misses some.
     pub fn progress(&self, text: &str) {
         self.site.feed.progress(&self.site.call_id, text);
+    }
+
+    /// An error that, returned from the tool, pauses the run with this call
+    /// [held](crate::Hold::Suspended). The host then supplies its result, denies it, or has it run again.
+    pub fn suspend(&self) -> crate::ToolError {
+        crate::ToolError::suspension()
     }
 
     /// Cancels the call, as the loop does.

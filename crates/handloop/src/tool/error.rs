@@ -14,18 +14,28 @@ pub struct ToolError {
     message: String,
     cause: Option<BoxError>,
     fatal: bool,
+    pub(crate) suspends: bool,
 }
 
 impl ToolError {
     /// A failure in your own words. Say what went wrong and what to do next.
     pub fn new(message: impl Into<String>) -> Self {
-        Self { message: message.into(), cause: None, fatal: false }
+        Self { message: message.into(), cause: None, fatal: false, suspends: false }
     }
 
     /// A failure that ends the run. `cause` reaches the caller of the loop, and never the model,
     /// a record or a span.
     pub fn fatal(cause: impl Into<Box<dyn Error + Send + Sync>>) -> Self {
-        Self { message: wording::FATAL.into(), cause: Some(cause.into()), fatal: true }
+        Self {
+            message: wording::FATAL.into(),
+            cause: Some(cause.into()),
+            fatal: true,
+            suspends: false,
+        }
+    }
+
+    pub(super) fn suspension() -> Self {
+        Self { suspends: true, ..Self::new(wording::CANNOT_WAIT) }
     }
 
     /// What the model reads.

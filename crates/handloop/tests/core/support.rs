@@ -171,3 +171,21 @@ impl Bench {
         (self.log.entries().split_off(before), run)
     }
 }
+
+/// Gives the response for the step that the history has reached, and then "Done.". Unlike a
+/// script it has no state, so it serves a run that is resumed anywhere.
+pub struct ByStep(pub Vec<Response>);
+
+#[handloop::async_trait]
+impl handloop::Model for ByStep {
+    async fn respond(
+        &self,
+        request: handloop::Request<'_>,
+        _: handloop::Deltas<'_>,
+    ) -> Result<Response, handloop::ModelError> {
+        assert_sendable(request.messages());
+        let step =
+            request.messages().iter().filter(|it| it.role() == handloop::Role::Assistant).count();
+        Ok(self.0.get(step).cloned().unwrap_or_else(|| Response::text("Done.")))
+    }
+}

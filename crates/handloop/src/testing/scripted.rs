@@ -1,5 +1,3 @@
-//! Tests an agent without a real model.
-
 use std::{
     collections::VecDeque,
     sync::{Arc, Mutex},

@@ -1,0 +1,123 @@
+//! A server's process, which has only what it is given and does not outlive us.
+
+use std::{
+    ffi::OsString,
+    io::{self, Read},
+    path::PathBuf,
+    process::{Command, Stdio},
+    sync::{Arc, Mutex, PoisonError, mpsc},
+    thread,
+    time::Duration,
+};
+
+use tokio::process::{ChildStdin, ChildStdout};
+
+/// How much of what the server last wrote to stderr is kept, to explain a failure.
+const LAST_BYTES: usize = 600;
+
+#[derive(Clone)]
+pub(crate) struct Launch {
+    pub(crate) program: OsString,
+    pub(crate) arguments: Vec<OsString>,
+    pub(crate) environment: Vec<(OsString, OsString)>,
+}
+
+pub(crate) struct Child {
+    /// Dropping this wakes the thread that owns the process, which then ends it.
+    _keep: mpsc::Sender<()>,
+    stderr: Arc<Mutex<Vec<u8>>>,
+}
+
+impl Child {
+    pub(crate) async fn start(launch: &Launch) -> io::Result<(Self, (ChildStdout, ChildStdin))> {
+        let (keep, dropped) = mpsc::channel::<()>();
+        let (started, pipes) = tokio::sync::oneshot::channel();
+        let launch = launch.clone();
+        // Linux signals a child when the thread that began it ends, so that thread has to stay.
+        thread::Builder::new().name("handloop-mcp".into()).spawn(move || {
+            match command(&launch).spawn() {
+                Err(why) => _ = started.send(Err(why)),
+                Ok(mut process) => {
+                    let _ = started.send(Ok((
+                        process.stdout.take(),
+                        process.stdin.take(),
+                        process.stderr.take(),
+                    )));
+                    let _ = dropped.recv();
+                    end(&mut process);
+                }
+            }
+        })?;
+        let (Some(stdout), Some(stdin), Some(source)) = pipes.await.map_err(io::Error::other)??
+        else {
+            return Err(io::ErrorKind::BrokenPipe.into());
+        };
+        let stderr = Arc::<Mutex<Vec<u8>>>::default();
+        let kept = stderr.clone();
+        thread::Builder::new().spawn(move || keep_end(source, &kept))?;
+        Ok((
+            Self { _keep: keep, stderr },
+            (ChildStdout::from_std(stdout)?, ChildStdin::from_std(stdin)?),
+        ))
+    }
+
+    /// The end of its stderr, as the end of a message.
+    pub(crate) async fn last_words(&self) -> String {
+        // It can close its output a moment before its last words have been read.
+        tokio::time::sleep(Duration::from_millis(100)).await;
+        let bytes = self.stderr.lock().unwrap_or_else(PoisonError::into_inner);
+        match String::from_utf8_lossy(&bytes).replace(char::is_control, " ").trim() {
+            "" => String::new(),
+            words => format!("; it last said: {words}"),
+        }
+    }
+}
+
+fn command(launch: &Launch) -> Command {
+    let folders: Vec<_> =
+        std::env::split_paths(&std::env::var_os("PATH").unwrap_or_default()).collect();
+    let is_bare = PathBuf::from(&launch.program).components().count() == 1;
+    let found = folders
+        .iter()
+        .map(|folder| folder.join(&launch.program))
+        .find(|path| is_bare && path.is_file());
+    let mut command = Command::new(found.unwrap_or_else(|| launch.program.clone().into()));
+    command.args(&launch.arguments).env_clear().envs(launch.environment.iter().cloned());
+    command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
+    // In a group of its own it can be ended with all that it starts, and Ctrl-C is ours to handle.
+    #[cfg(unix)]
+    std::os::unix::process::CommandExt::process_group(&mut command, 0);
+    #[cfg(target_os = "linux")]
+    {
+        use rustix::process::{Signal, set_parent_process_death_signal};
+        let die_with_us = || Ok(set_parent_process_death_signal(Some(Signal::KILL))?);
+        #[expect(unsafe_code, reason = "only the child can ask to die with its parent")]
+        // SAFETY: between fork and exec the closure makes one system call, and allocates nothing.
+        unsafe {
+            std::os::unix::process::CommandExt::pre_exec(&mut command, die_with_us);
+        }
+    }
+    command
+}
+
+/// Its input is closing, which is MCP's way of asking it to leave. It gets a moment to do so.
+fn end(process: &mut std::process::Child) {
+    thread::sleep(Duration::from_millis(300));
+    #[cfg(unix)]
+    let _ = rustix::process::kill_process_group(
+        rustix::process::Pid::from_child(process),
+        rustix::process::Signal::KILL,
+    );
+    let _ = process.kill();
+    let _ = process.wait();
+}
+
+fn keep_end(mut source: impl Read, kept: &Mutex<Vec<u8>>) {
+    let mut buffer = [0; 4096];
+    while let Ok(count @ 1..) = source.read(&mut buffer) {
+        let mut kept = kept.lock().unwrap_or_else(PoisonError::into_inner);
+        kept.extend_from_slice(&buffer[..count]);
+        let excess = kept.len().saturating_sub(LAST_BYTES);
+        kept.drain(..excess);
+    }
+}

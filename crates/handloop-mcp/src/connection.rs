@@ -1,0 +1,190 @@
+use std::{ffi::OsString, fmt, sync::Arc, time::Duration};
+
+use handloop::AnyTool;
+use rmcp::{
+    ServiceExt,
+    model::{ClientCapabilities, ClientConfig, Implementation},
+};
+
+use crate::{
+    Error,
+    child::{Child, Launch},
+    remote::{self, Session},
+};
+
+/// How to reach an MCP server, and which of its tools to take.
+#[must_use]
+pub struct Connection {
+    place: Place,
+    only: Option<Vec<String>>,
+    prefix: String,
+    is_trusted: bool,
+    timeout: Duration,
+}
+
+enum Place {
+    Process(Launch),
+    #[cfg(feature = "http")]
+    Url(String, Option<String>),
+}
+
+impl Connection {
+    /// A program that speaks MCP on its standard input and output. It is looked up on this
+    /// process's `PATH`, starts with an **empty** environment, and ends with the last of its tools.
+    pub fn command(
+        program: impl Into<OsString>,
+        arguments: impl IntoIterator<Item = impl Into<OsString>>,
+    ) -> Self {
+        let arguments = arguments.into_iter().map(Into::into).collect();
+        Self::at(Place::Process(Launch {
+            program: program.into(),
+            arguments,
+            environment: Vec::new(),
+        }))
+    }
+
+    /// A server that speaks streamable HTTP.
+    #[cfg(feature = "http")]
+    pub fn url(url: impl Into<String>) -> Self {
+        Self::at(Place::Url(url.into(), None))
+    }
+
+    fn at(place: Place) -> Self {
+        Self {
+            place,
+            only: None,
+            prefix: String::new(),
+            is_trusted: false,
+            timeout: Duration::from_secs(60),
+        }
+    }
+
+    /// Gives a [command](Self::command) a variable. Most need `PATH`.
+    pub fn env(mut self, name: impl Into<OsString>, value: impl Into<OsString>) -> Self {
+        match &mut self.place {
+            Place::Process(launch) => launch.environment.push((name.into(), value.into())),
+            #[cfg(feature = "http")]
+            Place::Url(..) => {}
+        }
+        self
+    }
+
+    /// Sends a bearer token to a [URL](Self::url).
+    #[cfg(feature = "http")]
+    pub fn bearer_token(mut self, token: impl Into<String>) -> Self {
+        if let Place::Url(_, kept) = &mut self.place {
+            *kept = Some(token.into());
+        }
+        self
+    }
+
+    /// Takes only these tools, by the server's own names.
+    pub fn only(mut self, names: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        self.only = Some(names.into_iter().map(Into::into).collect());
+        self
+    }
+
+    /// Puts this before each tool's name, to tell it from other servers' tools.
+    pub fn prefix(mut self, prefix: impl Into<String>) -> Self {
+        self.prefix = prefix.into();
+        self
+    }
+
+    /// Believes the server when it says that a tool is read-only or idempotent. Reads then run
+    /// together, without approval, and again after a crash.
+    pub fn trusted(mut self) -> Self {
+        self.is_trusted = true;
+        self
+    }
+
+    /// Sets how long the server has to start and list its tools. The default is 60 s. Calls have
+    /// the loop's tool timeout.
+    pub fn start_timeout(mut self, timeout: Duration) -> Self {
+        self.timeout = timeout;
+        self
+    }
+
+    /// Connects, and gives the server's tools. The connection lasts as long as any of them does.
+    /// Characters that providers refuse in a name become `_`.
+    ///
+    /// # Errors
+    /// If the server cannot be started or reached, fails, is too slow, or lacks a tool that
+    /// [`only`](Self::only) names.
+    pub async fn tools(self) -> Result<Vec<AnyTool>, Error> {
+        let failed = |why: String| Error(format!("the MCP server {}: {why}", self.place));
+        let late = |_| Err(format!("it had not listed its tools after {:?}", self.timeout));
+        let (session, mut listed) = tokio::time::timeout(self.timeout, self.open())
+            .await
+            .unwrap_or_else(late)
+            .map_err(failed)?;
+        if let Some(only) = &self.only {
+            if let Some(missing) =
+                only.iter().find(|name| !listed.iter().any(|tool| tool.name == **name))
+            {
+                let names: Vec<_> = listed.iter().map(|tool| &*tool.name).collect();
+                return Err(failed(format!("it has no tool `{missing}`, only {names:?}")));
+            }
+            listed.retain(|tool| only.iter().any(|name| tool.name == *name));
+        }
+        let session = Arc::new(session);
+        Ok(listed
+            .iter()
+            .map(|tool| remote::tool(&session, tool, &self.prefix, self.is_trusted))
+            .collect())
+    }
+
+    async fn open(&self) -> Result<(Session, Vec<rmcp::model::Tool>), String> {
+        let us = ClientConfig::new(
+            ClientCapabilities::default(),
+            Implementation::new("handloop", env!("CARGO_PKG_VERSION")),
+        );
+        let (service, child) = match &self.place {
+            Place::Process(launch) => {
+                let (child, pipes) = Child::start(launch)
+                    .await
+                    .map_err(|why| format!("it cannot be started: {why}"))?;
+                (us.serve(pipes).await, Some(child))
+            }
+            #[cfg(feature = "http")]
+            Place::Url(url, token) => {
+                use rmcp::transport::{
+                    StreamableHttpClientTransport, streamable_http_client as http,
+                };
+                let config = http::StreamableHttpClientTransportConfig::with_uri(url.as_str());
+                let config = token.iter().fold(config, |config, token| config.auth_header(token));
+                (us.serve(StreamableHttpClientTransport::from_config(config)).await, None)
+            }
+        };
+        let listed = async {
+            let service = service.map_err(|why| why.to_string())?;
+            Ok::<_, String>((
+                service.list_all_tools().await.map_err(|why| why.to_string())?,
+                service,
+            ))
+        };
+        match (listed.await, child) {
+            (Ok((tools, service)), child) => Ok((Session { service, child }, tools)),
+            (Err(why), Some(child)) => Err(why + &child.last_words().await),
+            (Err(why), None) => Err(why),
+        }
+    }
+}
+
+/// Without arguments or a query, where secrets can be.
+impl fmt::Display for Place {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Process(launch) => write!(f, "`{}`", launch.program.display()),
+            #[cfg(feature = "http")]
+            Self::Url(url, _) => f.write_str(
+                url.split('?').next().and_then(|it| it.rsplit('@').next()).unwrap_or_default(),
+            ),
+        }
+    }
+}
+
+impl fmt::Debug for Connection {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "Connection({})", self.place)
+    }
+}

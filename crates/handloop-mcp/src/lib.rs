@@ -1,0 +1,30 @@
+//! The Model Context Protocol for [handloop]: use a server's tools, or serve your own.
+//!
+//! A server is someone else's program, so it gets no trust that you do not give it. Its process
+//! has only the environment that you pass, and each of its tools is a write whatever it claims.
+//!
+//! ```no_run
+//! # async fn example(builder: handloop::LoopBuilder) -> Result<(), Box<dyn std::error::Error>> {
+//! let tools = handloop_mcp::Connection::command("mcp-server-git", ["--repository", "."])
+//!     .only(["git_log", "git_diff"])
+//!     .prefix("repo_")
+//!     .tools()
+//!     .await?;
+//! let agent = builder.tools(tools).build()?;
+//! # Ok(()) }
+//! ```
+
+mod child;
+mod connection;
+mod remote;
+mod server;
+
+pub use connection::Connection;
+/// The SDK, for serving a [`Server`] over a transport of your own.
+pub use rmcp;
+pub use server::Server;
+
+/// Why a server could not be reached or run. Once it is, failures are tool results.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+pub struct Error(String);

@@ -1,0 +1,106 @@
+//! One of a server's tools, as one of ours.
+
+use std::sync::Arc;
+
+use handloop::{AnyTool, Effect, Media, ToolError, ToolOutput, Value, tool_fn};
+use rmcp::{
+    RoleClient, ServiceError,
+    model::{
+        CallToolRequestParams, CallToolResult, ClientConfig, ContentBlock, ResourceContents, Tool,
+    },
+    service::RunningService,
+};
+
+use crate::child::Child;
+
+pub(crate) struct Session {
+    pub(crate) service: RunningService<RoleClient, ClientConfig>,
+    #[expect(dead_code, reason = "the process lives as long as this does")]
+    pub(crate) child: Option<Child>,
+}
+
+pub(crate) fn tool(
+    session: &Arc<Session>,
+    listed: &Tool,
+    prefix: &str,
+    is_trusted: bool,
+) -> AnyTool {
+    let (session, name) = (session.clone(), listed.name.clone());
+    let call = move |arguments: Value| {
+        let request = CallToolRequestParams::new(name.clone());
+        let (session, request) = (
+            session.clone(),
+            request.with_arguments(arguments.as_object().cloned().unwrap_or_default()),
+        );
+        // The SDK tells the server when this future is dropped, as on a cancel or a timeout.
+        async move { output(session.service.call_tool(request).await.map_err(failure)?) }
+    };
+    let effect = match listed.annotations.as_ref().filter(|_| is_trusted) {
+        Some(claims) if claims.read_only_hint == Some(true) => Effect::Read,
+        Some(claims) if claims.idempotent_hint == Some(true) => Effect::Idempotent,
+        _ => Effect::Write,
+    };
+    let mut schema = listed.schema_as_json_value();
+    schema["type"] = "object".into();
+    let description = listed.description.as_deref().or(listed.title.as_deref()).unwrap_or_default();
+    tool_fn(legal(&format!("{prefix}{}", listed.name)), description, call)
+        .with_schema(schema)
+        .with_effect(effect)
+}
+
+/// MCP allows dots, a leading digit and 128 characters, and providers do not.
+fn legal(name: &str) -> String {
+    let lead = (!name.starts_with(|c: char| c.is_ascii_alphabetic() || c == '_')).then_some('_');
+    let rest = name.chars().map(|c| if c.is_ascii_alphanumeric() || c == '-' { c } else { '_' });
+    lead.into_iter().chain(rest).take(64).collect()
+}
+
+fn failure(error: ServiceError) -> ToolError {
+    ToolError::new(match error {
+        ServiceError::McpError(refusal) => format!("The tool's server refused the call: {}", refusal.message),
+        ServiceError::TransportClosed | ServiceError::TransportSend(_) => {
+            "The connection to the tool's server was lost, so the call may or may not have had effects. \
+             Go on without that server's tools, and tell the user."
+                .into()
+        }
+        other => format!("The tool's server gave no usable result ({other}). The call may have had effects."),
+    })
+}
+
+fn output(result: CallToolResult) -> Result<ToolOutput, ToolError> {
+    let (mut texts, mut files) = (Vec::new(), Vec::new());
+    for block in result.content {
+        match block {
+            ContentBlock::Text(block) => texts.push(block.text),
+            ContentBlock::Image(image) => {
+                files.push(Media::from_base64(image.mime_type, image.data))
+            }
+            ContentBlock::Audio(audio) => {
+                files.push(Media::from_base64(audio.mime_type, audio.data))
+            }
+            ContentBlock::ResourceLink(link) => texts.push(format!("{}: {}", link.name, link.uri)),
+            ContentBlock::Resource(embedded) => match embedded.resource {
+                ResourceContents::TextResourceContents { uri, text, .. } => {
+                    texts.push(format!("{uri}:\n{text}"))
+                }
+                ResourceContents::BlobResourceContents { mime_type, blob, .. } => {
+                    files.push(Media::from_base64(
+                        mime_type.unwrap_or("application/octet-stream".into()),
+                        blob,
+                    ));
+                }
+                _ => texts.push("[A resource of an unknown kind was left out.]".into()),
+            },
+            _ => texts.push("[Content of an unknown kind was left out.]".into()),
+        }
+    }
+    // Servers should repeat structured content as text, and the model need not read it twice.
+    if texts.is_empty() {
+        texts.extend(result.structured_content.as_ref().map(Value::to_string));
+    }
+    if result.is_error == Some(true) {
+        return Err(ToolError::new(texts.join("\n")));
+    }
+    let output = files.into_iter().fold(ToolOutput::text(texts.join("\n")), ToolOutput::with_media);
+    Ok(result.structured_content.into_iter().fold(output, ToolOutput::with_data))
+}

@@ -1,0 +1,131 @@
+use std::sync::Arc;
+
+use handloop::{AnyTool, Effect, Loop, Media, Run, Status, testing::ScriptedModel};
+use rmcp::{
+    ErrorData, RoleServer, ServerHandler, ServiceExt,
+    model::{
+        CallToolRequestParams, CallToolResponse, CallToolResult, ContentBlock, Implementation,
+        ListToolsResult, PaginatedRequestParams, ResourceContents, ServerCapabilities,
+        ServerConfig, Tool, ToolAnnotations,
+    },
+    service::RequestContext,
+};
+use tokio::sync::RwLock;
+
+use crate::Error;
+
+/// Serves handloop tools over MCP.
+///
+/// Calls are validated, timed and cut to the default budget as in a loop, a panic is a failed
+/// result, and any call that is not a read runs alone. An output's `data` stays here. It is an
+/// rmcp `ServerHandler`, so any of the SDK's transports can carry it.
+#[derive(Clone, Debug)]
+pub struct Server {
+    name: String,
+    tools: Vec<AnyTool>,
+    /// A loop whose model is never asked. It only runs the tools.
+    runner: Loop,
+    turns: Arc<RwLock<()>>,
+}
+
+impl Server {
+    /// A server with this name and these tools.
+    ///
+    /// # Errors
+    /// If a tool's name is illegal or taken, or its schema is unusable.
+    pub fn new(
+        name: impl Into<String>,
+        tools: impl IntoIterator<Item = impl Into<AnyTool>>,
+    ) -> Result<Self, Error> {
+        let tools: Vec<AnyTool> = tools.into_iter().map(Into::into).collect();
+        let runner = Loop::builder(ScriptedModel::new()).tools(tools.clone()).build();
+        Ok(Self {
+            name: name.into(),
+            tools,
+            runner: runner.map_err(|why| Error(why.to_string()))?,
+            turns: Arc::default(),
+        })
+    }
+
+    /// Serves one client on standard input and output, until it leaves. Print nothing else there.
+    ///
+    /// # Errors
+    /// If the client does not speak MCP.
+    pub async fn serve_stdio(self) -> Result<(), Error> {
+        let service = self
+            .serve(rmcp::transport::stdio())
+            .await
+            .map_err(|why| Error(format!("no MCP client: {why}")))?;
+        service.waiting().await.map(drop).map_err(|why| Error(why.to_string()))
+    }
+
+    async fn call(&self, tool: &AnyTool, arguments: handloop::Value) -> CallToolResult {
+        let _turn = match tool.options().effect() {
+            Effect::Read => (Some(self.turns.read().await), None),
+            _ => (None, Some(self.turns.write().await)),
+        };
+        // A fatal error's cause is for this host alone.
+        let Ok(observation) = self.runner.call_tool(&Run::default(), tool.name(), arguments).await
+        else {
+            return CallToolResult::error(vec![ContentBlock::text(
+                "The tool failed, and cannot be used now.",
+            )]);
+        };
+        let result = observation.result();
+        let content = std::iter::once(ContentBlock::text(result.text()))
+            .chain(result.media().iter().map(block))
+            .collect();
+        if result.status() == Status::Ok {
+            CallToolResult::success(content)
+        } else {
+            CallToolResult::error(content)
+        }
+    }
+}
+
+fn block(media: &Media) -> ContentBlock {
+    match media.media_type() {
+        kind if kind.starts_with("image/") => ContentBlock::image(media.base64(), kind),
+        kind => ContentBlock::resource(
+            ResourceContents::blob(media.base64(), "attachment:file").with_mime_type(kind),
+        ),
+    }
+}
+
+impl ServerHandler for Server {
+    fn get_info(&self) -> ServerConfig {
+        let us = Implementation::new(&self.name, env!("CARGO_PKG_VERSION"));
+        ServerConfig::new(ServerCapabilities::builder().enable_tools().build()).with_server_info(us)
+    }
+
+    async fn list_tools(
+        &self,
+        _: Option<PaginatedRequestParams>,
+        _: RequestContext<RoleServer>,
+    ) -> Result<ListToolsResult, ErrorData> {
+        let listed = self.tools.iter().map(|tool| {
+            let (definition, effect) = (tool.definition(), tool.options().effect());
+            let schema = definition.schema().as_object().cloned().unwrap_or_default();
+            let claims = ToolAnnotations::new()
+                .read_only(effect == Effect::Read)
+                .idempotent(effect != Effect::Write);
+            Tool::new(tool.name().to_owned(), definition.description().to_owned(), schema)
+                .with_annotations(claims)
+        });
+        Ok(ListToolsResult::with_all_items(listed.collect()))
+    }
+
+    async fn call_tool(
+        &self,
+        request: CallToolRequestParams,
+        context: RequestContext<RoleServer>,
+    ) -> Result<CallToolResponse, ErrorData> {
+        let unknown =
+            || ErrorData::invalid_params(format!("there is no tool `{}`", request.name), None);
+        let tool =
+            self.tools.iter().find(|tool| tool.name() == request.name).ok_or_else(unknown)?;
+        let call = self.call(tool, request.arguments.unwrap_or_default().into());
+        let cancelled = || ErrorData::internal_error("the call was cancelled", None);
+        Ok(context.ct.run_until_cancelled(call).await.ok_or_else(cancelled)?.into())
+    }
+}

@@ -1,0 +1,227 @@
+//! The client against a server written by hand, and against our own. This has its own `main`,
+//! since the same program is each of those servers.
+#![expect(clippy::print_stdout, reason = "a server replies there")]
+
+use std::{
+    io::{BufRead, BufReader, Read, Write},
+    time::Duration,
+};
+
+use handloop::{AnyTool, Effect, ToolError, ToolOutput, Value, json, serde_json, tool_fn};
+use handloop_mcp::{Connection, Server};
+
+/// The hand-written server's reply to one message, if it gives one.
+fn answer(message: &Value, cancelled: &mut bool) -> Option<Value> {
+    let tool = |name: &str| json!({"name": name, "inputSchema": {"type": "object"}, "annotations": {"readOnlyHint": true}});
+    let text = |text: String| json!({"content": [{"type": "text", "text": text}]});
+    let params = &message["params"];
+    *cancelled |= message["method"] == "notifications/cancelled";
+    let result = match (
+        message["method"].as_str()?,
+        params["name"].as_str().or(params["cursor"].as_str()),
+    ) {
+        ("initialize", _) => {
+            json!({"protocolVersion": "2025-06-18", "capabilities": {"tools": {}}, "serverInfo": {"name": "mock", "version": "1"}})
+        }
+        ("tools/list", None) => {
+            json!({"tools": (["env.all", "see", "fail"].map(tool)), "nextCursor": "more"})
+        }
+        ("tools/list", _) => json!({"tools": (["hang", "state", "die"].map(tool))}),
+        (_, Some("env.all")) => text(format!("{:?}", std::env::vars().collect::<Vec<_>>())),
+        (_, Some("see")) => {
+            json!({"content": [{"type": "image", "data": "AAAA", "mimeType": "image/png"}], "structuredContent": {"cats": 1}})
+        }
+        (_, Some("fail")) => json!({"content": [{"type": "text", "text": "No."}], "isError": true}),
+        (_, Some("state")) => text(format!("{} {cancelled}", std::process::id())),
+        (_, Some("die")) => std::process::exit(1),
+        _ => return None,
+    };
+    Some(json!({"jsonrpc": "2.0", "id": message["id"], "result": result}))
+}
+
+/// It stays when its input closes, as a hung server would.
+fn serve_by_hand() {
+    let mut cancelled = false;
+    for line in std::io::stdin().lines() {
+        answer(&serde_json::from_str(&line.unwrap()).unwrap(), &mut cancelled)
+            .inspect(|it| println!("{it}"));
+    }
+    std::thread::sleep(Duration::from_secs(60));
+}
+
+fn serve_over_http() -> String {
+    let listener = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+    let url = format!("http://{}/mcp", listener.local_addr().unwrap());
+    std::thread::spawn(move || {
+        for mut socket in listener.incoming().flatten() {
+            let mut reader = BufReader::new(&socket);
+            let head: Vec<_> = reader
+                .by_ref()
+                .lines()
+                .map_while(Result::ok)
+                .take_while(|it| !it.is_empty())
+                .collect();
+            let length =
+                head.iter().find_map(|it| it.strip_prefix("content-length: ")?.parse().ok());
+            let message =
+                serde_json::from_reader(reader.take(length.unwrap_or(0))).unwrap_or_default();
+            let (status, body) = match answer(&message, &mut false) {
+                _ if !head.contains(&"authorization: Bearer dummy".into()) => (401, String::new()),
+                Some(reply) => (200, format!("data: {reply}\n\n")),
+                None => (if message.is_null() { 405 } else { 202 }, String::new()),
+            };
+            let _ = write!(
+                socket,
+                "HTTP/1.1 {status} X\r\nconnection: close\r\ncontent-type: text/event-stream\r\n\r\n{body}"
+            );
+        }
+    });
+    url
+}
+
+fn ourselves(role: &str) -> Connection {
+    Connection::command(std::env::current_exe().unwrap(), [role])
+}
+
+async fn call(tools: &[AnyTool], name: &str) -> Result<ToolOutput, ToolError> {
+    tools.iter().find(|tool| tool.name() == name).unwrap().call(json!({})).await
+}
+
+async fn all_pages_are_listed_and_results_keep_their_kind(connection: Connection) {
+    let tools = connection.prefix("m_").tools().await.unwrap();
+    assert_eq!(
+        tools.iter().map(AnyTool::name).collect::<Vec<_>>(),
+        ["m_env_all", "m_see", "m_fail", "m_hang", "m_state", "m_die"]
+    );
+    assert!(tools.iter().all(|tool| tool.options().effect() == Effect::Write));
+    let seen = call(&tools, "m_see").await.unwrap();
+    assert_eq!(
+        (seen.as_text(), seen.media()[0].base64(), seen.data()),
+        (r#"{"cats":1}"#, "AAAA", Some(&json!({"cats": 1})))
+    );
+    assert_eq!(call(&tools, "m_fail").await.unwrap_err().message(), "No.");
+}
+
+async fn a_server_gets_only_what_the_host_gives_it() {
+    let tools =
+        ourselves("by-hand").env("GIVEN", "yes").only(["env.all"]).trusted().tools().await.unwrap();
+    assert_eq!((tools.len(), tools[0].options().effect()), (1, Effect::Read));
+    assert_eq!(call(&tools, "env_all").await.unwrap().as_text(), r#"[("GIVEN", "yes")]"#);
+}
+
+async fn a_dropped_call_is_cancelled_and_the_process_ends_with_its_tools() {
+    let tools = ourselves("by-hand").tools().await.unwrap();
+    tokio::time::timeout(Duration::from_millis(200), call(&tools, "hang")).await.unwrap_err();
+    let mut state = String::new();
+    eventually(async || {
+        state = call(&tools, "state").await.unwrap().as_text().into();
+        state.ends_with("true")
+    })
+    .await;
+    drop(tools);
+    eventually(async || {
+        !std::path::Path::new("/proc").join(state.trim_end_matches(" true")).exists()
+    })
+    .await;
+}
+
+async fn eventually(mut holds: impl AsyncFnMut() -> bool) {
+    for _ in 0..500 {
+        if holds().await {
+            return;
+        }
+        tokio::time::sleep(Duration::from_millis(20)).await;
+    }
+    panic!("it never happened");
+}
+
+async fn a_server_that_dies_hangs_or_is_missing_is_explained() {
+    let tools = ourselves("by-hand").tools().await.unwrap();
+    for name in ["die", "state"] {
+        assert!(call(&tools, name).await.unwrap_err().message().contains("was lost"));
+    }
+    for (connection, expected) in [
+        (Connection::command("no-such-server", [""; 0]), "cannot be started"),
+        (Connection::command("sh", ["-c", "echo needs a token >&2"]), "needs a token"),
+        (
+            Connection::command("sleep", ["60"]).start_timeout(Duration::from_millis(100)),
+            "after 100ms",
+        ),
+        (ourselves("by-hand").only(["sea"]), "no tool `sea`"),
+    ] {
+        let error = connection.tools().await.unwrap_err().to_string();
+        assert!(error.contains(expected), "{error}");
+    }
+}
+
+fn our_server() -> Server {
+    let see = tool_fn("see", "Sees.", async |()| {
+        Ok(ToolOutput::image("image/png", [0; 3]).with_data(json!("private")))
+    });
+    let doomed = tool_fn("doomed", "Fails.", async |()| Err(ToolError::fatal("private")));
+    Server::new(
+        "ours",
+        [
+            see.with_effect(Effect::Read),
+            doomed,
+            tool_fn("buggy", "Panics.", async |()| panic!("bug")),
+        ],
+    )
+    .unwrap()
+}
+
+async fn our_server_serves_tools_and_keeps_what_is_the_hosts() {
+    let tools = ourselves("ours").trusted().tools().await.unwrap();
+    assert_eq!(
+        tools.iter().map(|it| it.options().effect()).collect::<Vec<_>>(),
+        [Effect::Read, Effect::Write, Effect::Write]
+    );
+    assert!(call(&tools, "buggy").await.unwrap_err().message().contains("crashed"));
+    assert!(!call(&tools, "doomed").await.unwrap_err().message().contains("private"));
+    let seen = call(&tools, "see").await.unwrap();
+    assert_eq!((seen.media()[0].base64(), seen.data()), ("AAAA", None));
+}
+
+/// Against the reference filesystem server, whose program is the argument.
+async fn the_reference_server_works(program: &str) {
+    let root = tempfile::tempdir().unwrap();
+    let connection =
+        Connection::command(program, [root.path()]).env("PATH", std::env::var_os("PATH").unwrap());
+    let tools = connection.trusted().tools().await.unwrap();
+    handloop::Loop::builder(handloop::testing::ScriptedModel::new())
+        .tools(tools.clone())
+        .build()
+        .unwrap();
+    let (tool, path) =
+        (|name| tools.iter().find(|it| it.name() == name).unwrap(), root.path().join("note.txt"));
+    tool("write_file").call(json!({"path": path, "content": "héllo"})).await.unwrap();
+    assert_eq!(
+        tool("read_text_file").call(json!({ "path": path })).await.unwrap().as_text(),
+        "héllo"
+    );
+    assert_eq!(tool("read_text_file").options().effect(), Effect::Read);
+    tool("read_text_file").call(json!({"path": root.path().join("missing")})).await.unwrap_err();
+}
+
+#[tokio::main]
+async fn main() {
+    let arguments: Vec<_> = std::env::args().skip(1).collect();
+    match arguments.iter().map(String::as_str).collect::<Vec<_>>()[..] {
+        ["by-hand"] => serve_by_hand(),
+        ["ours"] => our_server().serve_stdio().await.unwrap(),
+        ["reference", program] => the_reference_server_works(program).await,
+        ["--ignored", ..] | ["--list", ..] => {}
+        _ => {
+            all_pages_are_listed_and_results_keep_their_kind(ourselves("by-hand")).await;
+            all_pages_are_listed_and_results_keep_their_kind(
+                Connection::url(serve_over_http()).bearer_token("dummy"),
+            )
+            .await;
+            a_server_gets_only_what_the_host_gives_it().await;
+            a_dropped_call_is_cancelled_and_the_process_ends_with_its_tools().await;
+            a_server_that_dies_hangs_or_is_missing_is_explained().await;
+            our_server_serves_tools_and_keeps_what_is_the_hosts().await;
+            println!("the MCP client and server passed");
+        }
+    }
+}

@@ -1,0 +1,100 @@
+//! Getting a reply from a history that may not fit.
+
+use std::sync::Arc;
+
+use super::{Clock, Loop};
+use crate::{
+    Compaction, Error, ErrorKind, Model, ModelErrorKind, Record, Run, Usage, compaction,
+    message::history, record::Compacted,
+};
+
+/// Each halves the history, so these are enough for one that is thirty times too large.
+const OVERFLOW_RETRIES: u32 = 5;
+
+impl Loop {
+    /// Records the model's next reply, unless the run is halted first.
+    pub(super) async fn respond(
+        &self,
+        run: &mut Run,
+        last: bool,
+        clock: &Clock,
+    ) -> Result<bool, Error> {
+        let window = run.machine.window(&self.config.model.info());
+        if let Some(window) =
+            window.filter(|window| run.machine.is_crowded(&self.config.rules, *window))
+        {
+            self.compact(run, window, false, clock).await?;
+        }
+        let mut retries = 0..OVERFLOW_RETRIES;
+        loop {
+            run.save().await?;
+            let error = match clock.unless_halted(self.ask(run, last, clock)).await {
+                None => return Ok(false),
+                Some(Err(error)) => error,
+                Some(Ok(reply)) => {
+                    run.record(Record::Replied(Arc::new(reply)));
+                    run.save().await?;
+                    return self.check_priced(run).map(|()| true);
+                }
+            };
+            let overflowed =
+                error.model_error().is_some_and(|it| it.kind() == ModelErrorKind::ContextOverflow);
+            let too_large = run.machine.next_request(&self.config.rules).tokens;
+            let window = window.map_or(too_large, |known| known.min(too_large));
+            if !(overflowed
+                && retries.next().is_some()
+                && self.compact(run, window, true, clock).await?)
+            {
+                return if run.mailbox.cancel.is_raised() { Ok(false) } else { Err(error) };
+            }
+        }
+    }
+
+    /// Returns whether the history became smaller.
+    async fn compact(
+        &self,
+        run: &mut Run,
+        window: u64,
+        overflowed: bool,
+        clock: &Clock,
+    ) -> Result<bool, Error> {
+        let Some(compactor) = &self.config.compactor else { return Ok(false) };
+        let (rules, machine) = (&self.config.rules, &run.machine);
+        let mut job = Compaction {
+            messages: &machine.history,
+            request: machine.request(),
+            model: &self.config.model,
+            target: machine.compaction_target(rules, window),
+            usage: Usage::default(),
+        };
+        let Some(messages) = clock.unless_halted(compactor.compact(&mut job)).await.transpose()?
+        else {
+            return Ok(false);
+        };
+        let checked = if messages.is_empty() {
+            Err("there are none".into())
+        } else {
+            history::check(&messages)
+        };
+        checked.map_err(|why| {
+            Error::new(
+                ErrorKind::Config,
+                format!("the compactor gave messages that cannot be sent: {why}"),
+            )
+        })?;
+
+        let (before, after) = (job.size(job.messages), job.size(&messages));
+        let is_smaller = after * 10 <= before * 9;
+        if is_smaller {
+            let compacted = Compacted {
+                pieces: compaction::pieces(job.messages, messages),
+                usage: job.usage,
+                before_tokens: machine.next_request(rules).tokens,
+                after_tokens: machine.calibrated(rules, after),
+                too_large_for: overflowed.then(|| self.config.model.info().name().into()),
+            };
+            run.record(Record::Compacted(compacted));
+        }
+        Ok(is_smaller)
+    }
+}

@@ -1,0 +1,160 @@
+use std::{
+    fs::{File, OpenOptions, TryLockError},
+    io::{self, Read, Seek, SeekFrom, Write},
+    path::{Path, PathBuf},
+    sync::{Arc, Mutex},
+};
+
+use async_trait::async_trait;
+
+use super::{Append, Journal, JournalError, Tip, lines};
+use crate::{Error, Record, Run, sync::lock};
+
+/// A [`Journal`] in a JSON Lines file, one record a line.
+///
+/// The file is locked while this or a clone lives, synced after each append, and on Unix created
+/// for its owner alone.
+#[derive(Clone, Debug)]
+pub struct FileJournal {
+    path: Arc<Path>,
+    state: Arc<Mutex<State>>,
+}
+
+#[derive(Debug)]
+struct State {
+    file: File,
+    tip: Tip,
+    /// The bytes of the whole records.
+    end: u64,
+    ends_mid_line: bool,
+    /// What opening read, kept for the read that nearly always follows.
+    unread: Option<Vec<Record>>,
+}
+
+impl FileJournal {
+    /// Opens a file, or creates it. A torn last line is dropped, by the next append.
+    ///
+    /// # Errors
+    /// A [conflict](JournalError::is_conflict) if the file is open elsewhere. Other damage, or a
+    /// newer format, is an error that names the line. The file is then left as it was.
+    pub async fn open(path: impl AsRef<Path>) -> Result<Self, JournalError> {
+        let path: Arc<Path> = path.as_ref().into();
+        let state = blocking(&path, |path| {
+            let mut file = create(path)?;
+            file.try_lock().map_err(|why| match why {
+                TryLockError::WouldBlock => {
+                    io::Error::new(io::ErrorKind::WouldBlock, "another process is using it")
+                }
+                TryLockError::Error(why) => why,
+            })?;
+            let (records, bytes) = load(&mut file)?;
+            let tip = Tip { length: records.len() as u64, latest: None };
+            let ends_mid_line = !records.is_empty() && !bytes.ends_with(b"\n");
+            Ok(State { file, tip, end: bytes.len() as u64, ends_mid_line, unread: Some(records) })
+        });
+        Ok(Self { state: Arc::new(Mutex::new(state.await?)), path })
+    }
+
+    /// The run in a file, to look at, fork or replay. It takes no lock, and nothing is written back.
+    ///
+    /// # Errors
+    /// If the file cannot be read, or holds no valid run.
+    pub async fn load(path: impl AsRef<Path>) -> Result<Run, Error> {
+        Run::from_records(
+            blocking(path.as_ref(), |path| load(&mut File::open(regular(path)?)?)).await?.0,
+        )
+    }
+}
+
+#[async_trait]
+impl Journal for FileJournal {
+    async fn read(&self, from: u64) -> Result<Vec<Record>, JournalError> {
+        let state = self.state.clone();
+        let records = blocking(&self.path, move |_| {
+            let state = &mut *lock(&state);
+            state.unread.take().map_or_else(|| Ok(load(&mut state.file)?.0), Ok)
+        });
+        Ok(records.await?.into_iter().skip(from.try_into().unwrap_or(usize::MAX)).collect())
+    }
+
+    async fn append(&self, append: Append<'_>) -> Result<(), JournalError> {
+        let (state, sequence) = (self.state.clone(), append.sequence);
+        let (writer, records) = (append.writer.to_owned(), append.records.to_vec());
+        let appended = blocking(&self.path, move |_| {
+            let state = &mut *lock(&state);
+            let admitted = state.tip.admits(&writer, sequence);
+            if matches!(admitted, Ok(true)) {
+                state.write(&records).inspect_err(|_| _ = state.file.set_len(state.end))?;
+                state.tip.advance(&writer, records.len());
+            }
+            Ok(admitted.map(drop))
+        });
+        appended.await?
+    }
+}
+
+impl State {
+    fn write(&mut self, records: &[Record]) -> io::Result<()> {
+        let mut bytes = Vec::from_iter(self.ends_mid_line.then_some(b'\n'));
+        for record in records {
+            serde_json::to_writer(&mut bytes, record)?;
+            bytes.push(b'\n');
+        }
+        if self.file.metadata()?.len() != self.end {
+            self.file.set_len(self.end)?;
+        }
+        self.file.seek(SeekFrom::Start(self.end))?;
+        self.file.write_all(&bytes)?;
+        self.file.sync_data()?;
+        (self.end, self.ends_mid_line, self.unread) = (self.end + bytes.len() as u64, false, None);
+        Ok(())
+    }
+}
+
+/// A process that is being spawned shares our files for a moment, and would keep the lock that long.
+impl Drop for State {
+    fn drop(&mut self) {
+        let _ = self.file.unlock();
+    }
+}
+
+/// A pipe would block for ever, and a device never end.
+fn regular(path: &Path) -> io::Result<&Path> {
+    match path.metadata() {
+        Ok(metadata) if !metadata.is_file() => Err(io::Error::other("it is not a regular file")),
+        _ => Ok(path),
+    }
+}
+
+fn create(path: &Path) -> io::Result<File> {
+    let mut options = OpenOptions::new();
+    options.read(true).write(true).create(true);
+    #[cfg(unix)]
+    std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
+    let file = options.open(regular(path)?)?;
+    // The file's name has to survive a power cut too. Not every system can sync a folder.
+    let _ = std::path::absolute(path)?.parent().map(|folder| File::open(folder)?.sync_all());
+    Ok(file)
+}
+
+/// The records, and the bytes that they take.
+fn load(file: &mut File) -> io::Result<(Vec<Record>, Vec<u8>)> {
+    let mut bytes = Vec::new();
+    file.rewind()?;
+    file.read_to_end(&mut bytes)?;
+    let (records, used) = lines::parse(&bytes).map_err(io::Error::other)?;
+    bytes.truncate(used);
+    Ok((records, bytes))
+}
+
+async fn blocking<T: Send + 'static>(
+    path: &Path,
+    work: impl FnOnce(&Path) -> io::Result<T> + Send + 'static,
+) -> Result<T, JournalError> {
+    let owned = PathBuf::from(path);
+    let done = tokio::task::spawn_blocking(move || work(&owned)).await;
+    done.unwrap_or_else(|why| Err(why.into())).map_err(|why| JournalError {
+        message: format!("the journal {}: {why}", path.display()),
+        is_conflict: why.kind() == io::ErrorKind::WouldBlock,
+    })
+}
