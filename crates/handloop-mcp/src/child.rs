@@ -25,7 +25,24 @@ pub(crate) struct Launch {
 pub(crate) struct Child {
     /// Dropping this wakes the thread that owns the process, which then ends it.
     _keep: mpsc::Sender<()>,
+    #[cfg_attr(not(unix), expect(dead_code))]
+    id: u32,
     stderr: Arc<Mutex<Vec<u8>>>,
+}
+
+/// At once, since this process may be about to exit and take that thread with it.
+#[cfg(unix)]
+impl Drop for Child {
+    fn drop(&mut self) {
+        signal_group(self.id, rustix::process::Signal::TERM);
+    }
+}
+
+#[cfg(unix)]
+fn signal_group(id: u32, signal: rustix::process::Signal) {
+    if let Some(group) = id.try_into().ok().and_then(rustix::process::Pid::from_raw) {
+        let _ = rustix::process::kill_process_group(group, signal);
+    }
 }
 
 impl Child {
@@ -39,6 +56,7 @@ impl Child {
                 Err(why) => _ = started.send(Err(why)),
                 Ok(mut process) => {
                     let _ = started.send(Ok((
+                        process.id(),
                         process.stdout.take(),
                         process.stdin.take(),
                         process.stderr.take(),
@@ -48,7 +66,8 @@ impl Child {
                 }
             }
         })?;
-        let (Some(stdout), Some(stdin), Some(source)) = pipes.await.map_err(io::Error::other)??
+        let (id, Some(stdout), Some(stdin), Some(source)) =
+            pipes.await.map_err(io::Error::other)??
         else {
             return Err(io::ErrorKind::BrokenPipe.into());
         };
@@ -56,7 +75,7 @@ impl Child {
         let kept = stderr.clone();
         thread::Builder::new().spawn(move || keep_end(source, &kept))?;
         Ok((
-            Self { _keep: keep, stderr },
+            Self { _keep: keep, id, stderr },
             (ChildStdout::from_std(stdout)?, ChildStdin::from_std(stdin)?),
         ))
     }
@@ -100,14 +119,11 @@ fn command(launch: &Launch) -> Command {
     command
 }
 
-/// Its input is closing, which is MCP's way of asking it to leave. It gets a moment to do so.
+/// It has been asked to leave, and gets a moment to do so.
 fn end(process: &mut std::process::Child) {
     thread::sleep(Duration::from_millis(300));
     #[cfg(unix)]
-    let _ = rustix::process::kill_process_group(
-        rustix::process::Pid::from_child(process),
-        rustix::process::Signal::KILL,
-    );
+    signal_group(process.id(), rustix::process::Signal::KILL);
     let _ = process.kill();
     let _ = process.wait();
 }

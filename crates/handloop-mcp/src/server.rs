@@ -106,9 +106,8 @@ impl ServerHandler for Server {
         let listed = self.tools.iter().map(|tool| {
             let (definition, effect) = (tool.definition(), tool.options().effect());
             let schema = definition.schema().as_object().cloned().unwrap_or_default();
-            let claims = ToolAnnotations::new()
-                .read_only(effect == Effect::Read)
-                .idempotent(effect != Effect::Write);
+            // MCP carries no idempotency key, so a repeated call would be a new one.
+            let claims = ToolAnnotations::new().read_only(effect == Effect::Read);
             Tool::new(tool.name().to_owned(), definition.description().to_owned(), schema)
                 .with_annotations(claims)
         });

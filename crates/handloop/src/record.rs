@@ -84,6 +84,9 @@ pub enum Record {
         call: Arc<str>,
         /// What it waits for.
         hold: Hold,
+        /// The run's working time so far, in microseconds.
+        #[serde(default, skip_serializing_if = "is_zero")]
+        at_us: u64,
     },
     /// A tool was about to run.
     #[non_exhaustive]
@@ -226,8 +229,8 @@ pub struct Reply {
     pub(crate) at_us: u64,
 }
 
-fn is_zero(count: &u32) -> bool {
-    *count == 0
+fn is_zero<T: Default + PartialEq>(count: &T) -> bool {
+    *count == T::default()
 }
 
 impl Reply {

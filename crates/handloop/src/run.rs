@@ -264,7 +264,7 @@ impl Run {
             Record::Delivered { index } => {
                 Event::Delivered(self.machine.queue.get(*index)?.0.clone())
             }
-            Record::Held { call: id, hold } => Event::CallHeld { call: call(id)?, hold: *hold },
+            Record::Held { call: id, hold, .. } => Event::CallHeld { call: call(id)?, hold: *hold },
             Record::Started { call: id, .. } => Event::CallStarted(call(id)?),
             Record::Finished { result, data, .. } => Event::CallFinished {
                 call: call(result.call_id())?,

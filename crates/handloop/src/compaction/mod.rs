@@ -35,9 +35,12 @@ impl<'a> Compaction<'a> {
         self.messages
     }
 
-    /// Whether this is the run's first message, or the one that began the current turn.
+    /// Whether this is the message that began the current turn, or the run's first if that leaves
+    /// room for any other.
     pub fn is_task(&self, message: &Message) -> bool {
-        let first = self.messages.first().filter(|first| first.role() == crate::Role::User);
+        let first = self.messages.first().filter(|first| {
+            first.role() == crate::Role::User && first.estimated_tokens() <= self.target * 3 / 2
+        });
         first.into_iter().chain(self.request).any(|task| task.ptr_eq(message))
     }
 

@@ -46,7 +46,7 @@ impl Summarize {
             .context_window()
             .map_or(job.target(), |window| job.target().min(window / 2));
         let limit = (room / 4).clamp(16, MAX_SUMMARY_TOKENS);
-        let settings = Settings::new().with_max_output_tokens(limit);
+        let mut settings = Settings::new().with_max_output_tokens(limit);
         let transcript: String = messages.iter().map(transcribe).collect();
         let (mut rest, mut summary) = (transcript.as_str(), String::new());
         let mut part_bytes = ((room * BYTES_PER_TOKEN) as usize).max(2 * STUB_BYTES);
@@ -67,10 +67,14 @@ impl Summarize {
                     let response = response?;
                     job.spend(response.usage());
                     let text = response.message().text();
-                    if !text.trim().is_empty() {
-                        // Twice the limit's usual length, for a server that ignores the limit.
-                        summary = start(text.trim(), (limit * BYTES_PER_TOKEN * 2) as usize).into();
-                    }
+                    // Twice the limit's usual length, for a server that ignores the limit.
+                    let most = (limit * BYTES_PER_TOKEN * 2) as usize;
+                    summary = match text.trim() {
+                        // A reasoning model can spend the whole limit on thinking.
+                        "" if settings.max_output_tokens.take().is_some() => continue,
+                        "" => format!("{}\n{}", start(&summary, most / 2), start(part, most / 2)),
+                        text => start(text, most).into(),
+                    };
                     rest = after;
                 }
             }
@@ -87,6 +91,10 @@ impl Compactor for Summarize {
         let mut recent = fitted(job, &messages[split..], target * 3 / 4);
         if job.size(&recent) > target {
             split = messages.iter().rposition(|it| it.role() != Role::User).map_or(0, |at| at + 1);
+            // A user's message that was too large must not hold up those after it.
+            if job.size(&messages[split..]) > target {
+                split = split.max(messages.iter().rposition(|it| job.is_task(it)).unwrap_or(0));
+            }
             recent = messages[split..].into();
         }
         let old = &messages[..split];

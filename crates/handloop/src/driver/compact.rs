@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::{Clock, Loop};
 use crate::{
-    Compaction, Error, ErrorKind, Model, ModelErrorKind, Record, Run, Usage, compaction,
+    Compaction, Error, ErrorKind, Message, Model, ModelErrorKind, Record, Run, Usage, compaction,
     message::history, record::Compacted,
 };
 
@@ -67,34 +67,41 @@ impl Loop {
             target: machine.compaction_target(rules, window),
             usage: Usage::default(),
         };
-        let Some(messages) = clock.unless_halted(compactor.compact(&mut job)).await.transpose()?
-        else {
-            return Ok(false);
-        };
-        let checked = if messages.is_empty() {
-            Err("there are none".into())
-        } else {
-            history::check(&messages)
-        };
-        checked.map_err(|why| {
-            Error::new(
-                ErrorKind::Config,
-                format!("the compactor gave messages that cannot be sent: {why}"),
-            )
-        })?;
+        let result = clock.unless_halted(compactor.compact(&mut job)).await.transpose();
+        let result =
+            result.map_err(Error::from).and_then(|messages| messages.map(sendable).transpose());
+        let before = job.size(job.messages);
+        let smaller = result
+            .as_ref()
+            .ok()
+            .and_then(Option::as_deref)
+            .filter(|it| job.size(it) * 10 <= before * 9);
 
-        let (before, after) = (job.size(job.messages), job.size(&messages));
-        let is_smaller = after * 10 <= before * 9;
-        if is_smaller {
+        // What was spent is recorded even if nothing came of it.
+        let is_smaller = smaller.is_some();
+        if is_smaller || job.usage != Usage::default() {
+            let messages = smaller.unwrap_or(job.messages);
             let compacted = Compacted {
-                pieces: compaction::pieces(job.messages, messages),
+                pieces: compaction::pieces(job.messages, messages.into()),
                 usage: job.usage,
                 before_tokens: machine.next_request(rules).tokens,
-                after_tokens: machine.calibrated(rules, after),
+                after_tokens: machine.calibrated(rules, job.size(messages)),
                 too_large_for: overflowed.then(|| self.config.model.info().name().into()),
             };
             run.record(Record::Compacted(compacted));
         }
-        Ok(is_smaller)
+        result.map(|_| is_smaller)
     }
+}
+
+fn sendable(messages: Vec<Message>) -> Result<Vec<Message>, Error> {
+    let checked =
+        if messages.is_empty() { Err("there are none".into()) } else { history::check(&messages) };
+    let refuse = |why| {
+        Error::new(
+            ErrorKind::Config,
+            format!("the compactor gave messages that cannot be sent: {why}"),
+        )
+    };
+    checked.map(|()| messages).map_err(refuse)
 }

@@ -29,7 +29,7 @@ impl Loop {
             match hooks.before_tool(&view).await {
                 Permission::Allow => {}
                 Permission::Ask => {
-                    verdict = Record::Held { call: call.id.clone(), hold: Hold::Approval }
+                    verdict = Record::Held { call: call.id.clone(), hold: Hold::Approval, at_us }
                 }
                 Permission::Deny(reason) => {
                     let result = ToolResult::new(call, Status::Denied, wording::denied(&reason));
@@ -60,8 +60,10 @@ impl Loop {
         // Each call is a task of its own, so one that blocks its thread cannot hold up a cancel.
         let mut tasks = JoinSet::new();
         let (sender, mut relayed) = mpsc::unbounded_channel();
-        let allowance =
-            rules.budget.allowance(run.machine.spent, run.machine.next_request(rules), calls.len());
+        // The calls after these were promised their share of the budget when the reply was read.
+        let mut spent = run.machine.spent;
+        spent.calls += run.machine.step.as_ref().map_or(0, |step| step.unstarted());
+        let allowance = rules.budget.allowance(spent, run.machine.next_request(rules), calls.len());
         for call in calls {
             let child = run.machine.step.as_ref().and_then(|step| step.child(call.id()));
             let earlier = child.map(|(_, records)| records.clone()).unwrap_or_default();

@@ -69,7 +69,7 @@ pub(super) struct Done {
 impl Done {
     pub(super) fn into_record(self, at_us: u64) -> Record {
         match self.is_suspended {
-            true => Record::Held { call: self.call.id, hold: Hold::Suspended },
+            true => Record::Held { call: self.call.id, hold: Hold::Suspended, at_us },
             false => output::finished(&self.call, self.status, self.output, self.budget, at_us),
         }
     }

@@ -20,7 +20,10 @@ impl Machine {
                 Ok(())
             }
             Record::Allowed { call } => self.open_step()?.advance(call, Phase::Allowed),
-            Record::Held { call, hold } => self.open_step()?.advance(call, Phase::Held(*hold)),
+            Record::Held { call, hold, at_us } => {
+                self.pass_time(*at_us);
+                self.open_step()?.advance(call, Phase::Held(*hold))
+            }
             Record::Started { call, effect } => {
                 let first_time = self.open_step()?.start(call, *effect)?;
                 self.spent.calls += u64::from(first_time);
@@ -44,6 +47,7 @@ impl Machine {
             }
             Record::Imported { messages } => {
                 history::check(messages).or(Err("its messages are not a valid history"))?;
+                self.turn.request = messages.iter().rfind(|it| it.role() == Role::User).cloned();
                 for message in messages {
                     self.ids.note(message);
                     self.add(message.clone());
@@ -75,6 +79,12 @@ impl Machine {
                 Ok(())
             }
             Record::Replied(reply) => {
+                let mut ids = std::collections::BTreeSet::new();
+                if reply.message.results().next().is_some()
+                    || !reply.message.calls().all(|it| ids.insert(it.id()))
+                {
+                    return Err("its message holds a result, or two calls with one id");
+                }
                 self.count(reply);
                 self.take(reply);
                 Ok(())

@@ -20,7 +20,10 @@ pub(crate) struct OpenStep {
 struct Slot {
     call: ToolCall,
     phase: Phase,
-    ever_started: bool,
+    /// The effect with which it last started.
+    started: Option<Effect>,
+    /// Whether the host has decided a call of its sub-agent since then.
+    is_answered: bool,
     answer: Option<String>,
     /// The state and records of the sub-agent that serves it.
     child: Option<Box<(Machine, Vec<Record>)>>,
@@ -43,7 +46,14 @@ impl OpenStep {
         let slots = reply.message.calls().map(|call| {
             let refusal = refusals.next_if(|refusal| refusal.call_id == call.id);
             let phase = refusal.cloned().map_or(Phase::Proposed, Phase::Refused);
-            Slot { call: call.clone(), phase, ever_started: false, answer: None, child: None }
+            Slot {
+                call: call.clone(),
+                phase,
+                started: None,
+                is_answered: false,
+                answer: None,
+                child: None,
+            }
         });
         let slots: Vec<_> = slots.collect();
         (!slots.is_empty()).then(|| Self { reply: reply.clone(), slots, first_open: 0 })
@@ -61,7 +71,7 @@ impl OpenStep {
                 Phase::Proposed => return Task::Review(call.clone()),
                 Phase::Started(Effect::Write) => {
                     let (call, hold) = (call.id.clone(), Hold::Interrupted);
-                    return Task::Record(Record::Held { call, hold });
+                    return Task::Record(Record::Held { call, hold, at_us });
                 }
                 Phase::Held(_) => held |= !slot.held().is_empty(),
                 _ => {}
@@ -77,10 +87,12 @@ impl OpenStep {
 
     /// The result for the first call that has none, when the run cannot wait for it.
     pub(crate) fn abandon_one(&self, at_us: u64) -> Record {
-        let Slot { call, phase, ever_started, .. } = &self.slots[self.first_open];
+        let Slot { call, phase, started, .. } = &self.slots[self.first_open];
         let result = match phase {
             Phase::Refused(result) => result.clone(),
-            _ if *ever_started => ToolResult::new(call, Status::Interrupted, wording::INTERRUPTED),
+            _ if started.is_some() => {
+                ToolResult::new(call, Status::Interrupted, wording::INTERRUPTED)
+            }
             _ => ToolResult::new(call, Status::Skipped, wording::NOT_STARTED),
         };
         Record::settled(result, at_us)
@@ -90,6 +102,11 @@ impl OpenStep {
         self.open().flat_map(Slot::held).collect()
     }
 
+    /// How many calls have yet to start.
+    pub(crate) fn unstarted(&self) -> u64 {
+        self.open().filter(|slot| slot.started.is_none()).count() as u64
+    }
+
     /// The sub-agent that serves an open call.
     pub(crate) fn child(&self, id: &str) -> Option<&(Machine, Vec<Record>)> {
         self.open().find(|slot| slot.call.id() == id)?.child.as_deref()
@@ -97,7 +114,9 @@ impl OpenStep {
 
     /// Gives a record to a call's sub-agent. Returns the tokens and calls that it adds.
     pub(super) fn nest(&mut self, id: &str, record: &Record) -> Result<Spend, Misplaced> {
-        let (machine, records) = &mut **self.slot(id)?.child.get_or_insert_default();
+        let slot = self.slot(id)?;
+        slot.is_answered = matches!(slot.phase, Phase::Held(_));
+        let (machine, records) = &mut **slot.child.get_or_insert_default();
         let before = machine.spent;
         match record {
             Record::Created { .. } if records.is_empty() => {}
@@ -132,7 +151,8 @@ impl OpenStep {
     pub(super) fn start(&mut self, id: &str, effect: Effect) -> Result<bool, Misplaced> {
         let slot = self.slot(id)?;
         slot.phase = Phase::Started(effect);
-        Ok(!std::mem::replace(&mut slot.ever_started, true))
+        slot.is_answered = false;
+        Ok(slot.started.replace(effect).is_none())
     }
 
     pub(super) fn finish(
@@ -168,18 +188,19 @@ impl OpenStep {
 }
 
 impl Slot {
-    /// A suspended sub-agent waits only for its own held calls, and goes on once they are decided.
+    /// A suspended sub-agent waits for its own held calls, and goes on once they are decided. A
+    /// write that wraps one would then run again from its start, which needs a decision too.
     fn held(&self) -> Vec<(ToolCall, Hold)> {
-        let inside = |(call, hold): (ToolCall, Hold)| {
-            (ToolCall { id: format!("{}/{}", self.call.id, call.id).into(), ..call }, hold)
+        let Phase::Held(hold) = self.phase else { return Vec::new() };
+        let inside =
+            self.child.iter().filter(|_| hold == Hold::Suspended).flat_map(|child| child.0.held());
+        let path = |call: ToolCall| ToolCall {
+            id: format!("{}/{}", self.call.id, call.id).into(),
+            ..call
         };
-        match (&self.phase, &self.child) {
-            (Phase::Held(Hold::Suspended), Some(child)) => {
-                child.0.held().into_iter().map(inside).collect()
-            }
-            (Phase::Held(hold), _) => vec![(self.call.clone(), *hold)],
-            _ => Vec::new(),
-        }
+        let inside: Vec<_> = inside.map(|(call, hold)| (path(call), hold)).collect();
+        let goes_on = self.is_answered && self.started != Some(Effect::Write);
+        if goes_on || !inside.is_empty() { inside } else { vec![(self.call.clone(), hold)] }
     }
 
     fn is_done(&self) -> bool {

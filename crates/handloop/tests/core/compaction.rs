@@ -151,3 +151,43 @@ async fn a_compacted_run_replays() {
     let recorded = finish(filling(strict(120, 500))).await;
     assert_eq!(finish(filling(ReplayModel::new(&recorded))).await.messages(), recorded.messages());
 }
+
+/// Refuses a long request, and otherwise says what it is given to say. Its summaries are empty.
+struct Picky;
+
+#[async_trait]
+impl Model for Picky {
+    async fn respond(&self, request: Request<'_>, _: Deltas<'_>) -> Result<Response, ModelError> {
+        match request.messages().iter().map(|it| it.text().len()).sum() {
+            24_000_usize.. => Err(ModelError::new(ModelErrorKind::ContextOverflow, "too long")),
+            _ => Ok(Response::text(if request.tools().is_empty() { "" } else { "Done." })),
+        }
+    }
+}
+
+#[tokio::test]
+async fn a_prompt_that_was_too_large_does_not_spoil_the_turns_after_it() {
+    let agent = filling(AnyModel::new(Picky).with_context_window(8000)).build().unwrap();
+    for mut run in [Run::default(), agent.prompt("Hi.").await.unwrap()] {
+        run.push("x".repeat(50_000));
+        agent.run(&mut run).await.unwrap_err();
+        run.push("Never mind.");
+        assert_eq!(agent.run(&mut run).await.unwrap().answer(), Some("Done."));
+    }
+}
+
+#[tokio::test]
+async fn an_imported_task_stays_and_an_empty_summary_still_keeps_something() {
+    let work = (0..30).map(|n| Message::assistant(format!("Part {n}. {}", "z".repeat(900))));
+    let start =
+        [Message::user("Hi."), Message::assistant("Hello."), Message::user("The real task.")];
+    let mut run = Run::from_messages(start.into_iter().chain(work)).unwrap();
+    filling(AnyModel::new(Picky).with_context_window(8000))
+        .build()
+        .unwrap()
+        .run(&mut run)
+        .await
+        .unwrap();
+    assert_mentions(&run.messages()[1].text(), &["Part 0."]);
+    assert_eq!(run.messages()[2].text(), "The real task.");
+}

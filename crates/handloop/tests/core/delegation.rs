@@ -127,3 +127,44 @@ async fn any_tool_can_suspend_its_call() {
     agent.run(&mut run).await.unwrap();
     assert_eq!((hold, results(&run)[0].text()), (Hold::Suspended, "Blue."));
 }
+
+#[tokio::test]
+async fn a_write_that_wraps_a_sub_agent_never_runs_again_by_itself() {
+    let (inner, log) = (helper(Loop::builder(ByStep(vec![]))), Log::default());
+    let runs = log.clone();
+    let wrapper = tool_fn("wrapper", "Wraps.", move |WithContext((), context): WithContext<()>| {
+        runs.push("ran");
+        let inner = inner.clone();
+        async move {
+            inner
+                .call_with(handloop::json!({"task": "Help."}), context.clone())
+                .await
+                .and(Err(context.suspend()))
+        }
+    });
+    let run = finish(Loop::builder(ByStep(vec![calls(&["wrapper"])])).tool(wrapper)).await;
+    assert_eq!((run.held().count(), log.entries().len()), (1, 1));
+}
+
+#[tokio::test]
+async fn it_leaves_the_calls_after_it_their_part_of_the_budget() {
+    let (log, model) = (
+        Log::default(),
+        (0..9).fold(ScriptedModel::new(), |it, n| it.call("pay", handloop::json!({ "n": n }))),
+    );
+    let parts = [delegating().message().parts(), calls(&["pay", "pay"]).message().parts()].concat();
+    let parent = Loop::builder(ByStep(vec![Response::new(parts)]))
+        .tool(helper(Loop::builder(model).tool(log.tool("pay"))));
+    finish(parent.tool(log.tool("pay")).budget(Budget::new().with_calls(4))).await;
+    assert_eq!(log.entries().len(), 3);
+}
+
+#[tokio::test(start_paused = true)]
+async fn its_time_before_a_pause_counts() {
+    let slow = Loop::builder(ByStep(vec![calls(&["wait"]), calls(&["pay"])]))
+        .tools([never("wait"), never("pay")]);
+    let asks = |call: &handloop::BeforeTool<'_>| {
+        if call.name() == "pay" { Permission::Ask } else { Permission::Allow }
+    };
+    assert_eq!(finish(above(slow).before_tool(asks)).await.elapsed().as_secs(), 120);
+}
