@@ -1,6 +1,6 @@
 use std::path::PathBuf;
 
-use clap::{CommandFactory, Parser, error::ErrorKind, value_parser};
+use clap::{Parser, error::ErrorKind, value_parser};
 use handloop::{AnyModel, FileJournal, Loop, LoopBuilder, ModelErrorKind, Run, Settings};
 use handloop_fs::Workspace;
 use handloop_local::LocalModel;
@@ -8,7 +8,6 @@ use handloop_providers::Provider;
 
 /// Exit status: 0 answered, 1 failed or no answer, 2 wrong usage, 3 paused.
 #[derive(Debug, Parser)]
-#[command(name = "example")]
 pub struct Flags {
     /// What to ask
     pub prompt: Option<String>,
@@ -124,5 +123,9 @@ impl Flags {
 
 /// Explains, and exits with status 2.
 pub fn wrong_usage(problem: impl std::fmt::Display) -> ! {
-    Flags::command().error(ErrorKind::InvalidValue, problem).exit()
+    clap::Error::raw(
+        ErrorKind::InvalidValue,
+        format!("{problem}\n\nFor the flags, try '--help'.\n"),
+    )
+    .exit()
 }
