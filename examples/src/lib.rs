@@ -2,10 +2,12 @@
 
 mod flags;
 mod local;
+mod model;
 mod progress;
 mod terminal;
 
 pub use flags::{Flags, wrong_usage};
+pub use model::ModelFlags;
 pub use progress::{call_line, finish, watch};
 pub use terminal::{brief, inert, note};
 

@@ -14,8 +14,8 @@ use std::{fmt, sync::Arc, time::Duration};
 use tracing::Instrument;
 
 use crate::{
-    AnyModel, Compactor, Error, ErrorKind, Event, Hooks, LoopBuilder, Message, Model, Outcome,
-    Record, Run, Settings, Stop,
+    AnyModel, Compactor, Error, ErrorKind, Event, Hooks, LoopBuilder, Message, Model, ModelInfo,
+    Outcome, Record, Run, Settings, Stop, ToolDefinition,
     machine::{Now, Task},
     rules::Rules,
 };
@@ -52,6 +52,26 @@ impl Loop {
     /// Starts to set up a loop around a model.
     pub fn builder(model: impl Model) -> LoopBuilder {
         LoopBuilder::new(model)
+    }
+
+    /// What is known about its model.
+    pub fn model_info(&self) -> ModelInfo {
+        self.config.model.info()
+    }
+
+    /// Its system prompt.
+    pub fn instructions(&self) -> &str {
+        &self.config.instructions
+    }
+
+    /// How it asks its model to write.
+    pub fn settings(&self) -> &Settings {
+        &self.config.settings
+    }
+
+    /// What its model is told about its tools.
+    pub fn tools(&self) -> &[ToolDefinition] {
+        self.config.rules.tools.definitions()
     }
 
     /// Begins a run with `prompt`, and [runs](Self::run) it.

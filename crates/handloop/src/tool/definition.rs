@@ -47,7 +47,8 @@ impl ToolDefinition {
         &self.0.schema_text
     }
 
-    pub(crate) fn estimated_tokens(&self) -> u64 {
+    /// About how many tokens it adds to every request, at a cautious three bytes each.
+    pub fn estimated_tokens(&self) -> u64 {
         let bytes = self.name().len() + self.description().len() + self.schema_text().len();
         crate::message::tokens_in(bytes)
     }

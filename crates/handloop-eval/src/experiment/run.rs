@@ -1,0 +1,149 @@
+//! Running an experiment.
+
+use std::{collections::BTreeSet, fs, path::PathBuf, sync::Arc};
+
+use futures::{StreamExt, stream::FuturesUnordered};
+use handloop::{Role, ToolDefinition};
+
+use super::{Experiment, Progress};
+use crate::{
+    Case, Error, ErrorKind, Results, Row, corpus::Corpus, error::blocking, report, table::Table,
+    text::Folded, trial::Plan,
+};
+
+/// How many of the files that hold a case's facts are named.
+const NAMED_HOLDERS: usize = 20;
+
+impl Experiment {
+    /// Runs the trials that the folder does not have yet, and writes the report. The results are
+    /// those of all the trials in the folder. Dropping the future loses only unfinished trials.
+    ///
+    /// # Errors
+    /// If the experiment is set up wrongly, a file cannot be used, or the folder has trials of the
+    /// same names from another model, temperature, prompt, set of tools or case.
+    pub async fn run(self) -> Result<Results, Error> {
+        self.check()?;
+        let (out, corpora) = self.open_folders().await?;
+        let mut blank = Row::new("", "", 0);
+        blank.measures = self.measures.iter().map(|(name, _)| (name.clone(), false)).collect();
+        let folder = out.clone();
+        let (table, rows) = blocking(move || Table::open(&folder, &blank)).await?;
+        let (table, mut results) = (Arc::new(table), Results { rows, notes: Vec::new() });
+
+        let tools = self.inspect(&corpora, &results.rows).await?;
+        for (case, corpus) in self.cases.iter().zip(&corpora) {
+            let (case, corpus) = (case.clone(), corpus.clone());
+            results.notes.extend(blocking(move || sample_notes(&case, corpus.as_ref())).await?);
+        }
+
+        let kept: BTreeSet<_> = results.rows.iter().map(Row::key).collect();
+        let mut plans = self.plans(&corpora, self.runs);
+        let total = plans.len();
+        plans.retain(|plan| !kept.contains(&(&plan.variant.name, &plan.case.name, plan.run)));
+        let mut done = total - plans.len();
+        (self.on_progress)(Progress { done, total, row: None });
+
+        let (mut plans, mut running) = (plans.into_iter(), FuturesUnordered::new());
+        loop {
+            for plan in plans.by_ref().take(self.concurrency - running.len()) {
+                let (out, measures) = (&out, self.measures.clone());
+                running.push(async move { plan.prepare().await?.run(out, measures).await });
+            }
+            let Some(row) = running.next().await.transpose()? else { break };
+            let table = table.clone();
+            results.rows.push(blocking(move || table.append(&row).map(|()| row)).await?);
+            done += 1;
+            (self.on_progress)(Progress { done, total, row: results.rows.last() });
+        }
+        report::write(&self.title, &results, &tools, &out).await?;
+        Ok(results)
+    }
+
+    /// The output folder's real path, and each case's corpus.
+    async fn open_folders(&self) -> Result<(PathBuf, Vec<Option<Corpus>>), Error> {
+        let root = |case: &Case| case.corpus.clone().or_else(|| self.corpus.clone());
+        let (out, roots) = (self.out.clone(), self.cases.iter().map(root).collect::<Vec<_>>());
+        blocking(move || {
+            let made = fs::create_dir_all(out.join("journals")).and_then(|()| out.canonicalize());
+            let out = made.map_err(|why| Error::file(&out, why))?;
+            let open = |root: Option<PathBuf>| root.map(|it| Corpus::open(&it, &out)).transpose();
+            let corpora = roots.into_iter().map(open).collect::<Result<_, _>>()?;
+            Ok((out, corpora))
+        })
+        .await
+    }
+
+    /// The trials, interleaved, so that a provider's drift falls on all variants alike. They also
+    /// take turns to go first, since the second can find a warm cache.
+    fn plans(&self, corpora: &[Option<Corpus>], runs: u32) -> Vec<Plan<'_>> {
+        let mut plans = Vec::new();
+        for run in 1..=runs {
+            for (at, (case, corpus)) in self.cases.iter().zip(corpora).enumerate() {
+                let first = (run as usize - 1 + at) % self.variants.len();
+                let variants = self.variants[first..].iter().chain(&self.variants[..first]);
+                plans.extend(variants.map(|variant| Plan {
+                    variant,
+                    case,
+                    corpus: corpus.clone(),
+                    run,
+                }));
+            }
+        }
+        plans
+    }
+
+    /// Makes each variant before any is paid for, and checks that earlier trials were of the same
+    /// things. Returns each variant's tools.
+    async fn inspect(
+        &self,
+        corpora: &[Option<Corpus>],
+        earlier: &[Row],
+    ) -> Result<Vec<(String, Vec<ToolDefinition>)>, Error> {
+        let mut tools: Vec<(String, _)> = Vec::new();
+        for mut plan in self.plans(corpora, 1) {
+            let (variant, case) = (&plan.variant.name, &plan.case.name);
+            let kept = earlier.iter().find(|row| row.variant == *variant && row.case == *case);
+            let is_new = tools.iter().all(|(name, _)| name != variant);
+            if !is_new && kept.is_none() {
+                continue;
+            }
+            plan.run = kept.map_or(1, |row| row.run);
+            let ready = plan.prepare().await?;
+            if kept.is_some_and(|row| row.setup != ready.row.setup) {
+                let message = format!(
+                    "{} has trials of {variant:?} on {case:?} with another model, temperature, prompt, \
+                     set of tools or list of facts; use another folder, or empty this one",
+                    self.out.display()
+                );
+                return Err(Error::new(ErrorKind::Conflict, message));
+            }
+            tools.extend(is_new.then(|| (variant.clone(), ready.agent.tools().to_vec())));
+        }
+        Ok(tools)
+    }
+}
+
+/// Where a case's facts can be had. Only its author can tell the source from an answer key.
+fn sample_notes(case: &Case, corpus: Option<&Corpus>) -> Result<Vec<String>, Error> {
+    let (name, start) = (&case.name, case.start()?);
+    let prompts = start.messages().iter().filter(|message| message.role() == Role::User);
+    let prompt = Folded::new(&prompts.map(|message| message.text() + " ").collect::<String>());
+    let given = case.facts.iter().filter(|fact| prompt.has(fact));
+    let mut notes: Vec<_> =
+        given.map(|it| format!("{name}: the prompt gives away {it:?}.")).collect();
+
+    if let Some(corpus) = corpus.filter(|_| !case.facts.is_empty()) {
+        let mut holders = corpus.holders(&case.facts)?;
+        holders.sort_by_key(|(_, facts)| std::cmp::Reverse(facts.len()));
+        let named = holders.iter().take(NAMED_HOLDERS);
+        let mut named: Vec<_> =
+            named.map(|(file, it)| format!("{file} ({})", it.join(", "))).collect();
+        let others = holders.len() - named.len();
+        named.extend((others > 0).then(|| format!("{others} more files")));
+        notes.push(match named.is_empty() {
+            true => format!("{name}: no file's text has any of the facts."),
+            false => format!("{name}: the facts are in {}.", named.join("; ")),
+        });
+    }
+    Ok(notes)
+}

@@ -1,0 +1,55 @@
+//! Measures an agent's tools: experiments, honest statistics, a lint and a report.
+//!
+//! Its one design decision is that an experiment is a folder. Each finished trial appends a row to
+//! `runs.tsv` and keeps its journal, and all figures are counted from those rows. So an experiment
+//! resumes where it stopped, and anyone can count it again.
+//!
+//! ```
+//! use handloop::{Loop, testing::ScriptedModel};
+//! use handloop_eval::{Case, Experiment};
+//!
+//! # #[tokio::main] async fn main() -> Result<(), Box<dyn std::error::Error>> {
+//! # let out = tempfile::tempdir()?;
+//! let saying = |answer| Loop::builder(ScriptedModel::new().text(answer)).build();
+//! let results = Experiment::new("capitals", &out)
+//!     .variant("informed", move |_| Ok(saying("It is Canberra.")?))
+//!     .variant("guessing", move |_| Ok(saying("It is Sydney.")?))
+//!     .case(Case::new("australia", "What is Australia's capital?").with_facts(["canberra"]))
+//!     .runs(10)
+//!     .run()
+//!     .await?;
+//! results.assert_better("informed", "guessing");
+//! # Ok(()) }
+//! ```
+
+mod case;
+mod corpus;
+mod cost;
+mod error;
+mod experiment;
+mod grading;
+mod lint;
+mod report;
+mod results;
+mod row;
+mod stats;
+mod suite;
+mod summary;
+mod table;
+mod text;
+mod trial;
+
+pub use crate::{
+    case::Case,
+    cost::{ToolCost, tool_costs},
+    error::{Error, ErrorKind},
+    experiment::{Experiment, Progress},
+    grading::Grade,
+    lint::{Finding, FindingKind, lint},
+    report::player,
+    results::Results,
+    row::Row,
+    stats::{Comparison, Count},
+    suite::Suite,
+    trial::Trial,
+};

@@ -1,0 +1,126 @@
+//! `runs.tsv`: a header, then a line for each finished trial.
+
+mod cell;
+mod columns;
+
+use std::{
+    fs::{self, File, OpenOptions, TryLockError},
+    io::{self, Write},
+    path::{Path, PathBuf},
+};
+
+use crate::{Error, ErrorKind, Row, corpus::Fingerprint, text};
+
+const NAME: &str = "runs.tsv";
+
+/// The table of an experiment that is running, which no other can then use.
+pub(crate) struct Table {
+    path: PathBuf,
+    header: Vec<String>,
+    lock: File,
+}
+
+#[derive(Default)]
+struct Contents {
+    header: Vec<String>,
+    rows: Vec<Row>,
+    /// The whole lines, as we would write them.
+    text: String,
+}
+
+/// The rows in an experiment's folder.
+pub(crate) fn read(folder: &Path) -> Result<Vec<Row>, Error> {
+    let path = folder.join(NAME);
+    let bytes = fs::read(&path).map_err(|why| Error::file(&path, why))?;
+    Ok(parse(&bytes).map_err(|why| Error::file(&path, why))?.rows)
+}
+
+impl Table {
+    /// Opens or begins the table for rows with the columns of `blank`, and gives those that it has.
+    pub(crate) fn open(folder: &Path, blank: &Row) -> Result<(Self, Vec<Row>), Error> {
+        let path = folder.join(NAME);
+        let failed = |why: io::Error| Error::file(&path, why);
+        let taken = |why| Error::new(ErrorKind::Conflict, format!("{}: {why}", path.display()));
+        // Not the table itself, which is replaced below.
+        let lock = File::create(folder.join(".lock")).map_err(failed)?;
+        lock.try_lock().map_err(|why| match why {
+            TryLockError::WouldBlock => taken("another experiment is writing it"),
+            TryLockError::Error(why) => failed(why),
+        })?;
+        let bytes = match fs::read(&path) {
+            Err(why) if why.kind() == io::ErrorKind::NotFound => Vec::new(),
+            read => read.map_err(failed)?,
+        };
+
+        let mut contents = parse(&bytes).map_err(|why| Error::file(&path, why))?;
+        if contents.rows.iter().any(|row| !row.measures.keys().eq(blank.measures.keys())) {
+            return Err(taken("its trials have other measures; use another folder"));
+        }
+        if contents.rows.is_empty() {
+            contents.header = columns::cells(blank).into_iter().map(|(name, _)| name).collect();
+            contents.text = contents.header.join("\t") + "\n";
+        }
+        // A crash can have torn the last line, and a spreadsheet can have saved it another way.
+        if contents.text.as_bytes() != bytes {
+            let mut fresh = File::create(folder.join(".runs.tsv")).map_err(failed)?;
+            fresh.write_all(contents.text.as_bytes()).and(fresh.sync_all()).map_err(failed)?;
+            fs::rename(folder.join(".runs.tsv"), &path).map_err(failed)?;
+        }
+        Ok((Self { path, header: contents.header, lock }, contents.rows))
+    }
+
+    pub(crate) fn append(&self, row: &Row) -> Result<(), Error> {
+        let cells = columns::cells(row);
+        let cell = |column: &String| {
+            let found = cells.iter().find(|(name, _)| name.eq_ignore_ascii_case(column));
+            found.map_or("", |(_, cell)| cell)
+        };
+        let line = self.header.iter().map(cell).collect::<Vec<_>>().join("\t") + "\n";
+        let file = OpenOptions::new().append(true).open(&self.path);
+        file.and_then(|mut file| file.write_all(line.as_bytes()).and(file.sync_data()))
+            .map_err(|why| Error::file(&self.path, why))
+    }
+}
+
+/// A process that is being spawned shares our files for a moment, and would keep the lock that long.
+impl Drop for Table {
+    fn drop(&mut self) {
+        let _ = self.lock.unlock();
+    }
+}
+
+fn parse(bytes: &[u8]) -> Result<Contents, String> {
+    // A tear inside a character must not make the rest look like another encoding.
+    let torn_at = str::from_utf8(bytes).err().filter(|it| it.error_len().is_none());
+    let text = text::decode(&bytes[..torn_at.map_or(bytes.len(), |it| it.valid_up_to())]);
+    let mut reader = csv::ReaderBuilder::new();
+    reader.delimiter(b'\t').has_headers(false).flexible(true);
+    let lines: Result<Vec<_>, _> = reader.from_reader(text.as_bytes()).into_records().collect();
+    let mut lines = lines.map_err(|why| why.to_string())?;
+    lines.retain(|line| line.iter().any(|cell| !cell.trim().is_empty()));
+
+    let mut contents = Contents::default();
+    for (at, line) in lines.iter().enumerate() {
+        let cells: Vec<_> = line.iter().collect();
+        let number = line.position().map_or(0, csv::Position::line);
+        if at == 0 {
+            contents.header = cells.iter().map(|name| name.trim().to_owned()).collect();
+            if !contents.header.iter().any(|name| name.eq_ignore_ascii_case("variant")) {
+                return Err("it is not an experiment's table, with tabs between its cells".into());
+            }
+        } else {
+            let may_be_torn = at + 1 == lines.len() && !text.ends_with(['\n', '\r']);
+            match columns::row(&contents.header, &cells) {
+                Ok(row) if may_be_torn && row.setup.len() < Fingerprint::LENGTH => break,
+                Err(_) if may_be_torn && cells.len() < contents.header.len() => break,
+                Err(why) => return Err(format!("line {number}: {why}")),
+                Ok(row) if contents.rows.iter().any(|it| it.key() == row.key()) => {
+                    return Err(format!("line {number} repeats an earlier trial"));
+                }
+                Ok(row) => contents.rows.push(row),
+            }
+        }
+        contents.text += &(cells.join("\t") + "\n");
+    }
+    Ok(contents)
+}

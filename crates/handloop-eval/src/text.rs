@@ -1,0 +1,47 @@
+//! Text as people save it, and as facts are looked for in it.
+
+use encoding_rs::{Encoding, UTF_8, WINDOWS_1252};
+use unicode_normalization::UnicodeNormalization;
+
+/// UTF-8, UTF-16 with its mark, or else what Windows calls ANSI.
+pub(crate) fn decode(bytes: &[u8]) -> String {
+    let unmarked = if str::from_utf8(bytes).is_ok() { UTF_8 } else { WINDOWS_1252 };
+    let (encoding, mark) = Encoding::for_bom(bytes).unwrap_or((unmarked, 0));
+    encoding.decode_without_bom_handling(&bytes[mark..]).0.into_owned()
+}
+
+/// A text without letter case, kinds of blank space, or the two ways to write an accent.
+pub(crate) struct Folded(String);
+
+impl Folded {
+    pub(crate) fn new(text: &str) -> Self {
+        let spaced = text.split_whitespace().collect::<Vec<_>>().join(" ");
+        // Through upper case, so that `ß` meets `SS` and `ς` meets `σ`.
+        Self(spaced.to_uppercase().chars().flat_map(char::to_lowercase).nfc().collect())
+    }
+
+    /// Whether the fact is there, and not as a part of a longer number: `7` is not in `17` or `7.5`.
+    pub(crate) fn has(&self, fact: &str) -> bool {
+        let (text, Self(fact)) = (&self.0, Self::new(fact));
+        let mut from = 0;
+        while let Some(at) = text[from..].find(&fact).map(|at| from + at) {
+            let (before, after) = (text[..at].chars().rev(), text[at + fact.len()..].chars());
+            if !runs_on(fact.chars().next(), before) && !runs_on(fact.chars().next_back(), after) {
+                return true;
+            }
+            from = text.ceil_char_boundary(at + 1);
+        }
+        false
+    }
+}
+
+/// Whether a number that ends in `edge` goes on in the characters beyond it.
+fn runs_on(edge: Option<char>, mut beyond: impl Iterator<Item = char>) -> bool {
+    let next = beyond.next().and_then(|c| if c == '.' { beyond.next() } else { Some(c) });
+    [edge, next].iter().all(|c| c.is_some_and(|c| c.is_ascii_digit()))
+}
+
+/// Text that is safe on one line of a terminal.
+pub(crate) fn inert(text: &str) -> String {
+    text.replace(char::is_control, " ")
+}

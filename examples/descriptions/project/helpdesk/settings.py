@@ -1,0 +1,3 @@
+"""What a shop may change."""
+
+SIGNATURE = "The help desk"
