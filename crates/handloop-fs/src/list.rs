@@ -8,7 +8,7 @@ use serde::Deserialize;
 use crate::{
     filter::Filter,
     page::{Page, count},
-    root::{Miss, Root, shown},
+    root::{Root, shown},
     search,
     walk::{self, Entry, Kind},
 };
@@ -30,18 +30,8 @@ pub(crate) struct Args {
 pub(crate) fn run(root: &Root, args: Args, context: &Context) -> Result<ToolOutput, ToolError> {
     let filter = Filter::new(args.glob.as_deref())?;
     let written = args.directory.unwrap_or_default();
-    let mut page = Page::new(context);
-    match root.locate(&written) {
-        Ok(folder) => Ok(listing(root, &folder, filter.as_ref(), page, context).into()),
-        Err(miss) => {
-            page.add(root.refuse(&written, &miss, context).message());
-            if matches!(miss, Miss::Absent | Miss::Outside) {
-                let glob = filter.map(|filter| filter.written).unwrap_or_default();
-                search::mentions(root, &[&written, &glob], &mut page, context);
-            }
-            Err(ToolError::new(page.into_text()))
-        }
-    }
+    let folder = search::locate(root, &written, &args.glob.unwrap_or_default(), context)?;
+    Ok(listing(root, &folder, filter.as_ref(), Page::new(context), context).into())
 }
 
 pub(crate) fn listing(

@@ -40,14 +40,7 @@ pub(crate) struct Args {
 pub(crate) fn run(root: &Root, args: Args, context: &Context) -> Result<ToolOutput, ToolError> {
     let refuse = |miss| root.refuse(&args.path, &miss, context);
     let mut page = Page::new(context);
-    let place = match root.locate(&args.path) {
-        Err(miss @ (Miss::Absent | Miss::Outside)) => {
-            page.add(refuse(miss).message());
-            search::mentions(root, &[&args.path], &mut page, context);
-            return Err(ToolError::new(page.into_text()));
-        }
-        located => located.map_err(refuse)?,
-    };
+    let place = search::locate(root, &args.path, "", context)?;
     if root.is_dir(&place) {
         page.add(&format!("`{}` is a folder, not a file. Read one of its files:", shown(&place)));
         return Err(ToolError::new(list::listing(root, &place, None, page, context)));

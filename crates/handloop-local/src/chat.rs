@@ -44,7 +44,7 @@ fn system(instructions: &str, tools: &[ToolDefinition]) -> String {
         "You have these functions:\n<tools>[{tools}]</tools>\n\n\
          A function call is written like this, with no other text:\n\
          {CALLS_OPEN}{BEFORE_NAME}func_name{BEFORE_ARGUMENTS}{{\"argument\": \"value\"}}}}{CALLS_CLOSE}\n\
-         When you have a function's result, answer in plain text.\n\n{instructions}"
+         Never guess what a function could tell you: call it first. When you have its result, answer in plain text.\n\n{instructions}"
     )
 }
 

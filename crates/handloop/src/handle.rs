@@ -11,7 +11,10 @@ use crate::{
 /// A message that has not landed when the turn ends is not lost: it stays
 /// [queued](crate::Run::queued), and running again delivers it.
 #[derive(Clone, Debug)]
-pub struct RunHandle(pub(crate) Arc<Mailbox>);
+pub struct RunHandle {
+    pub(crate) mailbox: Arc<Mailbox>,
+    pub(crate) key: Option<Arc<str>>,
+}
 
 #[derive(Debug, Default)]
 pub(crate) struct Mailbox {
@@ -24,7 +27,7 @@ impl RunHandle {
     /// Ends the turn at once, with a result for each call. If the loop is not running, this holds
     /// until it is, or until a new turn is [pushed](crate::Run::push).
     pub fn cancel(&self) {
-        self.0.cancel.raise();
+        self.mailbox.cancel.raise();
     }
 
     /// Adds a message that lands before the next step. If the model was about to stop, it goes on.
@@ -37,8 +40,19 @@ impl RunHandle {
         self.post(message.into(), true);
     }
 
+    /// A handle whose message is dropped if the run has ever had one with this key. Use it where a
+    /// message can arrive twice, as from a queue or a request that is tried again.
+    #[must_use]
+    pub fn with_key(&self, key: impl AsRef<str>) -> Self {
+        Self { mailbox: self.mailbox.clone(), key: Some(key.as_ref().into()) }
+    }
+
     fn post(&self, message: Message, follow_up: bool) {
         let message = history::as_user(message);
-        lock(&self.0.letters).push(Record::Queued { message, follow_up });
+        lock(&self.mailbox.letters).push(Record::Queued {
+            message,
+            follow_up,
+            key: self.key.clone(),
+        });
     }
 }

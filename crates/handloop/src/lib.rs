@@ -71,7 +71,7 @@ pub use crate::{
         AnyModel, Delta, Deltas, Effort, Fallback, Finish, Model, ModelError, ModelErrorKind,
         ModelInfo, Prices, Request, Response, Scratch, Settings, ToolChoice, Usage,
     },
-    outcome::{Outcome, Stop},
+    outcome::{Outcome, RunState, Stop},
     record::{Compacted, Hold, Notice, NoticeKind, Record, Reply},
     run::Run,
     tool::{

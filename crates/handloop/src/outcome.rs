@@ -28,6 +28,30 @@ impl From<Stop> for Outcome {
     }
 }
 
+/// Where a [`Run`](crate::Run) stands, as far as its records tell.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum RunState {
+    /// Its turn goes on: a loop has it, or had it and has stopped or crashed.
+    Active,
+    /// Calls [wait for the host](crate::Run::held).
+    Paused,
+    /// Its latest turn has an [outcome](crate::Run::outcome).
+    Ended,
+}
+
+impl RunState {
+    /// Its name in lower case, which never changes and so can be stored.
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Active => "active",
+            Self::Paused => "paused",
+            Self::Ended => "ended",
+        }
+    }
+}
+
 /// Why the loop stopped.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]

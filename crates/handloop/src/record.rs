@@ -60,6 +60,9 @@ pub enum Record {
         message: Message,
         /// Whether it waits until the model would stop.
         follow_up: bool,
+        /// What [tells a repeat](crate::RunHandle::with_key) of it.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        key: Option<Arc<str>>,
     },
     /// A queued message joined the history.
     #[non_exhaustive]

@@ -3,8 +3,8 @@ use std::{fmt, sync::Arc, time::Duration};
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de::DeserializeOwned};
 
 use crate::{
-    Error, ErrorKind, Event, Events, Message, Outcome, Record, Reply, RunHandle, Scratch, Stop,
-    Usage,
+    Error, ErrorKind, Event, Events, Message, Outcome, Record, Reply, RunHandle, RunState, Scratch,
+    Stop, Usage,
     event::Feed,
     handle::Mailbox,
     journal::Link,
@@ -145,7 +145,7 @@ impl Run {
 
     /// A handle with which another task can cancel or steer the run.
     pub fn handle(&self) -> RunHandle {
-        RunHandle(self.mailbox.clone())
+        RunHandle { mailbox: self.mailbox.clone(), key: None }
     }
 
     /// The run's events from now until the loop next stops. Each caller gets all of them.
@@ -156,6 +156,15 @@ impl Run {
     /// An id that no other run has.
     pub fn id(&self) -> &str {
         &self.id
+    }
+
+    /// Whether it goes on, waits for the host or has ended.
+    pub fn state(&self) -> RunState {
+        match self.outcome() {
+            Some(_) => RunState::Ended,
+            None if self.held().next().is_some() => RunState::Paused,
+            None => RunState::Active,
+        }
     }
 
     /// How the latest turn ended, if it has. A pause is not an end: see [`held`](Self::held).
@@ -226,7 +235,9 @@ impl Run {
         let taken_in = self.machine.queue.iter().map(|(message, _)| message.clone());
         let letters = lock(&self.mailbox.letters);
         let posted = letters.iter().filter_map(|letter| match letter {
-            Record::Queued { message, .. } => Some(message.clone()),
+            Record::Queued { message, .. } if !self.machine.has_had(letter) => {
+                Some(message.clone())
+            }
             _ => None,
         });
         taken_in.chain(posted).collect()
@@ -239,7 +250,11 @@ impl Run {
 
     pub(crate) fn collect_mail(&mut self) {
         let letters = std::mem::take(&mut *lock(&self.mailbox.letters));
-        letters.into_iter().for_each(|letter| self.record(letter));
+        for letter in letters {
+            if !self.machine.has_had(&letter) {
+                self.record(letter);
+            }
+        }
     }
 
     /// The only way in which a run changes.

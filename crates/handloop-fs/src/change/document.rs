@@ -85,7 +85,7 @@ impl Document {
             return Err("`old_text` is empty. To add text, put a line that is there in both `old_text` and `new_text`.".into());
         }
         if old == new {
-            return Err("`old_text` and `new_text` are the same.".into());
+            return Err("`old_text` and `new_text` are the same. If no change was asked for, answer in plain text.".into());
         }
         let view = View::of(self);
         let start = view

@@ -1,5 +1,6 @@
 //! Says where an edit's text nearly is, and how it differs. Nothing is applied on a guess.
 
+use handloop::Value;
 use unicode_normalization::UnicodeNormalization;
 
 const SHOWN_LINES: usize = 12;
@@ -47,9 +48,52 @@ pub(super) fn explain(text: &str, old: &str, new: &str) -> String {
     let shown = real.iter().zip(start + 1..).skip(skipped).take(SHOWN_LINES);
     let shown: String =
         shown.map(|(line, number)| format!("\n{number}: {}", clipped(line))).collect();
-    format!(
-        "`old_text` is not in the file.{done} The closest text is:{shown}\n{how} Copy the text exactly."
-    )
+    let meant = match real {
+        [line] if !is_numbered && line.len().max(new.len()) <= LINE_BYTES => {
+            carried_over(old, new, line.trim())
+                .filter(|_| text.matches(line.trim()).count() == 1)
+                .map(|new| (Value::from(line.trim()), Value::from(new)))
+        }
+        _ => None,
+    };
+    let advice = meant.map_or("Copy the text exactly.".into(), |(old, new)| {
+        format!("If that is the line you meant, send this edit instead: {{\"old_text\": {old}, \"new_text\": {new}}}")
+    });
+    format!("`old_text` is not in the file.{done} The closest text is:{shown}\n{how} {advice}")
+}
+
+/// `line` with the change from `old` to `new` made in it, where there is one plain place for that.
+fn carried_over(old: &str, new: &str, line: &str) -> Option<String> {
+    let [old, new, mut line] = [old.trim(), new.trim(), line].map(tokens);
+    let same = old.iter().zip(&new).take_while(|(a, b)| a == b).count();
+    let ends = old[same..].iter().rev().zip(new[same..].iter().rev());
+    let same_end = ends.take_while(|(a, b)| a == b).count();
+    let (removed, added) = (&old[same..old.len() - same_end], &new[same..new.len() - same_end]);
+
+    let only = |run: &[&str]| {
+        let mut places = (0..line.len()).filter(|at| line[*at..].starts_with(run));
+        places.next().filter(|_| !run.is_empty() && places.next().is_none())
+    };
+    // The model knew what comes before a value, and guessed the value.
+    let after_lead =
+        || only(&old[..same]).map(|at| at + same).filter(|at| at + 1 + same_end >= line.len());
+    let at = only(removed).or_else(|| after_lead().filter(|_| removed.len() == 1))?;
+    let is_change = line.get(at..at + removed.len())? != added;
+    line.splice(at..at + removed.len(), added.iter().copied());
+    is_change.then(|| line.concat())
+}
+
+/// Each word, and each character between words.
+fn tokens(text: &str) -> Vec<&str> {
+    let is_word = |c: char| c.is_alphanumeric() || c == '_';
+    let (mut tokens, mut rest) = (Vec::new(), text);
+    while let Some(first) = rest.chars().next() {
+        let word = rest.find(|c| !is_word(c)).unwrap_or(rest.len());
+        let (token, after) = rest.split_at(word.max(first.len_utf8()));
+        tokens.push(token);
+        rest = after;
+    }
+    tokens
 }
 
 /// Where the lines most like `wanted` begin. Its longest line finds the places worth comparing.

@@ -19,17 +19,18 @@ use similar::TextDiff;
 use crate::{
     page::{count, excerpt},
     root::{Miss, Root, shown},
+    search,
 };
 use document::Document;
 use seen::Freshness;
 
 pub(crate) const WRITE_DESCRIPTION: &str = "Creates a text file, or replaces all of one that you \
-    have read, and returns a confirmation. Use it for new files; it makes their folders. It cannot \
+    have read, and returns a confirmation. Use it only when you are asked for a new file; it makes its folders. It cannot \
     append or change a part: edit_file does that.";
 
 pub(crate) const EDIT_DESCRIPTION: &str = "Replaces exact pieces of text in a file, and returns \
-    the lines changed. Use it to change a file that you have read. Edits apply in order, and if one \
-    fails none does. It cannot create files.";
+    the lines changed. Use it only when you are asked for a change, never for a question. Edits \
+    apply in order, and if one fails none does. It cannot create files.";
 
 /// A file that is changed is held in memory.
 pub(crate) const MAX_FILE_BYTES: u64 = 16 << 20;
@@ -140,8 +141,7 @@ impl Change for WriteArgs {
 
 impl Change for EditArgs {
     fn plan(self, root: &Root, context: &Context) -> Result<Plan, ToolError> {
-        let place =
-            root.locate(&self.path).map_err(|miss| root.refuse(&self.path, &miss, context))?;
+        let place = search::locate(root, &self.path, "", context)?;
         let (before, freshness) = open(root, &place)?;
         let (mut after, mut lines) = (before.clone(), Vec::new());
         for (edit, number) in self.edits.iter().zip(1..) {
@@ -151,7 +151,11 @@ impl Change for EditArgs {
         }
         lines.dedup();
         let noun = if lines.len() == 1 { "line" } else { "lines" };
-        let confirmation = format!("Edited `{}` at {noun} {}.", shown(&place), lines.join(", "));
+        let confirmation = format!(
+            "Edited `{}` at {noun} {}. The change is saved.",
+            shown(&place),
+            lines.join(", ")
+        );
         let (bytes, is_known) =
             (after.to_bytes().map_err(unchanged)?, freshness == Freshness::Current);
         Ok(Plan { place, before: Some(before), after, bytes, confirmation, is_known })

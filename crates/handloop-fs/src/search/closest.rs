@@ -1,10 +1,13 @@
 //! The lines that share the most words with a pattern, whatever their order, letter case or
 //! separators. It takes one more pass over the files.
+//!
+//! A model that misses has often lost the very words that mattered, so those of the user's request
+//! count too.
 
 use std::{cmp::Reverse, collections::BTreeMap, path::PathBuf};
 
 use grep_regex::RegexMatcherBuilder;
-use handloop::Context;
+use handloop::{Context, Message};
 
 use super::scan::scan;
 use crate::{root::Root, text, words::words};
@@ -24,6 +27,16 @@ const FILLERS: &[&str] = &[
     "its", "of", "on", "or", "that", "the", "this", "to", "what", "where", "which", "with",
 ];
 
+/// How people ask, rather than what about. In a pattern, any of these can be a name.
+const ASKING: &[&str] = &[
+    "can", "change", "file", "files", "from", "many", "me", "much", "please", "project", "set",
+    "sets", "use", "used", "uses", "was", "when", "who", "whose", "why", "you",
+];
+/// The words of a longer request are mostly about something other than this call.
+const MAX_REQUEST_BYTES: usize = 300;
+/// In more files than this, everyday words match too many lines to be quick or of use.
+const MAX_REQUEST_FILES: usize = 1000;
+
 /// A set of the pattern's words, as bits.
 type Shared = u16;
 
@@ -40,7 +53,10 @@ pub(super) fn lines(
     pattern: &str,
     context: &Context,
 ) -> Vec<String> {
-    let wanted = keywords(pattern);
+    let request = context.prompt().map(Message::text).unwrap_or_default();
+    let is_of_use = request.len() <= MAX_REQUEST_BYTES && files.len() <= MAX_REQUEST_FILES;
+    let asked = words(&request).filter(|it| is_of_use && !ASKING.contains(&&*it.to_lowercase()));
+    let wanted = keywords(&asked.fold(pattern.to_owned(), |all, word| all + " " + word));
     let spelt = |word: &String| {
         let letters: Vec<_> = word.chars().map(String::from).collect();
         letters.join(if letters.len() >= COMPOUND { "[-_. ]?" } else { "" })

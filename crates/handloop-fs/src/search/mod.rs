@@ -17,12 +17,13 @@ use crate::{
     page::{Page, count, excerpt},
     root::{Miss, Root, shown},
     walk::{self, Kind},
+    words::words,
 };
 use matches::Matches;
 
 pub(crate) const DESCRIPTION: &str = "Searches inside all the project's files and returns the \
-    matching lines, as path:line: text. Use it first, to find where something is defined, set or \
-    mentioned. It cannot match across lines, or find files by name.";
+    matching lines, as path:line: text. Use it first, for any question about the project and to \
+    find what to change. It cannot match across lines, or find files by name.";
 
 const MAX_PATTERN_BYTES: usize = 4096;
 
@@ -67,22 +68,42 @@ pub(crate) fn run(root: &Root, args: Args, context: &Context) -> Result<ToolOutp
     if located.is_ok() { Ok(text.into()) } else { Err(ToolError::new(text)) }
 }
 
+/// The place that `written` names, or else an error with the nearest paths and the lines that
+/// share words with it or with `also`.
+pub(crate) fn locate(
+    root: &Root,
+    written: &str,
+    also: &str,
+    context: &Context,
+) -> Result<PathBuf, ToolError> {
+    root.locate(written).map_err(|miss| {
+        let mut page = Page::new(context);
+        page.add(root.refuse(written, &miss, context).message());
+        if matches!(miss, Miss::Absent | Miss::Outside) {
+            mentions(root, &[written, also], &mut page, context);
+        }
+        ToolError::new(page.into_text())
+    })
+}
+
 /// Shows a few lines with the words of names that no file has. A model that invents
 /// `retry_limit.txt` is looking for the retry limit.
 pub(crate) fn mentions(root: &Root, names: &[&str], page: &mut Page, context: &Context) {
     const SHOWN: usize = 4;
-    let stem = |name: &&str| {
-        let last = name.trim_end_matches('/').rsplit('/').next().unwrap_or_default();
-        let stem = last.rsplit_once('.').filter(|(stem, _)| !stem.is_empty());
-        excerpt(stem.map_or(last, |(stem, _)| stem))
-    };
-    let pattern = names.iter().map(stem).collect::<Vec<_>>().join(" ");
+    let pattern = names.iter().map(|name| stem(name)).collect::<Vec<_>>().join(" ");
     let search = Search { root, context, pattern: &pattern, matcher: None };
     let lines = closest::lines(root, &search.scope(Path::new(""), None).files, &pattern, context);
     let lines: Vec<_> = lines.iter().take(SHOWN).filter(|line| !page.has(line)).collect();
-    if !lines.is_empty() && page.offer("These lines share words with that name:") {
+    if !lines.is_empty() && page.offer("These lines may be what you are looking for:") {
         let _ = lines.iter().all(|line| page.offer(line));
     }
+}
+
+/// A path's last part, without its extension.
+fn stem(path: &str) -> String {
+    let last = path.trim_end_matches('/').rsplit('/').next().unwrap_or_default();
+    let stem = last.rsplit_once('.').filter(|(stem, _)| !stem.is_empty());
+    excerpt(stem.map_or(last, |(stem, _)| stem))
 }
 
 /// `None` if the pattern can match no line.
@@ -147,7 +168,10 @@ impl Search<'_> {
         if let Some(Filter { written, .. }) = filter.filter(|_| scope.files.is_empty()) {
             page.add(&format!("No file's name matches `{written}`, so other files were searched."));
             self.report(place, None, page);
-            return mentions(self.root, &[written], page, self.context);
+            if words(&stem(written)).next().is_some() {
+                mentions(self.root, &[written], page, self.context);
+            }
+            return;
         }
         let found = self.find(&scope, page);
         if !found.is_empty() {
@@ -203,7 +227,7 @@ impl Search<'_> {
     fn suggest(&self, files: &[PathBuf], page: &mut Page) {
         let lines = closest::lines(self.root, files, self.pattern, self.context);
         if !lines.is_empty() {
-            page.add("These are the closest lines, which share words with it:");
+            page.add("These are the closest lines, which may be what you are looking for:");
             let _ = lines.iter().all(|line| page.offer(line));
         }
         let name = self.pattern.replace(['\\', '*', '^', '$'], "").to_lowercase();

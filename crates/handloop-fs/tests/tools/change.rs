@@ -130,7 +130,10 @@ async fn the_host_gets_the_diff_before_and_after_and_edits_of_one_reply_all_land
         .await
         .unwrap();
     assert_eq!(fs::read_to_string(project.path("f")).unwrap(), "x\ny\n");
-    assert_eq!(run.messages()[2].results().next().unwrap().text(), "Edited `f` at line 1.");
+    assert_eq!(
+        run.messages()[2].results().next().unwrap().text(),
+        "Edited `f` at line 1. The change is saved."
+    );
     assert_mentions(&serde_json::to_string(&run).unwrap(), &[&json!(diff).to_string()]);
 }
 
@@ -206,5 +209,28 @@ proptest! {
         prop_assert_eq!(after.unwrap(), format!("{head}<new>{tail}").into_bytes());
         // Whatever else is asked for, a refusal changes nothing, which `edited` checks.
         let _ = runtime.block_on(edited(format!("{head}{tail}"), &[(&old, "x")]));
+    }
+}
+
+#[tokio::test]
+async fn a_near_miss_is_answered_with_an_edit_that_works() {
+    for (before, edit, after) in [
+        (
+            "{\n  \"size\": \"small\"\n}\n",
+            ("size: small", "size: large"),
+            "{\n  \"size\": \"large\"\n}\n",
+        ),
+        ("let retries = 3;\n", ("retries = 1;", "retries = 9;"), "let retries = 9;\n"),
+    ] {
+        let refusal = edited(before, &[edit]).await.unwrap_err();
+        let offer: handloop::Value = refusal.split_once("instead: ").unwrap().1.parse().unwrap();
+        let offer = (offer["old_text"].as_str().unwrap(), offer["new_text"].as_str().unwrap());
+        assert_eq!(edited(before, &[offer]).await.unwrap(), after.as_bytes());
+    }
+    // Two places could be meant, and a value of several words has no clear end.
+    for (before, edit) in
+        [("size(1, 1)\n", ("size 1", "size 2")), ("limit = 3 * 60\n", ("limit = 1", "limit = 9"))]
+    {
+        assert!(!edited(before, &[edit]).await.unwrap_err().contains("instead"));
     }
 }

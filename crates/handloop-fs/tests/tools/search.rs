@@ -125,3 +125,26 @@ async fn an_accent_matches_whether_or_not_it_is_composed() {
         assert_eq!(project.search(pattern).await.matches("f:").count(), 2, "{pattern}");
     }
 }
+
+#[tokio::test]
+async fn a_miss_shows_the_lines_that_the_user_asked_about() {
+    let project = Project::new(&[("a.py", "SHELF_LIFE = 9\n"), ("b.py", "FILES = 3\n")]);
+    let told = async |prompt: String, name: &str, arguments: handloop::Value| {
+        let model = handloop::testing::ScriptedModel::new().call(name, arguments).text("Done.");
+        let tools = [project.workspace.reading_tools(), project.workspace.writing_tools()].concat();
+        let agent = handloop::Loop::builder(model.clone()).tools(tools).build().unwrap();
+        agent.prompt(prompt).await.unwrap();
+        model.requests()[1].last_results()[0].text().to_owned()
+    };
+    let question = "Which file sets the shelf life?";
+    for (name, arguments) in [
+        ("search_files", json!({"pattern": "expiry"})),
+        ("read_file", json!({"path": "config.json"})),
+        ("list_files", json!({"directory": "project"})),
+        ("edit_file", json!({"path": "x", "edits": [{"old_text": "1", "new_text": "2"}]})),
+    ] {
+        let text = told(question.into(), name, arguments.clone()).await;
+        assert!(text.contains("a.py:1: SHELF_LIFE = 9") && !text.contains("FILES"), "{text}");
+        assert!(!told(question.repeat(20), name, arguments).await.contains("SHELF_LIFE"));
+    }
+}

@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use super::{Clock, Config, Loop, delegate::Parent, spans};
 use crate::{
-    AfterTool, Context, Error, ErrorKind, Hold, Record, Run, Status, ToolCall, ToolError,
+    AfterTool, Context, Error, ErrorKind, Hold, Message, Record, Run, Status, ToolCall, ToolError,
     ToolOutput,
     output::{self, Share},
     tool::{BoxError, CallSite, Values},
@@ -42,6 +42,7 @@ impl Loop {
             values: run.values.clone(),
             timeout: timeout.into_iter().chain(spare).min(),
             budget: share.bytes(options.output_budget),
+            prompt: run.machine.request().cloned(),
             call,
         }
     }
@@ -53,6 +54,7 @@ pub(super) struct Job {
     call: ToolCall,
     site: Arc<CallSite>,
     values: Values,
+    prompt: Option<Message>,
     timeout: Option<Duration>,
     budget: usize,
 }
@@ -104,7 +106,8 @@ impl Job {
         // A stored run can be resumed by a loop with other tools.
         let unknown = || ToolError::new(wording::unknown_tool(name, tools.names()));
         let tool = tools.get(name).ok_or_else(unknown)?;
-        let context = Context::at(self.site.clone(), self.values.clone(), self.budget);
+        let mut context = Context::at(self.site.clone(), self.values.clone(), self.budget);
+        context.prompt = self.prompt.clone();
 
         let mut abandoned = CancelOnDrop(Some(&self.site));
         let call = AssertUnwindSafe(tool.call_with(arguments(&self.call), context)).catch_unwind();

@@ -83,7 +83,7 @@ impl Run {
     pub fn observe(&mut self, observation: &Observation) {
         let message = observation.to_message();
         self.record(match self.machine.step {
-            Some(_) => Record::Queued { message, follow_up: false },
+            Some(_) => Record::Queued { message, follow_up: false, key: None },
             None => Record::Observed { message },
         });
     }

@@ -2,14 +2,16 @@
 
 mod file;
 mod lines;
+mod link;
 mod memory;
 
 use std::sync::Arc;
 
 use async_trait::async_trait;
 
-use crate::{Error, ErrorKind, Record, Run};
+use crate::{Error, ErrorKind, Record, RunState};
 pub use file::FileJournal;
+pub(crate) use link::Link;
 pub use memory::MemoryJournal;
 
 /// The stored records of one run.
@@ -47,6 +49,7 @@ pub struct Append<'a> {
     pub(crate) sequence: u64,
     pub(crate) writer: &'a str,
     pub(crate) records: &'a [Record],
+    pub(crate) state: RunState,
 }
 
 impl<'a> Append<'a> {
@@ -63,6 +66,11 @@ impl<'a> Append<'a> {
     /// The records. There is at least one.
     pub fn records(&self) -> &'a [Record] {
         self.records
+    }
+
+    /// Where the run stands after them, for a store that lists its runs.
+    pub fn state(&self) -> RunState {
+        self.state
     }
 }
 
@@ -120,80 +128,5 @@ impl From<JournalError> for Error {
             if error.is_conflict { ErrorKind::Conflict } else { ErrorKind::Journal },
             error.message,
         )
-    }
-}
-
-/// A run's tie to its journal.
-pub(crate) struct Link {
-    journal: Box<dyn Journal>,
-    writer: String,
-    saved: usize,
-    /// Where the append ended that was last begun. If it was never answered, it is made again as it was.
-    attempted: usize,
-}
-
-impl Run {
-    /// The run that a journal holds, or a new one without messages if it is empty. From here on
-    /// the loop stores each record before it acts on it.
-    ///
-    /// # Errors
-    /// If the journal cannot be read, or its records do not make a run.
-    pub async fn open(journal: impl Journal) -> Result<Self, Error> {
-        let records = journal.read(0).await?;
-        let saved = records.len();
-        let mut run = if saved == 0 { Self::default() } else { Self::from_records(records)? };
-        run.link = Some(Link {
-            journal: Box::new(journal),
-            writer: crate::id::unique(),
-            saved,
-            attempted: saved,
-        });
-        Ok(run)
-    }
-
-    /// Stores the run in an empty journal, and keeps it there from now on.
-    ///
-    /// # Errors
-    /// If the journal is not empty, or cannot be written.
-    pub async fn keep_in(&mut self, journal: impl Journal) -> Result<(), Error> {
-        let mut link = Link {
-            journal: Box::new(journal),
-            writer: crate::id::unique(),
-            saved: 0,
-            attempted: 0,
-        };
-        link.save(self.records()).await?;
-        self.link = Some(link);
-        Ok(())
-    }
-
-    /// Stores what the journal does not have yet. The loop does this itself; call it to keep a
-    /// decision or a message without running on. Without a journal it does nothing.
-    ///
-    /// # Errors
-    /// If the journal cannot be written, in which case calling again is safe, or if another writer
-    /// has [taken over](ErrorKind::Conflict).
-    pub async fn save(&mut self) -> Result<(), Error> {
-        self.collect_mail();
-        match &mut self.link {
-            Some(link) => Ok(link.save(&self.records).await?),
-            None => Ok(()),
-        }
-    }
-}
-
-impl Link {
-    async fn save(&mut self, records: &[Record]) -> Result<(), JournalError> {
-        while self.saved < records.len() {
-            if self.attempted == self.saved {
-                self.attempted = records.len();
-            }
-            let records = &records[self.saved..self.attempted];
-            self.journal
-                .append(Append { sequence: self.saved as u64, writer: &self.writer, records })
-                .await?;
-            self.saved = self.attempted;
-        }
-        Ok(())
     }
 }

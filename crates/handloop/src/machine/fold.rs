@@ -15,7 +15,9 @@ impl Machine {
     pub(crate) fn apply(&mut self, record: &Record) -> Result<(), Misplaced> {
         match record {
             Record::Created { .. } => Err("a run is created only once"),
-            Record::Queued { message, follow_up } => {
+            Record::Queued { .. } if self.has_had(record) => Ok(()),
+            Record::Queued { message, follow_up, key } => {
+                self.keys.extend(key.clone());
                 self.queue.push((message.clone(), *follow_up));
                 Ok(())
             }

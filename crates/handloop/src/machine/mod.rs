@@ -9,7 +9,7 @@ mod fold;
 mod repeats;
 mod step;
 
-use std::sync::Arc;
+use std::{collections::BTreeSet, sync::Arc};
 
 use crate::{
     Hold, Message, Notice, NoticeKind, Outcome, Record, Reply, Stop, ToolCall, Usage,
@@ -33,6 +33,8 @@ pub(crate) struct Machine {
     pub(crate) usage: Usage,
     pub(crate) spent: Spend,
     pub(crate) last_reply: Option<Arc<Reply>>,
+    /// The keys of all the messages that were ever queued.
+    keys: BTreeSet<Arc<str>>,
     size: Size,
     slowest_reply_us: u64,
     turn: Turn,
@@ -110,7 +112,8 @@ impl Machine {
         if let Some(notice) = &self.turn.due {
             return Task::Record(Record::Noticed(notice.clone()));
         }
-        if let Some(index) = steering {
+        // With no turn to follow, a follow-up is the first.
+        if let Some(index) = if self.history.is_empty() { queued } else { steering } {
             return deliver(index);
         }
         self.ask(rules, now)
@@ -173,6 +176,11 @@ impl Machine {
     pub(crate) fn is_between_steps(&self) -> bool {
         let going_on = self.outcome.is_none() && self.turn.ending.is_none();
         going_on && self.turn.steps > 0 && self.step.is_none()
+    }
+
+    /// Whether this is a queued message whose key has been seen.
+    pub(crate) fn has_had(&self, record: &Record) -> bool {
+        matches!(record, Record::Queued { key: Some(key), .. } if self.keys.contains(key))
     }
 
     /// The message that began this turn.

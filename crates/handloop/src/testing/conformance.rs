@@ -1,7 +1,7 @@
 use serde_json::json;
 
 use super::ScriptedModel;
-use crate::{Append, Journal, Loop, Record, ToolOutput, tool_fn};
+use crate::{Append, Journal, Loop, Record, RunState, ToolOutput, tool_fn};
 
 /// Checks that a store keeps the promises of [`Journal`].
 ///
@@ -16,6 +16,7 @@ pub async fn check_journal<J: Journal>(open: impl AsyncFn(&str) -> J) {
         sequence: from as u64,
         writer,
         records: &records[from..to],
+        state: RunState::Active,
     };
     let read = async |journal: &J, from| journal.read(from).await.expect("a read must succeed");
 
@@ -43,6 +44,9 @@ pub async fn check_journal<J: Journal>(open: impl AsyncFn(&str) -> J) {
         futures::future::join(journal.append(batch("a", 2, 3)), journal.append(batch("b", 2, 3)))
             .await;
     assert!(a.is_ok() != b.is_ok(), "of two writers at one position, exactly one must succeed");
+    let overtaken = journal.append(batch("a", 0, 2)).await;
+    let rule = "an append that is no longer the latest must conflict, even from its own writer";
+    assert!(overtaken.is_err_and(|error| error.is_conflict()), "{rule}");
     drop(journal);
     assert_eq!(read(&open("second").await, 0).await, [], "journals must be separate");
 

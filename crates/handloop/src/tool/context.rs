@@ -1,6 +1,6 @@
 use std::{any::Any, fmt, sync::Arc};
 
-use crate::{event::Feed, output::DEFAULT_RESULT_BYTES, sync::Flag};
+use crate::{Message, event::Feed, output::DEFAULT_RESULT_BYTES, sync::Flag};
 
 /// What a tool can know about the call that it serves. Ask for it with
 /// [`WithContext`](crate::WithContext); in a test, make one with [`Context::new`].
@@ -9,6 +9,7 @@ pub struct Context {
     pub(crate) site: Arc<CallSite>,
     pub(crate) values: Values,
     output_budget: usize,
+    pub(crate) prompt: Option<Message>,
 }
 
 /// Which call of which run is being served.
@@ -49,7 +50,7 @@ impl Context {
     }
 
     pub(crate) fn at(site: Arc<CallSite>, values: Values, output_budget: usize) -> Self {
-        Self { site, values, output_budget }
+        Self { site, values, output_budget, prompt: None }
     }
 
     /// Adds a value for [`get`](Self::get) to find.
@@ -64,6 +65,19 @@ impl Context {
     pub fn with_output_budget(mut self, bytes: usize) -> Self {
         self.output_budget = bytes;
         self
+    }
+
+    /// Sets the [prompt](Self::prompt).
+    #[must_use]
+    pub fn with_prompt(mut self, prompt: impl Into<Message>) -> Self {
+        self.prompt = Some(prompt.into());
+        self
+    }
+
+    /// The message that began this turn. When a model's arguments lead nowhere, the user's own
+    /// words often show what it was after.
+    pub fn prompt(&self) -> Option<&Message> {
+        self.prompt.as_ref()
     }
 
     /// The value of this type that the host gave to [`Run::provide`](crate::Run::provide).

@@ -58,6 +58,11 @@ impl ToolOutput {
         self
     }
 
+    /// Whether it [ends the run](Self::ending_run).
+    pub fn ends_run(&self) -> bool {
+        self.ends_run
+    }
+
     /// The text for the model.
     pub fn as_text(&self) -> &str {
         &self.text

@@ -14,6 +14,7 @@ mod journal;
 mod observations;
 mod records;
 mod repair;
+mod replicas;
 mod rescue;
 mod schemas;
 mod shared_cases;
