@@ -8,24 +8,39 @@ for variable in $(compgen -e | grep -E '_API_KEY$|^HANDLOOP_MODEL$' || true); do
 
 step() { printf '\n== %s\n' "$*"; }
 
+# Installs Debian's packages.
+debian() {
+  local sudo=()
+  ((EUID == 0)) || sudo=(sudo)
+  "${sudo[@]}" apt-get update -qq
+  "${sudo[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq "$@" >/dev/null
+}
+
 has_shared() {
   [[ -d $HANDLOOP_SHARED ]] || { echo "SKIPPED: there is no folder $HANDLOOP_SHARED"; return 1; }
 }
 
-# Runs a command with a real model on loopback, whose address is in HANDLOOP_TEST_URL.
-with_model_server() (
-  port=$(python3 -c 'import socket; s = socket.socket(); s.bind(("127.0.0.1", 0)); print(s.getsockname()[1])')
-  log=$(mktemp) waited=0
-  bash "$HANDLOOP_SHARED/local-model/serve" "$port" >"$log" 2>&1 &
-  server=$!
-  trap 'kill "$server" 2>/dev/null; wait "$server" 2>/dev/null || true; rm -f "$log"' EXIT
-  until curl -sf --noproxy '*' "http://127.0.0.1:$port/health" >/dev/null; do
-    if ! kill -0 "$server" 2>/dev/null || ((++waited > 1500)); then
-      cat "$log"
-      echo "the model server did not start"
+free_port() { python3 -c 'import socket; s = socket.socket(); s.bind(("127.0.0.1", 0)); print(s.getsockname()[1])'; }
+
+# Waits until a command succeeds. Takes a server's process id and its log, then the command.
+wait_for() {
+  local waited=0
+  until "${@:3}" >/dev/null 2>&1; do
+    if ! kill -0 "$1" 2>/dev/null || ((++waited > 1500)); then
+      cat "$2"
+      echo "the server did not start"
       exit 1
     fi
     sleep 1
   done
+}
+
+# Runs a command with a real model on loopback, whose address is in HANDLOOP_TEST_URL.
+with_model_server() (
+  port=$(free_port) log=$(mktemp)
+  bash "$HANDLOOP_SHARED/local-model/serve" "$port" >"$log" 2>&1 &
+  server=$!
+  trap 'kill "$server" 2>/dev/null; wait "$server" 2>/dev/null || true; rm -f "$log"' EXIT
+  wait_for "$server" "$log" curl -sf --noproxy '*' "http://127.0.0.1:$port/health"
   HANDLOOP_TEST_URL=http://127.0.0.1:$port/v1 "$@"
 )

@@ -27,7 +27,7 @@ pub fn plain(builder: LoopBuilder, tools: &[AnyTool], root: &Path) -> LoopBuilde
         let execute = move |args: Value| std::future::ready(run(&root, &args).map(Into::into));
         tool_fn(tool.name(), tool.definition().description(), execute)
             .with_schema(tool.definition().schema().clone())
-            .with_options(tool.options())
+            .with_options(tool.options().clone())
     };
     let builder = builder.tools(tools.iter().map(twin));
     builder.repair(false).rescue(false).last_step_answers(false).max_repeats(None)

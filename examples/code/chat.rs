@@ -80,13 +80,13 @@ impl Chat {
                     return Ok(());
                 }
             }
-            while let Some((call, hold)) = self.approvals.next(run)? {
-                self.print(&show::proposal(&self.workspace, &call, hold, true).await);
+            while let Some(held) = self.approvals.next(run)? {
+                self.print(&show::proposal(&self.workspace, &held, true).await);
                 let ReadlineEvent::Line(answer) = self.ask(show::QUESTION).await? else {
                     run.handle().cancel();
                     break;
                 };
-                self.approvals.decide(run, &call, &answer)?;
+                self.approvals.decide(run, &held, &answer)?;
             }
         }
     }

@@ -77,11 +77,8 @@ async fn one_task(
         if outcome.stop() != Stop::Paused {
             return Ok(finish(&run, &outcome));
         }
-        while let Some((call, hold)) = approvals.next(&mut run)? {
-            eprint!(
-                "{}",
-                show::proposal(workspace, &call, hold, std::io::stderr().is_terminal()).await
-            );
+        while let Some(held) = approvals.next(&mut run)? {
+            eprint!("{}", show::proposal(workspace, &held, std::io::stderr().is_terminal()).await);
             if !std::io::stdin().is_terminal() {
                 note(
                     "There is no terminal to ask on. Use one, or --yes for all but an interrupted call.",
@@ -90,7 +87,7 @@ async fn one_task(
             }
             eprint!("{}", show::QUESTION);
             match read_line().await {
-                Some(answer) => approvals.decide(&mut run, &call, &answer)?,
+                Some(answer) => approvals.decide(&mut run, &held, &answer)?,
                 None => return Ok(run.save().await.map(|()| finish(&run, &outcome))?),
             }
         }

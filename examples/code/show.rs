@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use handloop::{Error, Hold, Run, ToolCall, Value, serde_json};
+use handloop::{Error, HeldCall, Hold, Run, Value, serde_json};
 use handloop_examples::inert;
 use handloop_fs::Workspace;
 
@@ -27,13 +27,9 @@ pub fn diff(diff: &str) -> String {
 }
 
 /// All of what a call would do: its diff, or its whole command.
-pub async fn proposal(
-    workspace: &Workspace,
-    call: &ToolCall,
-    hold: Hold,
-    in_colour: bool,
-) -> String {
-    let warning = match hold {
+pub async fn proposal(workspace: &Workspace, held: &HeldCall, in_colour: bool) -> String {
+    let call = held.call();
+    let warning = match held.hold() {
         Hold::Interrupted => {
             "This was interrupted, and may have had its effect. Approving runs it again.\n"
         }
@@ -66,26 +62,30 @@ impl Approvals {
     }
 
     /// The next held call that the person must decide.
-    pub fn next(&self, run: &mut Run) -> Result<Option<(ToolCall, Hold)>, Error> {
+    pub fn next(&self, run: &mut Run) -> Result<Option<HeldCall>, Error> {
         loop {
             match run.held().next() {
-                Some((call, Hold::Approval)) if self.all || self.tools.contains(call.name()) => {
-                    run.approve(call.id())?
+                Some(held) if held.hold() == Hold::Approval && self.covers(held.call().name()) => {
+                    run.approve(held.id())?
                 }
                 other => return Ok(other),
             }
         }
     }
 
-    pub fn decide(&mut self, run: &mut Run, call: &ToolCall, answer: &str) -> Result<(), Error> {
+    fn covers(&self, tool: &str) -> bool {
+        self.all || self.tools.contains(tool)
+    }
+
+    pub fn decide(&mut self, run: &mut Run, held: &HeldCall, answer: &str) -> Result<(), Error> {
         match answer.trim().to_lowercase().as_str() {
-            "y" | "yes" => run.approve(call.id()),
+            "y" | "yes" => run.approve(held.id()),
             "a" | "always" => {
-                self.tools.insert(call.name().into());
-                run.approve(call.id())
+                self.tools.insert(held.call().name().into());
+                run.approve(held.id())
             }
-            "" | "n" | "no" => run.deny(call.id(), "The user said no."),
-            _ => run.deny(call.id(), &format!("The user said: {answer}")),
+            "" | "n" | "no" => run.deny(held.id(), "The user said no."),
+            _ => run.deny(held.id(), &format!("The user said: {answer}")),
         }
     }
 }

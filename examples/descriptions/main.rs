@@ -57,7 +57,9 @@ async fn main() -> anyhow::Result<ExitCode> {
             let tools = [workspace.list_files(), workspace.search_files()];
             let tools =
                 suite.describe(&name, tools.map(AnyTool::without_parameter_descriptions))?;
-            let seed = trial.seed().wrapping_add(settings.seed.unwrap_or(0));
+            // No two values of --seed share a trial's.
+            let seed =
+                settings.seed.unwrap_or(0).wrapping_mul(1_000_000).wrapping_add(trial.seed());
             let agent = Loop::builder(model.clone())
                 .instructions(INSTRUCTIONS)
                 .settings(settings.clone().with_seed(seed))

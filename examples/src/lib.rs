@@ -24,6 +24,9 @@ mod docs {
     pages! {
         readme "README.md"
         file_tools "docs/file-tools.md"
+        evaluation "docs/evaluation.md"
+        migrating "docs/migrating.md"
+        scaling_out "docs/scaling-out.md"
         providers "docs/providers.md"
         shell "docs/shell.md"
         local "docs/local-model.md"

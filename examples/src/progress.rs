@@ -30,8 +30,8 @@ fn show(event: &Event, status: &mut StatusLine, verbose: bool) {
         Event::StepStarted { number, .. } => return status.start(&format!("step {number}: ")),
         Event::Text(more)
         | Event::Reasoning(more)
-        | Event::Calling(more)
-        | Event::Arguments(more) => {
+        | Event::Calling { name: more, .. }
+        | Event::Arguments { text: more, .. } => {
             return status.extend(more);
         }
         _ => status.clear(),

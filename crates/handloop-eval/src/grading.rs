@@ -2,7 +2,7 @@
 
 use std::{collections::BTreeMap, fmt, path::Path};
 
-use handloop::{Record, Run, Status};
+use handloop::{Record, Run, Status, ToolResult, Value};
 
 use crate::{Case, Row, text::Folded};
 
@@ -62,7 +62,7 @@ pub(crate) fn assess(row: &mut Row, case: &Case, run: &Run, inherited: usize, ro
         Record::Imported { messages, .. } => messages.iter().flat_map(|it| it.results()).collect(),
         _ => Vec::new(),
     });
-    let results: Vec<_> = results.map(|result| Folded::new(result.text())).collect();
+    let results: Vec<_> = results.map(|result| Folded::new(&without_echoes(result, run))).collect();
     let answer = Folded::new(run.answer().unwrap_or_default());
     for fact in &case.facts {
         let list = match (answer.has(fact), results.iter().any(|result| result.has(fact))) {
@@ -83,6 +83,15 @@ pub(crate) fn assess(row: &mut Row, case: &Case, run: &Run, inherited: usize, ro
     let by_grader = case.grader.as_ref().map(|grader| grader(run, root));
     let grades = [Some(row.grade), Some(by_facts), by_calls, by_grader].into_iter().flatten();
     row.grade = grades.max_by_key(|grade| *grade as u8).unwrap_or(by_facts);
+}
+
+/// A result without its own arguments in backticks. "No line matches `x`" is no source for x.
+fn without_echoes(result: &ToolResult, run: &Run) -> String {
+    let mut calls = run.replies().flat_map(|reply| reply.message().calls());
+    let arguments = calls.find(|call| call.id() == result.call_id()).map(|it| it.arguments());
+    let arguments: Value = arguments.and_then(|it| it.parse().ok()).unwrap_or_default();
+    let written = arguments.as_object().into_iter().flatten().filter_map(|(_, it)| it.as_str());
+    written.fold(result.text().into(), |text: String, it| text.replace(&format!("`{it}`"), ""))
 }
 
 /// The provider's count, or else the loop's estimate.

@@ -22,6 +22,7 @@
 //! # Ok(()) }
 //! ```
 
+mod blocking;
 mod case;
 mod corpus;
 mod cost;

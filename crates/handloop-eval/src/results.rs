@@ -1,6 +1,6 @@
 use std::path::Path;
 
-use crate::{Comparison, Count, Error, Grade, Row, error::blocking, stats::Side, table};
+use crate::{Comparison, Count, Error, Grade, Row, blocking::blocking, stats::Side, table};
 
 /// An experiment's trials, and what they add up to. Its `Display` is a table with the verdicts.
 #[derive(Clone, Debug)]

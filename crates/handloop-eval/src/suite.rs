@@ -8,7 +8,7 @@ use std::{
 use handloop::{AnyTool, FileJournal};
 use serde::Deserialize;
 
-use crate::{Case, Error, error::blocking, text};
+use crate::{Case, Error, blocking::blocking, text};
 
 /// The cases and sets of descriptions in a TOML file. Its paths are relative to the file.
 ///

@@ -10,12 +10,13 @@ pub(crate) fn decode(bytes: &[u8]) -> String {
     encoding.decode_without_bom_handling(&bytes[mark..]).0.into_owned()
 }
 
-/// A text without letter case, kinds of blank space, or the two ways to write an accent.
+/// A text without letter case, kinds of blank space, groups of thousands, or the two ways to write
+/// an accent.
 pub(crate) struct Folded(String);
 
 impl Folded {
     pub(crate) fn new(text: &str) -> Self {
-        let spaced = text.split_whitespace().collect::<Vec<_>>().join(" ");
+        let spaced = text.split_whitespace().map(ungrouped).collect::<Vec<_>>().join(" ");
         // Through upper case, so that `ß` meets `SS` and `ς` meets `σ`.
         Self(spaced.to_uppercase().chars().flat_map(char::to_lowercase).nfc().collect())
     }
@@ -33,6 +34,16 @@ impl Folded {
         }
         false
     }
+}
+
+/// `7,421` and `7_421` as `7421`.
+fn ungrouped(word: &str) -> String {
+    let is_separator = |at: usize| {
+        let digits_after = word[at + 1..].bytes().take_while(u8::is_ascii_digit).count();
+        word[..at].ends_with(|c: char| c.is_ascii_digit()) && digits_after == 3
+    };
+    let kept = word.char_indices().filter(|(at, c)| !(matches!(c, ',' | '_') && is_separator(*at)));
+    kept.map(|(_, c)| c).collect()
 }
 
 /// Whether a number that ends in `edge` goes on in the characters beyond it.

@@ -7,14 +7,15 @@ use std::{
 };
 
 use futures::future::BoxFuture;
-use handloop::{ErrorKind, FileJournal, Loop, ModelErrorKind, Outcome, Run};
+use handloop::{ErrorKind, FileJournal, Loop, ModelErrorKind, Outcome, Run, json};
 use tempfile::TempDir;
 
 use crate::{
     Case, Error, Grade, Row,
+    blocking::blocking,
     case::Judge,
     corpus::{Corpus, Fingerprint},
-    error::{BoxError, blocking},
+    error::BoxError,
     grading,
 };
 
@@ -177,11 +178,16 @@ fn setup(agent: &Loop, case: &Case, root: &Path) -> Result<String, Error> {
     let mut add = |text: &str| fingerprint.add(text.replace(&*root.to_string_lossy(), ""));
     let (model, settings) = (agent.model_info(), agent.settings());
     [model.provider(), model.name(), agent.instructions()].into_iter().for_each(&mut add);
-    add(&settings.temperature.map(|it| it.to_string()).unwrap_or_default());
+    let counts = [settings.seed, settings.max_output_tokens, model.context_window()];
+    add(&json!([counts, settings.temperature, settings.top_p]).to_string());
     for tool in agent.tools() {
         [tool.name(), tool.description(), tool.schema_text()].into_iter().for_each(&mut add);
     }
-    case.start()?.messages().iter().for_each(|message| add(&message.text()));
+    for message in case.start()?.messages() {
+        add(&message.text());
+        message.calls().for_each(|call| add(call.arguments()));
+        message.results().for_each(|result| add(result.text()));
+    }
     case.facts.iter().for_each(|fact| add(fact));
     add(if case.failed_call_is_partial { "capped" } else { "" });
     Ok(fingerprint.finish())

@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use handloop::{Context, JsonSchema, ToolError, ToolOutput, schemars};
+use handloop::{CallContext, JsonSchema, ToolError, ToolOutput, schemars};
 use serde::Deserialize;
 
 use crate::{
@@ -27,7 +27,7 @@ pub(crate) struct Args {
     glob: Option<String>,
 }
 
-pub(crate) fn run(root: &Root, args: Args, context: &Context) -> Result<ToolOutput, ToolError> {
+pub(crate) fn run(root: &Root, args: Args, context: &CallContext) -> Result<ToolOutput, ToolError> {
     let filter = Filter::new(args.glob.as_deref())?;
     let written = args.directory.unwrap_or_default();
     let folder = search::locate(root, &written, &args.glob.unwrap_or_default(), context)?;
@@ -39,7 +39,7 @@ pub(crate) fn listing(
     folder: &Path,
     filter: Option<&Filter>,
     mut page: Page,
-    context: &Context,
+    context: &CallContext,
 ) -> String {
     let tree = walk::tree(root, folder, usize::MAX, context);
     let kept = |entry: &&Entry| filter.is_none_or(|filter| filter.keeps(&entry.place));

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use handloop::Context;
+use handloop::CallContext;
 
 use crate::{
     root::{Root, shown},
@@ -14,7 +14,7 @@ const SHOWN: usize = 8;
 const MAX_ENTRIES: usize = 100_000;
 
 /// A sentence that names some real paths, the likeliest first.
-pub(crate) fn paths(root: &Root, written: &str, context: &Context) -> String {
+pub(crate) fn paths(root: &Root, written: &str, context: &CallContext) -> String {
     let tree = walk::tree(root, Path::new(""), MAX_ENTRIES, context);
     let places = tree.entries.iter().flat_map(|entry| entry.place.ancestors());
     let mut places: Vec<_> = places.filter(|place| place.file_name().is_some()).collect();

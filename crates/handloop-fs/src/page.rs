@@ -1,6 +1,6 @@
 //! Output that keeps to its budget, with room left to say how to get the rest.
 
-use handloop::Context;
+use handloop::CallContext;
 
 /// Enough for a closing note, which can name a path or two.
 const NOTE_BYTES: usize = 400;
@@ -11,7 +11,7 @@ pub(crate) struct Page {
 }
 
 impl Page {
-    pub(crate) fn new(context: &Context) -> Self {
+    pub(crate) fn new(context: &CallContext) -> Self {
         let budget = context.output_budget();
         Self { text: String::new(), room: budget.saturating_sub(NOTE_BYTES).max(budget / 2) }
     }

@@ -5,7 +5,7 @@ use std::{
     path::Path,
 };
 
-use handloop::{Context, JsonSchema, ToolError, ToolOutput, schemars};
+use handloop::{CallContext, JsonSchema, ToolError, ToolOutput, schemars};
 use serde::Deserialize;
 
 use crate::{
@@ -37,7 +37,7 @@ pub(crate) struct Args {
     limit: Option<u64>,
 }
 
-pub(crate) fn run(root: &Root, args: Args, context: &Context) -> Result<ToolOutput, ToolError> {
+pub(crate) fn run(root: &Root, args: Args, context: &CallContext) -> Result<ToolOutput, ToolError> {
     let refuse = |miss| root.refuse(&args.path, &miss, context);
     let mut page = Page::new(context);
     let place = search::locate(root, &args.path, "", context)?;
@@ -61,7 +61,7 @@ fn read(
     place: &Path,
     args: &Args,
     mut page: Page,
-    context: &Context,
+    context: &CallContext,
 ) -> io::Result<Result<String, String>> {
     let (mut file, size) = root.open_file(place)?;
     let (name, mut sample) = (shown(place), Vec::new());
@@ -122,7 +122,7 @@ fn read(
 
 struct Lines<'a, R> {
     reader: R,
-    context: &'a Context,
+    context: &'a CallContext,
 }
 
 impl<R: BufRead> Lines<'_, R> {

@@ -7,7 +7,7 @@ use std::{
 
 use cap_fs_ext::OpenOptionsSyncExt;
 use cap_std::fs::{Dir, File, OpenOptions};
-use handloop::{Context, ToolError};
+use handloop::{CallContext, ToolError};
 use ignore::gitignore::{Gitignore, GitignoreBuilder};
 use unicode_normalization::UnicodeNormalization;
 
@@ -160,7 +160,7 @@ impl Root {
     }
 
     /// Says why `written` cannot be used, and which real paths are nearest to it.
-    pub(crate) fn refuse(&self, written: &str, miss: &Miss, context: &Context) -> ToolError {
+    pub(crate) fn refuse(&self, written: &str, miss: &Miss, context: &CallContext) -> ToolError {
         let why = miss.explain(written);
         ToolError::new(match miss {
             Miss::Absent | Miss::Outside => {

@@ -5,7 +5,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use handloop::Context;
+use handloop::CallContext;
 use ignore::gitignore::{Gitignore, GitignoreBuilder};
 
 use crate::{
@@ -65,7 +65,7 @@ impl Skipped {
 
 /// A place that is named is walked even if it is ignored. The walk stops early on a cancel, and
 /// soon after `limit` entries.
-pub(crate) fn tree(root: &Root, start: &Path, limit: usize, context: &Context) -> Tree {
+pub(crate) fn tree(root: &Root, start: &Path, limit: usize, context: &CallContext) -> Tree {
     let mut tree = Tree::default();
     if !root.is_dir(start) {
         tree.entries.push(Entry { place: start.into(), kind: Kind::File });

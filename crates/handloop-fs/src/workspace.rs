@@ -5,8 +5,8 @@ use std::{
 };
 
 use handloop::{
-    AnyTool, Context, Effect, ToolArgs, ToolCall, ToolError, ToolOutput, WithContext, serde_json,
-    tool_fn,
+    AnyTool, CallContext, Effect, ToolArgs, ToolCall, ToolError, ToolOutput, WithContext,
+    serde_json, tool_fn,
 };
 
 use crate::{
@@ -131,7 +131,7 @@ impl Workspace {
             root: &Root,
             call: &ToolCall,
         ) -> Result<String, ToolError> {
-            Ok(serde_json::from_str::<C>(call.arguments())?.plan(root, &Context::new())?.diff())
+            Ok(serde_json::from_str::<C>(call.arguments())?.plan(root, &CallContext::new())?.diff())
         }
         let diff = match call.name() {
             "edit_file" => diff::<EditArgs>,
@@ -163,7 +163,7 @@ impl Workspace {
         &self,
         name: &str,
         description: &str,
-        run: fn(&Root, A, &Context) -> Result<ToolOutput, ToolError>,
+        run: fn(&Root, A, &CallContext) -> Result<ToolOutput, ToolError>,
     ) -> AnyTool {
         let root = self.root.clone();
         tool_fn(name, description, move |WithContext(args, context)| {

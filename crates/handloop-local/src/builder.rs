@@ -8,7 +8,7 @@ use crate::{LocalModel, Result, engine::Engine, files::Files};
 #[must_use]
 pub struct LocalModelBuilder {
     files: Files,
-    context_window: usize,
+    context_window: u64,
 }
 
 /// How far loading has come.
@@ -70,7 +70,7 @@ impl LocalModelBuilder {
 
     /// Limits the context window, and with it the memory for key-value caches. The default is
     /// 8,192 tokens, and it is never more than the model's own.
-    pub fn context_window(mut self, tokens: usize) -> Self {
+    pub fn context_window(mut self, tokens: u64) -> Self {
         self.context_window = tokens;
         self
     }
@@ -92,12 +92,11 @@ impl LocalModelBuilder {
         let (loaded, receiver) = tokio::sync::oneshot::channel();
         let work = move || match self.files.load() {
             Ok((network, vocabulary)) => {
-                let window = self.context_window.min(network.shape.context);
-                let info =
-                    ModelInfo::new("local", &self.files.source).with_context_window(window as u64);
+                let window = self.context_window.min(network.shape.context as u64);
+                let info = ModelInfo::new("local", &self.files.source).with_context_window(window);
                 let (jobs, queue) = std::sync::mpsc::channel();
                 let _ = loaded.send(Ok(LocalModel { jobs, info }));
-                Engine::new(network, vocabulary, window).serve(&queue);
+                Engine::new(network, vocabulary, window as usize).serve(&queue);
             }
             Err(error) => _ = loaded.send(Err(error)),
         };

@@ -139,7 +139,8 @@ impl<'a> Draft<'a> {
         let mut deltas =
             vec![Output::Delta(|text| Delta::Text(text), String::from_utf8_lossy(new).into())];
         if let Some(call) = (!self.is_announced).then(|| chat::call(&self.markup())).flatten() {
-            deltas.push(Output::Delta(|name| Delta::Call(name), call.name().into()));
+            deltas
+                .push(Output::Delta(|name| Delta::Calling { index: 0, name }, call.name().into()));
             self.is_announced = true;
         }
         deltas
@@ -159,7 +160,7 @@ impl<'a> Draft<'a> {
             String::from_utf8_lossy(&self.bytes[..self.calls_from().unwrap_or(self.bytes.len())]);
         let prose = (!prose.is_empty()).then(|| Part::text(prose));
         let call = chat::call(&self.markup()).map(Part::from);
-        let finish = if self.is_complete { Finish::Stop } else { Finish::Length };
+        let finish = if self.is_complete { Finish::Stop } else { Finish::Truncated };
         Response::new(prose.into_iter().chain(call)).with_finish(finish)
     }
 }

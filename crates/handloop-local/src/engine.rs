@@ -154,7 +154,9 @@ impl Engine {
             response
                 .message()
                 .calls()
-                .map(|it| Output::Delta(|it| Delta::Arguments(it), it.arguments().into()))
+                .map(|it| {
+                    Output::Delta(|text| Delta::Arguments { index: 0, text }, it.arguments().into())
+                })
                 .collect(),
         );
 

@@ -22,7 +22,7 @@ pub struct LocalModel {
 }
 
 impl LocalModel {
-    /// The hub model that is loaded unless you name another.
+    /// The hub model that is loaded unless you name another. A later release may choose a better one.
     pub const DEFAULT: &str = "HuggingFaceTB/SmolLM2-1.7B-Instruct";
 
     /// Starts to set up a model.

@@ -7,7 +7,7 @@ use rmcp::{
 };
 
 use crate::{
-    Error,
+    Error, ErrorKind,
     child::{Child, Launch},
     remote::{self, Session},
 };
@@ -20,6 +20,8 @@ pub struct Connection {
     prefix: String,
     is_trusted: bool,
     timeout: Duration,
+    /// A setting that was given, and is for the other kind of place.
+    misplaced: Option<&'static str>,
 }
 
 enum Place {
@@ -56,6 +58,7 @@ impl Connection {
             prefix: String::new(),
             is_trusted: false,
             timeout: Duration::from_secs(60),
+            misplaced: None,
         }
     }
 
@@ -64,7 +67,7 @@ impl Connection {
         match &mut self.place {
             Place::Process(launch) => launch.environment.push((name.into(), value.into())),
             #[cfg(feature = "http")]
-            Place::Url(..) => {}
+            Place::Url(..) => self.misplaced = Some("`env` is for a command, not a URL"),
         }
         self
     }
@@ -72,8 +75,11 @@ impl Connection {
     /// Sends a bearer token to a [URL](Self::url).
     #[cfg(feature = "http")]
     pub fn bearer_token(mut self, token: impl Into<String>) -> Self {
-        if let Place::Url(_, kept) = &mut self.place {
-            *kept = Some(token.into());
+        match &mut self.place {
+            Place::Url(_, kept) => *kept = Some(token.into()),
+            Place::Process(_) => {
+                self.misplaced = Some("`bearer_token` is for a URL, not a command")
+            }
         }
         self
     }
@@ -111,18 +117,24 @@ impl Connection {
     /// If the server cannot be started or reached, fails, is too slow, or lacks a tool that
     /// [`only`](Self::only) names.
     pub async fn tools(self) -> Result<Vec<AnyTool>, Error> {
-        let failed = |why: String| Error(format!("the MCP server {}: {why}", self.place));
+        let failed = |kind, why: &str| {
+            Error::new(kind, format!("the MCP server {}: {}", self.place, without_queries(why)))
+        };
+        self.misplaced.map_or(Ok(()), |mistake| Err(failed(ErrorKind::Config, mistake)))?;
         let late = |_| Err(format!("it had not listed its tools after {:?}", self.timeout));
         let (session, mut listed) = tokio::time::timeout(self.timeout, self.open())
             .await
             .unwrap_or_else(late)
-            .map_err(failed)?;
+            .map_err(|why| failed(ErrorKind::Connection, &why))?;
         if let Some(only) = &self.only {
             if let Some(missing) =
                 only.iter().find(|name| !listed.iter().any(|tool| tool.name == **name))
             {
                 let names: Vec<_> = listed.iter().map(|tool| &*tool.name).collect();
-                return Err(failed(format!("it has no tool `{missing}`, only {names:?}")));
+                return Err(failed(
+                    ErrorKind::Config,
+                    &format!("it has no tool `{missing}`, only {names:?}"),
+                ));
             }
             listed.retain(|tool| only.iter().any(|name| tool.name == *name));
         }
@@ -152,7 +164,9 @@ impl Connection {
                 };
                 let config = http::StreamableHttpClientTransportConfig::with_uri(url.as_str());
                 let config = token.iter().fold(config, |config, token| config.auth_header(token));
-                (us.serve(StreamableHttpClientTransport::from_config(config)).await, None)
+                let transport =
+                    StreamableHttpClientTransport::with_client(http_client(url)?, config);
+                (us.serve(transport).await, None)
             }
         };
         let listed = async {
@@ -168,6 +182,28 @@ impl Connection {
             (Err(why), None) => Err(why),
         }
     }
+}
+
+/// The SDK's own client panics on a machine without root certificates.
+#[cfg(feature = "http")]
+fn http_client(url: &str) -> Result<reqwest::Client, String> {
+    // A redirect could carry the token away, and a reused connection stalls on a half-read stream.
+    let builder = reqwest::Client::builder().pool_max_idle_per_host(0);
+    let builder = builder.redirect(reqwest::redirect::Policy::custom(|attempt| {
+        let stays = attempt.previous().iter().all(|it| it.origin() == attempt.url().origin());
+        if stays && attempt.previous().len() <= 5 { attempt.follow() } else { attempt.stop() }
+    }));
+    let builder = if url.starts_with("http://") { builder.tls_certs_only([]) } else { builder };
+    builder.build().map_err(|why| format!("there is no HTTP client: {why:?}"))
+}
+
+/// The SDK's errors quote the URL, whose query can be a secret.
+fn without_queries(message: &str) -> String {
+    let words = message.split(' ').map(|word| match word.split_once('?') {
+        Some((url, _)) if url.contains("://") => url,
+        _ => word,
+    });
+    words.collect::<Vec<_>>().join(" ")
 }
 
 /// Without arguments or a query, where secrets can be.

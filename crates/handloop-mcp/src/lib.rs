@@ -1,4 +1,4 @@
-//! The Model Context Protocol for [handloop]: use a server's tools, or serve your own.
+//! The Model CallContext Protocol for [handloop]: use a server's tools, or serve your own.
 //!
 //! A server is someone else's program, so it gets no trust that you do not give it. Its process
 //! has only the environment that you pass, and each of its tools is a write whatever it claims.
@@ -16,15 +16,12 @@
 
 mod child;
 mod connection;
+mod error;
 mod remote;
 mod server;
 
 pub use connection::Connection;
+pub use error::{Error, ErrorKind};
 /// The SDK, for serving a [`Server`] over a transport of your own.
 pub use rmcp;
 pub use server::Server;
-
-/// Why a server could not be reached or run. Once it is, failures are tool results.
-#[derive(Debug, thiserror::Error)]
-#[error("{0}")]
-pub struct Error(String);

@@ -58,6 +58,13 @@ fn legal(name: &str) -> String {
 fn failure(error: ServiceError) -> ToolError {
     ToolError::new(match error {
         ServiceError::McpError(refusal) => format!("The tool's server refused the call: {}", refusal.message),
+        _ if error.is_authorization_required() => {
+            "The tool's server no longer accepts our credentials, and the call did not run. Tell the user.".into()
+        }
+        #[cfg(feature = "http")]
+        ServiceError::TransportSend(cause) if let Some(status) = http_status(&cause) => format!(
+            "The tool's server is busy or failing (HTTP {status}), so the call may or may not have had effects. It may work again shortly."
+        ),
         ServiceError::TransportClosed | ServiceError::TransportSend(_) => {
             "The connection to the tool's server was lost, so the call may or may not have had effects. \
              Go on without that server's tools, and tell the user."
@@ -65,6 +72,16 @@ fn failure(error: ServiceError) -> ToolError {
         }
         other => format!("The tool's server gave no usable result ({other}). The call may have had effects."),
     })
+}
+
+/// A rate limit or a server's error, after which the connection is still good.
+#[cfg(feature = "http")]
+fn http_status(cause: &rmcp::transport::DynamicTransportError) -> Option<u16> {
+    use rmcp::transport::streamable_http_client::StreamableHttpError;
+    match cause.error.downcast_ref::<StreamableHttpError<reqwest::Error>>()? {
+        StreamableHttpError::HttpStatus(refusal) => Some(refusal.status),
+        _ => None,
+    }
 }
 
 fn output(result: CallToolResult) -> Result<ToolOutput, ToolError> {

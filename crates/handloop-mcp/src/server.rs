@@ -12,7 +12,7 @@ use rmcp::{
 };
 use tokio::sync::RwLock;
 
-use crate::Error;
+use crate::{Error, ErrorKind};
 
 /// Serves handloop tools over MCP.
 ///
@@ -42,7 +42,7 @@ impl Server {
         Ok(Self {
             name: name.into(),
             tools,
-            runner: runner.map_err(|why| Error(why.to_string()))?,
+            runner: runner.map_err(|why| Error::new(ErrorKind::Config, why))?,
             turns: Arc::default(),
         })
     }
@@ -55,8 +55,8 @@ impl Server {
         let service = self
             .serve(rmcp::transport::stdio())
             .await
-            .map_err(|why| Error(format!("no MCP client: {why}")))?;
-        service.waiting().await.map(drop).map_err(|why| Error(why.to_string()))
+            .map_err(|why| Error::new(ErrorKind::Connection, format!("no MCP client: {why}")))?;
+        service.waiting().await.map(drop).map_err(|why| Error::new(ErrorKind::Connection, why))
     }
 
     async fn call(&self, tool: &AnyTool, arguments: handloop::Value) -> CallToolResult {

@@ -63,10 +63,13 @@ fn serve_over_http() -> String {
                 .collect();
             let length =
                 head.iter().find_map(|it| it.strip_prefix("content-length: ")?.parse().ok());
-            let message =
+            let message: Value =
                 serde_json::from_reader(reader.take(length.unwrap_or(0))).unwrap_or_default();
-            let (status, body) = match answer(&message, &mut false) {
+            let is_refused = message["params"]["name"] == "die";
+            let (status, body) = match (!is_refused).then(|| answer(&message, &mut false)).flatten()
+            {
                 _ if !head.contains(&"authorization: Bearer dummy".into()) => (401, String::new()),
+                _ if is_refused => (429, String::new()),
                 Some(reply) => (200, format!("data: {reply}\n\n")),
                 None => (if message.is_null() { 405 } else { 202 }, String::new()),
             };
@@ -154,6 +157,19 @@ async fn a_server_that_dies_hangs_or_is_missing_is_explained() {
     }
 }
 
+async fn an_http_failure_is_named_and_shows_no_secret() {
+    let tools = Connection::url(serve_over_http()).bearer_token("dummy").tools().await.unwrap();
+    assert!(call(&tools, "die").await.unwrap_err().message().contains("HTTP 429"));
+    assert!(call(&tools, "state").await.is_ok());
+
+    let closed = std::net::TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap();
+    let connection = || Connection::url(format!("http://{closed}/mcp?key=hunter2"));
+    assert!(!connection().tools().await.unwrap_err().to_string().contains("hunter2"));
+    for misplaced in [connection().env("A", "b"), ourselves("by-hand").bearer_token("dummy")] {
+        assert_eq!(misplaced.tools().await.unwrap_err().kind(), handloop_mcp::ErrorKind::Config);
+    }
+}
+
 fn our_server() -> Server {
     let see = tool_fn("see", "Sees.", async |()| {
         Ok(ToolOutput::image("image/png", [0; 3]).with_data(json!("private")))
@@ -220,6 +236,7 @@ async fn main() {
             a_server_gets_only_what_the_host_gives_it().await;
             a_dropped_call_is_cancelled_and_the_process_ends_with_its_tools().await;
             a_server_that_dies_hangs_or_is_missing_is_explained().await;
+            an_http_failure_is_named_and_shows_no_secret().await;
             our_server_serves_tools_and_keeps_what_is_the_hosts().await;
             println!("the MCP client and server passed");
         }

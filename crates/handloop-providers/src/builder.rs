@@ -1,15 +1,12 @@
 use std::{error::Error, fmt, sync::Arc, time::Duration};
 
 use handloop::{ModelError, ModelErrorKind, ModelInfo};
-use reqwest::{
-    Url,
-    header::{HeaderMap, HeaderName, HeaderValue},
-};
+use hyper::header::{AUTHORIZATION, HOST, HeaderMap, HeaderName, HeaderValue};
 use serde_json::{Map, Value};
 
 use crate::{
     Provider,
-    http::{Limits, Transport, client::Network, retry::Retries},
+    http::{Address, Limits, Network, Transport, retry::Retries},
     presets::{self, Preset},
     protocol::Target,
     provider::{Inner, TokenSource, key_header},
@@ -141,25 +138,10 @@ impl ProviderBuilder {
     pub fn build(self) -> Result<Provider, ModelError> {
         let invalid = |problem| ModelError::new(ModelErrorKind::BadRequest, problem);
         let (preset, model) = parse(&self.spec).map_err(invalid)?;
-        let url = self.url(&preset, model).map_err(invalid)?;
+        let address = self.address(&preset, model).map_err(invalid)?;
         let key = self.key(&preset)?;
-        let mut headers = HeaderMap::new();
-        for (name, value) in
-            [("content-type", "application/json")].iter().chain(preset.protocol.headers())
-        {
-            headers.insert(*name, HeaderValue::from_static(value));
-        }
-        if let Some(key) = &key {
-            headers.insert(preset.key_header.0, key_header(preset.key_header.1, key)?);
-        }
-        for (name, value) in &self.headers {
-            let malformed =
-                || invalid(format!("the header {name:?} has a malformed name or value"));
-            let name = HeaderName::try_from(name).map_err(|_| malformed())?;
-            headers.insert(name, key_header("", value).map_err(|_| malformed())?);
-        }
-
-        let host = url.host_str().unwrap_or_default();
+        let headers = self.headers(&preset, &address, key.as_deref())?;
+        let host = address.host();
         let target = Target {
             model: model.into(),
             origin: format!("{}@{host}", preset.name),
@@ -168,23 +150,10 @@ impl ProviderBuilder {
         };
         let info = ModelInfo::new(preset.vendor.unwrap_or(preset.name), model);
         let header_values = self.headers.iter().filter_map(|(_, value)| value.rsplit(' ').next());
-        let query_values = url
-            .query()
-            .into_iter()
-            .flat_map(|it| it.split('&'))
-            .filter_map(|it| it.strip_prefix("key="));
         Ok(Provider(Arc::new(Inner {
-            secrets: header_values
-                .chain(query_values)
-                .chain(url.password())
-                .map(Into::into)
-                .collect(),
+            secrets: header_values.chain(address.secrets()).map(Into::into).collect(),
             info: self.context_window.into_iter().fold(info, ModelInfo::with_context_window),
-            transport: Transport {
-                client: self.network.client(&url).map_err(invalid)?,
-                url,
-                limits: self.limits,
-            },
+            transport: Transport::new(address, &self.network, self.limits).map_err(invalid)?,
             retries: self.retries,
             token_source: self.token_source,
             preset,
@@ -194,7 +163,7 @@ impl ProviderBuilder {
         })))
     }
 
-    fn url(&self, preset: &Preset, model: &str) -> Result<Url, String> {
+    fn address(&self, preset: &Preset, model: &str) -> Result<Address, String> {
         let base = self.base_url.as_deref().unwrap_or(preset.base_url).trim();
         if base.is_empty() {
             return Err(format!(
@@ -202,18 +171,42 @@ impl ProviderBuilder {
                 preset.name
             ));
         }
-        let url = Url::parse(base).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
-        let mut url =
-            url.ok_or("the base URL must be an address that starts with http:// or https://")?;
-        let path = preset.protocol.path(model);
-        let (path, query) =
-            path.split_once('?').map_or((&*path, None), |(path, query)| (path, Some(query)));
-        // People paste the whole endpoint as often as its base.
-        let base = url.path().trim_end_matches('/').trim_end_matches(path).to_owned();
-        url.set_path(&(base + path));
-        let query: Vec<_> = url.query().into_iter().chain(query).map(str::to_owned).collect();
-        url.set_query(Some(query.join("&")).filter(|query| !query.is_empty()).as_deref());
-        Ok(url)
+        let rule = "the base URL must be an address such as https://HOST/v1 or http://HOST:PORT/v1";
+        Address::new(base, &preset.protocol.path(model)).ok_or(rule.into())
+    }
+
+    /// Of two with one name, the later wins.
+    fn headers(
+        &self,
+        preset: &Preset,
+        address: &Address,
+        key: Option<&str>,
+    ) -> Result<HeaderMap, ModelError> {
+        const USUAL: [(&str, &str); 3] = [
+            ("user-agent", concat!("handloop/", env!("CARGO_PKG_VERSION"))),
+            ("accept", "*/*"),
+            ("content-type", "application/json"),
+        ];
+        let mut headers = HeaderMap::new();
+        headers.extend(HeaderValue::try_from(address.authority()).ok().map(|it| (HOST, it)));
+        for (name, value) in USUAL.iter().chain(preset.protocol.headers()) {
+            headers.insert(*name, HeaderValue::from_static(value));
+        }
+        if let Some(credentials) = address.credentials() {
+            headers.insert(AUTHORIZATION, key_header("Basic ", &credentials)?);
+        }
+        if let Some(key) = key {
+            headers.insert(preset.key_header.0, key_header(preset.key_header.1, key)?);
+        }
+        for (name, value) in &self.headers {
+            let malformed = || {
+                let problem = format!("the header {name:?} has a malformed name or value");
+                ModelError::new(ModelErrorKind::BadRequest, problem)
+            };
+            let name = HeaderName::try_from(name).map_err(|_| malformed())?;
+            headers.insert(name, key_header("", value).map_err(|_| malformed())?);
+        }
+        Ok(headers)
     }
 
     fn key(&self, preset: &Preset) -> Result<Option<String>, ModelError> {

@@ -90,7 +90,9 @@ fn kind(status: Option<u16>, words: &str) -> Kind {
         Some(408 | 409 | 500..) => Kind::Server,
         Some(_) => Kind::BadRequest,
         None if says(&["rate_limit", "rate limit", "resource_exhausted"]) => Kind::RateLimit,
-        None if says(&["invalid_", "not_found"]) => Kind::BadRequest,
+        None if says(&["invalid_", "not_found", "_policy", "image_", "data_residency"]) => {
+            Kind::BadRequest
+        }
         None => Kind::Server,
     }
 }

@@ -32,6 +32,7 @@ impl Writer {
 
     pub(crate) fn string(&mut self, text: &str) -> &mut Self {
         self.comma();
+        self.bytes.reserve(text.len() + text.len() / 8);
         // Writing a string to memory cannot fail.
         let _ = serde_json::to_writer(&mut self.bytes, text);
         self

@@ -45,6 +45,7 @@ fn is_strict(schema: &Value) -> bool {
             }
             ("$defs", Value::Object(all)) => all.values().all(is_strict),
             ("anyOf", Value::Array(all)) => all.iter().all(is_strict),
+            ("$ref", _) => keywords.len() == 1,
             ("items", one) => is_strict(one),
             ("additionalProperties", allowed) => allowed == false,
             (keyword, _) => matches!(
@@ -55,7 +56,6 @@ fn is_strict(schema: &Value) -> bool {
                     | "required"
                     | "enum"
                     | "const"
-                    | "$ref"
                     | "pattern"
                     | "minimum"
                     | "maximum"

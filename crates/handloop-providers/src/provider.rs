@@ -3,14 +3,13 @@ use std::{error::Error, fmt, pin::Pin, sync::Arc};
 use handloop::{
     Deltas, Model, ModelError, ModelErrorKind, ModelInfo, Request, Response, async_trait,
 };
-use reqwest::header::{HeaderMap, HeaderValue};
+use hyper::header::{HeaderMap, HeaderValue};
 
 use crate::{
     ProviderBuilder, failure,
     http::{
         Transport,
         retry::{Failed, Retries},
-        shown,
     },
     presets::Preset,
     protocol::Target,
@@ -126,7 +125,7 @@ impl fmt::Debug for Provider {
         f.debug_struct("Provider")
             .field("provider", &self.0.preset.name)
             .field("model", &self.0.target.model)
-            .field("url", &shown(&self.0.transport.url))
+            .field("url", &self.0.transport.address.to_string())
             .finish_non_exhaustive()
     }
 }

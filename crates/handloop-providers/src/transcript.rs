@@ -1,11 +1,11 @@
 //! A run's messages, encoded once and sent as shared chunks.
 
-use std::sync::{Mutex, PoisonError};
+use std::sync::Mutex;
 
 use bytes::Bytes;
 use handloop::{Message, Request, ToolCall, ToolResult};
 
-use crate::{json::Writer, protocol::Target};
+use crate::{http::lock, json::Writer, protocol::Target};
 
 /// Large enough for few writes, and small enough that copying an unfinished chunk is cheap.
 const CHUNK_BYTES: usize = 32 << 10;
@@ -31,15 +31,16 @@ pub(crate) fn encoded(
     mut encode: impl FnMut(&mut Writer, usize),
 ) -> Vec<Bytes> {
     let scratch = request.scratch::<Mutex<Transcript>>();
-    let mut transcript = scratch.lock().unwrap_or_else(PoisonError::into_inner);
+    let mut transcript = lock(&scratch);
     let key = format!("{} {} {key}", target.origin, target.model);
     let pairs = transcript.messages.iter().zip(request.messages());
     let same = pairs.take_while(|((old, _), new)| old.ptr_eq(new)).count();
     let same = if transcript.key == key { same } else { 0 };
     transcript.truncate(same);
     transcript.key = key;
+    let mut writer = Writer::default();
     for (at, message) in request.messages().iter().enumerate().skip(same) {
-        let mut writer = Writer::default();
+        writer.bytes.clear();
         encode(&mut writer, at);
         transcript.push(message, &writer.bytes);
     }

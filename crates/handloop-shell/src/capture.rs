@@ -1,6 +1,6 @@
 //! Keeps the head and the tail of any amount of output, and passes all of it on as progress.
 
-use handloop::Context;
+use handloop::CallContext;
 
 use crate::screen::Screen;
 
@@ -20,7 +20,7 @@ const DENIALS: [&str; 8] = [
 ];
 
 pub(crate) struct Capture<'a> {
-    context: &'a Context,
+    context: &'a CallContext,
     screen: Screen,
     room: usize,
     head: String,
@@ -31,7 +31,7 @@ pub(crate) struct Capture<'a> {
 }
 
 impl<'a> Capture<'a> {
-    pub(crate) fn new(context: &'a Context) -> Self {
+    pub(crate) fn new(context: &'a CallContext) -> Self {
         let budget = context.output_budget();
         let room = budget.saturating_sub(NOTE_BYTES).max(budget / 4);
         let (screen, head, tail) = Default::default();

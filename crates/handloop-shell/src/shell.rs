@@ -9,7 +9,7 @@ use std::{
 };
 
 use handloop::{
-    AnyTool, Context, JsonSchema, ToolError, ToolOptions, ToolOutput, WithContext, schemars,
+    AnyTool, CallContext, JsonSchema, ToolError, ToolOptions, ToolOutput, WithContext, schemars,
     tool_fn,
 };
 use serde::Deserialize;
@@ -95,7 +95,7 @@ impl Shell {
         self
     }
 
-    async fn run(&self, args: Args, context: Context) -> Result<ToolOutput, ToolError> {
+    async fn run(&self, args: Args, context: CallContext) -> Result<ToolOutput, ToolError> {
         let seconds = args.timeout_seconds.unwrap_or(self.default_seconds);
         let started = Process::start(
             &args.command,

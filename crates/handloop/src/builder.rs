@@ -22,8 +22,9 @@ pub struct LoopBuilder {
     tools: Vec<AnyTool>,
 }
 
-impl LoopBuilder {
-    pub(crate) fn new(model: impl Model) -> Self {
+impl Loop {
+    /// Starts to set up a loop around a model.
+    pub fn builder(model: impl Model) -> LoopBuilder {
         let config = Config {
             model: AnyModel::new(model),
             name: String::new(),
@@ -37,9 +38,11 @@ impl LoopBuilder {
             compactor: Some(Arc::new(Summarize::new())),
             max_depth: 3,
         };
-        Self { config, tools: Vec::new() }
+        LoopBuilder { config, tools: Vec::new() }
     }
+}
 
+impl LoopBuilder {
     /// What is known about the model, such as the context window that instructions must fit.
     pub fn model_info(&self) -> crate::ModelInfo {
         self.config.model.info()
@@ -91,7 +94,7 @@ impl LoopBuilder {
     /// Adds a closure as [`Hooks::before_tool`].
     pub fn before_tool(
         self,
-        hook: impl Fn(&BeforeTool<'_>) -> Permission + Send + Sync + 'static,
+        hook: impl Fn(&mut BeforeTool<'_>) -> Permission + Send + Sync + 'static,
     ) -> Self {
         self.hooks(BeforeToolFn(hook))
     }
@@ -183,9 +186,9 @@ impl LoopBuilder {
     }
 
     /// Whether a call that repeats the id, name and arguments of another in its reply is dropped.
-    /// On by default. See [`Reply::replays`](crate::Reply::replays).
-    pub fn drop_replays(mut self, on: bool) -> Self {
-        self.config.rules.drop_replays = on;
+    /// On by default. See [`Reply::duplicates`](crate::Reply::duplicates).
+    pub fn drop_duplicates(mut self, on: bool) -> Self {
+        self.config.rules.drop_duplicates = on;
         self
     }
 

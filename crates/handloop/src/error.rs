@@ -1,6 +1,9 @@
 use std::{error::Error as StdError, fmt};
 
-use crate::{ModelError, Run, tool::BoxError};
+use crate::{
+    ModelError, Run,
+    cause::{BoxError, with_sources},
+};
 
 /// Why a loop could not be built, or a run could not go on.
 ///
@@ -101,16 +104,4 @@ impl StdError for Error {
     fn source(&self) -> Option<&(dyn StdError + 'static)> {
         self.0.source.as_deref().map(|source| source as _)
     }
-}
-
-/// An error and its sources on one line.
-pub(crate) fn with_sources(error: &dyn StdError) -> String {
-    let mut line = error.to_string();
-    for source in std::iter::successors(error.source(), |error| (*error).source()) {
-        let source = source.to_string();
-        if !line.contains(&source) {
-            line = format!("{line}: {source}");
-        }
-    }
-    line
 }

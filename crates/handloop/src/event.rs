@@ -1,25 +1,15 @@
 //! Watching a run. Watchers cannot slow it down or change it; that is what hooks are for.
 
-use std::{
-    pin::Pin,
-    sync::{
-        Arc, Mutex,
-        atomic::{AtomicUsize, Ordering::Relaxed},
-    },
-    task::{Context, Poll, ready},
-};
+use std::sync::Arc;
 
-use futures::Stream;
 use serde::Serialize;
 use serde_json::Value;
-use tokio::sync::mpsc;
 
-use crate::{Delta, Hold, Message, Notice, Outcome, Reply, ToolCall, ToolResult, sync::lock};
+use crate::{Delta, HeldCall, Message, Notice, Outcome, Reply, ToolCall, ToolResult};
 
-/// Progress is the one event that a tool can send without limit, so a slow watcher's is dropped.
-const MAX_PROGRESS_BACKLOG: usize = 1 << 20;
-
-/// Something that is happening in a run. It serialises as an object with a `type`.
+/// Something that is happening in a run. It serialises as `{"type": …, "data": …}`, a form that
+/// later releases only add to. Events hold reasoning and tools' whole results, so choose which to
+/// pass on to a client that may not see those.
 #[derive(Clone, Debug, PartialEq, Serialize)]
 #[serde(tag = "type", content = "data", rename_all = "snake_case")]
 #[non_exhaustive]
@@ -34,10 +24,22 @@ pub enum Event {
     Text(String),
     /// More of its reasoning.
     Reasoning(String),
-    /// It has begun to write a call to this tool.
-    Calling(String),
-    /// More of a call's arguments.
-    Arguments(String),
+    /// It has begun to write a call.
+    #[non_exhaustive]
+    Calling {
+        /// A number that no other call of this step has.
+        index: u64,
+        /// The tool's name.
+        name: String,
+    },
+    /// More of a call's arguments. Those of several calls can alternate.
+    #[non_exhaustive]
+    Arguments {
+        /// The number with which the call began.
+        index: u64,
+        /// The next piece of JSON.
+        text: String,
+    },
     /// The request is being tried again: discard the step's text, reasoning and arguments so far.
     Reset,
     /// The model's whole reply. Where it differs from the pieces, this is the truth.
@@ -46,17 +48,12 @@ pub enum Event {
     Noticed(Notice),
     /// A message from a [`RunHandle`](crate::RunHandle) joined the history.
     Delivered(Message),
-    /// A call waits for the host.
-    #[non_exhaustive]
-    CallHeld {
-        /// The call.
-        call: ToolCall,
-        /// What it waits for.
-        hold: Hold,
-    },
+    /// A call waits for the host. Inside [`Nested`](Self::Nested) its id is the sub-agent's own, so
+    /// decide calls from [`Run::held`](crate::Run::held).
+    CallHeld(HeldCall),
     /// A tool is starting.
     CallStarted(ToolCall),
-    /// A running tool [reported](crate::Context::progress) something.
+    /// A running tool [reported](crate::CallContext::progress) something.
     #[non_exhaustive]
     Progress {
         /// The call's id.
@@ -95,92 +92,22 @@ pub enum Event {
 }
 
 impl Event {
-    fn backlog(&self) -> usize {
+    pub(crate) fn of(delta: Delta<'_>) -> Self {
+        match delta {
+            Delta::Text(text) => Self::Text(text.into()),
+            Delta::Reasoning(text) => Self::Reasoning(text.into()),
+            Delta::Calling { index, name } => Self::Calling { index, name: name.into() },
+            Delta::Arguments { index, text } => Self::Arguments { index, text: text.into() },
+            Delta::Reset => Self::Reset,
+        }
+    }
+
+    /// The bytes that it counts for among the events that a slow watcher may miss.
+    pub(crate) fn backlog(&self) -> usize {
         match self {
             Self::Progress { text, .. } => size_of::<Self>() + text.len(),
             Self::Nested { event, .. } => event.backlog(),
             _ => 0,
         }
-    }
-}
-
-impl From<Delta<'_>> for Event {
-    fn from(delta: Delta<'_>) -> Self {
-        match delta {
-            Delta::Text(text) => Self::Text(text.into()),
-            Delta::Reasoning(text) => Self::Reasoning(text.into()),
-            Delta::Call(name) => Self::Calling(name.into()),
-            Delta::Arguments(text) => Self::Arguments(text.into()),
-            Delta::Reset => Self::Reset,
-        }
-    }
-}
-
-/// A run's [`Event`]s, as a `Stream`. It ends when the loop next stops, pauses or fails, or when
-/// the run is dropped. See [`Run::events`](crate::Run::events).
-#[derive(Debug)]
-pub struct Events {
-    receiver: mpsc::UnboundedReceiver<Event>,
-    backlog: Arc<AtomicUsize>,
-}
-
-impl Events {
-    /// Waits for the next event. This is `StreamExt::next` without the import, and is cancel safe.
-    pub async fn next(&mut self) -> Option<Event> {
-        std::future::poll_fn(|cx| Pin::new(&mut *self).poll_next(cx)).await
-    }
-}
-
-impl Stream for Events {
-    type Item = Event;
-
-    fn poll_next(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Option<Event>> {
-        let event = ready!(self.receiver.poll_recv(cx));
-        self.backlog.fetch_sub(event.as_ref().map_or(0, Event::backlog), Relaxed);
-        Poll::Ready(event)
-    }
-}
-
-/// The sending end of all of a run's [`Events`].
-#[derive(Clone, Debug, Default)]
-pub(crate) struct Feed(Arc<Mutex<Vec<Watcher>>>);
-
-#[derive(Debug)]
-struct Watcher {
-    sender: mpsc::UnboundedSender<Event>,
-    backlog: Arc<AtomicUsize>,
-}
-
-impl Feed {
-    pub(crate) fn subscribe(&self) -> Events {
-        let (sender, receiver) = mpsc::unbounded_channel();
-        let backlog = Arc::<AtomicUsize>::default();
-        lock(&self.0).push(Watcher { sender, backlog: backlog.clone() });
-        Events { receiver, backlog }
-    }
-
-    pub(crate) fn is_watched(&self) -> bool {
-        !lock(&self.0).is_empty()
-    }
-
-    /// Makes the event once for each watcher, so it costs nothing without one.
-    pub(crate) fn send(&self, make: impl Fn() -> Event) {
-        lock(&self.0).retain(|watcher| {
-            let event = make();
-            let backlog = event.backlog();
-            if backlog > 0 && watcher.backlog.load(Relaxed) > MAX_PROGRESS_BACKLOG {
-                return true;
-            }
-            watcher.backlog.fetch_add(backlog, Relaxed);
-            watcher.sender.send(event).is_ok()
-        });
-    }
-
-    pub(crate) fn progress(&self, call_id: &str, text: &str) {
-        self.send(|| Event::Progress { call_id: call_id.into(), text: text.into() });
-    }
-
-    pub(crate) fn close(&self) {
-        lock(&self.0).clear();
     }
 }

@@ -1,11 +1,13 @@
 //! The three places where the host can change what the loop does.
 
+use std::sync::Arc;
+
 use async_trait::async_trait;
 use serde_json::Value;
 
 use crate::{
     AnyModel, Effect, Message, Model, Run, Settings, Status, ToolCall, ToolChoice, ToolOutput,
-    tool::Values,
+    values::Values,
 };
 
 /// Changes what a loop does. For a hook that need not await, [`LoopBuilder`](crate::LoopBuilder)
@@ -19,7 +21,7 @@ pub trait Hooks: Send + Sync + 'static {
 
     /// Decides whether a valid call may run. It is asked about all the calls of a step before any
     /// of them runs. Among several hooks, `Deny` beats `Ask`, and `Ask` beats `Allow`.
-    async fn before_tool(&self, call: &BeforeTool<'_>) -> Permission {
+    async fn before_tool(&self, call: &mut BeforeTool<'_>) -> Permission {
         let _ = call;
         Permission::Allow
     }
@@ -30,6 +32,26 @@ pub trait Hooks: Send + Sync + 'static {
         let _ = call;
     }
 }
+
+macro_rules! forward_hooks {
+    ($($pointer:ident),*) => {$(
+        #[async_trait]
+        impl<H: Hooks + ?Sized> Hooks for $pointer<H> {
+            async fn prepare_step(&self, step: &mut Step<'_>) {
+                H::prepare_step(self, step).await;
+            }
+
+            async fn before_tool(&self, call: &mut BeforeTool<'_>) -> Permission {
+                H::before_tool(self, call).await
+            }
+
+            async fn after_tool(&self, call: &mut AfterTool<'_>) {
+                H::after_tool(self, call).await;
+            }
+        }
+    )*};
+}
+forward_hooks!(Arc, Box);
 
 /// Whether a call may run.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -80,8 +102,8 @@ impl Step<'_> {
         self.run
     }
 
-    /// The value of this type that the host gave to [`Run::provide`].
-    pub fn get<T: 'static>(&self) -> Option<&T> {
+    /// The value of this type that the host gave to [`Run::set_value`].
+    pub fn value<T: 'static>(&self) -> Option<&T> {
         self.run.values.get()
     }
 
@@ -167,8 +189,8 @@ impl BeforeTool<'_> {
         self.run
     }
 
-    /// The value of this type that the host gave to [`Run::provide`].
-    pub fn get<T: 'static>(&self) -> Option<&T> {
+    /// The value of this type that the host gave to [`Run::set_value`].
+    pub fn value<T: 'static>(&self) -> Option<&T> {
         self.run.values.get()
     }
 }
@@ -203,8 +225,8 @@ impl AfterTool<'_> {
         &self.output
     }
 
-    /// The value of this type that the host gave to [`Run::provide`].
-    pub fn get<T: 'static>(&self) -> Option<&T> {
+    /// The value of this type that the host gave to [`Run::set_value`].
+    pub fn value<T: 'static>(&self) -> Option<&T> {
         self.values.get()
     }
 
@@ -236,8 +258,8 @@ impl<F: Fn(&mut Step<'_>) + Send + Sync + 'static> Hooks for PrepareStepFn<F> {
 }
 
 #[async_trait]
-impl<F: Fn(&BeforeTool<'_>) -> Permission + Send + Sync + 'static> Hooks for BeforeToolFn<F> {
-    async fn before_tool(&self, call: &BeforeTool<'_>) -> Permission {
+impl<F: Fn(&mut BeforeTool<'_>) -> Permission + Send + Sync + 'static> Hooks for BeforeToolFn<F> {
+    async fn before_tool(&self, call: &mut BeforeTool<'_>) -> Permission {
         self.0(call)
     }
 }

@@ -46,3 +46,8 @@ pub(crate) fn has_whole_float(value: &Value) -> bool {
     let whole = value.is_f64() && value.as_f64().is_some_and(|number| number.fract() == 0.0);
     whole || children(value).any(has_whole_float)
 }
+
+/// For a count that is left out of the stored form when there is none.
+pub(crate) fn is_zero<T: Default + PartialEq>(count: &T) -> bool {
+    *count == T::default()
+}

@@ -28,12 +28,14 @@
 mod answer;
 mod budget;
 mod builder;
+mod cause;
 mod compaction;
-mod decisions;
 mod driver;
 mod error;
 mod event;
+mod feed;
 mod handle;
+mod held;
 mod hooks;
 mod id;
 mod journal;
@@ -41,15 +43,18 @@ mod json;
 mod machine;
 mod message;
 mod model;
+mod notice;
 mod outcome;
 mod output;
 mod reading;
 mod record;
+mod reply;
 mod rules;
 mod run;
 mod sync;
 pub mod testing;
 mod tool;
+mod values;
 mod wording;
 
 pub use async_trait::async_trait;
@@ -59,24 +64,28 @@ pub use serde_json::{self, Value, json};
 pub use crate::{
     budget::Budget,
     builder::LoopBuilder,
-    compaction::{Compaction, Compactor, Summarize},
+    compaction::{Compacted, Compaction, Compactor, Summarize},
     driver::{Loop, Observation},
     error::{Error, ErrorKind},
-    event::{Event, Events},
+    event::Event,
+    feed::Events,
     handle::RunHandle,
+    held::{HeldCall, Hold},
     hooks::{AfterTool, BeforeTool, Hooks, Permission, Step},
-    journal::{Append, FileJournal, Journal, JournalError, MemoryJournal},
+    journal::{Append, FileJournal, Journal, JournalError, JournalErrorKind, MemoryJournal},
     message::{Content, Media, Message, Origin, Part, Role, Status, ToolCall, ToolResult},
     model::{
         AnyModel, Delta, Deltas, Effort, Fallback, Finish, Model, ModelError, ModelErrorKind,
         ModelInfo, Prices, Request, Response, Scratch, Settings, ToolChoice, Usage,
     },
+    notice::{Notice, NoticeKind},
     outcome::{Outcome, RunState, Stop},
-    record::{Compacted, Hold, Notice, NoticeKind, Record, Reply},
+    record::Record,
+    reply::Reply,
     run::Run,
     tool::{
-        AnyTool, Context, Effect, OrTell, Tool, ToolArgs, ToolDefinition, ToolError, ToolOptions,
-        ToolOutput, WithContext, tool_fn,
+        AnyTool, CallContext, Effect, OrTell, Tool, ToolArgs, ToolDefinition, ToolError,
+        ToolOptions, ToolOutput, WithContext, tool_fn,
     },
 };
 

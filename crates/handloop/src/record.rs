@@ -1,13 +1,12 @@
 //! The facts that a run is made of. Their serde form is the stored format.
 
-use std::{sync::Arc, time::Duration};
+use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::{
-    Effect, Finish, Message, Outcome, Stop, ToolResult, Usage, compaction::Piece, output::Share,
-    wording,
+    Compacted, Effect, Hold, Message, Notice, Outcome, Reply, ToolResult, Usage, json::is_zero,
 };
 
 /// The version of the stored format that this release writes, and the newest that it reads.
@@ -150,173 +149,5 @@ impl Record {
     /// The result of a call that the loop or the host settled, not its tool.
     pub(crate) fn settled(result: ToolResult, at_us: u64) -> Self {
         Self::Finished { result, data: None, answer: None, at_us }
-    }
-}
-
-/// Why a call waits for the host.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-#[non_exhaustive]
-pub enum Hold {
-    /// A hook asked for approval. The call has not run.
-    Approval,
-    /// It is a write that started and never reported back. Approving runs it **again**.
-    Interrupted,
-    /// Its tool [suspended](crate::Context::suspend) it. Approving runs the tool again.
-    Suspended,
-}
-
-/// Words from the loop to the model, which reads them as a user message.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Notice {
-    pub(crate) kind: NoticeKind,
-    pub(crate) text: String,
-}
-
-/// What a [`Notice`] is about.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-#[non_exhaustive]
-pub enum NoticeKind {
-    /// The next reply is the last, for this reason, and should be the answer.
-    LastStep(Stop),
-    /// The same call keeps giving the same result.
-    Repetition,
-    /// The reply was empty.
-    EmptyReply,
-    /// The reply held a call's markup that could not run.
-    BrokenCall,
-    /// The reply does not fit the answer's type.
-    InvalidAnswer,
-}
-
-impl Notice {
-    /// What it is about.
-    pub fn kind(&self) -> NoticeKind {
-        self.kind
-    }
-
-    /// What the model reads.
-    pub fn text(&self) -> &str {
-        &self.text
-    }
-}
-
-/// A model's response as the loop read it. There is one for each step.
-// What must not run is part of this record, not a later one, so that no crash can separate them.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Reply {
-    pub(crate) message: Message,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub(crate) original: Option<Message>,
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub(crate) refusals: Vec<ToolResult>,
-    /// What the model must be told about this reply.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub(crate) notice: Option<Notice>,
-    /// The answer, where that is not simply the message's text.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub(crate) answer: Option<String>,
-    #[serde(default, skip_serializing_if = "is_zero")]
-    pub(crate) replays: u32,
-    #[serde(default, skip_serializing_if = "is_zero")]
-    pub(crate) fallbacks: u32,
-    pub(crate) finish: Finish,
-    pub(crate) model: String,
-    pub(crate) usage: Usage,
-    pub(crate) context_tokens: u64,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub(crate) context_window: Option<u64>,
-    pub(crate) output_share: Share,
-    pub(crate) took_us: u64,
-    pub(crate) at_us: u64,
-}
-
-fn is_zero<T: Default + PartialEq>(count: &T) -> bool {
-    *count == T::default()
-}
-
-impl Reply {
-    /// The message as it stands in the history, with its calls repaired or rescued. An empty
-    /// reply has no parts and is not in the history, unless the token limit cut its reasoning short.
-    pub fn message(&self) -> &Message {
-        &self.message
-    }
-
-    /// The message as the model wrote it, if the loop changed more than its calls' ids.
-    pub fn original(&self) -> Option<&Message> {
-        self.original.as_ref()
-    }
-
-    /// Why the model stopped writing.
-    pub fn finish(&self) -> Finish {
-        self.finish
-    }
-
-    /// The name of the model that responded. Empty if unknown.
-    pub fn model(&self) -> &str {
-        &self.model
-    }
-
-    /// What the step cost.
-    pub fn usage(&self) -> Usage {
-        self.usage
-    }
-
-    /// The size of the request and reply together: the provider's count, or else an estimate.
-    pub fn context_tokens(&self) -> u64 {
-        self.context_tokens
-    }
-
-    /// How long the model took.
-    pub fn duration(&self) -> Duration {
-        Duration::from_micros(self.took_us)
-    }
-
-    /// How many calls were dropped for repeating another's id, name and arguments.
-    pub fn replays(&self) -> u32 {
-        self.replays
-    }
-
-    /// How many models of a [`Fallback`](crate::Fallback) failed before this one responded.
-    pub fn fallbacks(&self) -> u32 {
-        self.fallbacks
-    }
-}
-
-/// One compaction of a run's history.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Compacted {
-    pub(crate) pieces: Vec<Piece>,
-    pub(crate) usage: Usage,
-    pub(crate) before_tokens: u64,
-    pub(crate) after_tokens: u64,
-    /// The model that refused the history for its size, if one did.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub(crate) too_large_for: Option<String>,
-}
-
-impl Compacted {
-    /// About how large the next request would have been.
-    pub fn before_tokens(&self) -> u64 {
-        self.before_tokens
-    }
-
-    /// About how large it is now.
-    pub fn after_tokens(&self) -> u64 {
-        self.after_tokens
-    }
-
-    /// What the compactor's own requests cost.
-    pub fn usage(&self) -> Usage {
-        self.usage
-    }
-
-    /// What the default compactor's model wrote.
-    pub(crate) fn summary(&self) -> Option<String> {
-        self.pieces.iter().find_map(|piece| match piece {
-            Piece::New(message) => wording::summary_in(&message.text()).map(Into::into),
-            Piece::Kept(..) => None,
-        })
     }
 }

@@ -17,7 +17,7 @@ pub(crate) struct Rules {
     pub(crate) last_step_answers: bool,
     pub(crate) repair: bool,
     pub(crate) rescue: bool,
-    pub(crate) drop_replays: bool,
+    pub(crate) drop_duplicates: bool,
     /// The estimated size of the instructions and tool definitions.
     pub(crate) preamble_tokens: u64,
 }
@@ -38,7 +38,7 @@ impl Default for Rules {
             last_step_answers: true,
             repair: true,
             rescue: true,
-            drop_replays: true,
+            drop_duplicates: true,
             preamble_tokens: 0,
         }
     }

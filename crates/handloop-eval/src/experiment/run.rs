@@ -7,7 +7,7 @@ use handloop::{Role, ToolDefinition};
 
 use super::{Experiment, Progress};
 use crate::{
-    Case, Error, ErrorKind, Results, Row, corpus::Corpus, error::blocking, report, table::Table,
+    Case, Error, ErrorKind, Results, Row, blocking::blocking, corpus::Corpus, report, table::Table,
     text::Folded, trial::Plan,
 };
 
@@ -20,7 +20,7 @@ impl Experiment {
     ///
     /// # Errors
     /// If the experiment is set up wrongly, a file cannot be used, or the folder has trials of the
-    /// same names from another model, temperature, prompt, set of tools or case.
+    /// same names from another model, sampling, prompt, set of tools or case.
     pub async fn run(self) -> Result<Results, Error> {
         self.check()?;
         let (out, corpora) = self.open_folders().await?;
@@ -111,7 +111,7 @@ impl Experiment {
             let ready = plan.prepare().await?;
             if kept.is_some_and(|row| row.setup != ready.row.setup) {
                 let message = format!(
-                    "{} has trials of {variant:?} on {case:?} with another model, temperature, prompt, \
+                    "{} has trials of {variant:?} on {case:?} with another model, sampling, prompt, \
                      set of tools or list of facts; use another folder, or empty this one",
                     self.out.display()
                 );

@@ -7,7 +7,7 @@ use std::path::Path;
 
 use handloop::{FileJournal, Run, ToolDefinition, Value, json};
 
-use crate::{Error, Results, ToolCost, error::blocking, lint, summary::Grid, tool_costs};
+use crate::{Error, Results, ToolCost, blocking::blocking, lint, summary::Grid, tool_costs};
 
 /// A page with the report's player alone, showing these runs under these names. It can also open
 /// any journal file, so it is of use with no runs at all.

@@ -6,7 +6,7 @@ use std::{
 };
 
 use cap_std::fs::{File, Metadata, OpenOptions};
-use handloop::Context;
+use handloop::CallContext;
 
 use crate::root::{Root, or_dot};
 
@@ -15,7 +15,7 @@ pub(super) fn replace(
     root: &Root,
     place: &Path,
     bytes: &[u8],
-    context: &Context,
+    context: &CallContext,
 ) -> io::Result<bool> {
     let (Some(parent), Some(name)) = (place.parent(), place.file_name()) else {
         return Err(io::ErrorKind::InvalidInput.into());

@@ -12,7 +12,7 @@ use std::{
     time::Duration,
 };
 
-use handloop::{Context, JsonSchema, ToolError, ToolOutput, json, schemars};
+use handloop::{CallContext, JsonSchema, ToolError, ToolOutput, json, schemars};
 use serde::Deserialize;
 use similar::TextDiff;
 
@@ -73,13 +73,13 @@ pub(crate) struct Plan {
 
 /// The arguments of a tool that changes a file.
 pub(crate) trait Change {
-    fn plan(self, root: &Root, context: &Context) -> Result<Plan, ToolError>;
+    fn plan(self, root: &Root, context: &CallContext) -> Result<Plan, ToolError>;
 }
 
 pub(crate) fn run(
     root: &Root,
     change: impl Change,
-    context: &Context,
+    context: &CallContext,
 ) -> Result<ToolOutput, ToolError> {
     let _alone = root.seen.changing();
     let plan = change.plan(root, context)?;
@@ -96,7 +96,7 @@ pub(crate) fn run(
 }
 
 impl Change for WriteArgs {
-    fn plan(self, root: &Root, context: &Context) -> Result<Plan, ToolError> {
+    fn plan(self, root: &Root, context: &CallContext) -> Result<Plan, ToolError> {
         if let Some(other) = root.namesake(&self.path) {
             let (path, other) = (excerpt(&self.path), shown(&other));
             return Err(ToolError::new(format!(
@@ -140,7 +140,7 @@ impl Change for WriteArgs {
 }
 
 impl Change for EditArgs {
-    fn plan(self, root: &Root, context: &Context) -> Result<Plan, ToolError> {
+    fn plan(self, root: &Root, context: &CallContext) -> Result<Plan, ToolError> {
         let place = search::locate(root, &self.path, "", context)?;
         let (before, freshness) = open(root, &place)?;
         let (mut after, mut lines) = (before.clone(), Vec::new());
@@ -206,7 +206,7 @@ fn open(root: &Root, place: &Path) -> Result<(Document, Freshness), ToolError> {
 }
 
 /// Where a file that does not exist yet would be: a real folder, then plain names.
-fn new_place(root: &Root, written: &str, context: &Context) -> Result<PathBuf, ToolError> {
+fn new_place(root: &Root, written: &str, context: &CallContext) -> Result<PathBuf, ToolError> {
     let refuse =
         |why: &str| ToolError::new(format!("`{}` cannot be created: {why}.", excerpt(written)));
     let is_clean = written.len() < 4096

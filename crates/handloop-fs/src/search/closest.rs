@@ -1,5 +1,5 @@
 //! The lines that share the most words with a pattern, whatever their order, letter case or
-//! separators. It takes one more pass over the files.
+//! separators. It takes one more pass, over the [likeliest] files.
 //!
 //! A model that misses has often lost the very words that mattered, so those of the user's request
 //! count too.
@@ -7,9 +7,9 @@
 use std::{cmp::Reverse, collections::BTreeMap, path::PathBuf};
 
 use grep_regex::RegexMatcherBuilder;
-use handloop::{Context, Message};
+use handloop::{CallContext, Message};
 
-use super::scan::scan;
+use super::{likeliest, scan::scan};
 use crate::{root::Root, text, words::words};
 
 const SHOWN: usize = 6;
@@ -47,12 +47,14 @@ struct Group {
     best: Vec<((usize, usize, u64), String)>,
 }
 
+/// The lines, and how many of the files were looked at. `near` is as for [`likeliest::files`].
 pub(super) fn lines(
     root: &Root,
     files: &[PathBuf],
+    near: &[PathBuf],
     pattern: &str,
-    context: &Context,
-) -> Vec<String> {
+    context: &CallContext,
+) -> (Vec<String>, usize) {
     let request = context.prompt().map(Message::text).unwrap_or_default();
     let is_of_use = request.len() <= MAX_REQUEST_BYTES && files.len() <= MAX_REQUEST_FILES;
     let asked = words(&request).filter(|it| is_of_use && !ASKING.contains(&&*it.to_lowercase()));
@@ -65,11 +67,12 @@ pub(super) fn lines(
     let mut builder = RegexMatcherBuilder::new();
     builder.case_insensitive(true).unicode(!any_word.is_ascii()).line_terminator(Some(b'\n'));
     let Some(matcher) = builder.build(&any_word).ok().filter(|_| !wanted.is_empty()) else {
-        return Vec::new();
+        return (Vec::new(), files.len());
     };
+    let files = likeliest::files(root, files, near, &wanted);
 
     let (threads, _) =
-        scan(root, files, &matcher, context, |groups: &mut BTreeMap<Shared, Group>, hit| {
+        scan(root, &files, &matcher, context, |groups: &mut BTreeMap<Shared, Group>, hit| {
             let (shared, length) = compare(
                 &text::lenient(&hit.line[..text::boundary(hit.line, SCORED_BYTES)]),
                 &wanted,
@@ -78,7 +81,7 @@ pub(super) fn lines(
             group.lines += 1;
             let at = group.best.partition_point(|(other, _)| *other < rank);
             if shared != 0 && at < SHOWN {
-                group.best.insert(at, (rank, hit.shown()));
+                group.best.insert(at, (rank, hit.shown(&matcher)));
                 group.best.truncate(SHOWN);
             }
         });
@@ -96,7 +99,7 @@ pub(super) fn lines(
         ranked.extend(group.best.iter().map(|(rank, line)| (closeness, rank, line)));
     }
     ranked.sort_unstable();
-    ranked.into_iter().take(SHOWN).map(|(_, _, line)| line.clone()).collect()
+    (ranked.into_iter().take(SHOWN).map(|(_, _, line)| line.clone()).collect(), files.len())
 }
 
 /// The pattern's words, in lower case and singular, without regex syntax.

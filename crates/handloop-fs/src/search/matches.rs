@@ -2,8 +2,9 @@
 
 use std::path::PathBuf;
 
+use grep_matcher::Matcher;
 use grep_regex::RegexMatcher;
-use handloop::Context;
+use handloop::CallContext;
 
 use super::scan::{Skipped, scan};
 use crate::{
@@ -19,6 +20,8 @@ pub(super) struct Matches {
     first_lines: Vec<String>,
     /// Each file with a match, in order, and its number of matching lines.
     counts: Vec<(PathBuf, usize)>,
+    /// The files, sorted, with a line that only the loose matcher took.
+    pub(super) near: Vec<PathBuf>,
     pub(super) skipped: Skipped,
 }
 
@@ -28,36 +31,48 @@ struct Share {
     lines: Vec<(usize, String)>,
     bytes: usize,
     counts: Vec<(usize, usize)>,
+    near: Vec<usize>,
 }
 
+/// `loose`, if there is one, must take every line that `matcher` does.
 pub(super) fn find(
     root: &Root,
     files: &[PathBuf],
     matcher: &RegexMatcher,
+    loose: Option<&RegexMatcher>,
     room: usize,
-    context: &Context,
+    context: &CallContext,
 ) -> Matches {
-    let (shares, skipped) = scan(root, files, matcher, context, |share: &mut Share, hit| {
-        match share.counts.last_mut() {
-            Some((file, count)) if *file == hit.file => *count += 1,
-            _ => share.counts.push((hit.file, 1)),
-        }
-        if share.lines.len() < MAX_LINES && share.bytes <= room {
-            let line = hit.shown();
-            share.bytes += line.len();
-            share.lines.push((hit.file, line));
-        }
-    });
-    let (mut lines, mut counts) = (Vec::new(), Vec::new());
+    let (shares, skipped) =
+        scan(root, files, loose.unwrap_or(matcher), context, |share: &mut Share, hit| {
+            if loose.is_some() && matcher.is_match(hit.line) != Ok(true) {
+                return share
+                    .near
+                    .extend(Some(hit.file).filter(|it| share.near.last() != Some(it)));
+            }
+            match share.counts.last_mut() {
+                Some((file, count)) if *file == hit.file => *count += 1,
+                _ => share.counts.push((hit.file, 1)),
+            }
+            if share.lines.len() < MAX_LINES && share.bytes <= room {
+                let line = hit.shown(matcher);
+                share.bytes += line.len();
+                share.lines.push((hit.file, line));
+            }
+        });
+    let (mut lines, mut counts, mut near) = (Vec::new(), Vec::new(), Vec::new());
     for share in shares {
         lines.extend(share.lines);
         counts.extend(share.counts);
+        near.extend(share.near.into_iter().map(|file| files[file].clone()));
     }
     lines.sort_by_key(|(file, _)| *file);
     counts.sort_unstable();
+    near.sort_unstable();
     Matches {
         first_lines: lines.into_iter().take(MAX_LINES).map(|(_, line)| line).collect(),
         counts: counts.into_iter().map(|(file, count)| (files[file].clone(), count)).collect(),
+        near,
         skipped,
     }
 }

@@ -1,15 +1,16 @@
 //! `search_files`.
 
 mod closest;
+mod likeliest;
 mod matches;
+mod pattern;
 mod scan;
 
-use std::path::{Path, PathBuf};
+use std::path::{MAIN_SEPARATOR, Path, PathBuf};
 
-use grep_regex::{RegexMatcher, RegexMatcherBuilder};
-use handloop::{Context, JsonSchema, ToolError, ToolOutput, schemars};
+use grep_regex::RegexMatcher;
+use handloop::{CallContext, JsonSchema, ToolError, ToolOutput, schemars};
 use serde::Deserialize;
-use unicode_normalization::UnicodeNormalization;
 
 use crate::{
     filter::Filter,
@@ -38,7 +39,7 @@ pub(crate) struct Args {
     glob: Option<String>,
 }
 
-pub(crate) fn run(root: &Root, args: Args, context: &Context) -> Result<ToolOutput, ToolError> {
+pub(crate) fn run(root: &Root, args: Args, context: &CallContext) -> Result<ToolOutput, ToolError> {
     if args.pattern.len() > MAX_PATTERN_BYTES {
         return Err(ToolError::new(format!(
             "The pattern is over {MAX_PATTERN_BYTES} bytes. Search for one distinctive part of it."
@@ -61,7 +62,7 @@ pub(crate) fn run(root: &Root, args: Args, context: &Context) -> Result<ToolOutp
         root,
         context,
         pattern: &args.pattern,
-        matcher: matcher(&args.pattern, &mut page),
+        matcher: pattern::matcher(&args.pattern, &mut page),
     };
     search.report(located.as_deref().unwrap_or(Path::new("")), filter.as_ref(), &mut page);
     let text = page.into_text();
@@ -74,7 +75,7 @@ pub(crate) fn locate(
     root: &Root,
     written: &str,
     also: &str,
-    context: &Context,
+    context: &CallContext,
 ) -> Result<PathBuf, ToolError> {
     root.locate(written).map_err(|miss| {
         let mut page = Page::new(context);
@@ -88,11 +89,12 @@ pub(crate) fn locate(
 
 /// Shows a few lines with the words of names that no file has. A model that invents
 /// `retry_limit.txt` is looking for the retry limit.
-pub(crate) fn mentions(root: &Root, names: &[&str], page: &mut Page, context: &Context) {
+pub(crate) fn mentions(root: &Root, names: &[&str], page: &mut Page, context: &CallContext) {
     const SHOWN: usize = 4;
     let pattern = names.iter().map(|name| stem(name)).collect::<Vec<_>>().join(" ");
     let search = Search { root, context, pattern: &pattern, matcher: None };
-    let lines = closest::lines(root, &search.scope(Path::new(""), None).files, &pattern, context);
+    let files = search.scope(Path::new(""), None).files;
+    let (lines, _) = closest::lines(root, &files, &[], &pattern, context);
     let lines: Vec<_> = lines.iter().take(SHOWN).filter(|line| !page.has(line)).collect();
     if !lines.is_empty() && page.offer("These lines may be what you are looking for:") {
         let _ = lines.iter().all(|line| page.offer(line));
@@ -106,51 +108,9 @@ fn stem(path: &str) -> String {
     excerpt(stem.map_or(last, |(stem, _)| stem))
 }
 
-/// `None` if the pattern can match no line.
-fn matcher(pattern: &str, page: &mut Page) -> Option<RegexMatcher> {
-    let mut builder = RegexMatcherBuilder::new();
-    builder.multi_line(true).crlf(true).line_terminator(Some(b'\n')).size_limit(10 << 20);
-    // The builder puts a group around the pattern, which would let `a)(b` through.
-    let is_regex = regex_syntax::ast::parse::Parser::new().parse(pattern).is_ok();
-    builder.build(&either_form(pattern)).ok().filter(|_| is_regex).or_else(|| {
-        page.add(match pattern.contains('\n') {
-            true => "A pattern cannot match across lines. Search for one of its lines.",
-            false => "The pattern is not a valid regex, so it was searched as plain text.",
-        });
-        builder
-            .fixed_strings(true)
-            .build_many(&[
-                pattern.nfc().collect::<String>(),
-                pattern.nfd().collect(),
-                pattern.into(),
-            ])
-            .ok()
-    })
-}
-
-/// Lets each accented letter outside a class match its decomposed form too, as macOS writes it.
-fn either_form(pattern: &str) -> String {
-    let (mut regex, mut classes, mut is_escaped) = (String::new(), 0_usize, false);
-    for c in pattern.nfc() {
-        match c {
-            _ if std::mem::take(&mut is_escaped) => {}
-            '\\' => is_escaped = true,
-            '[' => classes += 1,
-            ']' => classes = classes.saturating_sub(1),
-            _ if classes == 0 && c.nfd().ne([c]) => {
-                regex += &format!("(?:{c}|{})", c.nfd());
-                continue;
-            }
-            _ => {}
-        }
-        regex.push(c);
-    }
-    regex
-}
-
 struct Search<'a> {
     root: &'a Root,
-    context: &'a Context,
+    context: &'a CallContext,
     pattern: &'a str,
     matcher: Option<RegexMatcher>,
 }
@@ -173,7 +133,7 @@ impl Search<'_> {
             }
             return;
         }
-        let found = self.find(&scope, page);
+        let mut found = self.find(&scope, page);
         if !found.is_empty() {
             return found.write(page);
         }
@@ -200,8 +160,10 @@ impl Search<'_> {
             scope.files.append(&mut everywhere.files);
             scope.files.sort_unstable();
             scope.files.dedup();
+            found.near.extend(elsewhere.near);
+            found.near.sort_unstable();
         }
-        self.suggest(&scope.files, page);
+        self.suggest(&scope.files, &found.near, page);
         note.inspect(|note| page.add(note));
     }
 
@@ -218,24 +180,40 @@ impl Search<'_> {
     }
 
     fn find(&self, scope: &Scope, page: &Page) -> Matches {
-        let find =
-            |matcher| matches::find(self.root, &scope.files, matcher, page.room(), self.context);
+        let loose = pattern::loosely(self.pattern);
+        let find = |matcher| {
+            matches::find(
+                self.root,
+                &scope.files,
+                matcher,
+                loose.as_ref(),
+                page.room(),
+                self.context,
+            )
+        };
         self.matcher.as_ref().map(find).unwrap_or_default()
     }
 
     /// Shows what comes closest to a pattern that matches nothing.
-    fn suggest(&self, files: &[PathBuf], page: &mut Page) {
-        let lines = closest::lines(self.root, files, self.pattern, self.context);
+    fn suggest(&self, files: &[PathBuf], near: &[PathBuf], page: &mut Page) {
+        let (lines, looked_at) = closest::lines(self.root, files, near, self.pattern, self.context);
         if !lines.is_empty() {
             page.add("These are the closest lines, which may be what you are looking for:");
             let _ = lines.iter().all(|line| page.offer(line));
         }
+        if looked_at < files.len() {
+            let some = count(looked_at, "file");
+            page.offer(&format!("[Close lines were sought only in the likeliest {some}. Give a `path` to choose others.]"));
+        }
         let name = self.pattern.replace(['\\', '*', '^', '$'], "").to_lowercase();
-        let is_named = |path: &String| name.len() > 2 && path.to_lowercase().contains(&name);
-        let named: Vec<_> = files.iter().map(|it| shown(it)).filter(is_named).take(8).collect();
+        let is_named = |file: &&PathBuf| {
+            let path = file.to_string_lossy().to_lowercase();
+            name.len() > 2 && path.replace(MAIN_SEPARATOR, "/").contains(&name)
+        };
+        let named: Vec<_> = files.iter().filter(is_named).take(8).map(|it| shown(it)).collect();
         if !named.is_empty() {
             page.offer(&format!("Files with that in their path: {}", named.join(", ")));
-        } else if lines.is_empty() {
+        } else if lines.is_empty() && looked_at == files.len() {
             let paths = nearest::paths(self.root, self.pattern, self.context);
             page.offer(&format!("No line shares a word with it either. Try another word. {paths}"));
         }

@@ -10,7 +10,7 @@ use std::{
 use grep_matcher::Matcher;
 use grep_regex::RegexMatcher;
 use grep_searcher::{BinaryDetection, Searcher, SearcherBuilder, sinks};
-use handloop::Context;
+use handloop::CallContext;
 
 use crate::{
     page::count,
@@ -50,19 +50,18 @@ pub(super) struct Hit<'a> {
     pub(super) number: u64,
     pub(super) line: &'a [u8],
     place: &'a Path,
-    matcher: &'a RegexMatcher,
 }
 
 impl Hit<'_> {
     /// As `path:number: text`, with only the text around the match if the line is long.
-    pub(super) fn shown(&self) -> String {
+    pub(super) fn shown(&self, matcher: &RegexMatcher) -> String {
         let line = self.line.strip_suffix(b"\n").unwrap_or(self.line);
         let line = line.strip_suffix(b"\r").unwrap_or(line);
         let label = format!("{}:{}:", shown(self.place), self.number);
         if line.len() <= SHOWN_BYTES {
             return format!("{label} {}", text::lenient(line));
         }
-        let at = self.matcher.find(line).ok().flatten().map_or(0, |found| found.start());
+        let at = matcher.find(line).ok().flatten().map_or(0, |found| found.start());
         let from = text::boundary(line, at.saturating_sub(SHOWN_BYTES / 3));
         let to = text::boundary(line, from + SHOWN_BYTES);
         let dots = |is_cut: bool| if is_cut { "…" } else { "" };
@@ -77,7 +76,7 @@ pub(super) fn scan<S: Default + Send>(
     root: &Root,
     files: &[PathBuf],
     matcher: &RegexMatcher,
-    context: &Context,
+    context: &CallContext,
     on_hit: impl Fn(&mut S, Hit<'_>) + Sync,
 ) -> (Vec<S>, Skipped) {
     let (next, binary, unreadable) = <(AtomicUsize, AtomicUsize, AtomicUsize)>::default();
@@ -90,7 +89,7 @@ pub(super) fn scan<S: Default + Send>(
                 return state;
             };
             let sink = sinks::Bytes(|number, line| {
-                on_hit(&mut state, Hit { file, number, line, place, matcher });
+                on_hit(&mut state, Hit { file, number, line, place });
                 Ok(true)
             });
             let searched = root.open_file(place).and_then(|(mut opened, _)| {
@@ -134,7 +133,7 @@ fn searcher() -> Searcher {
         .build()
 }
 
-struct UntilCancelled<'a, R>(R, &'a Context);
+struct UntilCancelled<'a, R>(R, &'a CallContext);
 
 impl<R: Read> Read for UntilCancelled<'_, R> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {

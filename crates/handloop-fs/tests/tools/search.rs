@@ -148,3 +148,13 @@ async fn a_miss_shows_the_lines_that_the_user_asked_about() {
         assert!(!told(question.repeat(20), name, arguments).await.contains("SHELF_LIFE"));
     }
 }
+
+#[tokio::test]
+async fn in_a_large_tree_the_closest_lines_come_from_the_likeliest_files() {
+    let project =
+        Project::new(&[("z/z/deep.py", "MODEL_NAME = 1"), ("z/z/names.py", "name of model")]);
+    let filler = format!("{}\n", "0".repeat(1023)).repeat(1020);
+    (0..33).for_each(|n| project.put(&format!("{n}.txt"), &filler));
+    let text = project.search("model_name").await;
+    assert_mentions(&text, &["deep.py:1:", "names.py:1:", "only in the likeliest 33 files"]);
+}

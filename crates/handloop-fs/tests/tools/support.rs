@@ -1,6 +1,6 @@
 use std::path::PathBuf;
 
-use handloop::{Context, Value};
+use handloop::{CallContext, Value};
 use handloop_fs::Workspace;
 
 /// A root with files in it, inside a folder that stands for the rest of the machine.
@@ -42,7 +42,7 @@ impl Project {
             .find(|it| it.name() == name)
             .unwrap();
         let result =
-            tool.call_with(arguments, Context::new().with_output_budget(self.budget)).await;
+            tool.call_with(arguments, CallContext::new().with_output_budget(self.budget)).await;
         let result = result.map(|it| it.as_text().to_owned()).map_err(|it| it.message().to_owned());
         let (Ok(text) | Err(text)) = &result;
         assert!(text.len() <= self.budget, "{} bytes: {text}", text.len());

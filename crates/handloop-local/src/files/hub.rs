@@ -42,12 +42,14 @@ impl<'a> Hub<'a> {
 
     fn fetch(&self, file: &str, cached_only: bool) -> Result<PathBuf, HFError> {
         let repository = self.client.model(self.owner, self.name);
-        repository
-            .download_file()
-            .filename(file)
-            .local_files_only(cached_only)
-            .progress(self.reporter.clone())
-            .send()
+        loop {
+            let download = repository.download_file().filename(file).local_files_only(cached_only);
+            match download.progress(self.reporter.clone()).send() {
+                // Another process is downloading it, which takes longer than the client waits.
+                Err(HFError::CacheLockTimeout { .. }) => {}
+                fetched => return fetched,
+            }
+        }
     }
 }
 
@@ -55,6 +57,9 @@ impl Checkpoint for Hub<'_> {
     fn file(&self, name: &str) -> Result<Option<PathBuf>> {
         let is_offline = std::env::var("HF_HUB_OFFLINE").is_ok_and(|it| it == "1");
         match self.fetch(name, true).or_else(|_| self.fetch(name, is_offline)) {
+            Ok(path) if is_refusal(&path) => {
+                Err(self.damaged(&path, "it holds an error from the hub").into())
+            }
             Ok(path) if has_its_hash(&path)? => Ok(Some(path)),
             Ok(path) => Err(self.damaged(&path, "its hash is not the hub's").into()),
             Err(HFError::EntryNotFound { .. }) => Ok(None),
@@ -78,6 +83,14 @@ impl Checkpoint for Hub<'_> {
             path.display()
         )
     }
+}
+
+/// The client stores the body of a failed download as if it were the file.
+fn is_refusal(path: &Path) -> bool {
+    let is_short = path.metadata().is_ok_and(|it| it.len() < 4096);
+    let json =
+        is_short.then(|| serde_json::from_slice::<serde_json::Value>(&fs::read(path).ok()?).ok());
+    json.flatten().is_some_and(|it| it.get("error").is_some())
 }
 
 /// The cache names a large file's content by its SHA-256, but the client never checks it.

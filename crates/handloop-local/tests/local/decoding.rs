@@ -36,7 +36,7 @@ async fn responses(model: &LocalModel, choice: ToolChoice) -> Vec<Response> {
         };
         let response = model.respond(request, Deltas::new(&collect)).await.unwrap();
         assert_eq!(*streamed.lock().unwrap(), response.message().text());
-        for call in response.message().calls().filter(|_| response.finish() != Finish::Length) {
+        for call in response.message().calls().filter(|_| response.finish() != Finish::Truncated) {
             let tool = tools.iter().find(|tool| tool.name() == call.name()).unwrap();
             tool.call(serde_json::from_str(call.arguments()).unwrap()).await.unwrap();
         }
@@ -124,7 +124,7 @@ async fn the_token_limit_and_the_window_hold() {
     let response = ask(&model, "Go.", babble(1, 5)).await.unwrap();
     assert_eq!(
         (response.finish(), response.usage().output, model.info().context_window()),
-        (Finish::Length, Some(5), Some(200))
+        (Finish::Truncated, Some(5), Some(200))
     );
     for bytes in [150, 10_000_000] {
         assert_eq!(

@@ -23,6 +23,7 @@ enum Fault {
     Cut,
     Garbled,
     Down,
+    Refused,
 }
 
 /// Serves a checkpoint on loopback as the hub would, with a fault in its weights' download.
@@ -45,6 +46,12 @@ fn hub(checkpoint: &Checkpoint, fault: Arc<Mutex<Fault>>) -> String {
             match *fault.lock().unwrap() {
                 Fault::Down => continue,
                 _ if request.starts_with("HEAD") => body.clear(),
+                Fault::Refused => {
+                    let _ = socket.write_all(
+                        b"HTTP/1.1 403 No\r\nconnection: close\r\n\r\n{\"error\": \"No.\"}",
+                    );
+                    continue;
+                }
                 Fault::Cut if name == "model.safetensors" => body.truncate(9000),
                 Fault::Garbled if name == "model.safetensors" => body[9000] ^= 1,
                 _ => {}
@@ -71,6 +78,7 @@ async fn each_failed_download_is_explained_the_next_try_recovers_and_then_it_wor
             .await
     };
     assert_fails(load(Fault::Down).await, "cannot download config.json");
+    assert_fails(load(Fault::Refused).await, "an error from the hub");
     assert_fails(load(Fault::Cut).await, "cannot download model.safetensors");
     assert_fails(load(Fault::Garbled).await, "was damaged (its hash is not the hub's)");
     load(Fault::None).await.unwrap();

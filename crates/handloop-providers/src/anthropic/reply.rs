@@ -32,6 +32,9 @@ struct Change<'a> {
     signature: Text<'a>,
     partial_json: Text<'a>,
     citation: Option<Value>,
+    /// The summary, and its sealed form, when the server compacts.
+    content: Option<Value>,
+    encrypted_content: Option<Value>,
     stop_reason: Text<'a>,
 }
 
@@ -41,6 +44,12 @@ struct Counts {
     cache_creation_input_tokens: Option<u64>,
     cache_read_input_tokens: Option<u64>,
     output_tokens: Option<u64>,
+    output_tokens_details: Option<OutputCounts>,
+}
+
+#[derive(Clone, Copy, Deserialize)]
+struct OutputCounts {
+    thinking_tokens: Option<u64>,
 }
 
 #[derive(Deserialize)]
@@ -78,7 +87,7 @@ impl Decoder for Reply<'_> {
             ("message_start", Some(message), ..) => self.message(&parse(message.get())?, deltas)?,
             ("content_block_start", _, Some(block), _) => self.start(index, block, deltas)?,
             ("content_block_delta", .., Some(change)) => {
-                self.blocks.entry(index).or_default().add(change, deltas)
+                self.blocks.entry(index).or_default().add(index, change, deltas)
             }
             ("message_delta", .., change) => {
                 self.ending(change.as_ref().map_or("", |it| &it.stop_reason), event.usage)?
@@ -105,11 +114,13 @@ impl Decoder for Reply<'_> {
             cache_creation_input_tokens: written,
             cache_read_input_tokens: read,
             output_tokens,
+            output_tokens_details: details,
         } = self.counts;
         let mut usage = Usage::default();
         usage.input =
             [input_tokens, written, read].into_iter().flatten().reduce(u64::saturating_add);
         (usage.output, usage.cached_input, usage.cache_write) = (output_tokens, read, written);
+        usage.reasoning = details.and_then(|it| it.thinking_tokens);
         let parts =
             self.blocks.into_values().filter_map(|it| it.into_part(self.origin, self.fingerprint));
         Some(Response::new(parts).with_finish(self.finish?).with_usage(usage))
@@ -153,9 +164,8 @@ impl<'a> Reply<'a> {
             }
             Some("tool_use") => {
                 block.is_client_call = true;
-                deltas.send(Delta::Call(
-                    fields.get("name").and_then(Value::as_str).unwrap_or_default(),
-                ));
+                let name = fields.get("name").and_then(Value::as_str).unwrap_or_default();
+                deltas.send(Delta::Calling { index, name });
             }
             _ => {}
         }
@@ -173,12 +183,13 @@ impl<'a> Reply<'a> {
                 .or(old.cache_creation_input_tokens),
             cache_read_input_tokens: new.cache_read_input_tokens.or(old.cache_read_input_tokens),
             output_tokens: new.output_tokens.or(old.output_tokens),
+            output_tokens_details: new.output_tokens_details.or(old.output_tokens_details),
         };
         self.finish = Some(match reason {
             "" => return Ok(()),
             "end_turn" | "stop_sequence" | "tool_use" => Finish::Stop,
-            "max_tokens" | "model_context_window_exceeded" => Finish::Length,
-            "refusal" => Finish::Refusal,
+            "max_tokens" | "model_context_window_exceeded" => Finish::Truncated,
+            "refusal" => Finish::Refused,
             "pause_turn" => Finish::Unfinished,
             "schema_enforcement_failed" => {
                 let message = "the provider could not hold its reply to the schema (schema_enforcement_failed)";
@@ -191,14 +202,19 @@ impl<'a> Reply<'a> {
 }
 
 impl Block {
-    fn add(&mut self, change: &Change<'_>, deltas: Deltas<'_>) {
+    fn add(&mut self, index: u64, change: &Change<'_>, deltas: Deltas<'_>) {
         self.words.extend([&*change.text, &*change.thinking]);
         self.signature.push_str(&change.signature);
         self.input.1.push_str(&change.partial_json);
         deltas.text(&change.text);
         deltas.send(Delta::Reasoning(&change.thinking));
         if self.is_client_call {
-            deltas.send(Delta::Arguments(&change.partial_json));
+            deltas.send(Delta::Arguments { index, text: &change.partial_json });
+        }
+        for (key, value) in
+            [("content", &change.content), ("encrypted_content", &change.encrypted_content)]
+        {
+            self.fields.extend(value.clone().map(|value| (key.into(), value)));
         }
         if let Some(citation) = change.citation.clone() {
             match self.fields.entry("citations").or_insert(Value::Null) {

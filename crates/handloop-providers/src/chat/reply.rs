@@ -1,4 +1,4 @@
-use std::collections::HashMap;
+use std::collections::BTreeMap;
 
 use handloop::{Content, Delta, Deltas, Finish, ModelError, Part, Response, ToolCall, Usage};
 use serde_json::{Map, Value, value::RawValue};
@@ -21,7 +21,7 @@ pub(super) struct Reply<'a> {
     extra_content: Option<String>,
     calls: Vec<Call>,
     /// The latest call under each `index`, which is a key and not a position.
-    by_index: HashMap<i64, usize>,
+    by_index: BTreeMap<i64, usize>,
     usage: Usage,
     finish: Option<Finish>,
     refused: bool,
@@ -52,7 +52,7 @@ impl Decoder for Reply<'_> {
 
     fn finish(self: Box<Self>) -> Option<Response> {
         let finish = match self.finish.or(self.closed.then_some(Finish::Stop))? {
-            Finish::Stop if self.refused => Finish::Refusal,
+            Finish::Stop if self.refused => Finish::Refused,
             finish => finish,
         };
         let usage = self.usage;
@@ -73,7 +73,7 @@ impl<'a> Reply<'a> {
             return Err(failure::from_body(None, data));
         }
         if let Some(counts) = chunk.usage.or(chunk.x_groq.and_then(|groq| groq.usage)) {
-            self.usage = counts.into();
+            self.usage = (*counts).into();
         }
         let mut choices = chunk.choices.into_iter().flatten();
         let Some(choice) = choices.find(|choice| choice.index.unwrap_or(0) == 0) else {
@@ -83,14 +83,14 @@ impl<'a> Reply<'a> {
             return Err(failure::from_body(None, error.get()));
         }
         match (choice.delta, choice.message) {
-            (Some(piece), _) => self.piece(piece, false, deltas),
-            (None, Some(message)) => self.piece(message, true, deltas),
+            (Some(piece), _) => self.piece(*piece, false, deltas),
+            (None, Some(message)) => self.piece(*message, true, deltas),
             (None, None) => {}
         }
         let finish = match &*choice.finish_reason {
             "" => return Ok(true),
             "stop" | "tool_calls" | "function_call" | "eos" => Finish::Stop,
-            "length" | "model_length" | "max_tokens" => Finish::Length,
+            "length" | "model_length" | "max_tokens" => Finish::Truncated,
             "content_filter" => Finish::ContentFilter,
             "error" | "abort" | "insufficient_system_resource" => {
                 return Err(failure::from_body(None, data));
@@ -210,10 +210,10 @@ impl<'a> Reply<'a> {
         }
         if call.name.is_empty() && !name.is_empty() {
             call.name = name.into();
-            deltas.send(Delta::Call(name));
+            deltas.send(Delta::Calling { index: at as u64, name });
         }
         call.arguments.push_str(&arguments);
-        deltas.send(Delta::Arguments(&arguments));
+        deltas.send(Delta::Arguments { index: at as u64, text: &arguments });
         if let Some(extra) = piece.extra_content {
             call.extra_content = Some(format!(r#"{{"extra_content":{}}}"#, extra.get()));
         }

@@ -1,4 +1,6 @@
 //! A chunk or a whole reply as it comes. Any field can be null or missing.
+//!
+//! The large parts are boxed, since serde moves each value several times on its way up.
 
 use handloop::Usage;
 use serde::Deserialize;
@@ -10,7 +12,7 @@ use crate::json::Text;
 #[serde(default, bound(deserialize = "'de: 'a"))]
 pub(super) struct Chunk<'a> {
     pub(super) choices: Option<Vec<Choice<'a>>>,
-    pub(super) usage: Option<Counts>,
+    pub(super) usage: Option<Box<Counts>>,
     pub(super) x_groq: Option<Groq>,
     pub(super) error: Option<&'a RawValue>,
     pub(super) object: Text<'a>,
@@ -20,8 +22,8 @@ pub(super) struct Chunk<'a> {
 #[serde(default, bound(deserialize = "'de: 'a"))]
 pub(super) struct Choice<'a> {
     pub(super) index: Option<u64>,
-    pub(super) delta: Option<Piece<'a>>,
-    pub(super) message: Option<Piece<'a>>,
+    pub(super) delta: Option<Box<Piece<'a>>>,
+    pub(super) message: Option<Box<Piece<'a>>>,
     pub(super) finish_reason: Text<'a>,
     pub(super) error: Option<&'a RawValue>,
 }
@@ -67,7 +69,7 @@ pub(super) struct Function<'a> {
 
 #[derive(Deserialize)]
 pub(super) struct Groq {
-    pub(super) usage: Option<Counts>,
+    pub(super) usage: Option<Box<Counts>>,
 }
 
 #[derive(Deserialize)]

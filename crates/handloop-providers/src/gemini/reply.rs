@@ -94,15 +94,23 @@ impl Decoder for Reply<'_> {
         self.finish = match &*candidate.finish_reason {
             "" | "FINISH_REASON_UNSPECIFIED" => self.finish,
             "STOP" => Some(Finish::Stop),
-            "MAX_TOKENS" => Some(Finish::Length),
-            "SAFETY" | "RECITATION" | "BLOCKLIST" | "PROHIBITED_CONTENT" | "SPII"
-            | "MODEL_ARMOR" => Some(Finish::ContentFilter),
+            "MAX_TOKENS" | "CONTINUATION" => Some(Finish::Truncated),
+            "SAFETY"
+            | "RECITATION"
+            | "BLOCKLIST"
+            | "PROHIBITED_CONTENT"
+            | "SPII"
+            | "MODEL_ARMOR"
+            | "LANGUAGE"
+            | "ESCALATION"
+            | "PUP_LIMITED_DISABLED" => Some(Finish::ContentFilter),
             "IMAGE_SAFETY" | "IMAGE_PROHIBITED_CONTENT" | "IMAGE_RECITATION" => {
                 Some(Finish::ContentFilter)
             }
             "MALFORMED_FUNCTION_CALL" | "UNEXPECTED_TOOL_CALL" | "TOO_MANY_TOOL_CALLS" => {
                 Some(Finish::BrokenCall)
             }
+            "MALFORMED_RESPONSE" => return Err(failure::from_body(None, data)),
             "MISSING_THOUGHT_SIGNATURE" => return Err(failure::from_body(Some(400), data)),
             _ => Some(Finish::Other),
         };
@@ -142,8 +150,9 @@ impl<'a> Reply<'a> {
         match (piece.function_call, piece.text) {
             (Some(call), _) => {
                 let arguments = call.args.map_or("{}", RawValue::get);
-                deltas.send(Delta::Call(&call.name));
-                deltas.send(Delta::Arguments(arguments));
+                let index = self.parts.len() as u64;
+                deltas.send(Delta::Calling { index, name: &call.name });
+                deltas.send(Delta::Arguments { index, text: arguments });
                 self.add(
                     ToolCall::new(&*call.name, arguments).with_provider_id(&*call.id).into(),
                     signature,

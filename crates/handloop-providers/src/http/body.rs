@@ -5,14 +5,16 @@ use std::{
 };
 
 use bytes::Bytes;
-use http_body::{Body, Frame, SizeHint};
+use hyper::body::{Body, Frame, SizeHint};
 
 /// A body of known length that is sent from its chunks, without joining them.
-pub(super) fn shared(chunks: Vec<Bytes>) -> reqwest::Body {
-    reqwest::Body::wrap(Chunks(chunks.into_iter()))
-}
+pub(super) struct Chunks(std::vec::IntoIter<Bytes>);
 
-struct Chunks(std::vec::IntoIter<Bytes>);
+impl Chunks {
+    pub(super) fn new(chunks: Vec<Bytes>) -> Self {
+        Self(chunks.into_iter())
+    }
+}
 
 impl Body for Chunks {
     type Data = Bytes;

@@ -1,19 +1,34 @@
 //! One attempt at a request: sending the body and reading the reply, within limits.
 
+mod address;
 mod body;
-pub(crate) mod client;
+mod connection;
+mod pool;
 pub(crate) mod retry;
+mod route;
 mod sse;
+mod tls;
+mod watchdog;
 
-use std::time::Duration;
+use std::{
+    error::Error,
+    sync::{Mutex, MutexGuard, PoisonError},
+    time::Duration,
+};
 
 use bytes::Bytes;
 use handloop::{Deltas, ModelError, ModelErrorKind as Kind, Response};
-use reqwest::{Client, Url, header::HeaderMap};
+use hyper::{HeaderMap, body::Incoming, http::response::Parts};
 use tokio::time::timeout;
 
 use crate::{failure, protocol::Decoder};
+pub(crate) use address::Address;
+use connection::Connection;
+use pool::Pool;
 use retry::Failed;
+pub(crate) use route::Network;
+use route::Route;
+use watchdog::{Late, Watchdog};
 
 /// No error's message is longer.
 const MAX_ERROR_BYTES: usize = 256 << 10;
@@ -40,12 +55,24 @@ impl Default for Limits {
 }
 
 pub(crate) struct Transport {
-    pub(crate) client: Client,
-    pub(crate) url: Url,
-    pub(crate) limits: Limits,
+    pub(crate) address: Address,
+    route: Route,
+    pool: Pool,
+    limits: Limits,
+}
+
+/// A reply whose head has come.
+struct Reply {
+    connection: Box<Connection>,
+    body: Incoming,
+    watchdog: Watchdog,
 }
 
 impl Transport {
+    pub(crate) fn new(address: Address, network: &Network, limits: Limits) -> Result<Self, String> {
+        Ok(Self { route: network.route(&address)?, address, pool: Pool::default(), limits })
+    }
+
     pub(crate) async fn exchange(
         &self,
         headers: HeaderMap,
@@ -53,31 +80,51 @@ impl Transport {
         decoder: Box<dyn Decoder + '_>,
         deltas: Deltas<'_>,
     ) -> Result<Response, Failed> {
-        let request = self.client.post(self.url.clone()).headers(headers).body(body::shared(body));
-        let mut reply = self.unless_silent(request.send()).await?;
-        let result = match reply.status().is_success() {
-            true => timeout(self.limits.reply_time, self.read(&mut reply, decoder, deltas)).await,
-            false => timeout(self.limits.silence, self.refusal(&mut reply)).await.map(Err),
+        let mut watchdog = Watchdog::new(self.limits.silence);
+        let mut connection = match self.pool.take() {
+            Some(connection) => connection,
+            None => watchdog.wait(Box::pin(self.connect())).await.map_err(|it| self.late(it))??,
         };
-        let endless = |_| {
-            let message = format!("the reply had not ended after {:?}", self.limits.reply_time);
-            Err(ModelError::new(Kind::Other, message))
+        let sent = watchdog.wait(connection.send(self.route.post(headers, body))).await;
+        let (head, body) = self.received(sent)?.into_parts();
+        let mut reply = Reply { connection, body, watchdog };
+        let result = match head.status.is_success() {
+            true => self.read(&mut reply, decoder, deltas).await,
+            false => Err(self.refusal(&head, &mut reply).await),
         };
-        result.unwrap_or_else(endless).map_err(|error| Failed::with_advice(error, reply.headers()))
+        self.pool.give_back(reply.connection);
+        result.map_err(|error| Failed::with_advice(error, &head.headers))
+    }
+
+    async fn connect(&self) -> Result<Box<Connection>, ModelError> {
+        let opened = async { Ok(Connection::over(self.route.open().await?).await?) };
+        opened.await.map_err(|error: route::BoxError| {
+            let (address, causes) = (&self.address, causes(&*error));
+            if causes.contains("certificate") {
+                // Trying again will not make it trusted.
+                return ModelError::new(Kind::Other, format!("cannot trust {address}: {causes}"));
+            }
+            let advice = "check the base URL and that the server is running";
+            ModelError::new(
+                Kind::Network,
+                format!("cannot connect to {address}: {causes}; {advice}"),
+            )
+        })
     }
 
     /// Reads a stream or a whole body. The first byte says which, since content types are often wrong.
     async fn read(
         &self,
-        reply: &mut reqwest::Response,
+        reply: &mut Reply,
         mut decoder: Box<dyn Decoder + '_>,
         deltas: Deltas<'_>,
     ) -> Result<Response, ModelError> {
+        reply.watchdog.end_in(self.limits.reply_time);
         let (mut total, mut start) = (0, Vec::new());
         let mut events: Option<sse::Reader> = None;
         let mut is_whole = false;
         let mut on_event = |data: &str| decoder.event(data, deltas);
-        while let Some(chunk) = self.unless_silent(reply.chunk()).await? {
+        while let Some(chunk) = self.received(reply.chunk().await)? {
             total += chunk.len();
             if total > self.limits.reply_bytes {
                 let message =
@@ -118,30 +165,30 @@ impl Transport {
         decoder.finish().ok_or_else(cut)
     }
 
-    async fn refusal(&self, reply: &mut reqwest::Response) -> ModelError {
+    async fn refusal(&self, head: &Parts, reply: &mut Reply) -> ModelError {
+        reply.watchdog.end_in(self.limits.silence);
         let mut body = Vec::new();
-        while let Ok(Some(chunk)) = reply.chunk().await {
+        while let Ok(Ok(Some(chunk))) = reply.chunk().await {
             body.extend_from_slice(&chunk);
             if body.len() > MAX_ERROR_BYTES {
                 break;
             }
         }
-        let (status, body) = (reply.status().as_u16(), String::from_utf8_lossy(&body));
+        let (status, body) = (head.status.as_u16(), String::from_utf8_lossy(&body));
         let error = failure::from_body(Some(status), &body);
         let location =
-            reply.headers().get("location").and_then(|it| self.url.join(it.to_str().ok()?).ok());
+            head.headers.get("location").and_then(|it| self.address.redirected(it.to_str().ok()?));
         let message = match (status, location) {
             (300..400, Some(location)) => format!(
-                "HTTP {status}: {} redirects to {}. Redirects are not followed, so that a key \
+                "HTTP {status}: {} redirects to {location}. Redirects are not followed, so that a key \
                  cannot leak; if you trust that address, make it the base URL",
-                shown(&self.url),
-                shown(&location)
+                self.address
             ),
             (404 | 405, _) => {
                 format!(
                     "{} (from {}; check the model's name and the base URL)",
                     error.message(),
-                    shown(&self.url)
+                    self.address
                 )
             }
             _ => return error,
@@ -150,26 +197,32 @@ impl Transport {
     }
 
     fn wrong_address(&self, status: u16, body: &str) -> ModelError {
-        let message =
-            format!("HTTP {status}: {} sent {}", shown(&self.url), failure::describe(body));
+        let message = format!("HTTP {status}: {} sent {}", self.address, failure::describe(body));
         ModelError::new(Kind::BadRequest, message)
     }
 
-    async fn unless_silent<T>(
-        &self,
-        io: impl Future<Output = reqwest::Result<T>>,
-    ) -> Result<T, ModelError> {
-        let Limits { silence, .. } = self.limits;
-        let silent = |_| {
-            ModelError::new(
-                Kind::Network,
-                format!("{} sent nothing for {silence:?}", shown(&self.url)),
-            )
+    fn received<T>(&self, io: Result<hyper::Result<T>, Late>) -> Result<T, ModelError> {
+        io.map_err(|late| self.late(late))?.map_err(|error| {
+            let message = format!("the connection to {} failed: {}", self.address, causes(&error));
+            ModelError::new(Kind::Network, message)
+        })
+    }
+
+    fn late(&self, late: Late) -> ModelError {
+        let Limits { silence, reply_time, .. } = self.limits;
+        let (kind, message) = match late {
+            Late::Silent => {
+                (Kind::Network, format!("{} sent nothing for {silence:?}", self.address))
+            }
+            Late::Endless => (Kind::Other, format!("the reply had not ended after {reply_time:?}")),
         };
-        timeout(silence, io)
-            .await
-            .map_err(silent)?
-            .map_err(|error| client::failure(&self.url, error))
+        ModelError::new(kind, message)
+    }
+}
+
+impl Reply {
+    async fn chunk(&mut self) -> Result<hyper::Result<Option<Bytes>>, Late> {
+        self.watchdog.wait(self.connection.chunk(&mut self.body)).await
     }
 }
 
@@ -184,7 +237,14 @@ fn without_bom(bytes: &[u8]) -> &[u8] {
     bytes.strip_prefix(BOM).unwrap_or(bytes)
 }
 
-/// An address without its password and query, either of which can be a secret.
-pub(crate) fn shown(url: &Url) -> String {
-    format!("{}{}", url.origin().ascii_serialization(), url.path())
+/// The two innermost causes. Those around them only name the layers of the client.
+fn causes(error: &dyn Error) -> String {
+    let chain = std::iter::successors(Some(error), |error| (*error).source());
+    let chain: Vec<_> = chain.map(ToString::to_string).collect();
+    chain[chain.len().saturating_sub(2)..].join(": ")
+}
+
+/// No panic can leave what ours guard half changed.
+pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

@@ -3,7 +3,7 @@
 use std::time::{Duration, SystemTime};
 
 use handloop::ModelError;
-use reqwest::header::HeaderMap;
+use hyper::HeaderMap;
 
 use crate::failure::seconds;
 

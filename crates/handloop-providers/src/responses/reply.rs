@@ -53,20 +53,21 @@ impl Decoder for Reply<'_> {
             return Err(failure::from_body(None, data));
         }
         let delta = event.delta.and_then(as_text).unwrap_or_default();
+        let index = event.output_index.unwrap_or(self.parts.len()) as u64;
         match (event.r#type.trim_start_matches("response."), event.item, event.response) {
             ("output_text.delta" | "refusal.delta", ..) => deltas.text(&delta),
             ("reasoning_summary_text.delta" | "reasoning_text.delta", ..) => {
                 deltas.send(Delta::Reasoning(&delta))
             }
-            ("function_call_arguments.delta", ..) => deltas.send(Delta::Arguments(&delta)),
+            ("function_call_arguments.delta", ..) => {
+                deltas.send(Delta::Arguments { index, text: &delta })
+            }
             ("output_item.added", Some(item), _) => {
                 let item: Value = parse(item.get())?;
                 let name = item["name"].as_str().filter(|_| item["type"] == "function_call");
-                name.inspect(|name| deltas.send(Delta::Call(name)));
+                name.inspect(|name| deltas.send(Delta::Calling { index, name }));
             }
-            ("output_item.done", Some(item), _) => {
-                self.item(event.output_index.unwrap_or(self.parts.len()), item)?
-            }
+            ("output_item.done", Some(item), _) => self.item(index as usize, item)?,
             ("completed" | "incomplete" | "failed", _, Some(whole)) => {
                 return self.end(whole.get()).map(|_| true);
             }
@@ -114,7 +115,7 @@ impl<'a> Reply<'a> {
         }
         self.finish = Some(match (&*whole.status, whole.incomplete_details["reason"].as_str()) {
             (_, Some("content_filter")) => Finish::ContentFilter,
-            ("incomplete", _) | (_, Some("max_output_tokens")) => Finish::Length,
+            ("incomplete", _) | (_, Some("max_output_tokens")) => Finish::Truncated,
             _ => Finish::Stop,
         });
         let count = |pointer| whole.usage.pointer(pointer).and_then(Value::as_u64);
@@ -138,7 +139,7 @@ impl<'a> Reply<'a> {
             "message" => {
                 self.sign = pieces("content")
                     .any(|it| it["type"] == "refusal")
-                    .then_some(Finish::Refusal)
+                    .then_some(Finish::Refused)
                     .or(self.sign);
                 let annotations: Vec<_> = pieces("content")
                     .filter_map(|it| it["annotations"].as_array())
@@ -149,7 +150,7 @@ impl<'a> Reply<'a> {
             }
             "function_call" => {
                 self.sign =
-                    (text("status") == "incomplete").then_some(Finish::Length).or(self.sign);
+                    (text("status") == "incomplete").then_some(Finish::Truncated).or(self.sign);
                 let arguments = match &item["arguments"] {
                     object @ Value::Object(_) => &object.to_string(),
                     _ if matches!(text("arguments").trim(), "" | "null") => "{}",

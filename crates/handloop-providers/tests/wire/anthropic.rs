@@ -182,3 +182,29 @@ async fn failures_have_the_right_kind_in_a_stream_too() {
     }
     read(ANTHROPIC, stream(vec![], "schema_enforcement_failed")).await.unwrap_err();
 }
+
+#[tokio::test]
+async fn a_servers_compaction_goes_back_with_its_summary() {
+    let summary =
+        json!({"type": "compaction_delta", "content": "So far.", "encrypted_content": "E"});
+    let blocks = vec![
+        (json!({"type": "compaction", "content": null}), vec![summary]),
+        (json!({"type": "text", "text": "Hi."}), vec![]),
+    ];
+    let server = Server::start([stream(blocks, "end_turn")]).await;
+    let agent = Loop::builder(server.model(ANTHROPIC)).build().unwrap();
+    let mut run = agent.prompt("Go.").await.unwrap();
+    run.push("More.");
+    agent.run(&mut run).await.unwrap();
+    assert_eq!(
+        server.seen()[1].body["messages"][1]["content"][0],
+        json!({"type": "compaction", "content": "So far.", "encrypted_content": "E"})
+    );
+}
+
+#[tokio::test]
+async fn thinking_tokens_are_counted() {
+    let usage = json!({"output_tokens": 9, "output_tokens_details": {"thinking_tokens": 4}});
+    let reply = Reply::new(200, json!({"content": [], "stop_reason": "end_turn", "usage": usage}));
+    assert_eq!(read(ANTHROPIC, reply).await.unwrap().usage().reasoning, Some(4));
+}

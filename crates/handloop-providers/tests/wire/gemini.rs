@@ -87,3 +87,16 @@ async fn a_list_of_chunks_and_googles_errors_are_read() {
     );
     assert_eq!(read(GEMINI, limited).await.unwrap_err().retry_after().unwrap().as_secs(), 48);
 }
+
+#[tokio::test]
+async fn no_reason_for_stopping_early_passes_as_an_answer() {
+    let ending = async |reason| {
+        let reply = Reply::events([chunk(json!([{"text": "Half"}]), Some(reason))]);
+        read(GEMINI, reply).await.map(|it| it.finish()).map_err(|it| it.kind())
+    };
+    assert_eq!(ending("CONTINUATION").await, Ok(Finish::Truncated));
+    assert_eq!(ending("MALFORMED_RESPONSE").await, Err(ModelErrorKind::Server));
+    for blocked in ["LANGUAGE", "ESCALATION", "PUP_LIMITED_DISABLED"] {
+        assert_eq!(ending(blocked).await, Ok(Finish::ContentFilter));
+    }
+}

@@ -96,3 +96,28 @@ async fn each_way_of_ending_is_read() {
     );
     assert_mentions(read(RESPONSES, failed).await.unwrap_err(), &["Sorry."]);
 }
+
+#[tokio::test]
+async fn a_failure_that_would_come_again_is_not_transient() {
+    for (code, is_transient) in
+        [("bio_policy", false), ("image_too_large", false), ("server_error", true)]
+    {
+        let response = json!({"status": "failed", "error": {"code": code, "message": "No."}});
+        let reply = Reply::events([json!({"type": "response.failed", "response": response})]);
+        assert_eq!(read("openai:gpt-5", reply).await.unwrap_err().is_transient(), is_transient);
+    }
+}
+
+#[tokio::test]
+async fn a_described_reference_is_not_sent_as_strict() {
+    for (field, is_strict) in
+        [(json!({"$ref": "#"}), true), (json!({"$ref": "#", "description": "D"}), false)]
+    {
+        let schema = json!({"type": "object", "properties": {"a": field}, "required": ["a"], "additionalProperties": false});
+        let server = Server::start([says("{}")]).await;
+        let settings = handloop::Settings::new().with_output_schema(schema);
+        let agent = handloop::Loop::builder(server.model("openai:gpt-5")).settings(settings);
+        agent.build().unwrap().prompt("Go.").await.unwrap();
+        assert_eq!(server.seen()[0].body["text"]["format"]["strict"], is_strict);
+    }
+}

@@ -29,6 +29,8 @@ pub enum Then {
     #[default]
     End,
     Drop,
+    /// Ends the reply, and then closes the connection without having said so.
+    Leave,
     Silence,
     Forever(Vec<u8>),
 }
@@ -55,6 +57,8 @@ impl Reply {
 
 #[derive(Clone, Debug)]
 pub struct Seen {
+    /// The port from which its connection came.
+    pub port: u16,
     /// The request line and the headers.
     pub head: String,
     pub text: String,
@@ -99,7 +103,7 @@ impl Server {
 
     async fn serve(self, socket: TcpStream) -> std::io::Result<()> {
         socket.set_nodelay(true)?;
-        let mut socket = BufReader::new(socket);
+        let (port, mut socket) = (socket.peer_addr()?.port(), BufReader::new(socket));
         loop {
             let mut head = String::new();
             while !head.ends_with("\r\n\r\n") {
@@ -109,12 +113,21 @@ impl Server {
             }
             let length =
                 head.lines().find_map(|line| line.strip_prefix("content-length: ")?.parse().ok());
-            let mut body = vec![0; length.unwrap()];
+            let mut body = vec![0; length.unwrap_or(0)];
             socket.read_exact(&mut body).await?;
             let text = String::from_utf8(body).unwrap();
             let reply = {
                 let (replies, seen) = &mut *self.state.lock().unwrap();
-                seen.push(Seen { head, body: serde_json::from_str(&text).unwrap(), text });
+                seen.push(Seen {
+                    port,
+                    head,
+                    body: if length.is_some() {
+                        serde_json::from_str(&text).unwrap()
+                    } else {
+                        Value::Null
+                    },
+                    text,
+                });
                 if replies.len() > 1 { replies.pop_front().unwrap() } else { replies[0].clone() }
             };
 
@@ -132,6 +145,7 @@ impl Server {
             match reply.then {
                 Then::End => socket.write_all(b"0\r\n\r\n").await?,
                 Then::Drop => return Ok(()),
+                Then::Leave => return socket.write_all(b"0\r\n\r\n").await,
                 Then::Silence => std::future::pending().await,
                 Then::Forever(chunk) => loop {
                     socket.write_all(&framed(&chunk)).await?;

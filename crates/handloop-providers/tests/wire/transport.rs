@@ -202,6 +202,51 @@ async fn a_proxy_gets_the_request() {
 }
 
 #[tokio::test]
+async fn a_proxy_gets_its_password_and_no_key_for_https() {
+    let proxy = Server::start([failure(407, "who")]).await;
+    let address = proxy.url.trim_end_matches("/v1").replace("://", "://me:pw@");
+    for (scheme, start) in
+        [("http", "POST http://127.0.0.1:9/v1/"), ("https", "CONNECT 127.0.0.1:9 ")]
+    {
+        let builder = proxy.builder(CHAT).base_url(format!("{scheme}://127.0.0.1:9/v1"));
+        ask(&builder.proxy(&address).retries(0).build().unwrap()).await.unwrap_err();
+        let head = proxy.seen().pop().unwrap().head;
+        assert_mentions(&head, &[start, "Basic bWU6cHc="]);
+        assert_eq!(head.contains(KEY), scheme == "http");
+    }
+    assert_mentions(
+        proxy.builder(CHAT).proxy("socks5://127.0.0.1:9").build().unwrap_err(),
+        &["SOCKS"],
+    );
+}
+
+#[tokio::test]
+async fn a_connection_is_used_again_unless_it_was_closed_or_left_mid_reply() {
+    let hi = || says("Hi");
+    let replies =
+        [hi(), failure(400, "odd"), hi().then(Then::Leave), hi().then(Then::Silence), hi()];
+    let server = Server::start(replies).await;
+    let model = server.builder(CHAT).retries(0).build().unwrap();
+    for request in 0..6 {
+        assert_eq!(ask(&model).await.is_ok(), request != 1);
+        // Lets the runtime see a close.
+        tokio::time::sleep(Duration::from_millis(20)).await;
+    }
+    let is_same: Vec<_> = server.seen().windows(2).map(|it| it[0].port == it[1].port).collect();
+    assert_eq!(is_same, [true, true, false, false, true]);
+}
+
+/// On a runtime's main thread, Tokio answers a task that has had its share by waking it at once.
+#[tokio::test(flavor = "multi_thread")]
+async fn a_long_reply_and_a_long_request_get_through_outside_a_task() {
+    let words = vec![delta(json!({"content": "word "})).to_string(); 50_000];
+    let server = Server::start([Reply::events(words.into_iter().chain(["[DONE]".into()]))]).await;
+    let history = [Message::user("x".repeat(8 << 20))];
+    let response = server.model(CHAT).respond(Request::new(&history), Deltas::default()).await;
+    assert_eq!(response.unwrap().message().text().len(), 250_000);
+}
+
+#[tokio::test]
 #[ignore = "needs openssl and Python"]
 async fn tls_trusts_a_root_that_the_host_adds_and_no_other() {
     use std::io::{BufRead, BufReader};

@@ -1,11 +1,15 @@
 //! Making a history smaller when it nears the model's context window.
 
+mod stored;
 mod summarize;
 
+use std::sync::Arc;
+
 use async_trait::async_trait;
-use serde::{Deserialize, Serialize};
 
 use crate::{AnyModel, Message, ModelError, Usage};
+pub use stored::Compacted;
+pub(crate) use stored::{assemble, pieces};
 pub use summarize::Summarize;
 
 /// A way of making a history smaller. The default is [`Summarize`].
@@ -18,6 +22,18 @@ pub trait Compactor: Send + Sync + 'static {
     /// that stay, so that they are not stored twice. A history that is hardly smaller is not used.
     async fn compact(&self, job: &mut Compaction<'_>) -> Result<Vec<Message>, ModelError>;
 }
+
+macro_rules! forward_compactor {
+    ($($pointer:ident),*) => {$(
+        #[async_trait]
+        impl<C: Compactor + ?Sized> Compactor for $pointer<C> {
+            async fn compact(&self, job: &mut Compaction<'_>) -> Result<Vec<Message>, ModelError> {
+                C::compact(self, job).await
+            }
+        }
+    )*};
+}
+forward_compactor!(Arc, Box);
 
 /// A history that has to shrink. See [`Compactor`].
 #[derive(Debug)]
@@ -64,37 +80,4 @@ impl<'a> Compaction<'a> {
     pub fn spend(&mut self, usage: Usage) {
         self.usage += usage;
     }
-}
-
-/// A stretch of a compacted history, as it is stored.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub(crate) enum Piece {
-    /// The messages from the first position up to the second, in the history before.
-    Kept(usize, usize),
-    New(Message),
-}
-
-/// How to get `new` from `old`.
-pub(crate) fn pieces(old: &[Message], new: Vec<Message>) -> Vec<Piece> {
-    let places: std::collections::HashMap<_, _> =
-        old.iter().map(|it| it.parts().as_ptr()).zip(0..).collect();
-    let mut pieces = Vec::new();
-    for message in new {
-        match (places.get(&message.parts().as_ptr()), pieces.last_mut()) {
-            (Some(at), Some(Piece::Kept(_, end))) if end == at => *end += 1,
-            (Some(at), _) => pieces.push(Piece::Kept(*at, at + 1)),
-            (None, _) => pieces.push(Piece::New(message)),
-        }
-    }
-    pieces
-}
-
-/// `None` if the pieces point outside `old`.
-pub(crate) fn assemble(old: &[Message], pieces: &[Piece]) -> Option<Vec<Message>> {
-    let stretches = pieces.iter().map(|piece| match piece {
-        Piece::Kept(from, to) => old.get(*from..*to),
-        Piece::New(message) => Some(std::slice::from_ref(message)),
-    });
-    Some(stretches.collect::<Option<Vec<_>>>()?.concat())
 }

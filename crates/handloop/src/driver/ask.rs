@@ -36,7 +36,7 @@ impl Loop {
 
         let info = model.info();
         let span = spans::chat(config, &info, request);
-        let forward = |delta: Delta<'_>| run.feed.send(|| delta.into());
+        let forward = |delta: Delta<'_>| run.feed.send_unhurried(|| Event::of(delta));
         let deltas = if run.feed.is_watched() { Deltas::new(&forward) } else { Deltas::default() };
         let asked_at = clock.now();
         let response = model.respond(request, deltas).instrument(span.clone()).await;

@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use super::{Clock, Loop};
 use crate::{
-    Compaction, Error, ErrorKind, Message, Model, ModelErrorKind, Record, Run, Usage, compaction,
-    message::history, record::Compacted,
+    Compacted, Compaction, Error, ErrorKind, Message, Model, ModelErrorKind, Record, Run, Usage,
+    compaction, message::history,
 };
 
 /// Each halves the history, so these are enough for one that is thirty times too large.

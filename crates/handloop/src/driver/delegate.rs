@@ -12,9 +12,9 @@ use tokio::sync::{mpsc, oneshot};
 
 use super::{Config, Loop};
 use crate::{
-    AnyTool, Append, BeforeTool, Budget, Context, Effect, ErrorKind, Event, Hooks, Journal,
-    JournalError, Permission, Record, Run, Stop, ToolError, ToolOptions, ToolOutput, WithContext,
-    sync::lock, tool_fn, wording,
+    AnyTool, Append, BeforeTool, Budget, CallContext, Effect, ErrorKind, Event, Hooks, Journal,
+    JournalError, JournalErrorKind, Permission, Record, Run, Stop, ToolError, ToolOptions,
+    ToolOutput, WithContext, sync::lock, tool_fn, wording,
 };
 
 #[derive(Deserialize, JsonSchema)]
@@ -55,7 +55,9 @@ impl Journal for Relay {
         };
         let (stored, confirmation) = oneshot::channel();
         let _ = self.sender.send((append.records().iter().map(nest).collect(), stored));
-        confirmation.await.map_err(|_| JournalError::new("the parent run has stopped"))
+        confirmation
+            .await
+            .map_err(|_| JournalError::new(JournalErrorKind::Other, "the parent run has stopped"))
     }
 }
 
@@ -64,7 +66,7 @@ struct Policy(Arc<dyn Hooks>);
 
 #[async_trait]
 impl Hooks for Policy {
-    async fn before_tool(&self, call: &BeforeTool<'_>) -> Permission {
+    async fn before_tool(&self, call: &mut BeforeTool<'_>) -> Permission {
         self.0.before_tool(call).await
     }
 }
@@ -86,7 +88,7 @@ impl Loop {
         tool_fn(name, description, delegate).with_options(options.with_timeout(None))
     }
 
-    async fn delegate(self, task: String, context: Context) -> Result<ToolOutput, ToolError> {
+    async fn delegate(self, task: String, context: CallContext) -> Result<ToolOutput, ToolError> {
         let parent = context.site.caller.as_ref().and_then(|it| it.downcast_ref::<Parent>());
         let mut run = match parent.and_then(|parent| lock(&parent.journal).take()) {
             Some(relay) => Run::open(relay).await.map_err(ToolError::fatal)?,

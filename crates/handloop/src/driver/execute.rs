@@ -24,9 +24,9 @@ impl Loop {
             return verdict;
         }
         let effect = self.config.rules.tools.effect(call.name());
-        let view = BeforeTool { run, call, effect, arguments: arguments(call) };
+        let mut view = BeforeTool { run, call, effect, arguments: arguments(call) };
         for hooks in &self.config.hooks {
-            match hooks.before_tool(&view).await {
+            match hooks.before_tool(&mut view).await {
                 Permission::Allow => {}
                 Permission::Ask => {
                     verdict = Record::Held { call: call.id.clone(), hold: Hold::Approval, at_us }

@@ -7,10 +7,12 @@ use serde_json::Value;
 
 use super::{Clock, Config, Loop, delegate::Parent, spans};
 use crate::{
-    AfterTool, Context, Error, ErrorKind, Hold, Message, Record, Run, Status, ToolCall, ToolError,
-    ToolOutput,
+    AfterTool, CallContext, Error, ErrorKind, Hold, Message, Record, Run, Status, ToolCall,
+    ToolError, ToolOutput,
+    cause::BoxError,
     output::{self, Share},
-    tool::{BoxError, CallSite, Values},
+    tool::CallSite,
+    values::Values,
     wording,
 };
 
@@ -24,7 +26,8 @@ impl Loop {
         clock: &Clock,
     ) -> Job {
         let rules = &self.config.rules;
-        let options = rules.tools.get(call.name()).map(|tool| tool.options()).unwrap_or_default();
+        let options =
+            rules.tools.get(call.name()).map(|tool| tool.options().clone()).unwrap_or_default();
         // Under a time budget, a slow tool must leave time for the answer.
         let answer_time = Duration::from_micros(run.machine.next_request(rules).time_us) * 2;
         let spare = clock.time_left().and_then(|left| left.checked_sub(answer_time));
@@ -106,7 +109,7 @@ impl Job {
         // A stored run can be resumed by a loop with other tools.
         let unknown = || ToolError::new(wording::unknown_tool(name, tools.names()));
         let tool = tools.get(name).ok_or_else(unknown)?;
-        let mut context = Context::at(self.site.clone(), self.values.clone(), self.budget);
+        let mut context = CallContext::at(self.site.clone(), self.values.clone(), self.budget);
         context.prompt = self.prompt.clone();
 
         let mut abandoned = CancelOnDrop(Some(&self.site));

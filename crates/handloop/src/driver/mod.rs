@@ -14,8 +14,8 @@ use std::{fmt, sync::Arc, time::Duration};
 use tracing::Instrument;
 
 use crate::{
-    AnyModel, Compactor, Error, ErrorKind, Event, Hooks, LoopBuilder, Message, Model, ModelInfo,
-    Outcome, Record, Run, Settings, Stop, ToolDefinition,
+    AnyModel, Compactor, Error, ErrorKind, Event, Hooks, Message, Model, ModelInfo, Outcome,
+    Record, Run, Settings, Stop, ToolDefinition,
     machine::{Now, Task},
     rules::Rules,
 };
@@ -49,11 +49,6 @@ pub(crate) struct Config {
 }
 
 impl Loop {
-    /// Starts to set up a loop around a model.
-    pub fn builder(model: impl Model) -> LoopBuilder {
-        LoopBuilder::new(model)
-    }
-
     /// What is known about its model.
     pub fn model_info(&self) -> ModelInfo {
         self.config.model.info()

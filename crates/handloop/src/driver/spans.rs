@@ -81,8 +81,8 @@ pub(super) fn chat_ended(span: &Span, config: &Config, result: &Result<Response,
     let finish = match response.finish {
         Finish::Stop => "stop",
         Finish::ToolCalls => "tool_call",
-        Finish::Length => "length",
-        Finish::Refusal | Finish::ContentFilter => "content_filter",
+        Finish::Truncated => "length",
+        Finish::Refused | Finish::ContentFilter => "content_filter",
         Finish::BrokenCall | Finish::Unfinished | Finish::Other => "other",
     };
     // A `tracing` field cannot be a list, so this is the JSON of one.

@@ -7,7 +7,7 @@ use std::{
 
 use async_trait::async_trait;
 
-use super::{Append, Journal, JournalError, Tip, lines};
+use super::{Append, Journal, JournalError, JournalErrorKind, Tip, lines};
 use crate::{Error, Record, Run, sync::lock};
 
 /// A [`Journal`] in a JSON Lines file, one record a line.
@@ -35,7 +35,7 @@ impl FileJournal {
     /// Opens a file, or creates it. A torn last line is dropped, by the next append.
     ///
     /// # Errors
-    /// A [conflict](JournalError::is_conflict) if the file is open elsewhere. Other damage, or a
+    /// A [conflict](JournalErrorKind::Conflict) if the file is open elsewhere. Other damage, or a
     /// newer format, is an error that names the line. The file is then left as it was.
     pub async fn open(path: impl AsRef<Path>) -> Result<Self, JournalError> {
         let path: Arc<Path> = path.as_ref().into();
@@ -142,7 +142,8 @@ fn load(file: &mut File) -> io::Result<(Vec<Record>, Vec<u8>)> {
     let mut bytes = Vec::new();
     file.rewind()?;
     file.read_to_end(&mut bytes)?;
-    let (records, used) = lines::parse(&bytes).map_err(io::Error::other)?;
+    let (records, used) =
+        lines::parse(&bytes).map_err(|why| io::Error::new(io::ErrorKind::InvalidData, why))?;
     bytes.truncate(used);
     Ok((records, bytes))
 }
@@ -153,8 +154,12 @@ async fn blocking<T: Send + 'static>(
 ) -> Result<T, JournalError> {
     let owned = PathBuf::from(path);
     let done = tokio::task::spawn_blocking(move || work(&owned)).await;
-    done.unwrap_or_else(|why| Err(why.into())).map_err(|why| JournalError {
-        message: format!("the journal {}: {why}", path.display()),
-        is_conflict: why.kind() == io::ErrorKind::WouldBlock,
+    done.unwrap_or_else(|why| Err(why.into())).map_err(|why| {
+        let kind = match why.kind() {
+            io::ErrorKind::WouldBlock => JournalErrorKind::Conflict,
+            io::ErrorKind::InvalidData => JournalErrorKind::Unreadable,
+            _ => JournalErrorKind::Other,
+        };
+        JournalError::new(kind, format!("the journal {}: {why}", path.display()))
     })
 }

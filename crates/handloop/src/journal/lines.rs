@@ -27,7 +27,9 @@ pub(super) fn parse(bytes: &[u8]) -> Result<(Vec<Record>, usize), String> {
             Err(why) => {
                 // Its own line number is always 1.
                 let why = why.to_string().replace(" at line 1 column ", " at column ");
-                return Err(format!("line {number} is not a record: {why}"));
+                return Err(format!(
+                    "line {number} is not a record that this release knows: {why}"
+                ));
             }
         }
         used += line.len();

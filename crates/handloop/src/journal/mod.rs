@@ -1,17 +1,17 @@
 //! Keeping a run's records where they outlive the process.
 
+mod error;
 mod file;
 mod lines;
-mod link;
 mod memory;
 
 use std::sync::Arc;
 
 use async_trait::async_trait;
 
-use crate::{Error, ErrorKind, Record, RunState};
+use crate::{Record, RunState};
+pub use error::{JournalError, JournalErrorKind};
 pub use file::FileJournal;
-pub(crate) use link::Link;
 pub use memory::MemoryJournal;
 
 /// The stored records of one run.
@@ -32,16 +32,21 @@ pub trait Journal: Send + Sync + 'static {
     async fn append(&self, append: Append<'_>) -> Result<(), JournalError>;
 }
 
-#[async_trait]
-impl<J: Journal + ?Sized> Journal for Arc<J> {
-    async fn read(&self, from: u64) -> Result<Vec<Record>, JournalError> {
-        J::read(self, from).await
-    }
+macro_rules! forward_journal {
+    ($($pointer:ident),*) => {$(
+        #[async_trait]
+        impl<J: Journal + ?Sized> Journal for $pointer<J> {
+            async fn read(&self, from: u64) -> Result<Vec<Record>, JournalError> {
+                J::read(self, from).await
+            }
 
-    async fn append(&self, append: Append<'_>) -> Result<(), JournalError> {
-        J::append(self, append).await
-    }
+            async fn append(&self, append: Append<'_>) -> Result<(), JournalError> {
+                J::append(self, append).await
+            }
+        }
+    )*};
 }
+forward_journal!(Arc, Box);
 
 /// Records to add to a [`Journal`].
 #[derive(Clone, Copy, Debug)]
@@ -50,6 +55,7 @@ pub struct Append<'a> {
     pub(crate) writer: &'a str,
     pub(crate) records: &'a [Record],
     pub(crate) state: RunState,
+    pub(crate) run_id: &'a str,
 }
 
 impl<'a> Append<'a> {
@@ -66,6 +72,12 @@ impl<'a> Append<'a> {
     /// The records. There is at least one.
     pub fn records(&self) -> &'a [Record] {
         self.records
+    }
+
+    /// The run's [id](crate::Run::id). A store that can delete a journal should keep it, and refuse
+    /// an append from the run that had the place before.
+    pub fn run_id(&self) -> &'a str {
+        self.run_id
     }
 
     /// Where the run stands after them, for a store that lists its runs.
@@ -94,39 +106,5 @@ impl Tip {
     fn advance(&mut self, writer: &str, count: usize) {
         self.latest = Some((writer.into(), self.length));
         self.length += count as u64;
-    }
-}
-
-/// Why a [`Journal`] could not be opened, read or extended.
-#[derive(Clone, Debug, thiserror::Error)]
-#[error("{message}")]
-pub struct JournalError {
-    message: String,
-    is_conflict: bool,
-}
-
-impl JournalError {
-    /// A failure whose message names the cause.
-    pub fn new(message: impl Into<String>) -> Self {
-        Self { message: message.into(), is_conflict: false }
-    }
-
-    /// Another writer has the run.
-    pub fn conflict() -> Self {
-        Self { message: "another process has taken over this run".into(), is_conflict: true }
-    }
-
-    /// Whether another writer has the run.
-    pub fn is_conflict(&self) -> bool {
-        self.is_conflict
-    }
-}
-
-impl From<JournalError> for Error {
-    fn from(error: JournalError) -> Self {
-        Self::new(
-            if error.is_conflict { ErrorKind::Conflict } else { ErrorKind::Journal },
-            error.message,
-        )
     }
 }

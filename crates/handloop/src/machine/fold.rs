@@ -175,12 +175,12 @@ impl Machine {
         }
         let answer = || reply.answer.clone().unwrap_or_else(|| reply.message.text());
         match reply.finish {
-            Finish::Refusal | Finish::ContentFilter => {
+            Finish::Refused | Finish::ContentFilter => {
                 self.turn.ending = Some(Stop::Refused.into())
             }
             _ if self.step.is_some() || reply.notice.is_some() => {}
             Finish::Unfinished => {}
-            Finish::Length => self.end_with(Stop::Truncated, answer()),
+            Finish::Truncated => self.end_with(Stop::Truncated, answer()),
             _ => self.end_with(Stop::Answered, answer()),
         }
     }

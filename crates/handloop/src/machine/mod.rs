@@ -12,7 +12,7 @@ mod step;
 use std::{collections::BTreeSet, sync::Arc};
 
 use crate::{
-    Hold, Message, Notice, NoticeKind, Outcome, Record, Reply, Stop, ToolCall, Usage,
+    HeldCall, Message, Notice, NoticeKind, Outcome, Record, Reply, Stop, ToolCall, Usage,
     budget::Spend, message::history::Ids, rules::Rules, wording,
 };
 use context::Size;
@@ -189,7 +189,7 @@ impl Machine {
     }
 
     /// The calls that wait for the host. One inside a sub-agent has the path to it as its id.
-    pub(crate) fn held(&self) -> Vec<(ToolCall, Hold)> {
+    pub(crate) fn held(&self) -> Vec<HeldCall> {
         self.step.iter().flat_map(OpenStep::held).collect()
     }
 }

@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use super::{Machine, Task, fold::Misplaced};
 use crate::{
-    Effect, Hold, Record, Reply, Status, Stop, ToolCall, ToolResult, budget::Spend, tool::Toolbox,
-    wording,
+    Effect, HeldCall, Hold, Record, Reply, Status, Stop, ToolCall, ToolResult, budget::Spend,
+    tool::Toolbox, wording,
 };
 
 #[derive(Clone, Debug)]
@@ -98,7 +98,7 @@ impl OpenStep {
         Record::settled(result, at_us)
     }
 
-    pub(super) fn held(&self) -> Vec<(ToolCall, Hold)> {
+    pub(super) fn held(&self) -> Vec<HeldCall> {
         self.open().flat_map(Slot::held).collect()
     }
 
@@ -190,17 +190,19 @@ impl OpenStep {
 impl Slot {
     /// A suspended sub-agent waits for its own held calls, and goes on once they are decided. A
     /// write that wraps one would then run again from its start, which needs a decision too.
-    fn held(&self) -> Vec<(ToolCall, Hold)> {
+    fn held(&self) -> Vec<HeldCall> {
         let Phase::Held(hold) = self.phase else { return Vec::new() };
         let inside =
             self.child.iter().filter(|_| hold == Hold::Suspended).flat_map(|child| child.0.held());
-        let path = |call: ToolCall| ToolCall {
-            id: format!("{}/{}", self.call.id, call.id).into(),
-            ..call
-        };
-        let inside: Vec<_> = inside.map(|(call, hold)| (path(call), hold)).collect();
+        let under =
+            |held: HeldCall| HeldCall { id: format!("{}/{}", self.call.id, held.id), ..held };
+        let inside: Vec<_> = inside.map(under).collect();
         let goes_on = self.is_answered && self.started != Some(Effect::Write);
-        if goes_on || !inside.is_empty() { inside } else { vec![(self.call.clone(), hold)] }
+        if goes_on || !inside.is_empty() {
+            inside
+        } else {
+            vec![HeldCall::new(self.call.clone(), hold)]
+        }
     }
 
     fn is_done(&self) -> bool {

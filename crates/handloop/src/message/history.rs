@@ -101,7 +101,7 @@ pub(crate) fn import(messages: Vec<Message>) -> Result<Vec<Message>, String> {
         }
         let mut calls = calls.into_iter();
         let parts = message.parts().iter().filter_map(|part| match part.content() {
-            Content::ToolCall(_) => Some(part.holding(Content::ToolCall(calls.next()?))),
+            Content::ToolCall(_) => Some(part.with_content(Content::ToolCall(calls.next()?))),
             _ => Some(Part::clone(part)),
         });
         let message = Message::new(message.role(), parts);

@@ -205,7 +205,8 @@ impl Part {
     }
 
     /// Other content under the same extras.
-    pub(crate) fn holding(&self, content: Content) -> Self {
+    #[must_use]
+    pub fn with_content(&self, content: Content) -> Self {
         let extras = self.extras.clone();
         Self { content, extras }
     }

@@ -41,7 +41,7 @@ impl Model for AnyModel {
         deltas: Deltas<'_>,
     ) -> Result<Response, ModelError> {
         let mut response = self.model.respond(request, deltas).await?;
-        if let Some(cost) = self.prices.and_then(|prices| prices.of(response.usage)) {
+        if let Some(cost) = self.prices.as_ref().and_then(|prices| prices.of(response.usage)) {
             response.usage = response.usage.with_cost(cost);
         }
         Ok(response)

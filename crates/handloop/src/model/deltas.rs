@@ -8,10 +8,20 @@ pub enum Delta<'a> {
     Text(&'a str),
     /// More reasoning.
     Reasoning(&'a str),
-    /// The model has begun a call to this tool.
-    Call(&'a str),
-    /// More of a call's arguments.
-    Arguments(&'a str),
+    /// The model has begun a call.
+    Calling {
+        /// A number that no other call of this response has.
+        index: u64,
+        /// The tool's name.
+        name: &'a str,
+    },
+    /// More of a call's arguments. Those of several calls can alternate.
+    Arguments {
+        /// The number with which the call began.
+        index: u64,
+        /// The next piece of JSON.
+        text: &'a str,
+    },
     /// The attempt failed and another follows: discard the deltas so far.
     Reset,
 }
@@ -30,7 +40,10 @@ impl<'a> Deltas<'a> {
 
     /// Sends a delta, unless it is an empty one.
     pub fn send(self, delta: Delta<'_>) {
-        let empty = matches!(delta, Delta::Text("") | Delta::Reasoning("") | Delta::Arguments(""));
+        let empty = matches!(
+            delta,
+            Delta::Text("") | Delta::Reasoning("") | Delta::Arguments { text: "", .. }
+        );
         if let Some(sink) = self.sink.filter(|_| !empty) {
             sink(delta);
         }

@@ -23,9 +23,9 @@ pub enum Finish {
     /// It wants the results of its calls.
     ToolCalls,
     /// It reached the token limit. Its last call, if any, does not run.
-    Length,
+    Truncated,
     /// It declined the request. Its calls do not run.
-    Refusal,
+    Refused,
     /// The provider's filter stopped it. Its calls do not run.
     ContentFilter,
     /// It wrote a call that the provider could not read. Its text is no answer.
@@ -70,6 +70,20 @@ impl Response {
             Finish::ToolCalls => Finish::Stop,
             other => other,
         };
+        self
+    }
+
+    /// Replaces its content and keeps the rest, for a model that wraps another.
+    #[must_use]
+    pub fn with_parts(self, parts: impl IntoIterator<Item = impl Into<Part>>) -> Self {
+        let finish = self.finish;
+        Self { message: Message::new(Role::Assistant, parts), ..self }.with_finish(finish)
+    }
+
+    /// Names the model that responded, for one that chooses among several.
+    #[must_use]
+    pub fn with_model(mut self, name: impl Into<String>) -> Self {
+        self.model = Some(name.into());
         self
     }
 

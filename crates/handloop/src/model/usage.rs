@@ -69,7 +69,7 @@ impl AddAssign for Usage {
 }
 
 /// What a million tokens cost, in any currency. See [`AnyModel::with_prices`](crate::AnyModel::with_prices).
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Prices {
     input: f64,
     output: f64,
@@ -90,7 +90,7 @@ impl Prices {
         self
     }
 
-    pub(super) fn of(self, usage: Usage) -> Option<f64> {
+    pub(super) fn of(&self, usage: Usage) -> Option<f64> {
         usage.total()?;
         let count = |tokens: Option<u64>| tokens.unwrap_or(0) as f64;
         let (read, written) = (count(usage.cached_input), count(usage.cache_write));

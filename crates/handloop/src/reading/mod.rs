@@ -44,7 +44,7 @@ pub(crate) fn read(response: Response, offer: &Offer<'_>) -> Reply {
     let runnable = reading.calls.len() - refusals.len();
     let mut calls = reading.calls.into_iter();
     let parts = reading.parts.into_iter().filter_map(|part| match part.content() {
-        Content::ToolCall(_) => Some(part.holding(Content::ToolCall(calls.next()?))),
+        Content::ToolCall(_) => Some(part.with_content(Content::ToolCall(calls.next()?))),
         _ => Some(part.into_owned()),
     });
     let input = || offer.machine.next_request(offer.rules).tokens;
@@ -56,7 +56,7 @@ pub(crate) fn read(response: Response, offer: &Offer<'_>) -> Reply {
         original: reading.changed.then(|| original.clone()),
         notice: reading.notice,
         answer: reading.answer,
-        replays: reading.replays,
+        duplicates: reading.duplicates,
         model: model.unwrap_or_else(|| offer.model.name().into()),
         output_share: offer.rules.output.share(offer.machine.window(offer.model), runnable),
         context_window: offer.model.context_window(),
@@ -88,7 +88,7 @@ struct Reading<'a> {
     calls: Vec<ToolCall>,
     notice: Option<Notice>,
     answer: Option<String>,
-    replays: u32,
+    duplicates: u32,
     changed: bool,
 }
 
@@ -112,7 +112,7 @@ struct Reader<'a> {
 }
 
 impl Reader<'_> {
-    /// Keeps the message's parts, but for replayed calls and what no model's message can hold.
+    /// Keeps the message's parts, but for duplicate calls and what no model's message can hold.
     fn native<'a>(&self, message: &'a Message) -> Reading<'a> {
         let mut reading = Reading::default();
         let mut seen = BTreeSet::new();
@@ -120,9 +120,9 @@ impl Reader<'_> {
             match part.content() {
                 Content::ToolResult(_) => continue,
                 Content::ToolCall(call) => {
-                    let id = call.provider_id().filter(|_| self.rules.drop_replays);
+                    let id = call.provider_id().filter(|_| self.rules.drop_duplicates);
                     if id.is_some_and(|id| !seen.insert((id, call.name(), call.arguments()))) {
-                        reading.replays += 1;
+                        reading.duplicates += 1;
                         continue;
                     }
                     reading.calls.push(ToolCall { origin: Origin::Native, ..call.clone() });
@@ -146,7 +146,7 @@ impl Reader<'_> {
         if self.rules.rescue {
             let mut found = markup::scan(&text, &self.rules.tools);
             // The prompt may have opened reasoning whose end was cut off, with a draft in it.
-            if self.finish == Finish::Length && found.ends_in_prose && !found.calls.is_empty() {
+            if self.finish == Finish::Truncated && found.ends_in_prose && !found.calls.is_empty() {
                 (found.calls, found.fault) = (Vec::new(), Some(lenient::Fault::CutOff));
             }
             let is_data =
@@ -166,7 +166,7 @@ impl Reader<'_> {
         if self.finish == Finish::BrokenCall {
             notify(NoticeKind::BrokenCall, wording::broken_call("the provider could not read it"));
         } else if prose.trim().is_empty() {
-            let cut_off = self.finish == Finish::Length;
+            let cut_off = self.finish == Finish::Truncated;
             let text = if cut_off { wording::ONLY_REASONING } else { wording::EMPTY_REPLY };
             notify(NoticeKind::EmptyReply, text.into());
             // Reasoning that the limit cut short was paid for, and its provider can go on from it.
@@ -218,7 +218,7 @@ impl Reader<'_> {
             if part.as_text().is_none() {
                 return true;
             }
-            let kept = prose.take().map(|prose| part.holding(Content::Text(prose.into())));
+            let kept = prose.take().map(|prose| part.with_content(Content::Text(prose.into())));
             kept.map(|kept| *part = Cow::Owned(kept)).is_some()
         });
         reading.parts.extend(reading.calls.iter().map(|call| Cow::Owned(call.clone().into())));
@@ -232,7 +232,7 @@ impl Reader<'_> {
         let (count, mut accepted, mut refusals) = (reading.calls.len(), 0, Vec::new());
         for (index, call) in reading.calls.iter_mut().enumerate() {
             let skipped = |text: &str| Err((Status::Skipped, text.into()));
-            let vetted = if matches!(self.finish, Finish::Refusal | Finish::ContentFilter) {
+            let vetted = if matches!(self.finish, Finish::Refused | Finish::ContentFilter) {
                 skipped(wording::DECLINED)
             } else if index >= self.rules.max_calls_per_step {
                 skipped(&wording::too_many_calls(self.rules.max_calls_per_step))
@@ -264,14 +264,14 @@ impl Reader<'_> {
         let tool = tool.ok_or_else(|| self.not_on_offer(call.name()))?;
         let (bytes, limit) = (call.arguments.len(), self.rules.max_argument_bytes);
         // At the token limit, even arguments that look whole may be the start of others.
-        let repaired = if is_last && self.finish == Finish::Length && call.origin == Origin::Native
-        {
-            Err(wording::cut_off(tool.name()))
-        } else if bytes > limit {
-            Err(wording::arguments_too_large(tool.name(), bytes, limit))
-        } else {
-            arguments::read(tool, call.arguments(), self.rules.repair)
-        };
+        let repaired =
+            if is_last && self.finish == Finish::Truncated && call.origin == Origin::Native {
+                Err(wording::cut_off(tool.name()))
+            } else if bytes > limit {
+                Err(wording::arguments_too_large(tool.name(), bytes, limit))
+            } else {
+                arguments::read(tool, call.arguments(), self.rules.repair)
+            };
         let repaired = repaired.map_err(|text| (Status::Failed, text))?;
         if repaired.is_some() || tool.name() != call.name() {
             call.name = tool.name().into();

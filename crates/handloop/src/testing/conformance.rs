@@ -1,7 +1,7 @@
 use serde_json::json;
 
 use super::ScriptedModel;
-use crate::{Append, Journal, Loop, Record, RunState, ToolOutput, tool_fn};
+use crate::{Append, Journal, JournalErrorKind, Loop, Run, RunState, ToolOutput, tool_fn};
 
 /// Checks that a store keeps the promises of [`Journal`].
 ///
@@ -11,12 +11,14 @@ use crate::{Append, Journal, Loop, Record, RunState, ToolOutput, tool_fn};
 /// # Panics
 /// If a promise is broken, saying which.
 pub async fn check_journal<J: Journal>(open: impl AsyncFn(&str) -> J) {
-    let records = sample().await;
+    let run = sample().await;
+    let records = run.records();
     let batch = |writer, from: usize, to: usize| Append {
         sequence: from as u64,
         writer,
         records: &records[from..to],
         state: RunState::Active,
+        run_id: run.id(),
     };
     let read = async |journal: &J, from| journal.read(from).await.expect("a read must succeed");
 
@@ -32,7 +34,13 @@ pub async fn check_journal<J: Journal>(open: impl AsyncFn(&str) -> J) {
         (batch("a", 1, 3), "an append that overlaps must conflict"),
         (batch("a", 3, 4), "an append that leaves a gap must conflict"),
     ] {
-        assert!(journal.append(wrong).await.is_err_and(|error| error.is_conflict()), "{rule}");
+        assert!(
+            journal
+                .append(wrong)
+                .await
+                .is_err_and(|error| error.kind() == JournalErrorKind::Conflict),
+            "{rule}"
+        );
     }
     assert_eq!(
         read(&journal, 0).await,
@@ -46,7 +54,7 @@ pub async fn check_journal<J: Journal>(open: impl AsyncFn(&str) -> J) {
     assert!(a.is_ok() != b.is_ok(), "of two writers at one position, exactly one must succeed");
     let overtaken = journal.append(batch("a", 0, 2)).await;
     let rule = "an append that is no longer the latest must conflict, even from its own writer";
-    assert!(overtaken.is_err_and(|error| error.is_conflict()), "{rule}");
+    assert!(overtaken.is_err_and(|error| error.kind() == JournalErrorKind::Conflict), "{rule}");
     drop(journal);
     assert_eq!(read(&open("second").await, 0).await, [], "journals must be separate");
 
@@ -61,19 +69,13 @@ pub async fn check_journal<J: Journal>(open: impl AsyncFn(&str) -> J) {
     assert_eq!(read(&journal, 999).await, [], "a read past the end must be empty");
 }
 
-/// A run's records, with the text and numbers that stores get wrong.
-async fn sample() -> Vec<Record> {
+/// A run with the text and numbers that stores get wrong.
+async fn sample() -> Run {
     let awkward = "nul \0, quotes '\"\\, \r\n, \u{2028}, \u{feff} and 😀";
     let output = ToolOutput::text(awkward)
         .with_data(json!({awkward: [u64::MAX, -1, 0.5, "x".repeat(1 << 20)]}));
     let tool = tool_fn("tool", "A tool.", move |()| std::future::ready(Ok(output.clone())));
     let agent =
         Loop::builder(ScriptedModel::new().call("tool", "{}").text(awkward)).tool(tool).build();
-    agent
-        .expect("the sample loop is valid")
-        .prompt(awkward)
-        .await
-        .expect("the sample runs")
-        .records()
-        .to_vec()
+    agent.expect("the sample loop is valid").prompt(awkward).await.expect("the sample runs")
 }

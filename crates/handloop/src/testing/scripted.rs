@@ -128,13 +128,13 @@ impl Model for ScriptedModel {
             })?
         };
         let Some(response) = next else { return std::future::pending().await };
-        for part in response.iter().flat_map(|response| response.message().parts()) {
+        for (part, index) in response.iter().flat_map(|it| it.message().parts()).zip(0..) {
             match part.content() {
                 Content::Text(text) => text.split_inclusive(' ').for_each(|word| deltas.text(word)),
                 Content::Reasoning(text) => deltas.send(Delta::Reasoning(text)),
                 Content::ToolCall(call) => {
-                    deltas.send(Delta::Call(call.name()));
-                    deltas.send(Delta::Arguments(call.arguments()));
+                    deltas.send(Delta::Calling { index, name: call.name() });
+                    deltas.send(Delta::Arguments { index, text: call.arguments() });
                 }
                 _ => {}
             }

@@ -8,13 +8,13 @@ use jsonschema::Validator;
 use serde_json::Value;
 
 use super::{
-    Context, Effect, Tool, ToolArgs, ToolDefinition, ToolError, ToolOptions, ToolOutput, problems,
-    schema,
+    CallContext, Effect, Tool, ToolArgs, ToolDefinition, ToolError, ToolOptions, ToolOutput,
+    args::Seal, problems, schema,
 };
 use crate::wording;
 
 type Execution = BoxFuture<'static, Result<ToolOutput, ToolError>>;
-type Execute = dyn Fn(Value, Context) -> serde_json::Result<Execution> + Send + Sync;
+type Execute = dyn Fn(Value, CallContext) -> serde_json::Result<Execution> + Send + Sync;
 
 /// Any tool behind one cloneable type, for mixed lists and for changes at run time.
 #[derive(Clone)]
@@ -37,6 +37,19 @@ pub struct AnyTool {
 /// let add = tool_fn("add", "Returns a + b.", async |Sum { a, b }| ToolOutput::json(a + b));
 /// ```
 ///
+/// Each call gets a clone of the closure, so state that it captures belongs in an `Arc`:
+///
+/// ```
+/// # use std::{collections::HashMap, sync::Arc};
+/// # use handloop::prelude::*;
+/// # #[derive(serde::Deserialize, JsonSchema)]
+/// # struct Item { name: String }
+/// let stock = Arc::new(HashMap::from([("pear".to_owned(), 12)]));
+/// let count = tool_fn("count", "Returns how many are in stock.", async move |Item { name }| {
+///     ToolOutput::json(stock.get(&name).or_tell("There is no such item.")?)
+/// });
+/// ```
+///
 /// For a tool that is known only at run time, take a `serde_json::Value` and give the
 /// [schema](AnyTool::with_schema).
 pub fn tool_fn<A, F, Fut>(
@@ -46,11 +59,11 @@ pub fn tool_fn<A, F, Fut>(
 ) -> AnyTool
 where
     A: ToolArgs,
-    F: Fn(A) -> Fut + Send + Sync + 'static,
+    F: FnOnce(A) -> Fut + Clone + Send + Sync + 'static,
     Fut: Future<Output = Result<ToolOutput, ToolError>> + Send + 'static,
 {
-    let definition = ToolDefinition::new(name, description, A::schema());
-    AnyTool::assemble(definition, ToolOptions::default(), execute)
+    let definition = ToolDefinition::new(name, description, A::schema(Seal));
+    AnyTool::assemble(definition, ToolOptions::default(), move |args| execute.clone()(args))
 }
 
 impl<T: Tool> From<T> for AnyTool {
@@ -66,7 +79,7 @@ impl<T: Tool> From<T> for AnyTool {
 
 impl AnyTool {
     /// Wraps a tool.
-    pub fn new(tool: impl Tool) -> Self {
+    pub fn new(tool: impl Into<Self>) -> Self {
         tool.into()
     }
 
@@ -79,7 +92,7 @@ impl AnyTool {
         Fut: Future<Output = Result<ToolOutput, ToolError>> + Send + 'static,
     {
         let execute = move |arguments, context| {
-            Ok(Box::pin(execute(A::extract(arguments, context)?)) as Execution)
+            Ok(Box::pin(execute(A::extract(arguments, context, Seal)?)) as Execution)
         };
         Self { definition, options, execute: Arc::new(execute), validator: Arc::default() }
     }
@@ -95,8 +108,8 @@ impl AnyTool {
     }
 
     /// Its effect and limits.
-    pub fn options(&self) -> ToolOptions {
-        self.options
+    pub fn options(&self) -> &ToolOptions {
+        &self.options
     }
 
     /// Renames it.
@@ -152,7 +165,7 @@ impl AnyTool {
     /// # Errors
     /// The tool's own, or one that lists all that is wrong with the arguments.
     pub async fn call(&self, arguments: Value) -> Result<ToolOutput, ToolError> {
-        self.call_with(arguments, Context::new()).await
+        self.call_with(arguments, CallContext::new()).await
     }
 
     /// Like [`call`](Self::call), with a context of your own.
@@ -162,7 +175,7 @@ impl AnyTool {
     pub async fn call_with(
         &self,
         arguments: Value,
-        context: Context,
+        context: CallContext,
     ) -> Result<ToolOutput, ToolError> {
         let refuse = |problems: &[String]| ToolError::new(wording::misfit(self.name(), problems));
         self.check(&arguments).map_err(|problems| refuse(&problems))?;

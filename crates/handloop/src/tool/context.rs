@@ -1,11 +1,11 @@
 use std::{any::Any, fmt, sync::Arc};
 
-use crate::{Message, event::Feed, output::DEFAULT_RESULT_BYTES, sync::Flag};
+use crate::{Message, feed::Feed, output::DEFAULT_RESULT_BYTES, sync::Flag, values::Values};
 
 /// What a tool can know about the call that it serves. Ask for it with
-/// [`WithContext`](crate::WithContext); in a test, make one with [`Context::new`].
+/// [`WithContext`](crate::WithContext); in a test, make one with [`CallContext::new`].
 #[derive(Clone)]
-pub struct Context {
+pub struct CallContext {
     pub(crate) site: Arc<CallSite>,
     pub(crate) values: Values,
     output_budget: usize,
@@ -23,22 +23,7 @@ pub(crate) struct CallSite {
     pub(crate) caller: Option<Box<dyn Any + Send + Sync>>,
 }
 
-/// The host's values, one of each type.
-#[derive(Clone, Debug, Default)]
-pub(crate) struct Values(Arc<[Arc<dyn Any + Send + Sync>]>);
-
-impl Values {
-    pub(crate) fn insert<T: Send + Sync + 'static>(&mut self, value: T) {
-        let others = self.0.iter().filter(|old| !old.is::<T>()).cloned();
-        self.0 = others.chain([Arc::new(value) as _]).collect();
-    }
-
-    pub(crate) fn get<T: 'static>(&self) -> Option<&T> {
-        self.0.iter().find_map(|value| value.downcast_ref())
-    }
-}
-
-impl Context {
+impl CallContext {
     /// A context outside any run, with a key of its own and the default output budget.
     pub fn new() -> Self {
         let site = CallSite {
@@ -53,7 +38,7 @@ impl Context {
         Self { site, values, output_budget, prompt: None }
     }
 
-    /// Adds a value for [`get`](Self::get) to find.
+    /// Adds a value for [`value`](Self::value) to find.
     #[must_use]
     pub fn with_value<T: Send + Sync + 'static>(mut self, value: T) -> Self {
         self.values.insert(value);
@@ -80,8 +65,8 @@ impl Context {
         self.prompt.as_ref()
     }
 
-    /// The value of this type that the host gave to [`Run::provide`](crate::Run::provide).
-    pub fn get<T: 'static>(&self) -> Option<&T> {
+    /// The value of this type that the host gave to [`Run::set_value`](crate::Run::set_value).
+    pub fn value<T: 'static>(&self) -> Option<&T> {
         self.values.get()
     }
 
@@ -125,15 +110,15 @@ impl Context {
     }
 }
 
-impl Default for Context {
+impl Default for CallContext {
     fn default() -> Self {
         Self::new()
     }
 }
 
-impl fmt::Debug for Context {
+impl fmt::Debug for CallContext {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let mut fields = f.debug_struct("Context");
+        let mut fields = f.debug_struct("CallContext");
         fields.field("idempotency_key", &self.idempotency_key()).finish_non_exhaustive()
     }
 }

@@ -1,8 +1,9 @@
 use std::{error::Error, fmt};
 
-use crate::wording;
-
-pub(crate) type BoxError = Box<dyn Error + Send + Sync>;
+use crate::{
+    cause::{BoxError, with_sources},
+    wording,
+};
 
 /// A tool's failure. The model reads its message and the run goes on, unless it is
 /// [fatal](Self::fatal).
@@ -63,7 +64,7 @@ impl fmt::Display for ToolError {
 impl<E: Into<Box<dyn Error + Send + Sync>>> From<E> for ToolError {
     fn from(error: E) -> Self {
         let cause = error.into();
-        let message = crate::error::with_sources(&*cause);
+        let message = with_sources(&*cause);
         Self { cause: Some(cause), ..Self::new(message) }
     }
 }

@@ -17,10 +17,9 @@ use serde_json::Value;
 
 pub use any::{AnyTool, tool_fn};
 pub use args::{ToolArgs, WithContext};
-pub use context::Context;
-pub(crate) use context::{CallSite, Values};
+pub use context::CallContext;
+pub(crate) use context::CallSite;
 pub use definition::ToolDefinition;
-pub(crate) use error::BoxError;
 pub use error::{OrTell, ToolError};
 pub use options::{Effect, ToolOptions};
 pub use output::ToolOutput;
@@ -29,7 +28,8 @@ pub(crate) use toolbox::Toolbox;
 /// Something that a model can ask to have done.
 ///
 /// The model knows a tool only by its name, description and schema, so all three are prompts.
-/// Doc comments on the fields of [`Args`](Self::Args) become the parameters' descriptions.
+/// Doc comments on the fields of [`Args`](Self::Args) become the parameters' descriptions. To wrap
+/// any other tool, hold it as an [`AnyTool`], take a `Value` and [call](AnyTool::call_with) it.
 ///
 /// ```
 /// use handloop::prelude::*;
@@ -68,7 +68,7 @@ pub(crate) use toolbox::Toolbox;
 pub trait Tool: Send + Sync + 'static {
     /// The arguments: a struct that derives `Deserialize` and `JsonSchema`, `()` for none, or
     /// `serde_json::Value` with a [`schema`](Self::schema) of your own. Wrap it in [`WithContext`]
-    /// to get the call's [`Context`] too.
+    /// to get the call's [`CallContext`] too.
     type Args: ToolArgs;
 
     /// Up to 64 letters, digits, `_` and `-`, starting with a letter or `_`.
@@ -80,7 +80,7 @@ pub trait Tool: Send + Sync + 'static {
     /// The JSON Schema that arguments must pass. By default it is derived from
     /// [`Args`](Self::Args) and closed to unknown fields.
     fn schema(&self) -> Value {
-        Self::Args::schema()
+        Self::Args::schema(args::Seal)
     }
 
     /// The tool's effect, timeout and output budget.

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 pub enum Effect {
     /// It changes nothing. Neighbouring reads in a step run concurrently.
     Read,
-    /// Running it twice with one [key](crate::Context::idempotency_key) is the same as once. It
+    /// Running it twice with one [key](crate::CallContext::idempotency_key) is the same as once. It
     /// runs alone, and again after a crash.
     Idempotent,
     /// It changes things. It runs alone, and never again unless the host says so.
@@ -18,7 +18,7 @@ pub enum Effect {
 }
 
 /// How the loop should run a tool. The default is a write, under the loop's own limits.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct ToolOptions {
     effect: Effect,
     /// The outer `None` leaves it to the loop.

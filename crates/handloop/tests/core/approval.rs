@@ -8,7 +8,7 @@ use handloop::{
 use crate::support::*;
 
 fn held(run: &Run) -> Vec<String> {
-    run.held().map(|(call, _)| call.id().into()).collect()
+    run.held().map(|held| held.id().into()).collect()
 }
 
 #[tokio::test]
@@ -60,7 +60,7 @@ async fn a_decision_is_bound_to_one_stored_call() {
 
 #[tokio::test]
 async fn a_denial_beats_asking_and_a_new_turn_closes_held_calls() {
-    let deny_b = |call: &handloop::BeforeTool<'_>| {
+    let deny_b = |call: &mut handloop::BeforeTool<'_>| {
         if call.name() == "b" { Permission::Deny("No.".into()) } else { Permission::Allow }
     };
     let model = ScriptedModel::new().response(calls(&["a", "b"]));
@@ -94,7 +94,7 @@ async fn after_a_dropped_future_a_write_waits_and_anything_else_runs_again_with_
         let outcome = agent.run(&mut run).await.unwrap();
         if effect == Effect::Write {
             assert_eq!(
-                (outcome.stop(), run.held().next().unwrap().1, log.entries().len()),
+                (outcome.stop(), run.held().next().unwrap().hold(), log.entries().len()),
                 (Stop::Paused, Hold::Interrupted, 1)
             );
             run.deny(&held(&run)[0], "Check first.").unwrap();

@@ -1,7 +1,8 @@
 use std::time::Duration;
 
 use handloop::{
-    Context, Event, Loop, Outcome, Run, Status, Stop, WithContext, testing::ScriptedModel, tool_fn,
+    CallContext, Event, Loop, Outcome, Run, Status, Stop, WithContext, testing::ScriptedModel,
+    tool_fn,
 };
 
 use crate::support::*;
@@ -43,7 +44,7 @@ async fn each_call_gets_a_real_an_interrupted_or_a_skipped_result() {
 #[tokio::test(flavor = "multi_thread", worker_threads = 2)]
 async fn a_tool_that_blocks_its_thread_cannot_hold_up_a_cancel() {
     let (release, released) = std::sync::mpsc::channel::<()>();
-    let released = std::sync::Mutex::new(released);
+    let released = std::sync::Arc::new(std::sync::Mutex::new(released));
     let block = tool_fn("block", "Blocks.", move |WithContext((), context): WithContext<()>| {
         context.progress("blocking");
         let _ = released.lock().unwrap().recv();
@@ -81,7 +82,7 @@ async fn a_cancel_holds_until_the_run_starts_but_not_into_a_new_turn() {
 
 #[tokio::test(start_paused = true)]
 async fn work_that_a_tool_began_learns_of_a_timeout() {
-    let (send, mut receive) = tokio::sync::mpsc::unbounded_channel::<Context>();
+    let (send, mut receive) = tokio::sync::mpsc::unbounded_channel::<CallContext>();
     let tool = tool_fn("t", "T.", move |WithContext((), context)| {
         send.send(context).unwrap();
         std::future::pending()

@@ -70,13 +70,13 @@ async fn the_parents_policy_reaches_every_level_and_a_pause_there_is_the_parents
     let mut run: Run = serde_json::from_str(&serde_json::to_string(&paused).unwrap()).unwrap();
     let held: Vec<_> = run.held().collect();
     assert_eq!(
-        (held.len(), held[0].0.name(), held[0].1, log.entries().len()),
+        (held.len(), held[0].call().name(), held[0].hold(), log.entries().len()),
         (2, "pay", Hold::Approval, 0)
     );
 
-    run.approve(held[0].0.id()).unwrap();
+    run.approve(held[0].id()).unwrap();
     assert_eq!(agent.run(&mut run).await.unwrap().stop(), Stop::Paused);
-    run.deny(held[1].0.id(), "Once is enough.").unwrap();
+    run.deny(held[1].id(), "Once is enough.").unwrap();
     assert_eq!(
         (agent.run(&mut run).await.unwrap().answer(), log.entries().len()),
         (Some("Done."), 1)
@@ -122,10 +122,10 @@ async fn any_tool_can_suspend_its_call() {
     });
     let agent = Loop::builder(ByStep(vec![calls(&["ask"])])).tool(ask).build().unwrap();
     let mut run = agent.prompt("Go.").await.unwrap();
-    let (call, hold) = run.held().next().unwrap();
-    run.supply(call.id(), "Blue.").unwrap();
+    let held = run.held().next().unwrap();
+    run.supply(held.id(), "Blue.").unwrap();
     agent.run(&mut run).await.unwrap();
-    assert_eq!((hold, results(&run)[0].text()), (Hold::Suspended, "Blue."));
+    assert_eq!((held.hold(), results(&run)[0].text()), (Hold::Suspended, "Blue."));
 }
 
 #[tokio::test]
@@ -163,7 +163,7 @@ async fn it_leaves_the_calls_after_it_their_part_of_the_budget() {
 async fn its_time_before_a_pause_counts() {
     let slow = Loop::builder(ByStep(vec![calls(&["wait"]), calls(&["pay"])]))
         .tools([never("wait"), never("pay")]);
-    let asks = |call: &handloop::BeforeTool<'_>| {
+    let asks = |call: &mut handloop::BeforeTool<'_>| {
         if call.name() == "pay" { Permission::Ask } else { Permission::Allow }
     };
     assert_eq!(finish(above(slow).before_tool(asks)).await.elapsed().as_secs(), 120);

@@ -35,8 +35,8 @@ async fn a_replayed_call_runs_once() {
     let model =
         || ScriptedModel::new().response(Response::new([call.clone(), call.clone()])).text("Done.");
     let run = finish(agent(&model())).await;
-    assert_eq!((results(&run).len(), run.replies().next().unwrap().replays()), (1, 1));
-    assert_eq!(results(&finish(agent(&model()).drop_replays(false)).await).len(), 2);
+    assert_eq!((results(&run).len(), run.replies().next().unwrap().duplicates()), (1, 1));
+    assert_eq!(results(&finish(agent(&model()).drop_duplicates(false)).await).len(), 2);
 }
 
 #[tokio::test]
@@ -113,10 +113,10 @@ async fn an_empty_result_says_so() {
 async fn a_cut_off_call_never_runs_whatever_the_finish_reason() {
     let cut = r#"{"command": "rm -r build"#;
     for (arguments, reason) in [
-        (cut, Finish::Length),
+        (cut, Finish::Truncated),
         (cut, Finish::ToolCalls),
-        ("{}", Finish::Length),
-        ("", Finish::Length),
+        ("{}", Finish::Truncated),
+        ("", Finish::Truncated),
     ] {
         let response =
             Response::new([ToolCall::new("echo", "{}"), ToolCall::new("echo", arguments)]);

@@ -9,8 +9,8 @@ use std::{
 };
 
 use handloop::{
-    Append, Effect, ErrorKind, FileJournal, Hold, Journal, JournalError, Loop, MemoryJournal,
-    Record, Run, Status, Stop, async_trait,
+    Append, Effect, ErrorKind, FileJournal, Hold, Journal, JournalError, JournalErrorKind, Loop,
+    MemoryJournal, Record, Run, Status, Stop, async_trait,
     testing::{ReplayModel, ScriptedModel, check_journal},
 };
 
@@ -50,9 +50,9 @@ pub async fn see_through(agent: &Loop, run: &mut Run) {
         run.push("Go.");
     }
     while agent.run(run).await.unwrap().stop() == Stop::Paused {
-        for (call, hold) in run.held() {
-            assert_eq!((call.name(), hold), ("write", Hold::Interrupted));
-            run.supply(call.id(), "checked").unwrap();
+        for held in run.held() {
+            assert_eq!((held.call().name(), held.hold()), ("write", Hold::Interrupted));
+            run.supply(held.id(), "checked").unwrap();
         }
     }
     assert_eq!(run.answer(), Some("Done."));
@@ -125,7 +125,11 @@ impl Journal for Flaky {
         if has_room || self.2 {
             self.0.append(append).await?;
         }
-        if has_room { Ok(()) } else { Err(JournalError::new("No space left on device")) }
+        if has_room {
+            Ok(())
+        } else {
+            Err(JournalError::new(JournalErrorKind::Other, "No space left on device"))
+        }
     }
 }
 
@@ -169,7 +173,7 @@ async fn stored_run(folder: &Path) -> (PathBuf, String) {
     let mut run = Run::open(FileJournal::open(&path).await.unwrap()).await.unwrap();
     run.push("Gö.");
     agent(&busy(1).text("Done.")).build().unwrap().run(&mut run).await.unwrap();
-    assert!(FileJournal::open(&path).await.unwrap_err().is_conflict());
+    assert!(FileJournal::open(&path).await.unwrap_err().kind() == JournalErrorKind::Conflict);
     (path.clone(), fs::read_to_string(path).unwrap())
 }
 

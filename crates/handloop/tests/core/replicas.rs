@@ -58,7 +58,7 @@ async fn the_state_follows_a_pause_and_its_decision() {
         agent(&model).tool(Log::default().tool("write")).ask_before_changes().build().unwrap();
     let mut run = agent.prompt("Go.").await.unwrap();
     assert_eq!(run.state(), RunState::Paused);
-    run.approve(run.held().next().unwrap().0.id()).unwrap();
+    run.approve(run.held().next().unwrap().id()).unwrap();
     assert_eq!(run.state(), RunState::Active);
     agent.run(&mut run).await.unwrap();
     assert_eq!(run.state(), RunState::Ended);

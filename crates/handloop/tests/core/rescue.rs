@@ -144,7 +144,7 @@ fn a_whole_call_before_a_cut_one_runs_and_the_model_hears_of_the_other() {
 #[test]
 fn a_call_in_text_that_was_cut_off_later_may_be_a_draft() {
     let draft = Response::text("Maybe <tool_call>ring_bell</tool_call> though I")
-        .with_finish(handloop::Finish::Length);
+        .with_finish(handloop::Finish::Truncated);
     let (ran, run) = Bench::kitchen().attempt(draft);
     assert_eq!((ran.len(), run.answer()), (0, Some("Done.")));
 }

@@ -60,7 +60,7 @@ impl Model for Dice {
             4..9 if *request.tool_choice() == ToolChoice::None => Response::text("An answer."),
             _ => Response::new((0..=self.below(3)).map(call)),
         };
-        let odd = [Finish::Length, Finish::Refusal, Finish::Unfinished, Finish::Other];
+        let odd = [Finish::Truncated, Finish::Refused, Finish::Unfinished, Finish::Other];
         Ok(if self.below(10) == 0 { response.with_finish(self.pick(&odd)) } else { response })
     }
 }
@@ -153,9 +153,7 @@ async fn turn(agent: &Loop, run: &mut Run, dice: &Dice) -> Stop {
         if let Some(outcome) = run.outcome() {
             return outcome.stop();
         }
-        for (id, hold) in
-            run.held().map(|(call, hold)| (call.id().to_owned(), hold)).collect::<Vec<_>>()
-        {
+        for (id, hold) in run.held().map(|it| (it.id().to_owned(), it.hold())).collect::<Vec<_>>() {
             match dice.below(3) {
                 0 if hold == Hold::Approval => run.approve(&id),
                 1 => run.supply(&id, "supplied"),

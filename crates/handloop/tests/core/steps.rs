@@ -103,8 +103,8 @@ async fn calls_beyond_the_limit_are_told_so() {
 #[tokio::test]
 async fn how_the_model_finished_shows_in_the_outcome() {
     for (finish_reason, expected, answer) in [
-        (Finish::Length, Stop::Truncated, Some("Words")),
-        (Finish::Refusal, Stop::Refused, None),
+        (Finish::Truncated, Stop::Truncated, Some("Words")),
+        (Finish::Refused, Stop::Refused, None),
         (Finish::ContentFilter, Stop::Refused, None),
         (Finish::Unfinished, Stop::Answered, Some("More")),
     ] {

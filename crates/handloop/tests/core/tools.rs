@@ -1,7 +1,7 @@
 use std::time::Duration;
 
 use handloop::{
-    Context, ErrorKind, Media, Response, Status, Stop, Value, WithContext, json, prelude::*,
+    CallContext, ErrorKind, Media, Response, Status, Stop, Value, WithContext, json, prelude::*,
     testing::ScriptedModel,
 };
 
@@ -181,18 +181,19 @@ async fn the_results_of_a_step_share_its_budget_and_a_small_window_shrinks_both(
 async fn a_context_has_the_hosts_values_and_a_key_for_each_call() {
     struct User(&'static str);
     let who = tool_fn("who", "Who.", async |WithContext((), context): WithContext<()>| {
-        Ok(format!("{} {}", context.get::<User>().or_fatal()?.0, context.idempotency_key()).into())
+        Ok(format!("{} {}", context.value::<User>().or_fatal()?.0, context.idempotency_key())
+            .into())
     });
     let model = ScriptedModel::new().response(calls(&["who", "who"])).text("Done.");
     let mut run = Run::new("Go.");
-    run.provide(User("bo"));
-    run.provide(User("ada"));
+    run.set_value(User("bo"));
+    run.set_value(User("ada"));
     Loop::builder(model).tool(who.clone()).build().unwrap().run(&mut run).await.unwrap();
 
     let results = results(&run);
     assert!(results[0].text().starts_with(&format!("ada {}", run.id())));
     assert_ne!(results[0].text(), results[1].text());
-    assert!(who.call_with(json!({}), Context::new().with_value(User("cy"))).await.is_ok());
+    assert!(who.call_with(json!({}), CallContext::new().with_value(User("cy"))).await.is_ok());
 }
 
 #[tokio::test(start_paused = true)]

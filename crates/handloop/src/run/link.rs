@@ -1,9 +1,8 @@
 //! A run's tie to its journal.
 
-use super::{Append, Journal, JournalError};
-use crate::{Error, ErrorKind, Record, Run, RunState};
+use crate::{Append, Error, ErrorKind, Journal, JournalError, Record, Run, RunState};
 
-pub(crate) struct Link {
+pub(super) struct Link {
     journal: Box<dyn Journal>,
     writer: String,
     saved: usize,
@@ -31,7 +30,7 @@ impl Run {
     /// If the journal is not empty, or cannot be written.
     pub async fn keep_in(&mut self, journal: impl Journal) -> Result<(), Error> {
         let mut link = Link::new(journal, 0);
-        link.save(self.records(), self.state()).await?;
+        link.save(&self.id, self.records(), self.state()).await?;
         self.link = Some(link);
         Ok(())
     }
@@ -46,7 +45,7 @@ impl Run {
         self.collect_mail();
         let state = self.link.is_some().then(|| self.state());
         match self.link.as_mut().zip(state) {
-            Some((link, state)) => Ok(link.save(&self.records, state).await?),
+            Some((link, state)) => Ok(link.save(&self.id, &self.records, state).await?),
             None => Ok(()),
         }
     }
@@ -82,11 +81,18 @@ impl Link {
         Self { journal: Box::new(journal), writer: crate::id::unique(), saved, unanswered: None }
     }
 
-    async fn save(&mut self, records: &[Record], state: RunState) -> Result<(), JournalError> {
+    async fn save(
+        &mut self,
+        run_id: &str,
+        records: &[Record],
+        state: RunState,
+    ) -> Result<(), JournalError> {
         while self.saved < records.len() {
             let (end, state) = *self.unanswered.get_or_insert((records.len(), state));
             let (sequence, records) = (self.saved as u64, &records[self.saved..end]);
-            self.journal.append(Append { sequence, writer: &self.writer, records, state }).await?;
+            self.journal
+                .append(Append { sequence, writer: &self.writer, records, state, run_id })
+                .await?;
             (self.saved, self.unanswered) = (end, None);
         }
         Ok(())

@@ -1,20 +1,23 @@
+mod decisions;
+mod link;
+
 use std::{fmt, sync::Arc, time::Duration};
 
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de::DeserializeOwned};
 
 use crate::{
-    Error, ErrorKind, Event, Events, Message, Outcome, Record, Reply, RunHandle, RunState, Scratch,
-    Stop, Usage,
-    event::Feed,
+    Error, ErrorKind, Event, Events, HeldCall, Message, Outcome, Record, Reply, RunHandle,
+    RunState, Scratch, Stop, Usage,
+    feed::Feed,
     handle::Mailbox,
-    journal::Link,
     machine::Machine,
     message::history,
     output,
     record::{VERSION, too_new},
     sync::lock,
-    tool::Values,
+    values::Values,
 };
+use link::Link;
 
 /// One conversation with an agent, over any number of user turns.
 ///
@@ -23,7 +26,7 @@ use crate::{
 pub struct Run {
     pub(crate) id: Arc<str>,
     pub(crate) records: Vec<Record>,
-    pub(crate) link: Option<Link>,
+    link: Option<Link>,
     pub(crate) machine: Machine,
     pub(crate) mailbox: Arc<Mailbox>,
     pub(crate) feed: Feed,
@@ -139,7 +142,7 @@ impl Run {
 
     /// Gives tools and hooks a value, such as the signed-in user, that they find by its type. It
     /// is not stored with the run, and no model sees it.
-    pub fn provide<T: Send + Sync + 'static>(&mut self, value: T) {
+    pub fn set_value<T: Send + Sync + 'static>(&mut self, value: T) {
         self.values.insert(value);
     }
 
@@ -279,7 +282,7 @@ impl Run {
             Record::Delivered { index } => {
                 Event::Delivered(self.machine.queue.get(*index)?.0.clone())
             }
-            Record::Held { call: id, hold, .. } => Event::CallHeld { call: call(id)?, hold: *hold },
+            Record::Held { call: id, hold, .. } => Event::CallHeld(HeldCall::new(call(id)?, *hold)),
             Record::Started { call: id, .. } => Event::CallStarted(call(id)?),
             Record::Finished { result, data, .. } => Event::CallFinished {
                 call: call(result.call_id())?,

@@ -1,7 +1,7 @@
 //! The host's say over calls that wait for it.
 
 use crate::{
-    Error, ErrorKind, Hold, Record, Run, Status, ToolCall, ToolOutput, ToolResult,
+    Error, ErrorKind, HeldCall, Hold, Record, Run, Status, ToolCall, ToolOutput, ToolResult,
     output::{self, Share},
     wording,
 };
@@ -9,7 +9,7 @@ use crate::{
 impl Run {
     /// The calls that wait for the host, those of sub-agents included. [Approve](Self::approve),
     /// [deny](Self::deny) or [supply](Self::supply) each, then run again.
-    pub fn held(&self) -> impl Iterator<Item = (ToolCall, Hold)> + use<> {
+    pub fn held(&self) -> impl Iterator<Item = HeldCall> + use<> {
         self.machine.held().into_iter()
     }
 
@@ -56,10 +56,10 @@ impl Run {
     ) -> Result<(), Error> {
         let not_held =
             || Error::new(ErrorKind::Decision, format!("no call with the id {id:?} is held"));
-        let (mut call, hold) =
-            self.held().find(|(call, _)| call.id() == id).ok_or_else(not_held)?;
+        let HeldCall { call, hold, .. } =
+            self.held().find(|it| it.id == id).ok_or_else(not_held)?;
         let mut path: Vec<_> = id.split('/').collect();
-        call.id = path.pop().unwrap_or_default().into();
+        path.pop();
         let mut step = self.machine.step.as_ref();
         for outer in &path {
             step = step.and_then(|step| step.child(outer)?.0.step.as_ref());

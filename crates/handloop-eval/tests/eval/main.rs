@@ -1,0 +1,10 @@
+//! Experiments, statistics, the lint and the report, as a user meets them.
+
+mod experiment;
+mod grading;
+mod lint;
+mod report;
+mod sample;
+mod statistics;
+mod stored;
+mod support;

@@ -1,0 +1,62 @@
+use handloop::{Run, RunState};
+use handloop_postgres::Postgres;
+
+use crate::support::*;
+
+async fn refusal(url: &str) -> String {
+    Postgres::connect(url).await.unwrap_err().to_string()
+}
+
+#[tokio::test]
+#[ignore = "needs PostgreSQL: .ci/cluster"]
+async fn tls_checks_the_servers_certificate() {
+    let url = database("").await + "?sslmode=verify-full";
+    assert!(refusal(&url).await.contains("certificate"));
+    let authority = std::env::var("HANDLOOP_TEST_POSTGRES_CA").unwrap();
+    let store = Postgres::connect(format!("{url}&sslrootcert={authority}")).await.unwrap();
+    prompted(&store, "secret").await;
+    assert_eq!(store.list(RunState::Active, "", 1).await.unwrap().len(), 1);
+}
+
+#[tokio::test]
+#[ignore = "needs PostgreSQL: .ci/cluster"]
+async fn a_refusal_names_its_cause_and_no_password() {
+    let closed = std::net::TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap();
+    for (url, cause) in [
+        (server().replace("dummy", "hunter2") + "/postgres", "password authentication failed"),
+        (server() + "/absent", "\"absent\" does not exist"),
+        (format!("postgres://me:hunter2@{closed}/db"), "refused"),
+        (format!("mysql://me:hunter2@{closed}/db"), "postgres://"),
+    ] {
+        let message = refusal(&url).await;
+        assert!(message.contains(cause) && !message.contains("hunter2"), "{message}");
+    }
+}
+
+#[tokio::test]
+#[ignore = "needs PostgreSQL: .ci/cluster"]
+async fn replicas_migrate_together_and_a_newer_version_is_refused() {
+    let url = database("").await;
+    futures::future::try_join_all((0..8).map(|_| Postgres::connect(&url))).await.unwrap();
+
+    let role = format!("user_{}", Run::default().id());
+    let grant = "grant select, insert, update, delete on all tables in schema public";
+    execute(&url, &format!("create role {role} login password 'dummy'; {grant} to {role}")).await;
+    prompted(&Postgres::connect(url.replace("handloop:", &format!("{role}:"))).await.unwrap(), "a")
+        .await;
+
+    execute(&url, "insert into handloop_migrations values (99)").await;
+    assert!(refusal(&url).await.contains("version 99"));
+}
+
+#[tokio::test]
+#[ignore = "needs PostgreSQL: .ci/cluster"]
+async fn the_first_releases_tables_open() {
+    let url = database("").await;
+    execute(&url, include_str!("../golden/v1.sql")).await;
+    let store = Postgres::connect(url).await.unwrap();
+    assert_eq!(store.list(RunState::Active, "", 9).await.unwrap()[0].name, "old");
+    let mut run = Run::open(store.journal("old")).await.unwrap();
+    assert_eq!(run.messages()[0].text(), "Go.\0");
+    assert_eq!(writer(1).0.build().unwrap().run(&mut run).await.unwrap().answer(), Some("Done."));
+}

@@ -1,0 +1,41 @@
+//! Steps [handloop] runs on [Temporal](https://temporal.io) workers, so that they outlive any of them.
+//!
+//! Its one design decision is that Temporal holds no transcript. A workflow has a run's name and what
+//! the client has sent it; each step is an activity that takes the run from a shared
+//! [`Journal`](handloop::Journal) and calls [`Loop::step`](handloop::Loop::step). The journal's
+//! rules are what make a retry safe, so the same tools and hooks behave as they do in one process.
+//!
+//! ```no_run
+//! use handloop_postgres::Postgres;
+//! use handloop_temporal::{Client, Worker};
+//!
+//! # async fn example(agent: handloop::Loop) -> Result<(), Box<dyn std::error::Error>> {
+//! let store = Postgres::connect("postgres://app@db/app").await?;
+//! let client = Client::connect("http://127.0.0.1:7233", "agents", move |name| store.journal(name)).await?;
+//!
+//! // In each worker's process:
+//! Worker::new(&client, agent).run_until(std::future::pending()).await?;
+//!
+//! // Anywhere:
+//! client.start("ticket-4411", "Refund order 4411.").await?;
+//! println!("{:?}", client.wait("ticket-4411").await?.answer());
+//! # Ok(()) }
+//! ```
+
+mod cache;
+mod client;
+mod command;
+mod error;
+mod lease;
+mod step;
+mod worker;
+mod workflow;
+
+#[cfg(test)]
+mod replay_tests;
+
+pub use client::Client;
+pub use error::{Error, ErrorKind};
+/// The SDK's client, for [`Client::new`].
+pub use temporalio_client;
+pub use worker::Worker;

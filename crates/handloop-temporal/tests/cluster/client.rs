@@ -1,0 +1,150 @@
+use handloop::{Run, RunState, Status, Stop};
+use handloop_temporal::ErrorKind;
+
+use crate::{
+    agent::agent,
+    fleet::{record, with_fleet},
+};
+
+fn statuses(run: &Run) -> Vec<Status> {
+    run.messages().iter().flat_map(|it| it.results()).map(|it| it.status()).collect()
+}
+
+#[tokio::test(flavor = "multi_thread")]
+#[ignore = "needs PostgreSQL and Temporal: .ci/cluster"]
+async fn a_script_gives_the_same_conversation_as_in_process() {
+    with_fleet("client::a_script_gives_the_same_conversation_as_in_process", async |fleet| {
+        let (script, client) = ("read guarded nonesuch guarded guarded write", &fleet.client);
+        let agent = agent(&fleet.ledger);
+        let mut local = agent.prompt(script).await.unwrap();
+        let _workers = [fleet.worker(), fleet.worker()];
+        let id = fleet.start(script).await;
+
+        for decision in 0..3 {
+            let (call, _) = fleet.held(&id).await;
+            local.handle().steer(format!("hint{decision}"));
+            client.steer(&id, format!("hint{decision}")).await.unwrap();
+            let decided = match decision {
+                0 => (local.approve(&call), client.approve(&id, &call).await),
+                1 => (local.deny(&call, "No."), client.deny(&id, &call, "No.").await),
+                _ => (local.supply(&call, "Mine."), client.supply(&id, &call, "Mine.").await),
+            };
+            assert!(matches!(decided, (Ok(()), Ok(()))));
+            agent.run(&mut local).await.unwrap();
+        }
+        assert_eq!(fleet.answer(&id).await, "Done. hint0 hint1 hint2");
+
+        local.push("more");
+        agent.run(&mut local).await.unwrap();
+        client.follow_up(&id, "more").await.unwrap();
+        let remote = client.wait(&id).await.unwrap();
+        assert_eq!((remote.messages(), remote.outcome()), (local.messages(), local.outcome()));
+    })
+    .await;
+}
+
+#[tokio::test(flavor = "multi_thread")]
+#[ignore = "needs PostgreSQL and Temporal: .ci/cluster"]
+async fn every_command_can_reach_one_workflow() {
+    with_fleet("client::every_command_can_reach_one_workflow", async |fleet| {
+        let (_worker, client) = (fleet.worker(), &fleet.client);
+        let id = fleet.start("guarded guarded guarded hang read").await;
+        client.deny(&id, &fleet.held(&id).await.0, "No.").await.unwrap();
+        client.supply(&id, &fleet.held(&id).await.0, "Mine.").await.unwrap();
+        client.approve(&id, &fleet.held(&id).await.0).await.unwrap();
+        fleet.ledger.until("wrote ", 2).await;
+        client.steer(&id, "one").await.unwrap();
+        client.cancel(&id).await.unwrap();
+        client.follow_up(&id, "two").await.unwrap();
+
+        let run = client.wait(&id).await.unwrap();
+        assert_eq!(run.answer(), Some("Done. one two"));
+        let expected = [Status::Denied, Status::Ok, Status::Ok, Status::Interrupted, Status::Ok];
+        assert_eq!(statuses(&run), expected);
+        record("v1-every-command.json", &fleet.history(&id, "").await);
+    })
+    .await;
+}
+
+#[tokio::test(flavor = "multi_thread")]
+#[ignore = "needs PostgreSQL and Temporal: .ci/cluster"]
+async fn a_cancel_ends_a_run_that_is_unstarted_asking_or_paused() {
+    with_fleet("client::a_cancel_ends_a_run_that_is_unstarted_asking_or_paused", async |fleet| {
+        let client = &fleet.client;
+        let cancelled = async |id: &str| {
+            let run = client.wait(id).await.unwrap();
+            assert_eq!(run.outcome().unwrap().stop(), Stop::Cancelled);
+            statuses(&run)
+        };
+        let unstarted = fleet.start("write").await;
+        client.cancel(&unstarted).await.unwrap();
+        let _worker = fleet.worker();
+        assert_eq!(cancelled(&unstarted).await, []);
+
+        let asking = fleet.start("stall").await;
+        fleet.ledger.until("asked", 1).await;
+        client.cancel(&asking).await.unwrap();
+        assert_eq!(cancelled(&asking).await, []);
+
+        // This one through Temporal's own cancel, as from its web page.
+        let paused = fleet.start("guarded").await;
+        fleet.held(&paused).await;
+        let workflow = fleet.workflow_id(&paused);
+        let workflow =
+            fleet.sdk().await.get_workflow_handle::<temporalio_client::UntypedWorkflow>(workflow);
+        workflow.cancel(Default::default()).await.unwrap();
+        assert_eq!(cancelled(&paused).await, [Status::Skipped]);
+
+        client.resume(&unstarted).await.unwrap();
+        assert_eq!(fleet.answer(&unstarted).await, "Done.");
+    })
+    .await;
+}
+
+#[tokio::test(flavor = "multi_thread")]
+#[ignore = "needs PostgreSQL and Temporal: .ci/cluster"]
+async fn temporal_does_not_retry_a_model_and_the_host_can() {
+    with_fleet("client::temporal_does_not_retry_a_model_and_the_host_can", async |fleet| {
+        let _worker = fleet.worker();
+        let id = fleet.start("read fail").await;
+        let error = fleet.client.wait(&id).await.unwrap_err();
+        assert!(
+            error.kind() == ErrorKind::Failed && error.to_string().contains("too busy"),
+            "{error}"
+        );
+        assert_eq!(fleet.ledger.lines("asked").len(), 1);
+
+        fleet.ledger.note("go");
+        fleet.client.resume(&id).await.unwrap();
+        assert_eq!(fleet.answer(&id).await, "Done.");
+    })
+    .await;
+}
+
+#[tokio::test(flavor = "multi_thread")]
+#[ignore = "needs PostgreSQL and Temporal: .ci/cluster"]
+async fn mistakes_are_refused_and_large_messages_get_through() {
+    with_fleet("client::mistakes_are_refused_and_large_messages_get_through", async |fleet| {
+        let client = &fleet.client;
+        let id = fleet.start("read").await;
+        client.start(&id, "read").await.unwrap();
+        assert_eq!(client.get(&id).await.unwrap().state(), RunState::Active);
+        for (refused, kind) in [
+            (client.start(&id, "write").await, ErrorKind::Exists),
+            (client.steer("nonesuch", "Hello?").await, ErrorKind::NotFound),
+            (client.wait("nonesuch").await.map(drop), ErrorKind::NotFound),
+            (client.approve(&id, "c00000001").await, ErrorKind::Decision),
+            (client.steer(&id, "x".repeat(1 << 20)).await, ErrorKind::TooLarge),
+        ] {
+            assert_eq!(refused.unwrap_err().kind(), kind);
+        }
+
+        // Together they are more than one payload can hold.
+        for number in 1..=4 {
+            client.steer(&id, format!("{number}{}", "x".repeat(700_000))).await.unwrap();
+        }
+        let _worker = fleet.worker();
+        assert_eq!(fleet.answer(&id).await, "Done. 1 2 3 4");
+    })
+    .await;
+}

@@ -1,0 +1,116 @@
+//! Carries a run's events to its watchers.
+
+use std::{
+    collections::VecDeque,
+    pin::{Pin, pin},
+    sync::{Arc, Mutex, Weak},
+    task::{Context, Poll, Waker},
+};
+
+use futures::Stream;
+
+use crate::{Event, sync::lock};
+
+/// Progress is the one event that a tool can send without limit, so a slow watcher's is dropped.
+const MAX_PROGRESS_BACKLOG: usize = 1 << 20;
+
+/// A run's [`Event`]s, as a `Stream`. It ends when the loop next stops, pauses or fails, or when
+/// the run is dropped. See [`Run::events`](crate::Run::events).
+#[derive(Debug)]
+pub struct Events(Arc<Mutex<Queue>>);
+
+#[derive(Debug, Default)]
+struct Queue {
+    events: VecDeque<Event>,
+    backlog: usize,
+    waker: Option<Waker>,
+    is_closed: bool,
+}
+
+impl Events {
+    /// Waits for the next event. This is `StreamExt::next` without the import, and is cancel safe.
+    pub async fn next(&mut self) -> Option<Event> {
+        std::future::poll_fn(|cx| Pin::new(&mut *self).poll_next(cx)).await
+    }
+}
+
+impl Stream for Events {
+    type Item = Event;
+
+    fn poll_next(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Option<Event>> {
+        let queue = &mut *lock(&self.0);
+        if let Some(event) = queue.events.pop_front() {
+            queue.backlog -= event.backlog();
+            return Poll::Ready(Some(event));
+        }
+        if queue.is_closed {
+            return Poll::Ready(None);
+        }
+        queue.waker.get_or_insert_with(|| cx.waker().clone()).clone_from(cx.waker());
+        Poll::Pending
+    }
+}
+
+/// The sending end of all of a run's [`Events`].
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Feed(Arc<Mutex<Vec<Weak<Mutex<Queue>>>>>);
+
+impl Feed {
+    pub(crate) fn subscribe(&self) -> Events {
+        let queue = Arc::default();
+        lock(&self.0).push(Arc::downgrade(&queue));
+        Events(queue)
+    }
+
+    pub(crate) fn is_watched(&self) -> bool {
+        !lock(&self.0).is_empty()
+    }
+
+    /// Makes the event once for each watcher, so it costs nothing without one.
+    pub(crate) fn send(&self, make: impl Fn() -> Event) {
+        self.each(|queue| {
+            queue.push(make());
+            queue.wake();
+        });
+    }
+
+    /// For events that come in bursts. Waking a watcher for each can cost a system call, ten times
+    /// the event itself, so it is woken once this thread has done its other work.
+    pub(crate) fn send_unhurried(&self, make: impl Fn() -> Event) {
+        self.each(|queue| {
+            queue.push(make());
+            if let Some(waker) = &queue.waker {
+                let _ = pin!(tokio::task::yield_now()).poll(&mut Context::from_waker(waker));
+            }
+        });
+    }
+
+    pub(crate) fn progress(&self, call_id: &str, text: &str) {
+        self.send(|| Event::Progress { call_id: call_id.into(), text: text.into() });
+    }
+
+    pub(crate) fn close(&self) {
+        for queue in std::mem::take(&mut *lock(&self.0)).iter().filter_map(Weak::upgrade) {
+            let queue = &mut *lock(&queue);
+            queue.is_closed = true;
+            queue.wake();
+        }
+    }
+
+    fn each(&self, visit: impl Fn(&mut Queue)) {
+        lock(&self.0).retain(|queue| queue.upgrade().map(|it| visit(&mut lock(&it))).is_some());
+    }
+}
+
+impl Queue {
+    fn push(&mut self, event: Event) {
+        if event.backlog() == 0 || self.backlog <= MAX_PROGRESS_BACKLOG {
+            self.backlog += event.backlog();
+            self.events.push_back(event);
+        }
+    }
+
+    fn wake(&mut self) {
+        self.waker.take().into_iter().for_each(Waker::wake);
+    }
+}

@@ -1,0 +1,45 @@
+use serde::{Deserialize, Serialize};
+
+use crate::ToolCall;
+
+/// A call that waits for the host. See [`Run::held`](crate::Run::held).
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+pub struct HeldCall {
+    pub(crate) id: String,
+    pub(crate) call: ToolCall,
+    pub(crate) hold: Hold,
+}
+
+impl HeldCall {
+    pub(crate) fn new(call: ToolCall, hold: Hold) -> Self {
+        Self { id: call.id().into(), call, hold }
+    }
+
+    /// The id by which to decide it. For a sub-agent's call this is a path, and not the call's own id.
+    pub fn id(&self) -> &str {
+        &self.id
+    }
+
+    /// The call, with the name and arguments that would run.
+    pub fn call(&self) -> &ToolCall {
+        &self.call
+    }
+
+    /// What it waits for.
+    pub fn hold(&self) -> Hold {
+        self.hold
+    }
+}
+
+/// Why a call waits for the host.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Hold {
+    /// A hook asked for approval. The call has not run.
+    Approval,
+    /// It is a write that started and never reported back. Approving runs it **again**.
+    Interrupted,
+    /// Its tool [suspended](crate::CallContext::suspend) it. Approving runs the tool again.
+    Suspended,
+}

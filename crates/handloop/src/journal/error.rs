@@ -1,0 +1,49 @@
+use crate::{Error, ErrorKind};
+
+/// Why a [`Journal`](crate::Journal) could not be opened, read or extended.
+#[derive(Clone, Debug, thiserror::Error)]
+#[error("{message}")]
+pub struct JournalError {
+    kind: JournalErrorKind,
+    message: String,
+}
+
+/// The kinds of [`JournalError`] that call for different handling.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum JournalErrorKind {
+    /// Another writer has the run.
+    Conflict,
+    /// What is stored is damaged, or from a newer release. Trying again will not help.
+    Unreadable,
+    /// Anything else, such as a full disk or a lost connection.
+    Other,
+}
+
+impl JournalError {
+    /// An error whose message names the cause.
+    pub fn new(kind: JournalErrorKind, message: impl Into<String>) -> Self {
+        Self { kind, message: message.into() }
+    }
+
+    /// The refusal of an append that does not come straight after the last record.
+    pub fn conflict() -> Self {
+        Self::new(JournalErrorKind::Conflict, "another process has taken over this run")
+    }
+
+    /// What kind of failure it was.
+    pub fn kind(&self) -> JournalErrorKind {
+        self.kind
+    }
+}
+
+impl From<JournalError> for Error {
+    fn from(error: JournalError) -> Self {
+        let kind = match error.kind {
+            JournalErrorKind::Conflict => ErrorKind::Conflict,
+            JournalErrorKind::Unreadable => ErrorKind::History,
+            JournalErrorKind::Other => ErrorKind::Journal,
+        };
+        Self::new(kind, error.message)
+    }
+}

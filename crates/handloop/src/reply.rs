@@ -1,0 +1,83 @@
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+use crate::{Finish, Message, Notice, ToolResult, Usage, json::is_zero, output::Share};
+
+/// A model's response as the loop read it. There is one for each step.
+// What must not run is part of this record, not a later one, so that no crash can separate them.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Reply {
+    pub(crate) message: Message,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) original: Option<Message>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(crate) refusals: Vec<ToolResult>,
+    /// What the model must be told about this reply.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) notice: Option<Notice>,
+    /// The answer, where that is not simply the message's text.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) answer: Option<String>,
+    #[serde(default, skip_serializing_if = "is_zero")]
+    pub(crate) duplicates: u32,
+    #[serde(default, skip_serializing_if = "is_zero")]
+    pub(crate) fallbacks: u32,
+    pub(crate) finish: Finish,
+    pub(crate) model: String,
+    pub(crate) usage: Usage,
+    pub(crate) context_tokens: u64,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) context_window: Option<u64>,
+    pub(crate) output_share: Share,
+    pub(crate) took_us: u64,
+    pub(crate) at_us: u64,
+}
+
+impl Reply {
+    /// The message as it stands in the history, with its calls repaired or rescued. An empty
+    /// reply has no parts and is not in the history, unless the token limit cut its reasoning short.
+    pub fn message(&self) -> &Message {
+        &self.message
+    }
+
+    /// The message as the model wrote it, if the loop changed more than its calls' ids.
+    pub fn original(&self) -> Option<&Message> {
+        self.original.as_ref()
+    }
+
+    /// Why the model stopped writing.
+    pub fn finish(&self) -> Finish {
+        self.finish
+    }
+
+    /// The name of the model that responded. Empty if unknown.
+    pub fn model(&self) -> &str {
+        &self.model
+    }
+
+    /// What the step cost.
+    pub fn usage(&self) -> Usage {
+        self.usage
+    }
+
+    /// The size of the request and reply together: the provider's count, or else an estimate.
+    pub fn context_tokens(&self) -> u64 {
+        self.context_tokens
+    }
+
+    /// How long the model took.
+    pub fn duration(&self) -> Duration {
+        Duration::from_micros(self.took_us)
+    }
+
+    /// How many calls were dropped for repeating another's id, name and arguments.
+    pub fn duplicates(&self) -> u32 {
+        self.duplicates
+    }
+
+    /// How many models of a [`Fallback`](crate::Fallback) failed before this one responded.
+    pub fn fallbacks(&self) -> u32 {
+        self.fallbacks
+    }
+}

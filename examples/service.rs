@@ -1,0 +1,169 @@
+//! An HTTP service that streams a run's events, cancels it when the client leaves, and resumes it.
+//!
+//!     cargo run --release --features service --example service -- --root examples/sample
+//!     curl -N 127.0.0.1:3000/runs/first -d "Which port does the station use?"
+//!     curl -N 127.0.0.1:3000/runs/first -X POST    # resumes, after a disconnect or a restart
+//!
+//! It has no users or permissions, so it listens only on loopback.
+
+use std::{convert::Infallible, net::Ipv4Addr, path::PathBuf, sync::Arc};
+
+use axum::{
+    Router,
+    extract::{Path, State},
+    http::StatusCode,
+    response::{IntoResponse, Sse, sse},
+    routing::post,
+};
+use clap::Parser;
+use futures::stream;
+use handloop::{FileJournal, JournalErrorKind, Loop, Run, Value, json};
+use handloop_examples::{ModelFlags, note};
+use handloop_fs::Workspace;
+use tokio::{net::TcpListener, sync::mpsc};
+
+#[derive(Parser)]
+struct Arguments {
+    /// The port on 127.0.0.1
+    #[arg(long, default_value = "3000")]
+    port: u16,
+
+    /// The folder that the tools can reach
+    #[arg(long, value_name = "DIR", default_value = ".")]
+    root: PathBuf,
+
+    /// The folder for the runs' journals
+    #[arg(long, value_name = "DIR", default_value = "target/runs")]
+    journals: PathBuf,
+
+    #[command(flatten)]
+    model: ModelFlags,
+}
+
+struct Service {
+    agent: Loop,
+    journals: PathBuf,
+}
+
+type Refusal = (StatusCode, String);
+
+#[tokio::main]
+async fn main() -> anyhow::Result<()> {
+    let Arguments { port, root, journals, model } = Arguments::parse();
+    tokio::fs::create_dir_all(&journals).await?;
+    let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, port)).await?;
+    let agent = Loop::builder(model.load().await?)
+        .settings(model.settings())
+        .instructions("You answer questions about the files of a project. Search them first.")
+        .tools(Workspace::builder(root).hide_path(&journals).open()?.reading_tools())
+        .build()?;
+
+    let service = Arc::new(Service { agent, journals });
+    let routes = Router::new().route("/runs/{name}", post(turn)).with_state(service);
+    note(format!("Listening on http://{}", listener.local_addr()?));
+    Ok(axum::serve(listener, routes).await?)
+}
+
+/// A prompt begins the run or its next turn. Without one, the run goes on where it was.
+async fn turn(
+    State(service): State<Arc<Service>>,
+    Path(name): Path<String>,
+    prompt: String,
+) -> Result<impl IntoResponse, Refusal> {
+    let resumes = prompt.trim().is_empty();
+    let mut run = service.open(&name, resumes).await?;
+    if resumes {
+        run.reopen()
+    } else {
+        run.push(prompt)
+    }
+
+    // axum drops a response whose client has left. The run is a task of its own, so that it can
+    // then end in good order rather than be dropped too.
+    let (client, mut sent) = mpsc::channel(16);
+    tokio::spawn(drive(service.agent.clone(), run, client));
+    Ok(Sse::new(stream::poll_fn(move |cx| {
+        sent.poll_recv(cx).map(|it| it.map(Ok::<_, Infallible>))
+    })))
+}
+
+async fn drive(agent: Loop, mut run: Run, client: mpsc::Sender<sse::Event>) {
+    let send = async |data: Value| client.send(sse::Event::default().data(data.to_string())).await;
+    let (mut events, handle) = (run.events(), run.handle());
+    let forward = async {
+        while let Some(event) = events.next().await {
+            let _ = send(json!(event)).await;
+        }
+    };
+    let cancel = async {
+        tokio::select! {
+            () = forward => {}
+            () = client.closed() => handle.cancel(),
+        }
+    };
+    let (result, ()) = tokio::join!(agent.run(&mut run), cancel);
+    // This unlocks the journal, before the client learns that it may send again.
+    drop(run);
+    if let Err(error) = result {
+        let _ = send(json!({"type": "error", "data": internal(error).1})).await;
+    }
+}
+
+impl Service {
+    async fn open(&self, name: &str, must_exist: bool) -> Result<Run, Refusal> {
+        if name.len() > 64 || !name.chars().all(|c| c.is_ascii_alphanumeric() || c == '-') {
+            let rule = "A run's name is up to 64 letters, digits and hyphens.\n";
+            return Err((StatusCode::BAD_REQUEST, rule.into()));
+        }
+        let path = self.journals.join(name).with_extension("jsonl");
+        if must_exist && !tokio::fs::metadata(&path).await.is_ok_and(|it| it.len() > 0) {
+            return Err((StatusCode::NOT_FOUND, "There is no such run. Send a prompt.\n".into()));
+        }
+        let journal = FileJournal::open(path).await.map_err(|error| match error.kind() {
+            JournalErrorKind::Conflict => (StatusCode::CONFLICT, "The run is under way.\n".into()),
+            _ => internal(error),
+        })?;
+        Run::open(journal).await.map_err(internal)
+    }
+}
+
+/// The cause can name paths and addresses, so it goes to the log and not to the client.
+fn internal(error: impl Into<anyhow::Error>) -> Refusal {
+    note(format!("{:#}", error.into()));
+    (StatusCode::INTERNAL_SERVER_ERROR, "The run failed. The service's log says why.\n".into())
+}
+
+#[cfg(test)]
+mod tests {
+    use futures::StreamExt;
+    use handloop::{Stop, testing::ScriptedModel};
+
+    use super::*;
+
+    #[tokio::test]
+    async fn a_run_whose_client_left_is_cancelled_and_can_be_resumed() {
+        let (folder, model) =
+            (tempfile::tempdir().unwrap(), ScriptedModel::new().hang().text("Hi."));
+        let agent = Loop::builder(model).build().unwrap();
+        let service = Arc::new(Service { agent, journals: folder.path().into() });
+        let post = async |name: &str, prompt: &str| {
+            turn(State(service.clone()), Path(name.into()), prompt.into()).await.into_response()
+        };
+        assert_eq!(post("../a", "Hello").await.status(), StatusCode::BAD_REQUEST);
+        assert_eq!(post("a", "").await.status(), StatusCode::NOT_FOUND);
+
+        let mut body = post("a", "Hello").await.into_body().into_data_stream();
+        body.next().await.unwrap().unwrap();
+        assert_eq!(post("a", "").await.status(), StatusCode::CONFLICT);
+        drop(body);
+        let stop = loop {
+            if let Ok(run) = service.open("a", true).await {
+                break run.outcome().unwrap().stop();
+            }
+        };
+        assert_eq!(stop, Stop::Cancelled);
+
+        let body = axum::body::to_bytes(post("a", "").await.into_body(), 1 << 20).await.unwrap();
+        assert!(str::from_utf8(&body).unwrap().contains(r#""answer":"Hi.""#));
+    }
+}
