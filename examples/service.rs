@@ -17,7 +17,7 @@ use axum::{
 };
 use clap::Parser;
 use futures::stream;
-use handloop::{FileJournal, JournalErrorKind, Loop, Run, Value, json};
+use handloop::{FileJournal, JournalErrorKind, Loop, Run, json};
 use handloop_examples::{ModelFlags, note};
 use handloop_fs::Workspace;
 use tokio::{net::TcpListener, sync::mpsc};
@@ -88,11 +88,10 @@ async fn turn(
 }
 
 async fn drive(agent: Loop, mut run: Run, client: mpsc::Sender<sse::Event>) {
-    let send = async |data: Value| client.send(sse::Event::default().data(data.to_string())).await;
     let (mut events, handle) = (run.events(), run.handle());
     let forward = async {
         while let Some(event) = events.next().await {
-            let _ = send(json!(event)).await;
+            let _ = client.send(sse::Event::default().data(json!(event).to_string())).await;
         }
     };
     let cancel = async {
@@ -105,7 +104,7 @@ async fn drive(agent: Loop, mut run: Run, client: mpsc::Sender<sse::Event>) {
     // This unlocks the journal, before the client learns that it may send again.
     drop(run);
     if let Err(error) = result {
-        let _ = send(json!({"type": "error", "data": internal(error).1})).await;
+        note(format!("{error:?}"));
     }
 }
 
@@ -130,7 +129,10 @@ impl Service {
 /// The cause can name paths and addresses, so it goes to the log and not to the client.
 fn internal(error: impl Into<anyhow::Error>) -> Refusal {
     note(format!("{:#}", error.into()));
-    (StatusCode::INTERNAL_SERVER_ERROR, "The run failed. The service's log says why.\n".into())
+    (
+        StatusCode::INTERNAL_SERVER_ERROR,
+        "The run cannot be opened. The service's log says why.\n".into(),
+    )
 }
 
 #[cfg(test)]

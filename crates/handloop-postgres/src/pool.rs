@@ -69,6 +69,8 @@ impl Pool {
         loop {
             match self.attempt(&work).await {
                 Err(why) if is_passing(&why) && started.elapsed() < self.patience => {
+                    // What befell one connection has often befallen the others.
+                    self.idle().clear();
                     sleep(wait).await
                 }
                 done => return done.map_err(failed),

@@ -149,9 +149,10 @@ impl ProviderBuilder {
             extra_fields: self.extra_fields,
         };
         let info = ModelInfo::new(preset.vendor.unwrap_or(preset.name), model);
-        let header_values = self.headers.iter().filter_map(|(_, value)| value.rsplit(' ').next());
+        let header_values =
+            self.headers.iter().filter_map(|(_, value)| value.split_whitespace().next_back());
         Ok(Provider(Arc::new(Inner {
-            secrets: header_values.chain(address.secrets()).map(Into::into).collect(),
+            secrets: header_values.map(Into::into).chain(address.secrets()).collect(),
             info: self.context_window.into_iter().fold(info, ModelInfo::with_context_window),
             transport: Transport::new(address, &self.network, self.limits).map_err(invalid)?,
             retries: self.retries,

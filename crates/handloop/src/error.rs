@@ -1,5 +1,7 @@
 use std::{error::Error as StdError, fmt};
 
+use serde::Serialize;
+
 use crate::{
     ModelError, Run,
     cause::{BoxError, with_sources},
@@ -20,7 +22,8 @@ struct Inner {
 }
 
 /// The kinds of [`Error`].
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize)]
+#[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum ErrorKind {
     /// The loop is set up wrongly, or a hook asked for something impossible.

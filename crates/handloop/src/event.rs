@@ -5,7 +5,7 @@ use std::sync::Arc;
 use serde::Serialize;
 use serde_json::Value;
 
-use crate::{Delta, HeldCall, Message, Notice, Outcome, Reply, ToolCall, ToolResult};
+use crate::{Delta, ErrorKind, HeldCall, Message, Notice, Outcome, Reply, ToolCall, ToolResult};
 
 /// Something that is happening in a run. It serialises as `{"type": …, "data": …}`, a form that
 /// later releases only add to. Events hold reasoning and tools' whole results, so choose which to
@@ -87,8 +87,14 @@ pub enum Event {
         /// What happened.
         event: Box<Event>,
     },
-    /// The loop stopped or paused. This is the last event, unless an error comes first.
+    /// The loop stopped or paused. The last event is this or [`Failed`](Self::Failed).
     Stopped(Outcome),
+    /// The loop returned an error. Its message can hold secrets, so only the loop's caller has that.
+    #[non_exhaustive]
+    Failed {
+        /// The error's kind.
+        kind: ErrorKind,
+    },
 }
 
 impl Event {

@@ -1,7 +1,7 @@
 //! From the pattern that a model wrote to a matcher.
 
 use grep_regex::{RegexMatcher, RegexMatcherBuilder};
-use unicode_normalization::UnicodeNormalization;
+use unicode_normalization::{UnicodeNormalization, is_nfc};
 
 use crate::{page::Page, words::words};
 
@@ -11,20 +11,26 @@ pub(super) fn matcher(pattern: &str, page: &mut Page) -> Option<RegexMatcher> {
     builder.multi_line(true).crlf(true).line_terminator(Some(b'\n')).size_limit(10 << 20);
     // The builder puts a group around the pattern, which would let `a)(b` through.
     let is_regex = regex_syntax::ast::parse::Parser::new().parse(pattern).is_ok();
-    builder.build(&either_form(pattern)).ok().filter(|_| is_regex).or_else(|| {
-        page.add(match pattern.contains('\n') {
-            true => "A pattern cannot match across lines. Search for one of its lines.",
-            false => "The pattern is not a valid regex, so it was searched as plain text.",
-        });
-        builder
-            .fixed_strings(true)
-            .build_many(&[
-                pattern.nfc().collect::<String>(),
-                pattern.nfd().collect(),
-                pattern.into(),
-            ])
-            .ok()
-    })
+    // Some letters are in neither form as they were written.
+    let forms = [either_form(pattern), pattern.into()];
+    builder
+        .build_many(&forms[..if is_nfc(pattern) { 1 } else { 2 }])
+        .ok()
+        .filter(|_| is_regex)
+        .or_else(|| {
+            page.add(match pattern.contains('\n') {
+                true => "A pattern cannot match across lines. Search for one of its lines.",
+                false => "The pattern is not a valid regex, so it was searched as plain text.",
+            });
+            builder
+                .fixed_strings(true)
+                .build_many(&[
+                    pattern.nfc().collect::<String>(),
+                    pattern.nfd().collect(),
+                    pattern.into(),
+                ])
+                .ok()
+        })
 }
 
 /// For a pattern of plain words, a matcher that also takes them in other letter case and with other

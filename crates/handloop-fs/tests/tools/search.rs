@@ -158,3 +158,9 @@ async fn in_a_large_tree_the_closest_lines_come_from_the_likeliest_files() {
     let text = project.search("model_name").await;
     assert_mentions(&text, &["deep.py:1:", "names.py:1:", "only in the likeliest 33 files"]);
 }
+
+#[tokio::test]
+async fn text_that_is_in_neither_normal_form_is_found_as_written() {
+    let project = Project::new(&[("f", "10 k\u{2126}")]);
+    assert_eq!(project.search("k\u{2126}").await, "f:1: 10 k\u{2126}");
+}

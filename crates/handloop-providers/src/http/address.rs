@@ -67,14 +67,18 @@ impl Address {
     }
 
     /// What a server could quote back in an error.
-    pub(crate) fn secrets(&self) -> impl Iterator<Item = &str> {
-        let keys = self
-            .uri
-            .query()
-            .unwrap_or_default()
-            .split('&')
-            .filter_map(|it| it.strip_prefix("key="));
-        keys.chain(self.user.as_ref().and_then(|user| Some(user.split_once(':')?.1)))
+    pub(crate) fn secrets(&self) -> impl Iterator<Item = String> {
+        let is_secret = |name: &str| {
+            ["key", "token", "code", "secret", "sig"]
+                .iter()
+                .any(|it| name.to_lowercase().contains(it))
+        };
+        let query =
+            self.uri.query().unwrap_or_default().split('&').filter_map(|it| it.split_once('='));
+        let keys = query.filter(move |(name, _)| is_secret(name)).map(|(_, value)| value);
+        let password =
+            self.user.as_deref().map(|user| user.split_once(':').map_or(user, |it| it.1));
+        keys.chain(password).map(Into::into).chain(self.credentials())
     }
 
     /// Where a redirect leads, fit to be shown.

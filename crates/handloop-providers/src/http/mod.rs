@@ -19,7 +19,7 @@ use std::{
 use bytes::Bytes;
 use handloop::{Deltas, ModelError, ModelErrorKind as Kind, Response};
 use hyper::{HeaderMap, body::Incoming, http::response::Parts};
-use tokio::time::timeout;
+use tokio::{task::coop::unconstrained, time::timeout};
 
 use crate::{failure, protocol::Decoder};
 pub(crate) use address::Address;
@@ -81,7 +81,8 @@ impl Transport {
         deltas: Deltas<'_>,
     ) -> Result<Response, Failed> {
         let mut watchdog = Watchdog::new(self.limits.silence);
-        let mut connection = match self.pool.take() {
+        // A task that has had its share of I/O would not see that a connection is closed.
+        let mut connection = match unconstrained(async { self.pool.take() }).await {
             Some(connection) => connection,
             None => watchdog.wait(Box::pin(self.connect())).await.map_err(|it| self.late(it))??,
         };
@@ -104,7 +105,10 @@ impl Transport {
                 // Trying again will not make it trusted.
                 return ModelError::new(Kind::Other, format!("cannot trust {address}: {causes}"));
             }
-            let advice = "check the base URL and that the server is running";
+            let advice = match self.route.has_proxy() {
+                true => "check the proxy, and the base URL",
+                false => "check the base URL and that the server is running",
+            };
             ModelError::new(
                 Kind::Network,
                 format!("cannot connect to {address}: {causes}; {advice}"),

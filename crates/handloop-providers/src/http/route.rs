@@ -12,6 +12,7 @@ use hyper_util::client::{
     legacy::connect::{HttpConnector, proxy::Tunnel},
     proxy::matcher::{Intercept, Matcher},
 };
+use tokio::time::timeout;
 use tower_service::Service;
 
 use super::{Address, body::Chunks, tls::Tls};
@@ -45,7 +46,10 @@ impl Network {
         // No error quotes the proxy's address, which can hold a password.
         let proxy = match &self.proxy {
             Some(proxy) => {
-                let proxy = Matcher::builder().all(proxy.trim()).build().intercept(&server);
+                // All but the last `@` are part of the password.
+                let proxy =
+                    proxy.trim().replacen('@', "%40", proxy.matches('@').count().saturating_sub(1));
+                let proxy = Matcher::builder().all(proxy).build().intercept(&server);
                 Some(proxy.ok_or("the proxy's address is not a URL")?)
             }
             None if address.is_loopback() => None,
@@ -60,14 +64,28 @@ impl Network {
         let mut tcp = HttpConnector::new();
         tcp.enforce_http(false);
         tcp.set_nodelay(true);
+        // This one is shared out among a name's addresses.
         tcp.set_connect_timeout(Some(CONNECT_TIMEOUT));
         tcp.set_keepalive(Some(KEEPALIVE));
+        tcp.set_keepalive_interval(Some(KEEPALIVE));
+        tcp.set_keepalive_retries(Some(3));
+        #[cfg(target_os = "linux")]
+        tcp.set_tcp_user_timeout(Some(KEEPALIVE * 4));
         Ok(Route { server, proxy, tcp, tls })
     }
 }
 
 impl Route {
     pub(super) async fn open(&self) -> Result<Box<dyn Stream>, BoxError> {
+        let opened = timeout(CONNECT_TIMEOUT, self.reach()).await;
+        opened.map_err(|_| format!("no answer in {CONNECT_TIMEOUT:?}"))?
+    }
+
+    pub(super) fn has_proxy(&self) -> bool {
+        self.proxy.is_some()
+    }
+
+    async fn reach(&self) -> Result<Box<dyn Stream>, BoxError> {
         let straight = self.tls.over(self.tcp.clone());
         match &self.proxy {
             None => connect(straight, &self.server).await,

@@ -159,11 +159,11 @@ async fn a_reply_ends_at_its_marker_even_if_the_connection_stays_open() {
 async fn no_secret_shows_in_debug_text_or_errors() {
     let server = Server::start([failure(
         401,
-        &format!("Bad {KEY}, or bad header-secret, or bad url-secret"),
+        &format!("Bad {KEY}, or bad header-secret, or bad url-secret, or bad query-secret"),
     )])
     .await;
-    let url = server.url.replace("://", "://me:url-secret@");
-    let builder = server.builder(CHAT).base_url(url).header("x-token", "Bearer header-secret");
+    let url = server.url.replace("://", "://me:url-secret@") + "?api-key=query-secret";
+    let builder = server.builder(CHAT).base_url(url).header("x-token", "Bearer header-secret ");
     let mut shown = format!("{builder:?}");
     let model = builder.build().unwrap();
     shown +=
@@ -204,14 +204,14 @@ async fn a_proxy_gets_the_request() {
 #[tokio::test]
 async fn a_proxy_gets_its_password_and_no_key_for_https() {
     let proxy = Server::start([failure(407, "who")]).await;
-    let address = proxy.url.trim_end_matches("/v1").replace("://", "://me:pw@");
+    let address = proxy.url.trim_end_matches("/v1").replace("://", "://me:p@w@");
     for (scheme, start) in
         [("http", "POST http://127.0.0.1:9/v1/"), ("https", "CONNECT 127.0.0.1:9 ")]
     {
         let builder = proxy.builder(CHAT).base_url(format!("{scheme}://127.0.0.1:9/v1"));
         ask(&builder.proxy(&address).retries(0).build().unwrap()).await.unwrap_err();
         let head = proxy.seen().pop().unwrap().head;
-        assert_mentions(&head, &[start, "Basic bWU6cHc="]);
+        assert_mentions(&head, &[start, "Basic bWU6cEB3"]);
         assert_eq!(head.contains(KEY), scheme == "http");
     }
     assert_mentions(

@@ -104,7 +104,7 @@ impl Loop {
         let unpriced = run.machine.last_reply.as_ref().is_some_and(|it| it.usage.cost().is_none());
         if unpriced && self.config.rules.budget.cost.is_some() {
             let message = "the run has a cost budget, but a response came without a cost: \
-                           the model needs `AnyModel::with_prices`, and must report its usage";
+                           it had no usage, or the model has no `AnyModel::with_prices`";
             return Err(Error::new(ErrorKind::Config, message));
         }
         Ok(())

@@ -117,12 +117,13 @@ impl Loop {
             let saved = run.save().await;
             result = result.and_then(|outcome| saved.map(|()| outcome));
         }
-        if let Ok(Some(outcome)) = &result {
-            run.feed.send(|| Event::Stopped(outcome.clone()));
-        }
-        if !matches!(result, Ok(None)) {
-            run.feed.close();
-        }
+        let last = match &result {
+            Ok(None) => return result,
+            Ok(Some(outcome)) => Event::Stopped(outcome.clone()),
+            Err(error) => Event::Failed { kind: error.kind() },
+        };
+        run.feed.send(|| last.clone());
+        run.feed.close();
         result
     }
 

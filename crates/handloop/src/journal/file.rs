@@ -42,9 +42,10 @@ impl FileJournal {
         let state = blocking(&path, |path| {
             let mut file = create(path)?;
             file.try_lock().map_err(|why| match why {
-                TryLockError::WouldBlock => {
-                    io::Error::new(io::ErrorKind::WouldBlock, "another process is using it")
-                }
+                TryLockError::WouldBlock => io::Error::new(
+                    io::ErrorKind::WouldBlock,
+                    "it is open elsewhere, in this process or another",
+                ),
                 TryLockError::Error(why) => why,
             })?;
             let (records, bytes) = load(&mut file)?;

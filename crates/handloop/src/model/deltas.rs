@@ -27,6 +27,8 @@ pub enum Delta<'a> {
 }
 
 /// Where a [`Model`](crate::Model) sends its [`Delta`]s. The default discards them.
+///
+/// A run's watchers get them when the model's task next yields, so compute or block on another thread.
 #[derive(Clone, Copy, Default)]
 pub struct Deltas<'a> {
     sink: Option<&'a (dyn Fn(Delta<'_>) + Sync)>,

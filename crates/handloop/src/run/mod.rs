@@ -186,8 +186,10 @@ impl Run {
     /// If there is no answer, saying why, or if it is not a `T`.
     pub fn answer_as<T: DeserializeOwned>(&self) -> Result<T, Error> {
         let Some(answer) = self.answer() else {
-            let unfinished =
-                self.held().next().map_or("it has not ended".into(), |_| Stop::Paused.to_string());
+            let paused = |held: HeldCall| {
+                format!("it is paused until `{}` is decided; see `Run::held`", held.call().name())
+            };
+            let unfinished = self.held().next().map_or("it has not ended".into(), paused);
             let why = self.outcome().map_or(unfinished, |outcome| outcome.stop.to_string());
             return Err(Error::new(ErrorKind::Answer, format!("the run has no answer: {why}")));
         };

@@ -23,7 +23,8 @@ async fn the_feed_ends_on_an_error_and_when_the_run_is_dropped() {
     let mut run = Run::new("Go.");
     let events = run.events();
     agent(&ScriptedModel::new()).build().unwrap().run(&mut run).await.unwrap_err();
-    assert_eq!(events.count().await, 1);
+    let last = serde_json::to_value(events.collect::<Vec<_>>().await.pop()).unwrap();
+    assert_eq!(last, handloop::json!({"type": "failed", "data": {"kind": "model"}}));
     let events = run.events();
     drop(run);
     assert_eq!(events.count().await, 0);
