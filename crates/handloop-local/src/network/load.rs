@@ -12,7 +12,7 @@ use std::{
 
 use candle_core::{
     Device,
-    quantized::{QMatMul, QTensor, gguf_file::Content},
+    quantized::{QTensor, gguf_file::Content},
 };
 
 use super::{Layer, Matrix, Network, Shape, attention::LANES};
@@ -88,15 +88,6 @@ impl Shape {
                     .into())
             }
         }
-    }
-}
-
-impl Matrix {
-    fn new(weights: Arc<QTensor>, inputs: usize) -> Result<Self> {
-        let matrix = Self { weights: QMatMul::from_arc(weights)?, inputs };
-        // candle repacks weights for the CPU on their first use, which is better done on all threads now.
-        matrix.apply(&vec![0.0; inputs])?;
-        Ok(matrix)
     }
 }
 

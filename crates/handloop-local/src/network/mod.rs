@@ -1,21 +1,22 @@
-//! The Llama architecture. candle multiplies the quantised matrices; the rest is plain slices.
+//! The Llama architecture. The matrices are quantised; the rest is plain slices.
 //!
 //! candle's own Llama keeps one cache inside the weights, in 32-bit floats. This one has caches
 //! that can be shared, cut back and kept in a quarter of that memory.
 
 mod attention;
+#[cfg(target_arch = "x86_64")]
+mod avx2;
 mod load;
 mod math;
+mod matrix;
 
 use std::sync::Arc;
 
-use candle_core::{
-    Device, Module, Tensor,
-    quantized::{QMatMul, QTensor},
-};
+use candle_core::{Device, Tensor, quantized::QTensor};
 
 use crate::Result;
 use attention::Head;
+use matrix::Matrix;
 
 /// How many tokens are read together. More is no faster, and would put off a cancel.
 const BATCH: usize = 64;
@@ -54,19 +55,6 @@ struct Layer {
     gate: Matrix,
     up: Matrix,
     down: Matrix,
-}
-
-struct Matrix {
-    weights: QMatMul,
-    inputs: usize,
-}
-
-impl Matrix {
-    /// Multiplies each row of `rows`.
-    fn apply(&self, rows: &[f32]) -> Result<Vec<f32>> {
-        let rows = Tensor::from_slice(rows, (rows.len() / self.inputs, self.inputs), &Device::Cpu)?;
-        Ok(self.weights.forward(&rows)?.flatten_all()?.to_vec1()?)
-    }
 }
 
 /// The keys and values of the tokens that the network has read.
