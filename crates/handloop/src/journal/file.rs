@@ -7,7 +7,7 @@ use std::{
 
 use async_trait::async_trait;
 
-use super::{Append, Journal, JournalError, JournalErrorKind, Tip, lines};
+use super::{Append, Journal, JournalError, JournalErrorKind, Tip, encoding::Encoding, lines};
 use crate::{Error, Record, Run, sync::lock};
 
 /// A [`Journal`] in a JSON Lines file, one record a line.
@@ -24,11 +24,17 @@ pub struct FileJournal {
 struct State {
     file: File,
     tip: Tip,
-    /// The bytes of the whole records.
-    end: u64,
-    ends_mid_line: bool,
+    end: End,
     /// What opening read, kept for the read that nearly always follows.
     unread: Option<Vec<Record>>,
+}
+
+/// Where the whole records end, and how to go on from there.
+#[derive(Debug)]
+struct End {
+    offset: u64,
+    is_mid_line: bool,
+    encoding: Encoding,
 }
 
 impl FileJournal {
@@ -48,10 +54,9 @@ impl FileJournal {
                 ),
                 TryLockError::Error(why) => why,
             })?;
-            let (records, bytes) = load(&mut file)?;
+            let (records, end) = load(&mut file)?;
             let tip = Tip { length: records.len() as u64, latest: None };
-            let ends_mid_line = !records.is_empty() && !bytes.ends_with(b"\n");
-            Ok(State { file, tip, end: bytes.len() as u64, ends_mid_line, unread: Some(records) })
+            Ok(State { file, tip, end, unread: Some(records) })
         });
         Ok(Self { state: Arc::new(Mutex::new(state.await?)), path })
     }
@@ -85,7 +90,7 @@ impl Journal for FileJournal {
             let state = &mut *lock(&state);
             let admitted = state.tip.admits(&writer, sequence);
             if matches!(admitted, Ok(true)) {
-                state.write(&records).inspect_err(|_| _ = state.file.set_len(state.end))?;
+                state.write(&records).inspect_err(|_| _ = state.file.set_len(state.end.offset))?;
                 state.tip.advance(&writer, records.len());
             }
             Ok(admitted.map(drop))
@@ -96,18 +101,20 @@ impl Journal for FileJournal {
 
 impl State {
     fn write(&mut self, records: &[Record]) -> io::Result<()> {
-        let mut bytes = Vec::from_iter(self.ends_mid_line.then_some(b'\n'));
+        let mut bytes = Vec::from_iter(self.end.is_mid_line.then_some(b'\n'));
         for record in records {
             serde_json::to_writer(&mut bytes, record)?;
             bytes.push(b'\n');
         }
-        if self.file.metadata()?.len() != self.end {
-            self.file.set_len(self.end)?;
+        let bytes = self.end.encoding.encode(&bytes);
+        if self.file.metadata()?.len() != self.end.offset {
+            self.file.set_len(self.end.offset)?;
         }
-        self.file.seek(SeekFrom::Start(self.end))?;
+        self.file.seek(SeekFrom::Start(self.end.offset))?;
         self.file.write_all(&bytes)?;
         self.file.sync_data()?;
-        (self.end, self.ends_mid_line, self.unread) = (self.end + bytes.len() as u64, false, None);
+        self.end.offset += bytes.len() as u64;
+        (self.end.is_mid_line, self.unread) = (false, None);
         Ok(())
     }
 }
@@ -138,15 +145,17 @@ fn create(path: &Path) -> io::Result<File> {
     Ok(file)
 }
 
-/// The records, and the bytes that they take.
-fn load(file: &mut File) -> io::Result<(Vec<Record>, Vec<u8>)> {
+fn load(file: &mut File) -> io::Result<(Vec<Record>, End)> {
     let mut bytes = Vec::new();
     file.rewind()?;
     file.read_to_end(&mut bytes)?;
+    let encoding = Encoding::of(&bytes);
+    let text = encoding.decode(&bytes);
     let (records, used) =
-        lines::parse(&bytes).map_err(|why| io::Error::new(io::ErrorKind::InvalidData, why))?;
-    bytes.truncate(used);
-    Ok((records, bytes))
+        lines::parse(&text).map_err(|why| io::Error::new(io::ErrorKind::InvalidData, why))?;
+    let whole = &text[..used];
+    let is_mid_line = !records.is_empty() && !whole.ends_with(b"\n");
+    Ok((records, End { offset: encoding.encode(whole).len() as u64, is_mid_line, encoding }))
 }
 
 async fn blocking<T: Send + 'static>(

@@ -8,9 +8,6 @@ const FIRST: &[u8] = br#"{"created":"#;
 
 /// The records, and how many bytes they take. What follows those is a torn last line.
 pub(super) fn parse(bytes: &[u8]) -> Result<(Vec<Record>, usize), String> {
-    if bytes.starts_with(b"\xff\xfe") || bytes.starts_with(b"\xfe\xff") {
-        return Err("it is in UTF-16; save it as UTF-8".into());
-    }
     let text = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes);
     let (mut records, mut numbers, mut used) = (Vec::new(), Vec::new(), bytes.len() - text.len());
     for (line, number) in text.split_inclusive(|byte| *byte == b'\n').zip(1_usize..) {

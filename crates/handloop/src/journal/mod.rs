@@ -1,5 +1,6 @@
 //! Keeping a run's records where they outlive the process.
 
+mod encoding;
 mod error;
 mod file;
 mod lines;

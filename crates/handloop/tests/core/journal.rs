@@ -178,6 +178,28 @@ async fn stored_run(folder: &Path) -> (PathBuf, String) {
 }
 
 #[tokio::test]
+async fn a_file_saved_as_utf16_goes_on_as_that_even_if_it_is_torn() {
+    let folder = tempfile::tempdir().unwrap();
+    let (path, text) = stored_run(folder.path()).await;
+    let stored = FileJournal::load(&path).await.unwrap();
+    for unit in [u16::to_le_bytes, u16::to_be_bytes] {
+        let encode = |text: &str| text.encode_utf16().flat_map(unit).collect::<Vec<_>>();
+        let whole = encode(&format!("\u{feff}{}", text.replace('\n', "\r\n")));
+        let tail = encode(r#"{"prompted":"🦀"#);
+        for torn in 0..=tail.len() {
+            fs::write(&path, [&whole, &tail[..torn]].concat()).unwrap();
+            let mut run = Run::open(FileJournal::open(&path).await.unwrap()).await.unwrap();
+            assert_eq!(run.records(), stored.records());
+            run.push("Möre 🦀.");
+            run.save().await.unwrap();
+            let added = serde_json::to_string(run.records().last().unwrap()).unwrap() + "\n";
+            assert_eq!(fs::read(&path).unwrap(), [whole.clone(), encode(&added)].concat());
+            assert_eq!(FileJournal::load(&path).await.unwrap().records(), run.records());
+        }
+    }
+}
+
+#[tokio::test]
 async fn a_file_cut_at_any_byte_or_saved_by_an_editor_opens_and_goes_on() {
     let folder = tempfile::tempdir().unwrap();
     let (path, text) = stored_run(folder.path()).await;
