@@ -57,6 +57,7 @@ async fn paths_and_links_that_stay_inside_work_and_cycles_are_not_followed() {
     }
     assert_mentions(&project.read("self").await.unwrap_err(), &["cannot be opened"]);
     assert_eq!(project.list().await.lines().count(), 5);
+    assert_eq!(project.list().await.matches("(symlink)").count(), 4);
 }
 
 #[tokio::test]
@@ -87,6 +88,7 @@ async fn the_host_can_hide_more_or_less() {
         ..project
     };
     project.put("run[1].jsonl", "SECRET");
+    assert_refused(&project, "private").await;
     assert_refused(&project, "private/a").await;
     assert_refused(&project, "run[1].jsonl").await;
     assert_eq!(project.read(".env").await.unwrap(), "1: open");
@@ -99,7 +101,8 @@ async fn the_host_can_hide_more_or_less() {
 #[tokio::test]
 async fn a_named_pipe_is_refused_or_skipped_without_waiting() {
     let project = Project::new(&[]);
-    for name in ["pipe", ".gitignore"] {
+    project.put("../.git/HEAD", "");
+    for name in ["pipe", ".gitignore", "../.gitignore"] {
         assert!(
             std::process::Command::new("mkfifo")
                 .arg(project.path(name))
@@ -108,9 +111,24 @@ async fn a_named_pipe_is_refused_or_skipped_without_waiting() {
                 .success()
         );
     }
+    let project = Project { workspace: Workspace::open(project.path("")).unwrap(), ..project };
     assert_mentions(&project.read("pipe").await.unwrap_err(), &["not a regular file"]);
     assert_mentions(&project.search("x").await, &["2 special files"]);
     let named =
         project.call("search_files", json!({"pattern": "x", "path": "pipe"})).await.unwrap();
     assert_mentions(&named, &["special file"]);
+}
+
+#[tokio::test]
+async fn a_hidden_name_is_refused_whatever_is_behind_it_and_is_never_offered() {
+    let project = Project::new(&[("settings", "SECRET"), ("Ledger", "SECRET")]);
+    project.link(".env", "settings");
+    assert_refused(&project, ".env").await;
+    assert_mentions(&project.read(".env.absent").await.unwrap_err(), &["is hidden"]);
+
+    let builder = Workspace::builder(project.path("")).hide_path(project.path("Ledger"));
+    let project = Project { workspace: builder.open().unwrap(), ..project };
+    let (Ok(text) | Err(text)) = project.write("ledger", "new").await;
+    assert!(!text.contains("Ledger"), "{text}");
+    assert_eq!(std::fs::read_to_string(project.path("Ledger")).unwrap(), "SECRET");
 }

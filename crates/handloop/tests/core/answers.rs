@@ -92,3 +92,12 @@ async fn a_tool_can_end_the_run_with_its_whole_output() {
         (Stop::Answered, 50_000, vec![Status::Ok; 2])
     );
 }
+
+#[tokio::test]
+async fn only_a_failed_answer_counts_as_an_invalid_one() {
+    let failing =
+        |name| (0..4).fold(ScriptedModel::new(), |it, n| it.call(name, json!({ "n": n })));
+    let model = failing("missing").call("final_answer", json!({"stars": 4}));
+    assert_eq!(stop(&finish(agent(&model).answer_type::<Rating>()).await), Stop::Answered);
+    assert_eq!(stop(&finish(agent(&failing("final_answer").text("Four."))).await), Stop::Answered);
+}

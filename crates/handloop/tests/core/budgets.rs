@@ -103,3 +103,44 @@ async fn a_fallback_moves_on_after_an_outage_and_pays_that_models_price() {
     let model = Fallback::new(failing(ModelErrorKind::Auth)).or(spare());
     assert!(Loop::builder(model).build().unwrap().prompt("Go.").await.is_err());
 }
+
+#[tokio::test]
+async fn a_read_that_runs_again_after_a_crash_counts_once() {
+    let agent = Loop::builder(ByStep(vec![calls(&["echo"])])).tool(echo());
+    let agent = agent.budget(Budget::new().with_calls(2)).build().unwrap();
+    let mut run = crashed_after(&agent.prompt("Go.").await.unwrap(), "/started");
+    assert_eq!(agent.run(&mut run).await.unwrap().stop(), Stop::Answered);
+}
+
+#[tokio::test]
+async fn time_is_kept_back_for_the_slowest_reply_and_never_runs_backwards() {
+    let mut records =
+        stored(&crashed_after(&finish(agent(&busy(2).text("Done."))).await, "/finished"));
+    records[2]["replied"]["took_us"] = 30_000_000.into();
+    records[2]["replied"]["at_us"] = 30_000_000.into();
+    let mut run = load(&records).unwrap();
+    assert_eq!(run.elapsed().as_secs(), 30);
+    let budget = Budget::new().with_time(Duration::from_secs(100));
+    let agent = agent(&ScriptedModel::new().text("So far.")).budget(budget).build().unwrap();
+    assert_eq!(agent.run(&mut run).await.unwrap().stop(), Stop::TimeBudget);
+}
+
+#[tokio::test]
+async fn what_a_sub_agent_or_a_summary_spends_is_the_runs() {
+    let budget = Budget::new().with_tokens(50_000);
+    let costly =
+        ScriptedModel::new().response(Response::text("Hi.").with_usage(Usage::new(60_000, 1)));
+    let helper = Loop::builder(costly).build().unwrap().into_tool("helper", "Helps.");
+    let model = ByStep(vec![Response::call("helper", json!({"task": "Help."}))]);
+    assert_eq!(
+        stop(&finish(Loop::builder(model).tool(helper).budget(budget)).await),
+        Stop::TokenBudget
+    );
+
+    let mut records = stored(&handloop::Run::new("Go."));
+    records.push(json!({"compacted": {
+        "pieces": [{"kept": [0, 1]}], "usage": Usage::new(60_000, 1), "before_tokens": 9, "after_tokens": 9,
+    }}));
+    let agent = agent(&busy(1)).budget(budget).build().unwrap();
+    assert_eq!(agent.run(&mut load(&records).unwrap()).await.unwrap().stop(), Stop::TokenBudget);
+}

@@ -128,22 +128,65 @@ async fn any_tool_can_suspend_its_call() {
     assert_eq!((held.hold(), results(&run)[0].text()), (Hold::Suspended, "Blue."));
 }
 
-#[tokio::test]
-async fn a_write_that_wraps_a_sub_agent_never_runs_again_by_itself() {
-    let (inner, log) = (helper(Loop::builder(ByStep(vec![]))), Log::default());
-    let runs = log.clone();
+/// A loop whose tool runs a sub-agent the first time, and suspends each time. Payments need approval.
+fn wrapping(effect: Effect, replies: Vec<Response>, log: &Log) -> Loop {
+    let (inner, log) = (helper(Loop::builder(ByStep(replies)).tool(never("pay"))), log.clone());
     let wrapper = tool_fn("wrapper", "Wraps.", move |WithContext((), context): WithContext<()>| {
-        runs.push("ran");
-        let inner = inner.clone();
+        log.push("ran");
+        let (inner, runs) = (inner.clone(), log.entries().len());
         async move {
-            inner
-                .call_with(handloop::json!({"task": "Help."}), context.clone())
-                .await
-                .and(Err(context.suspend()))
+            match runs {
+                1 => {
+                    _ = inner.call_with(handloop::json!({"task": "Help."}), context.clone()).await?
+                }
+                2 => {}
+                _ => return Ok("Too often.".into()),
+            }
+            Err(context.suspend())
         }
     });
-    let run = finish(Loop::builder(ByStep(vec![calls(&["wrapper"])])).tool(wrapper)).await;
-    assert_eq!((run.held().count(), log.entries().len()), (1, 1));
+    let asks = |call: &mut handloop::BeforeTool<'_>| {
+        if call.name() == "pay" { Permission::Ask } else { Permission::Allow }
+    };
+    let builder = Loop::builder(ByStep(vec![calls(&["wrapper"])])).before_tool(asks);
+    builder.tool(wrapper.with_effect(effect)).build().unwrap()
+}
+
+fn waiting(run: &Run) -> Vec<(String, Hold)> {
+    run.held().map(|held| (held.call().name().into(), held.hold())).collect()
+}
+
+#[tokio::test]
+async fn a_tool_that_suspends_after_its_sub_agent_has_answered_waits() {
+    for effect in [Effect::Read, Effect::Write] {
+        let log = Log::default();
+        let run = wrapping(effect, vec![], &log).prompt("Go.").await.unwrap();
+        assert_eq!((run.held().count(), log.entries().len()), (1, 1));
+    }
+}
+
+#[tokio::test]
+async fn a_decision_inside_runs_a_wrapping_read_again_once_and_a_write_never() {
+    for (effect, runs) in [(Effect::Read, 2), (Effect::Write, 1)] {
+        let log = Log::default();
+        let agent = wrapping(effect, vec![calls(&["pay"])], &log);
+        let mut run = agent.prompt("Go.").await.unwrap();
+        assert_eq!(waiting(&run), [("pay".into(), Hold::Approval)]);
+        run.approve("c00000001/c00000001").unwrap();
+        agent.run(&mut run).await.unwrap();
+        assert_eq!(
+            (waiting(&run), log.entries().len()),
+            (vec![("wrapper".into(), Hold::Suspended)], runs)
+        );
+    }
+}
+
+#[tokio::test]
+async fn an_interrupted_write_is_decided_before_the_calls_inside_it() {
+    let agent = wrapping(Effect::Write, vec![calls(&["pay"])], &Log::default());
+    let mut run = crashed_after(&agent.prompt("Go.").await.unwrap(), "/nested/record/held");
+    agent.run(&mut run).await.unwrap();
+    assert_eq!(waiting(&run), [("wrapper".into(), Hold::Interrupted)]);
 }
 
 #[tokio::test]

@@ -164,3 +164,28 @@ async fn a_panic_is_a_result_and_its_siblings_survive() {
     assert_eq!(statuses(&run), [Status::Ok, Status::Failed, Status::Ok]);
     assert_mentions(results(&run)[1].text(), &["index 9"]);
 }
+
+#[tokio::test]
+async fn any_change_in_a_steps_results_is_news() {
+    type Poll = fn(u32) -> Result<ToolOutput, ToolError>;
+    let polls: [(Poll, &[&str]); 3] = [
+        (|n| Ok(ToolOutput::image("image/png", n.to_le_bytes())), &["poll"]),
+        (|n| if n % 2 == 0 { Ok("Up.".into()) } else { Err(ToolError::new("Up.")) }, &["poll"]),
+        (|n| ToolOutput::json(if n % 2 == 0 { n } else { 0 }), &["poll", "poll"]),
+    ];
+    for (poll, step) in polls {
+        let count = std::sync::Arc::new(AtomicU32::new(0));
+        let poll = tool_fn("poll", "Polls.", move |()| {
+            std::future::ready(poll(count.fetch_add(1, SeqCst)))
+        });
+        let model = repeating(&[calls(step)], 8).text("Done.");
+        assert_eq!(notices(&finish(agent(&model).tool(poll)).await), []);
+    }
+}
+
+#[tokio::test]
+async fn empty_replies_count_only_in_a_row() {
+    let model =
+        (0..4).fold(ScriptedModel::new(), |it, n| it.text("").call("echo", json!({ "n": n })));
+    assert_eq!(stop(&finish(agent(&model.text("Done."))).await), Stop::Answered);
+}

@@ -74,3 +74,36 @@ fn no_prompt_can_make_the_history_invalid() {
         assert!(!run.messages()[0].text().trim().is_empty());
     }
 }
+
+#[tokio::test]
+async fn a_record_that_cannot_follow_the_others_is_refused() {
+    let model = ScriptedModel::new().response(calls(&["echo", "echo"])).text("Done.");
+    let records = stored(&finish(agent(&model)).await);
+    let find = |kind: &str| records.iter().rfind(|it| it.get(kind).is_some()).unwrap().clone();
+    let (start, open) = (&records[..2], &records[..3]);
+    let with_second_part = |part: Value| {
+        let mut reply = records[2].clone();
+        reply["replied"]["message"]["parts"][1] = part;
+        reply
+    };
+    let first_call = records[2]["replied"]["message"]["parts"][0].clone();
+    let result = json!({"content": {"tool_result": find("finished")["finished"]["result"]}});
+    let nested = |record: &Value| json!({"nested": {"call": "c00000001", "record": record}});
+    let mut second_finished = find("finished");
+    second_finished["finished"]["result"]["call_id"] = "c00000002".into();
+    let splitting = json!({"compacted": {
+        "pieces": [{"kept": [0, 2]}], "usage": {}, "before_tokens": 9, "after_tokens": 9,
+    }});
+
+    for (before, more, expected) in [
+        (start, vec![json!({"delivered": {"index": 0}})], "no such message"),
+        (start, vec![with_second_part(first_call)], "two calls with one id"),
+        (start, vec![with_second_part(result)], "holds a result"),
+        (open, vec![nested(&records[1])], "has not begun"),
+        (open, vec![nested(&records[0]); 2], "only once"),
+        (open, vec![second_finished; 2], "not open"),
+        (&records[..], vec![splitting], "no valid history"),
+    ] {
+        assert_mentions(&load(&[before, &more].concat()).unwrap_err().to_string(), &[expected]);
+    }
+}

@@ -48,6 +48,11 @@ fn arguments_with_one_reading_are_repaired() {
         (r#"{"dish": "pie", "dish": "pie"} {} {"dish":"pie"}"#, pie(json!({}))),
         (r#"[{"arguments": "{\"dish\": \"pie\"}", "name": "cook"}]"#, pie(json!({}))),
         (r#"{"parameters": {"dish": "pie"}}"#, pie(json!({}))),
+        (r#"{"dish": "pie", "tags": "{\"a\": 1}"}"#, pie(json!({"tags": [r#"{"a": 1}"#]}))),
+        (
+            r#"{"dish": "pie", "table": "1234567890123456789"}"#,
+            pie(json!({"table": 1_234_567_890_123_456_789_u64})),
+        ),
     ];
     for (written, expected) in cases {
         let (ran, run) = bench.attempt(Response::call("cook", written));
@@ -82,6 +87,10 @@ fn nothing_is_lost_invented_or_guessed() {
         (r#"{"dish": "pie", "Dish": "tart"}"#, "`Dish`"),
         (r#"{"dish": "pie", "items": [{"food": "a", "food": "b"}]}"#, "`food` is given twice"),
         (r#"{"dish": ["pie"]}"#, "`dish` must be a string"),
+        (r#"{"dish": null}"#, "`dish` must be a string"),
+        (r#"{"dish": "pie", "tags": "[\"a\" \"b\"]"}"#, "`tags`"),
+        (r#"{"type": "tart", "arguments": {"dish": "pie"}}"#, "`type`"),
+        (r#"[{"dish": "pie"}, {"dish": "tart"}]"#, "object"),
         (r#"{"dish": pie}"#, "not valid JSON"),
         (r#"{"dish": "pie"} and then serve"#, "not valid JSON"),
         (r#"{"dish": "pie"}, "minutes": 5}"#, "not valid JSON"),
@@ -94,6 +103,63 @@ fn nothing_is_lost_invented_or_guessed() {
         let (ran, run) = bench.attempt(Response::call("cook", written));
         assert!(ran.is_empty(), "{written}");
         assert_mentions(results(&run)[0].text(), &["`cook`", expected]);
+    }
+}
+
+/// Keys without quotes send even valid arguments through the repair.
+#[test]
+fn a_repair_goes_by_the_whole_schema() {
+    let open = |properties: Value| json!({"type": "object", "properties": properties});
+    let closed = |properties: Value| json!({"type": "object", "properties": properties, "additionalProperties": false});
+    let [text, integer, object] = ["string", "integer", "object"].map(|it| json!({ "type": it }));
+    let needing =
+        |key: &str| json!({"type": "object", "properties": {key: integer}, "required": [key]});
+    let tagged = |tag: &str, value: &Value| open(json!({"kind": {"const": tag}, "v": value}));
+    let patterned = json!({"type": "object", "patternProperties": {"^s": text}, "additionalProperties": integer});
+    let deep = r#"{"a":"#.repeat(63) + "1" + &"}".repeat(63);
+    let deep = json!({"o": {"o": deep}}).to_string();
+
+    for (schema, written, expected) in [
+        (open(json!({"n": integer})), r#"{"n": 40.0}"#, Some(json!({"n": 40}))),
+        (open(json!({"n": integer})), "{args: {n: 1}}", Some(json!({"args": {"n": 1}}))),
+        (closed(json!({"input": object})), "{input: {n: 1}}", Some(json!({"input": {"n": 1}}))),
+        (closed(json!({"type": text, "n": integer})), "{type: 'function', args: {n: 1}}", None),
+        (closed(json!({})), "{input: ''}", None),
+        (open(json!({"old_text": text})), "{oldText: 'a'}", Some(json!({"oldText": "a"}))),
+        (closed(json!({"a_b": text, "aB": text})), "{AB: 'a'}", None),
+        (patterned, "{s: '5', n: 5}", Some(json!({"s": "5", "n": 5}))),
+        (
+            open(json!({"a": text, "b": text})),
+            "{a: '', b: 'None'}",
+            Some(json!({"a": "", "b": "None"})),
+        ),
+        (
+            open(json!({"a": {"anyOf": [{"enum": ["low"]}, text]}})),
+            "{a: 'LOW'}",
+            Some(json!({"a": "LOW"})),
+        ),
+        (
+            open(json!({"o": {"oneOf": [tagged("a", &integer), tagged("b", &text)]}})),
+            "{o: {kind: 'a', v: '5'}}",
+            Some(json!({"o": {"kind": "a", "v": 5}})),
+        ),
+        (
+            open(json!({"o": {"anyOf": [needing("x"), needing("y")]}})),
+            "{o: {y: '5'}}",
+            Some(json!({"o": {"y": 5}})),
+        ),
+        (open(json!({"o": open(json!({"o": object}))})), &deep, None),
+    ] {
+        let (ran, _) = Bench::new([("t".into(), schema)]).attempt(Response::call("t", written));
+        assert_eq!(ran.first().map(|it| &it["arguments"]), expected.as_ref(), "{written}");
+    }
+}
+
+#[test]
+fn absent_arguments_need_no_repair() {
+    for written in ["", "null"] {
+        let call = Response::call("ring_bell", written);
+        assert_eq!(Bench::kitchen().attempt_with(call, |it| it.repair(false)).0.len(), 1);
     }
 }
 

@@ -1,4 +1,4 @@
-use handloop::{Message, Role, Run, RunHandle, Stop, testing::ScriptedModel};
+use handloop::{Finish, Message, Response, Role, Run, RunHandle, Stop, testing::ScriptedModel};
 
 use crate::support::*;
 
@@ -68,4 +68,28 @@ async fn a_late_cancel_holds_back_a_message_only_once() {
     run.handle().follow_up("More.");
     assert_eq!(agent.run(&mut run).await.unwrap().answer(), Some("One."));
     assert_eq!(agent.run(&mut run).await.unwrap().answer(), Some("Two."));
+}
+
+#[tokio::test]
+async fn a_message_does_not_hide_a_refusal_or_outrun_a_cancel() {
+    let refusal = Response::text("No.").with_finish(Finish::Refused);
+    let model = ScriptedModel::new().response(refusal);
+    let (_, run) = steered(agent(&model), |it| it.steer("Wait.")).await;
+    assert_eq!((stop(&run), run.queued().len()), (Stop::Refused, 1));
+
+    let (agent, run) = steered(agent(&ScriptedModel::new().text("One.")), |_| ()).await;
+    let mut run = crashed_after(&run, "/replied");
+    run.handle().follow_up("More.");
+    run.handle().cancel();
+    assert_eq!(
+        (agent.run(&mut run).await.unwrap().answer(), run.queued().len()),
+        (Some("One."), 1)
+    );
+}
+
+#[tokio::test]
+async fn a_stop_condition_is_not_asked_about_an_answer() {
+    let model = ScriptedModel::new().text("One.").text("Two.");
+    let (_, run) = steered(agent(&model).stop_when(|_| true), |it| it.follow_up("More.")).await;
+    assert_eq!(run.answer(), Some("Two."));
 }

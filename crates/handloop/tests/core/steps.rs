@@ -1,5 +1,5 @@
 use handloop::{
-    ErrorKind, Finish, ModelError, ModelErrorKind, NoticeKind, Response, Run, Status, Stop,
+    ErrorKind, Finish, Loop, ModelError, ModelErrorKind, NoticeKind, Response, Run, Status, Stop,
     ToolChoice, Usage, testing::ScriptedModel,
 };
 
@@ -122,4 +122,25 @@ fn a_run_can_move_between_threads() {
     let agent = agent(&ScriptedModel::new()).build().unwrap();
     is_send(agent.prompt("Go."));
     is_send(agent.run(&mut Run::new("Go.")));
+}
+
+#[tokio::test]
+async fn without_tools_no_step_is_announced_as_the_last() {
+    let run = finish(Loop::builder(ScriptedModel::new().text("Hi.")).max_steps(1)).await;
+    assert_eq!((stop(&run), notices(&run)), (Stop::Answered, vec![]));
+}
+
+#[tokio::test]
+async fn a_last_step_that_is_tried_again_is_still_the_last() {
+    let model = busy(1).error(ModelError::new(ModelErrorKind::Network, "down")).text("Done.");
+    let (agent, mut run) = (agent(&model).max_steps(2).build().unwrap(), Run::new("Go."));
+    agent.run(&mut run).await.unwrap_err();
+    agent.run(&mut run).await.unwrap();
+    assert_eq!((&model.requests()[2].tool_choice, notices(&run).len()), (&ToolChoice::None, 1));
+}
+
+#[tokio::test]
+async fn a_stop_condition_lets_the_steps_calls_finish() {
+    let run = finish(agent(&busy(9)).stop_when(|_| true)).await;
+    assert_eq!((stop(&run), statuses(&run)), (Stop::Condition, vec![Status::Ok]));
 }

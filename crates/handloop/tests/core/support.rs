@@ -189,3 +189,19 @@ impl handloop::Model for ByStep {
         Ok(self.0.get(step).cloned().unwrap_or_else(|| Response::text("Done.")))
     }
 }
+
+/// A run's records as JSON, to cut or damage.
+pub fn stored(run: &Run) -> Vec<Value> {
+    run.records().iter().map(|record| json!(record)).collect()
+}
+
+pub fn load(records: &[Value]) -> Result<Run, serde_json::Error> {
+    serde_json::from_value(records.into())
+}
+
+/// What a crash leaves, just after the last record that has something at this JSON pointer.
+pub fn crashed_after(run: &Run, pointer: &str) -> Run {
+    let records = stored(run);
+    load(&records[..=records.iter().rposition(|it| it.pointer(pointer).is_some()).unwrap()])
+        .unwrap()
+}
