@@ -1,5 +1,7 @@
 //! The conversation: output scrolls above a line that can always be typed in.
 
+use std::collections::HashSet;
+
 use futures::{AsyncWriteExt, FutureExt};
 use handloop::{Event, Events, Loop, Run, RunHandle, Status, Stop, json};
 use handloop_examples::{brief, call_line, inert};
@@ -17,6 +19,8 @@ pub struct Chat {
     is_mid_line: bool,
     /// Whether the call that is running has shown its output as it came.
     has_streamed: bool,
+    /// The calls whose change the person saw when they were asked.
+    proposed: HashSet<String>,
     workspace: Workspace,
     approvals: Approvals,
     window: Option<u64>,
@@ -37,6 +41,7 @@ impl Chat {
             writer,
             is_mid_line: false,
             has_streamed: false,
+            proposed: HashSet::new(),
             workspace,
             approvals,
             window,
@@ -86,6 +91,7 @@ impl Chat {
                     run.handle().cancel();
                     break;
                 };
+                self.proposed.insert(held.id().into());
                 self.approvals.decide(run, &held, &answer)?;
             }
         }
@@ -149,9 +155,10 @@ impl Chat {
                     result.text().lines().last().filter(|_| std::mem::take(&mut self.has_streamed));
                 let colour = if result.status() == Status::Ok { DIM } else { RED };
                 self.line(colour, &format!("← {}", brief(last_line.unwrap_or(result.text()))));
-                self.print(&show::diff(
-                    data.unwrap_or_default()["diff"].as_str().unwrap_or_default(),
-                ));
+                if !self.proposed.remove(result.call_id()) {
+                    let data = data.unwrap_or_default();
+                    self.print(&show::diff(data["diff"].as_str().unwrap_or_default()));
+                }
             }
             _ => {}
         }
