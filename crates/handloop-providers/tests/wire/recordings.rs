@@ -49,11 +49,17 @@ fn check_response(response: &Response, expected: &Value, case: &str) {
         Ok(arguments) => json!({"id": call.provider_id(), "name": call.name(), "arguments": arguments}),
         Err(_) => json!({"id": call.provider_id(), "name": call.name(), "arguments": null, "raw_arguments": call.arguments()}),
     });
+    let finish = match response.finish() {
+        Finish::Truncated => json!("length"),
+        Finish::Refused => json!("refusal"),
+        Finish::Unfinished | Finish::BrokenCall => json!("other"),
+        same => json!(same),
+    };
     let found = json!({
         "text": message.text(),
         "reasoning": message.reasoning(),
         "tool_calls": calls.collect::<Vec<_>>(),
-        "finish": if matches!(response.finish(), Finish::Unfinished | Finish::BrokenCall) { Finish::Other } else { response.finish() },
+        "finish": finish,
         "usage": usage.total().map(|_| json!({
             "input": usage.input.unwrap_or(0),
             "output": usage.output.unwrap_or(0),
