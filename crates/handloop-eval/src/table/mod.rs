@@ -53,6 +53,14 @@ impl Table {
         };
 
         let mut contents = parse(&bytes).map_err(|why| Error::file(&path, why))?;
+        // The header can have been given another letter case.
+        let respelt = |(name, is_met): (String, bool)| {
+            let alike = blank.measures.keys().find(|it| it.eq_ignore_ascii_case(&name));
+            (alike.filter(|_| !blank.measures.contains_key(&name)).cloned().unwrap_or(name), is_met)
+        };
+        for row in &mut contents.rows {
+            row.measures = std::mem::take(&mut row.measures).into_iter().map(respelt).collect();
+        }
         if contents.rows.iter().any(|row| !row.measures.keys().eq(blank.measures.keys())) {
             return Err(taken("its trials have other measures; use another folder"));
         }

@@ -56,6 +56,18 @@ async fn a_table_that_was_saved_again_is_read_and_extended() {
 }
 
 #[tokio::test]
+async fn a_header_in_capitals_is_the_same_header() {
+    let out = tempdir().unwrap();
+    let experiment = || pair(out.path()).measure_reach("look");
+    let original = experiment().runs(1).run().await.unwrap();
+    let text = table(out.path());
+    let (header, rows) = text.split_once('\n').unwrap();
+    fs::write(out.path().join("runs.tsv"), format!("{}\n{rows}", header.to_uppercase())).unwrap();
+    assert_eq!(experiment().runs(1).run().await.unwrap().rows(), original.rows());
+    assert_eq!(experiment().runs(2).run().await.unwrap().rows().len(), 2 * original.rows().len());
+}
+
+#[tokio::test]
 async fn a_torn_last_line_is_dropped_and_other_damage_is_refused() {
     let out = tempdir().unwrap();
     let path = out.path().join("runs.tsv");
