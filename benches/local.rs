@@ -25,8 +25,9 @@ async fn time(model: &LocalModel, prompt: String, limit: u64) -> [f64; 4] {
 
 #[tokio::main(flavor = "current_thread")]
 async fn main() {
+    let source = std::env::var("SOURCE").unwrap_or(LocalModel::DEFAULT.into());
     let started = Instant::now();
-    let model = LocalModel::builder().load().await.unwrap();
+    let model = LocalModel::builder().source(source).load().await.unwrap();
     time(&model, "Name a colour.".into(), 1).await;
     println!("start to first token: {:.1?}", started.elapsed());
 

@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use futures::{AsyncWriteExt, FutureExt};
-use handloop::{Event, Events, Loop, Run, RunHandle, Status, Stop, json};
+use handloop::{Event, Events, Loop, Origin, Run, RunHandle, Status, Stop, json};
 use handloop_examples::{brief, call_line, inert};
 use handloop_fs::Workspace;
 use rustyline_async::{Readline, ReadlineEvent, SharedWriter};
@@ -149,6 +149,9 @@ impl Chat {
                 self.end_line();
                 reply.message().calls().for_each(|call| self.line(CYAN, &call_line(call)));
                 let _ = self.editor.update_prompt(&self.meter(reply.context_tokens()));
+            }
+            Event::CallStarted(call) if call.origin() == Origin::Host => {
+                self.line(CYAN, &call_line(&call))
             }
             Event::CallFinished { result, data, .. } => {
                 let last_line =

@@ -1,9 +1,11 @@
 //! A coding agent. With a prompt it does one task; without, it is a conversation.
 //!
-//!     cargo run --release --example code -- --root DIR "Fix the failing test."
+//!     cargo run --release --example code -- --root DIR 'Make `cargo test` pass.'
 
+mod agent;
 mod chat;
 mod show;
+mod test_command;
 
 use std::{io::IsTerminal, process::ExitCode};
 
@@ -14,16 +16,16 @@ use handloop_examples::{Flags, finish, note, watch};
 use handloop_fs::Workspace;
 use handloop_shell::{Sandbox, Shell};
 
-use crate::{chat::Chat, show::Approvals};
-
-const INSTRUCTIONS: &str = "You are a coding agent in a project's folder. Read a file before you \
-    change it, make the smallest change that does the task, and check it by running the tests. \
-    Then say briefly what you did.";
+use crate::{agent::Tests, chat::Chat, show::Approvals};
 
 #[derive(Parser)]
 struct Arguments {
     #[command(flatten)]
     flags: Flags,
+
+    /// The command that must pass after a change [default: the one that the prompt names]
+    #[arg(long, value_name = "COMMAND")]
+    test: Option<String>,
 
     /// Approve every write and command
     #[arg(long)]
@@ -36,7 +38,7 @@ struct Arguments {
 
 #[tokio::main]
 async fn main() -> anyhow::Result<ExitCode> {
-    let Arguments { flags, yes, no_sandbox } = Arguments::parse();
+    let Arguments { flags, test, yes, no_sandbox } = Arguments::parse();
     let is_chat = flags.prompt.is_none() && std::io::stdin().is_terminal();
     let workspace = flags.workspace();
     let run = if is_chat { flags.run_or_empty().await? } else { flags.run().await? };
@@ -48,11 +50,8 @@ async fn main() -> anyhow::Result<ExitCode> {
 
     let builder = flags.agent().await?;
     let window = builder.model_info().context_window();
-    let project = workspace.instructions(window.map_or(32 << 10, |tokens| tokens as usize / 2))?;
-    let builder = (builder.instructions(format!("{INSTRUCTIONS}\n\n{project}").trim_end()))
-        .tools(workspace.reading_tools())
-        .tools(workspace.writing_tools())
-        .tool(shell);
+    let tests = Tests { command: test, runs_first: !is_chat };
+    let builder = agent::agent(builder, &workspace, shell, tests)?;
     let agent = if yes { builder } else { builder.ask_before_changes() }.build()?;
 
     let approvals = Approvals::new(yes);

@@ -1,8 +1,8 @@
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use clap::{Parser, error::ErrorKind, value_parser};
 use handloop::{FileJournal, Loop, LoopBuilder, Run};
-use handloop_fs::Workspace;
+use handloop_fs::{Workspace, WorkspaceBuilder};
 
 use crate::ModelFlags;
 
@@ -67,7 +67,7 @@ impl Flags {
     /// The folder that `--root` names, without the journal.
     pub fn workspace(&self) -> Workspace {
         let builder =
-            self.journal.iter().fold(Workspace::builder(&self.root), |it, path| it.hide_path(path));
+            self.journal.iter().fold(workspace(&self.root), |it, path| it.hide_path(path));
         builder.open().unwrap_or_else(|error| wrong_usage(error))
     }
 
@@ -76,6 +76,11 @@ impl Flags {
         let builder = Loop::builder(self.model.load().await?).settings(self.model.settings());
         Ok(self.max_steps.into_iter().fold(builder, LoopBuilder::max_steps))
     }
+}
+
+/// A folder whose tools are set up for a small model.
+pub fn workspace(root: &Path) -> WorkspaceBuilder {
+    Workspace::builder(root).least_lines(30)
 }
 
 /// Explains, and exits with status 2.

@@ -6,7 +6,7 @@ mod model;
 mod progress;
 mod terminal;
 
-pub use flags::{Flags, wrong_usage};
+pub use flags::{Flags, workspace, wrong_usage};
 pub use model::ModelFlags;
 pub use progress::{call_line, finish, watch};
 pub use terminal::{brief, inert, note};

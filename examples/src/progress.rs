@@ -39,6 +39,7 @@ fn show(event: &Event, status: &mut StatusLine, verbose: bool) {
     match event {
         Event::Reset => note("! the request failed; trying again"),
         Event::Replied(reply) => reply.message().calls().map(call_line).for_each(note),
+        Event::CallStarted(call) if call.origin() == Origin::Host => note(call_line(call)),
         Event::Progress { text, .. } if verbose => note(text.trim_end()),
         Event::CallFinished { result, .. } => {
             let mark = if result.status() == Status::Ok { '←' } else { '✗' };
@@ -59,6 +60,7 @@ pub fn call_line(call: &ToolCall) -> String {
     let origin = match call.origin() {
         Origin::Repaired => " (repaired)",
         Origin::Rescued => " (rescued from text)",
+        Origin::Host => " (by the loop)",
         _ => "",
     };
     format!("→ {} {}{origin}", call.name(), brief(call.arguments()))
@@ -69,6 +71,10 @@ pub fn finish(run: &Run, outcome: &Outcome) -> ExitCode {
     let tokens = run.usage().total().map(|total| format!(", {total} tokens")).unwrap_or_default();
     let steps = run.replies().count();
     note(format!("[{}: step {steps}{tokens}, {:.1?}]", outcome.stop(), run.elapsed()));
+    if let Some(rejection) = outcome.rejection() {
+        note(format!("The last answer did not pass. {}", brief(rejection.reason())));
+        note(format!("It was: {}", rejection.answer().trim()));
+    }
     match outcome.answer() {
         Some(answer) if writeln!(std::io::stdout(), "{}", inert(answer.trim())).is_ok() => {
             ExitCode::SUCCESS

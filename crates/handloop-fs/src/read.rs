@@ -22,6 +22,7 @@ pub(crate) const DESCRIPTION: &str = "Returns a text file's lines, each after it
 
 const DEFAULT_LINES: u64 = 2000;
 const LINE_BYTES: usize = 2000;
+const LEAD_IN_BYTES: usize = 200;
 /// Up to this size, it is worth reading to the end to say how many lines there are.
 const COUNTED_BYTES: u64 = 16 << 20;
 
@@ -74,7 +75,9 @@ fn read(
     let mut lines =
         Lines { reader: BufReader::with_capacity(64 << 10, format.decode(&sample, file)), context };
 
-    let (first, limit) = (args.offset.unwrap_or(1).max(1), args.limit.unwrap_or(DEFAULT_LINES));
+    let (asked, limit) = (args.offset.unwrap_or(1).max(1), args.limit.unwrap_or(DEFAULT_LINES));
+    let wants_one_line = limit == 1;
+    let (first, limit) = widened(asked, limit, root.least_lines, page.room());
     let skipped = lines.skip(first - 1)?;
     if lines.is_at_end()? {
         return Ok(match skipped {
@@ -88,14 +91,18 @@ fn read(
 
     // Leave room for the number and the mark, so that any one line fits.
     let most = page.room().saturating_sub(120).max(1);
-    let most = if limit == 1 { most } else { most.min(LINE_BYTES) };
     let (mut next, mut unshown) = (first, 0);
     while next - first < limit && !lines.is_at_end()? {
+        let is_the_one = wants_one_line && next == asked;
+        let most =
+            if is_the_one { page.room().saturating_sub(120).max(1) } else { most.min(LINE_BYTES) };
+        // The lines before those that were asked for must not take their room.
+        let most = if next < asked { most.min(LEAD_IN_BYTES) } else { most };
         let (text, length) = lines.next(most)?;
         let mut line = format!("{next}: {text}");
         if length > most {
             let advice =
-                if limit == 1 { "search_files shows other parts" } else { "`limit` 1 shows more" };
+                if is_the_one { "search_files shows other parts" } else { "`limit` 1 shows more" };
             line += &format!("… [truncated: the line has {length} bytes; {advice}]");
         }
         if next == first {
@@ -118,6 +125,14 @@ fn read(
         ));
     }
     Ok(Ok(page.into_text()))
+}
+
+/// The first line and the number of lines to show, with a few before those that were asked for.
+fn widened(first: u64, limit: u64, least: u64, room: usize) -> (u64, u64) {
+    let lacking = least.saturating_sub(limit);
+    let fitting = room / 2 / (LEAD_IN_BYTES + 100);
+    let before = (lacking / 4).min(first - 1).min(fitting as u64);
+    (first - before, limit + lacking)
 }
 
 struct Lines<'a, R> {

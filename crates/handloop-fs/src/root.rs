@@ -24,6 +24,8 @@ pub(crate) struct Root {
     /// The ignore files of the repository around the root, outermost first.
     pub(crate) outer_ignores: Vec<Gitignore>,
     pub(crate) seen: Seen,
+    /// The fewest lines that a read shows.
+    pub(crate) least_lines: u64,
     hidden: Gitignore,
     hidden_paths: Vec<PathBuf>,
 }
@@ -61,6 +63,7 @@ impl Root {
             hidden_paths: paths.iter().filter_map(inside).collect(),
             outer_ignores: walk::outer_ignores(&path),
             seen: Seen::default(),
+            least_lines: 1,
             path,
         })
     }

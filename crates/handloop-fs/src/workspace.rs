@@ -11,7 +11,7 @@ use handloop::{
 
 use crate::{
     change::{self, Change, EditArgs, WriteArgs},
-    instructions, list, read,
+    instructions, list, passages, read,
     root::Root,
     search,
 };
@@ -61,6 +61,7 @@ pub struct WorkspaceBuilder {
     root: PathBuf,
     patterns: Vec<String>,
     paths: Vec<PathBuf>,
+    least_lines: u64,
 }
 
 impl Workspace {
@@ -75,7 +76,7 @@ impl Workspace {
     /// Starts to set up a workspace that hides more, or less.
     pub fn builder(root: impl AsRef<Path>) -> WorkspaceBuilder {
         let patterns = HIDDEN.iter().map(ToString::to_string).collect();
-        WorkspaceBuilder { root: root.as_ref().into(), patterns, paths: Vec::new() }
+        WorkspaceBuilder { root: root.as_ref().into(), patterns, paths: Vec::new(), least_lines: 1 }
     }
 
     /// The folder's real, absolute path.
@@ -97,6 +98,12 @@ impl Workspace {
     /// The tool `search_files(pattern, path?, glob?)`.
     pub fn search_files(&self) -> AnyTool {
         self.tool("search_files", search::DESCRIPTION, search::run).with_effect(Effect::Read)
+    }
+
+    /// The tool `find_passages(query, path?)`, a ranked search that takes a whole question. It is
+    /// not among the [`reading_tools`](Self::reading_tools).
+    pub fn find_passages(&self) -> AnyTool {
+        self.tool("find_passages", passages::DESCRIPTION, passages::run).with_effect(Effect::Read)
     }
 
     /// The tool `read_file(path, offset?, limit?)`.
@@ -193,12 +200,20 @@ impl WorkspaceBuilder {
         self.hide(format!("!{pattern}"))
     }
 
+    /// Has `read_file` show at least this many lines around those that a call asks for, since a
+    /// small model will otherwise read a line at a time. By default it shows only those.
+    pub fn least_lines(mut self, lines: u64) -> Self {
+        self.least_lines = lines;
+        self
+    }
+
     /// Opens the folder.
     ///
     /// # Errors
     /// If it is not a folder that can be opened, or a pattern is malformed.
     pub fn open(self) -> io::Result<Workspace> {
-        let root = Arc::new(Root::open(&self.root, &self.patterns, &self.paths)?);
-        Ok(Workspace { root, hidden: self.patterns.into() })
+        let mut root = Root::open(&self.root, &self.patterns, &self.paths)?;
+        root.least_lines = self.least_lines;
+        Ok(Workspace { root: Arc::new(root), hidden: self.patterns.into() })
     }
 }

@@ -1,4 +1,4 @@
-use std::{fmt, path::PathBuf, sync::Arc};
+use std::{fmt, path::PathBuf, sync::Arc, time::Duration};
 
 use handloop::{ModelError, ModelErrorKind, ModelInfo};
 
@@ -39,6 +39,8 @@ impl LocalModelBuilder {
     pub(crate) fn new() -> Self {
         let files = Files {
             source: LocalModel::DEFAULT.into(),
+            revision: None,
+            stall_timeout: None,
             cache_dir: None,
             hub_url: None,
             on_progress: Arc::new(|_| ()),
@@ -49,9 +51,23 @@ impl LocalModelBuilder {
     /// Names the model: a GGUF file, a folder with one or with safetensors, `owner/name` on the
     /// hub, or `owner/name/file.gguf` there.
     ///
-    /// It must have the `llama` architecture and SmolLM2's kind of tokenizer. Others are refused.
+    /// It must be SmolLM2, SmolLM3 or Granite 3, or tuned from one. Others are refused.
     pub fn source(mut self, source: impl Into<String>) -> Self {
         self.files.source = source.into();
+        self
+    }
+
+    /// Names the hub's branch, tag or commit. By default, SmolLM3-3B and Granite 3.3 2B are pinned
+    /// to the commits that were measured, and other models use `main`.
+    pub fn revision(mut self, revision: impl Into<String>) -> Self {
+        self.files.revision = Some(revision.into());
+        self
+    }
+
+    /// Fails a download once it has received nothing in a period of this length. The default is
+    /// 60 s, or `HF_HUB_DOWNLOAD_TIMEOUT` if that is longer.
+    pub fn stall_timeout(mut self, timeout: Duration) -> Self {
+        self.files.stall_timeout = Some(timeout);
         self
     }
 
@@ -95,7 +111,7 @@ impl LocalModelBuilder {
                 let window = self.context_window.min(network.shape.context as u64);
                 let info = ModelInfo::new("local", &self.files.source).with_context_window(window);
                 let (jobs, queue) = std::sync::mpsc::channel();
-                let _ = loaded.send(Ok(LocalModel { jobs, info }));
+                let _ = loaded.send(Ok(LocalModel { jobs, family: vocabulary.family, info }));
                 Engine::new(network, vocabulary, window as usize).serve(&queue);
             }
             Err(error) => _ = loaded.send(Err(error)),

@@ -1,22 +1,20 @@
 //! One reply as it is written: which tokens may come next, and what they add up to.
 
-use handloop::{Delta, Finish, Part, Response};
+use handloop::{Finish, Part, Response};
 use llguidance::Matcher;
 
 use crate::{
     Result,
-    chat::{self, CALLS_OPEN},
     engine::Output,
     grammar::Constraint,
     sampler::Sampler,
+    syntax::{self, Syntax},
     vocabulary::Vocabulary,
 };
 
-/// Once the model has written this, it is making a call.
-const TRIGGER: &[u8] = b"<tool_call";
-
 pub(crate) struct Draft<'a> {
     vocabulary: &'a Vocabulary,
+    trigger: &'static [u8],
     forbidden: &'a [String],
     /// The grammar, which rules from `held_from` on.
     matcher: Option<Matcher>,
@@ -25,7 +23,8 @@ pub(crate) struct Draft<'a> {
     bytes: Vec<u8>,
     /// How much has gone out as deltas.
     sent: usize,
-    is_announced: bool,
+    /// How many calls have gone out as deltas.
+    announced: usize,
     pub(crate) is_complete: bool,
 }
 
@@ -40,13 +39,14 @@ impl<'a> Draft<'a> {
         let (tokens, bytes) = Default::default();
         Ok(Self {
             vocabulary,
+            trigger: Syntax::of(vocabulary.family).trigger.as_bytes(),
             forbidden,
             matcher,
             held_from,
             tokens,
             bytes,
             sent: 0,
-            is_announced: false,
+            announced: 0,
             is_complete: false,
         })
     }
@@ -100,14 +100,14 @@ impl<'a> Draft<'a> {
             self.is_complete = true;
             return Ok(());
         };
-        let unseen = self.bytes.len().saturating_sub(TRIGGER.len() - 1);
+        let unseen = self.bytes.len().saturating_sub(self.trigger.len() - 1);
         self.tokens.push(token);
         self.bytes.extend_from_slice(bytes);
         if let Some(grammar) = self.grammar() {
             grammar.consume_token(token)?;
             self.is_complete = grammar.is_stopped();
         } else if let Some((matcher, at)) =
-            self.matcher.as_mut().zip(find(&self.bytes[unseen..], TRIGGER))
+            self.matcher.as_mut().zip(find(&self.bytes[unseen..], self.trigger))
         {
             // The token can run on past the trigger, into something that is no call.
             let opening = self.vocabulary.encode(&self.bytes[unseen + at..]);
@@ -121,13 +121,14 @@ impl<'a> Draft<'a> {
 
     /// Where the calls begin, if they have.
     fn calls_from(&self) -> Option<usize> {
-        self.held_from.filter(|at| self.bytes[*at..].starts_with(&CALLS_OPEN.as_bytes()[..1]))
+        self.held_from.filter(|at| self.bytes[*at..].starts_with(&self.trigger[..1]))
     }
 
     /// What is new since the last time, without a character or a tag that is only begun.
     pub(crate) fn deltas(&mut self, is_last: bool) -> Vec<Output> {
-        let begun =
-            (1..TRIGGER.len()).rev().find(|length| self.bytes.ends_with(&TRIGGER[..*length]));
+        let begun = (1..self.trigger.len())
+            .rev()
+            .find(|length| self.bytes.ends_with(&self.trigger[..*length]));
         let held_back = begun.filter(|_| !is_last).unwrap_or(0);
         let end = self.calls_from().unwrap_or(self.bytes.len() - held_back).max(self.sent);
         let new = &self.bytes[self.sent..end];
@@ -136,12 +137,10 @@ impl<'a> Draft<'a> {
         let new = &new[..new.len() - unfinished];
         self.sent += new.len();
 
-        let mut deltas =
-            vec![Output::Delta(|text| Delta::Text(text), String::from_utf8_lossy(new).into())];
-        if let Some(call) = (!self.is_announced).then(|| chat::call(&self.markup())).flatten() {
-            deltas
-                .push(Output::Delta(|name| Delta::Calling { index: 0, name }, call.name().into()));
-            self.is_announced = true;
+        let mut deltas = vec![Output::Text(String::from_utf8_lossy(new).into())];
+        for (index, call) in syntax::read(&self.markup()).iter().enumerate().skip(self.announced) {
+            deltas.push(Output::Calling { index: index as u64, name: call.name().into() });
+            self.announced += 1;
         }
         deltas
     }
@@ -159,9 +158,9 @@ impl<'a> Draft<'a> {
         let prose =
             String::from_utf8_lossy(&self.bytes[..self.calls_from().unwrap_or(self.bytes.len())]);
         let prose = (!prose.is_empty()).then(|| Part::text(prose));
-        let call = chat::call(&self.markup()).map(Part::from);
+        let calls = syntax::read(&self.markup()).into_iter().map(Part::from);
         let finish = if self.is_complete { Finish::Stop } else { Finish::Truncated };
-        Response::new(prose.into_iter().chain(call)).with_finish(finish)
+        Response::new(prose.into_iter().chain(calls)).with_finish(finish)
     }
 }
 

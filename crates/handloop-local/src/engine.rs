@@ -1,12 +1,12 @@
 //! The thread that runs the network, one request at a time.
 
 use std::{
-    collections::HashMap,
+    collections::{HashMap, VecDeque},
     panic::{AssertUnwindSafe, catch_unwind},
     sync::{Arc, Mutex, PoisonError, mpsc::Receiver},
 };
 
-use handloop::{Delta, ModelError, ModelErrorKind, Response, Settings, Usage};
+use handloop::{ModelError, ModelErrorKind, Response, Settings, Usage};
 use tokio::sync::mpsc::UnboundedSender;
 
 use crate::{
@@ -14,6 +14,7 @@ use crate::{
     chat::Turn,
     decode::Draft,
     grammar::Constraint,
+    lookahead,
     network::{Cache, Network},
     sampler::Sampler,
     vocabulary::Vocabulary,
@@ -36,7 +37,8 @@ pub(crate) struct Job {
 }
 
 pub(crate) enum Output {
-    Delta(fn(&str) -> Delta<'_>, String),
+    Text(String),
+    Calling { index: u64, name: String },
     Done(Result<Response, ModelError>),
 }
 
@@ -84,17 +86,16 @@ impl Engine {
         }
         let (vocabulary, mut prompt) = (&self.vocabulary, Vec::new());
         let spellings = job.spellings.lock().unwrap_or_else(PoisonError::into_inner);
-        let header = |role: &str| {
-            [vec![vocabulary.turn_start], vocabulary.encode(format!("{role}\n"))].concat()
-        };
         for Turn { role, text } in &job.turns {
-            let written = spellings.get(text).filter(|_| *role == "assistant").cloned();
-            prompt.extend(header(role));
-            prompt.extend(written.unwrap_or_else(|| vocabulary.encode(text)));
-            prompt.push(vocabulary.turn_end);
-            prompt.extend(vocabulary.encode("\n"));
+            prompt.extend(vocabulary.turn_opening(role));
+            prompt.extend(match (*role, spellings.get(text)) {
+                ("assistant", Some(written)) => written.clone(),
+                ("assistant" | "system", _) => vocabulary.encode_with_tags(text),
+                _ => vocabulary.encode(text),
+            });
+            prompt.extend(vocabulary.turn_closing());
         }
-        prompt.extend(header("assistant"));
+        prompt.extend(vocabulary.turn_opening("assistant"));
         match prompt.len() + LEAST_OUTPUT_TOKENS <= self.window {
             true => Ok(prompt),
             false => Err(overflow(format!("{} tokens", prompt.len()))),
@@ -103,8 +104,7 @@ impl Engine {
 
     /// A cache with as much of the prompt as any has, short of its last token.
     fn cache_for(&mut self, prompt: &[u32], limit: usize) -> Cache {
-        let shared =
-            |cache: &Cache| cache.tokens.iter().zip(prompt).take_while(|(a, b)| a == b).count();
+        let shared = |cache: &Cache| cache.shared_with(prompt);
         let best = self.caches.iter().map(shared).zip(0..).max();
         let mut held: usize = self.caches.iter().map(|cache| cache.tokens.len()).sum();
         let room = self.window - prompt.len() - limit;
@@ -136,29 +136,22 @@ impl Engine {
         let mut draft = Draft::new(&self.vocabulary, &job.constraint)?;
         let mut sampler = Sampler::new(&job.settings, prompt.len());
         let cached = cache.tokens.len();
-        let send =
-            |deltas: Vec<Output>| deltas.into_iter().for_each(|delta| _ = job.outputs.send(delta));
         let is_over = |draft: &Draft<'_>| draft.is_complete || draft.tokens.len() >= limit;
+        // Logits that were worked out after guessed tokens, each with the count of tokens before it.
+        let mut ahead = VecDeque::new();
         while !is_over(&draft) {
             draft.add_forced(limit)?;
             if !is_over(&draft) {
-                let unread: Vec<_> =
-                    prompt.iter().chain(&draft.tokens).skip(cache.tokens.len()).copied().collect();
-                let logits = self.network.read(&unread, cache, &|| job.outputs.is_closed())?;
+                let tokens = [prompt, &draft.tokens].concat();
+                let logits = self.logits_after(&tokens, cache, &mut ahead, job)?;
                 draft.add_sampled(logits, &mut sampler)?;
             }
-            send(draft.deltas(is_over(&draft)));
+            for delta in draft.deltas(is_over(&draft)) {
+                let _ = job.outputs.send(delta);
+            }
         }
+        cache.truncate(cache.shared_with(&[prompt, &draft.tokens].concat()));
         let response = draft.response();
-        send(
-            response
-                .message()
-                .calls()
-                .map(|it| {
-                    Output::Delta(|text| Delta::Arguments { index: 0, text }, it.arguments().into())
-                })
-                .collect(),
-        );
 
         let mut usage = Usage::new(prompt.len() as u64, draft.tokens.len() as u64);
         usage.cached_input = Some(cached as u64);
@@ -167,5 +160,27 @@ impl Engine {
             .unwrap_or_else(PoisonError::into_inner)
             .insert(draft.text(), draft.tokens);
         Ok(response.with_usage(usage))
+    }
+
+    /// The logits of the token that follows `tokens`. They are in `ahead` if a guess was right.
+    fn logits_after(
+        &self,
+        tokens: &[u32],
+        cache: &mut Cache,
+        ahead: &mut VecDeque<(usize, Vec<f32>)>,
+        job: &Job,
+    ) -> Result<Vec<f32>> {
+        let known = cache.shared_with(tokens);
+        ahead.retain(|(before, _)| known == tokens.len() && *before >= known);
+        if ahead.is_empty() {
+            cache.truncate(known.min(tokens.len() - 1));
+            let guesses = lookahead::guess(tokens);
+            let unread = [&tokens[cache.tokens.len()..], guesses].concat();
+            let is_cancelled = || job.outputs.is_closed();
+            let logits = self.network.read(&unread, 1 + guesses.len(), cache, &is_cancelled)?;
+            ahead.extend((tokens.len()..).zip(logits));
+        }
+        let (_, logits) = ahead.pop_front().ok_or("the network gave no logits")?;
+        Ok(logits)
     }
 }

@@ -2,7 +2,7 @@
 
 use handloop::{Request, ToolChoice, ToolDefinition, Value};
 
-use crate::chat::{BEFORE_ARGUMENTS, BEFORE_NAME, CALLS_CLOSE, CALLS_OPEN};
+use crate::syntax::{BEFORE_ARGUMENTS, BEFORE_NAME, Syntax};
 
 /// Spaces JSON as the model's training data does, and lets the loop check what llguidance cannot.
 const OPTIONS: &str = r#""x-guidance":{"whitespace_flexible":false,"item_separator":", ","key_separator":": ","lenient":true,"coerce_one_of":true}"#;
@@ -17,7 +17,7 @@ pub(crate) enum Constraint {
 }
 
 impl Constraint {
-    pub(crate) fn of(request: Request<'_>) -> Self {
+    pub(crate) fn of(syntax: Syntax, request: Request<'_>) -> Self {
         let choice = request.tool_choice();
         let allowed = |tool: &&ToolDefinition| match choice {
             ToolChoice::None => false,
@@ -29,29 +29,37 @@ impl Constraint {
             request.settings().output_schema.as_ref().map(|schema| json(&schema.to_string()));
         match (answer, tools.is_empty(), choice) {
             (Some(answer), true, _) => Self::Only(format!("start: {answer}\n")),
-            (None, true, _) => Self::Text(openings(request.tools())),
-            (Some(answer), _, ToolChoice::Auto) => {
-                Self::Only(format!("start: calls | answer\nanswer: {answer}\n{}", calls(&tools)))
-            }
+            (None, true, _) => Self::Text(openings(syntax, request.tools())),
+            (Some(answer), _, ToolChoice::Auto) => Self::Only(format!(
+                "start: calls | answer\nanswer: {answer}\n{}",
+                calls(syntax, &tools)
+            )),
             (None, _, ToolChoice::Auto) => {
-                Self::TextOrCalls(format!("start: calls\n{}", calls(&tools)))
+                Self::TextOrCalls(format!("start: calls\n{}", calls(syntax, &tools)))
             }
-            _ => Self::Only(format!("start: calls\n{}", calls(&tools))),
+            _ => Self::Only(format!("start: calls\n{}", calls(syntax, &tools))),
         }
     }
 }
 
 /// How a call to one of these tools would begin, with its tag or without.
-fn openings(tools: &[ToolDefinition]) -> Vec<String> {
+fn openings(syntax: Syntax, tools: &[ToolDefinition]) -> Vec<String> {
+    if tools.is_empty() {
+        return Vec::new();
+    }
     let bare = tools.iter().map(|tool| format!("{BEFORE_NAME}{}\"", tool.name()));
-    bare.chain((!tools.is_empty()).then(|| "<tool".into())).collect()
+    bare.chain(["<tool".into(), syntax.trigger.into()]).collect()
 }
 
-/// One call to a reply. Allowed more, a small model guesses the arguments that the first result
-/// would have given it.
-fn calls(tools: &[&ToolDefinition]) -> String {
-    let [open, close] = [CALLS_OPEN, CALLS_CLOSE].map(Value::from);
-    let mut grammar = format!("calls: {open} call {close}\n");
+fn calls(syntax: Syntax, tools: &[&ToolDefinition]) -> String {
+    let [open, close] = syntax.around_all.map(literal);
+    let [before, after] = syntax.around_each.map(literal);
+    let others = match syntax.most_calls - 1 {
+        0 => String::new(),
+        most => format!("({} tagged){{0,{most}}}", literal(syntax.separator)),
+    };
+    let mut grammar = format!("calls: {open} tagged {others} {close}\n");
+    grammar += &format!("tagged: {before} call {after}\n");
     let mut alternatives = Vec::new();
     for (at, tool) in tools.iter().enumerate() {
         let head = Value::from(format!("{BEFORE_NAME}{}{BEFORE_ARGUMENTS}", tool.name()));
@@ -59,6 +67,10 @@ fn calls(tools: &[&ToolDefinition]) -> String {
         grammar += &format!("arguments{at}: {}\n", json(tool.schema_text()));
     }
     format!("{grammar}call: {}\n", alternatives.join(" | "))
+}
+
+fn literal(text: &str) -> String {
+    if text.is_empty() { String::new() } else { Value::from(text).to_string() }
 }
 
 /// The options are spliced into the text, since parsing it could change the order of its fields.

@@ -16,11 +16,14 @@ mod builder;
 mod chat;
 mod decode;
 mod engine;
+mod family;
 mod files;
 mod grammar;
+mod lookahead;
 mod model;
 mod network;
 mod sampler;
+mod syntax;
 mod vocabulary;
 
 pub use builder::{LocalModelBuilder, Progress, Stage};

@@ -1,13 +1,15 @@
 use std::sync::mpsc;
 
 use handloop::{
-    Deltas, Model, ModelError, ModelErrorKind, ModelInfo, Request, Response, async_trait,
+    Delta, Deltas, Model, ModelError, ModelErrorKind, ModelInfo, Request, Response, async_trait,
 };
 
 use crate::{
     LocalModelBuilder, chat,
     engine::{Job, Output},
+    family::Family,
     grammar::Constraint,
+    syntax::Syntax,
 };
 
 /// A language model that runs in this process.
@@ -18,12 +20,13 @@ use crate::{
 #[derive(Clone, Debug)]
 pub struct LocalModel {
     pub(crate) jobs: mpsc::Sender<Job>,
+    pub(crate) family: Family,
     pub(crate) info: ModelInfo,
 }
 
 impl LocalModel {
     /// The hub model that is loaded unless you name another. A later release may choose a better one.
-    pub const DEFAULT: &str = "HuggingFaceTB/SmolLM2-1.7B-Instruct";
+    pub const DEFAULT: &str = "HuggingFaceTB/SmolLM3-3B";
 
     /// Starts to set up a model.
     pub fn builder() -> LocalModelBuilder {
@@ -42,8 +45,8 @@ impl Model for LocalModel {
         // Dropping this future drops the receiver, which is how the engine learns of a cancel.
         let (sender, mut outputs) = tokio::sync::mpsc::unbounded_channel();
         let job = Job {
-            turns: chat::turns(request),
-            constraint: Constraint::of(request),
+            turns: chat::turns(self.family, request),
+            constraint: Constraint::of(Syntax::of(self.family), request),
             settings: request.settings().clone(),
             spellings: request.scratch(),
             outputs: sender,
@@ -51,8 +54,17 @@ impl Model for LocalModel {
         self.jobs.send(job).map_err(|_| gone())?;
         loop {
             match outputs.recv().await.ok_or_else(gone)? {
-                Output::Delta(make, text) => deltas.send(make(&text)),
-                Output::Done(result) => return result,
+                Output::Text(text) => deltas.text(&text),
+                Output::Calling { index, name } => {
+                    deltas.send(Delta::Calling { index, name: &name })
+                }
+                Output::Done(result) => {
+                    let response = result?;
+                    for (call, index) in response.message().calls().zip(0..) {
+                        deltas.send(Delta::Arguments { index, text: call.arguments() });
+                    }
+                    return Ok(response);
+                }
             }
         }
     }

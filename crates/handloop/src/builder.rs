@@ -4,8 +4,8 @@ use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
 
 use crate::{
-    AfterTool, AnyModel, AnyTool, BeforeTool, Budget, Compactor, Effect, Error, ErrorKind, Hooks,
-    Loop, Model, Permission, Run, Settings, Step, Summarize, ToolDefinition,
+    AfterTool, AnyModel, AnyTool, BeforeTool, Budget, Check, Compactor, Effect, Error, ErrorKind,
+    Hooks, Loop, Model, Permission, Run, Settings, Step, Summarize, ToolCall, ToolDefinition,
     answer::AnswerType,
     driver::Config,
     hooks::{AfterToolFn, BeforeToolFn, PrepareStepFn},
@@ -33,6 +33,8 @@ impl Loop {
             rules: Rules::default(),
             tool_timeout: Some(Duration::from_secs(120)),
             hooks: Vec::new(),
+            checks: Vec::new(),
+            first_looks: Vec::new(),
             stop_conditions: Vec::new(),
             trace_content: false,
             compactor: Some(Arc::new(Summarize::new())),
@@ -102,6 +104,42 @@ impl LoopBuilder {
     /// Adds a closure as [`Hooks::after_tool`].
     pub fn after_tool(self, hook: impl Fn(&mut AfterTool<'_>) + Send + Sync + 'static) -> Self {
         self.hooks(AfterToolFn(hook))
+    }
+
+    /// Adds a [`Check`] that every answer must pass. They are asked in the order in which they were
+    /// added. An answer goes back with the reason up to [`answer_retries`](Self::answer_retries)
+    /// times, and the turn then ends as [`Rejected`](crate::Stop::Rejected).
+    pub fn check(mut self, check: impl Check) -> Self {
+        self.config.checks.push(Arc::new(check));
+        self.config.rules.checks_answers = true;
+        self
+    }
+
+    /// Has calls made before the first step of each turn, so that the model starts from evidence.
+    ///
+    /// They are validated, approved, budgeted and recorded like the model's own, but cannot end the
+    /// run. A look that is added later sees the results of earlier ones in [`Run::turn_calls`].
+    ///
+    /// ```
+    /// use handloop::{Effect, Loop, ToolCall, testing::ScriptedModel, tool_fn};
+    ///
+    /// # #[tokio::main] async fn main() -> Result<(), handloop::Error> {
+    /// let model = ScriptedModel::new().text("Take a coat.");
+    /// let weather = tool_fn("weather", "Returns the weather.", async |()| Ok("Sleet".into()));
+    /// let agent = Loop::builder(model.clone())
+    ///     .tool(weather.with_effect(Effect::Read))
+    ///     .first_look(|_run| vec![ToolCall::new("weather", "{}")]);
+    /// agent.build()?.prompt("What should I wear?").await?;
+    /// assert!(model.requests()[0].messages[1].text().contains("Sleet"));
+    /// # Ok(()) }
+    /// ```
+    pub fn first_look(
+        mut self,
+        calls: impl Fn(&Run) -> Vec<ToolCall> + Send + Sync + 'static,
+    ) -> Self {
+        self.config.first_looks.push(Arc::new(calls));
+        self.config.rules.first_looks += 1;
+        self
     }
 
     /// Pauses for the host's [decision](Run::held) before any call that is not a read.
@@ -185,6 +223,15 @@ impl LoopBuilder {
         self
     }
 
+    /// Whether to stop a reply while it is written, once its text repeats itself or goes on after
+    /// a call as if it had the result. Off by default, since repetition can be what was asked for.
+    ///
+    /// A stopped reply has no usage, so none is stopped under a [cost budget](Budget::with_cost).
+    pub fn stop_runaways(mut self, on: bool) -> Self {
+        self.config.rules.stop_runaways = on;
+        self
+    }
+
     /// Whether a call that repeats the id, name and arguments of another in its reply is dropped.
     /// On by default. See [`Reply::duplicates`](crate::Reply::duplicates).
     pub fn drop_duplicates(mut self, on: bool) -> Self {
@@ -206,8 +253,8 @@ impl LoopBuilder {
         self
     }
 
-    /// Sets how many invalid [typed answers](Self::answer_type) in a turn are sent back. The
-    /// default is 2.
+    /// Sets how many invalid [typed answers](Self::answer_type) in a turn are sent back, and how
+    /// many that fail a [check](Self::check). The default is 2 of each.
     pub fn answer_retries(mut self, retries: u32) -> Self {
         self.config.rules.answer_retries = retries;
         self
@@ -267,6 +314,7 @@ impl LoopBuilder {
             let joined = format!("{}\n\n{}", config.instructions, wording::answer_instructions());
             config.instructions = joined.trim_start().into();
         }
+        rules.stop_runaways &= rules.budget.cost.is_none();
         rules.tools = Toolbox::new(tools).map_err(invalid)?;
         let definitions = rules.tools.definitions().iter().map(ToolDefinition::estimated_tokens);
         rules.preamble_tokens = tokens_in(config.instructions.len()) + definitions.sum::<u64>();

@@ -29,6 +29,7 @@ mod answer;
 mod budget;
 mod builder;
 mod cause;
+mod check;
 mod compaction;
 mod driver;
 mod error;
@@ -46,6 +47,7 @@ mod model;
 mod notice;
 mod outcome;
 mod output;
+mod proposal;
 mod reading;
 mod record;
 mod reply;
@@ -64,6 +66,7 @@ pub use serde_json::{self, Value, json};
 pub use crate::{
     budget::Budget,
     builder::LoopBuilder,
+    check::{Answer, Check, Grounded, MustPass, Verdict},
     compaction::{Compacted, Compaction, Compactor, Summarize},
     driver::{Loop, Observation},
     error::{Error, ErrorKind},
@@ -79,7 +82,8 @@ pub use crate::{
         ModelInfo, Prices, Request, Response, Scratch, Settings, ToolChoice, Usage,
     },
     notice::{Notice, NoticeKind},
-    outcome::{Outcome, RunState, Stop},
+    outcome::{Outcome, Rejection, RunState, Stop},
+    proposal::Proposal,
     record::Record,
     reply::Reply,
     run::Run,

@@ -24,6 +24,10 @@ pub enum NoticeKind {
     BrokenCall,
     /// The reply does not fit the answer's type.
     InvalidAnswer,
+    /// A [check](crate::Check) sent the answer back.
+    Rejected,
+    /// The reply was [stopped](crate::LoopBuilder::stop_runaways), since it repeated itself.
+    Runaway,
 }
 
 impl Notice {

@@ -8,6 +8,27 @@ pub struct Outcome {
     pub(crate) stop: Stop,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) answer: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) rejection: Option<Box<Rejection>>,
+}
+
+/// An answer that did not pass the loop's [checks](crate::Check).
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Rejection {
+    pub(crate) answer: String,
+    pub(crate) reason: String,
+}
+
+impl Rejection {
+    /// What the model said.
+    pub fn answer(&self) -> &str {
+        &self.answer
+    }
+
+    /// What was wrong with it, or why it could not be checked.
+    pub fn reason(&self) -> &str {
+        &self.reason
+    }
 }
 
 impl Outcome {
@@ -16,15 +37,21 @@ impl Outcome {
         self.stop
     }
 
-    /// The answer, if there is one. It is never blank, and never a call's markup.
+    /// The answer, if there is one. It is never blank, never a call's markup, and has passed all
+    /// the loop's [checks](crate::Check).
     pub fn answer(&self) -> Option<&str> {
         self.answer.as_deref()
+    }
+
+    /// The last answer that did not pass the checks, if the turn ended without one that did.
+    pub fn rejection(&self) -> Option<&Rejection> {
+        self.rejection.as_deref()
     }
 }
 
 impl From<Stop> for Outcome {
     fn from(stop: Stop) -> Self {
-        Self { stop, answer: None }
+        Self { stop, answer: None, rejection: None }
     }
 }
 
@@ -87,6 +114,8 @@ pub enum Stop {
     Paused,
     /// A tool failed fatally.
     Failed,
+    /// No answer passed the [checks](crate::Check). [`Outcome::rejection`] has the last.
+    Rejected,
 }
 
 impl fmt::Display for Stop {
@@ -107,6 +136,7 @@ impl fmt::Display for Stop {
             Self::Cancelled => "cancelled",
             Self::Paused => "paused for a decision",
             Self::Failed => "a tool failed fatally",
+            Self::Rejected => "no answer passed the checks",
         })
     }
 }

@@ -6,7 +6,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::{
-    Compacted, Effect, Hold, Message, Notice, Outcome, Reply, ToolResult, Usage, json::is_zero,
+    Compacted, Effect, Hold, Message, Notice, Outcome, Proposal, Reply, ToolResult, Usage,
+    json::is_zero,
 };
 
 /// The version of the stored format that this release writes, and the newest that it reads.
@@ -130,6 +131,23 @@ pub enum Record {
     Stopped {
         /// How.
         outcome: Outcome,
+        /// The run's working time so far, in microseconds.
+        at_us: u64,
+    },
+    /// The host asked for calls, in a first look or to check an answer.
+    Proposed(Proposal),
+    /// The model was shown what the first looks found.
+    #[non_exhaustive]
+    Looked {
+        /// What the model reads.
+        message: Message,
+    },
+    /// The [checks](crate::Check) judged the latest answer.
+    #[non_exhaustive]
+    Checked {
+        /// What was wrong with it, unless it passed.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        objection: Option<String>,
         /// The run's working time so far, in microseconds.
         at_us: u64,
     },

@@ -18,6 +18,10 @@ pub(crate) struct Rules {
     pub(crate) repair: bool,
     pub(crate) rescue: bool,
     pub(crate) drop_duplicates: bool,
+    pub(crate) stop_runaways: bool,
+    pub(crate) checks_answers: bool,
+    /// How many first looks a turn begins with.
+    pub(crate) first_looks: usize,
     /// The estimated size of the instructions and tool definitions.
     pub(crate) preamble_tokens: u64,
 }
@@ -39,6 +43,9 @@ impl Default for Rules {
             repair: true,
             rescue: true,
             drop_duplicates: true,
+            stop_runaways: false,
+            checks_answers: false,
+            first_looks: 0,
             preamble_tokens: 0,
         }
     }

@@ -2,7 +2,7 @@
 
 use std::{fmt::Display, time::Duration};
 
-use crate::{Status, Stop, answer::ANSWER_TOOL, tool::name};
+use crate::{Status, Stop, ToolCall, ToolResult, answer::ANSWER_TOOL, tool::name};
 
 pub(crate) const FATAL: &str = "The tool failed in a way that ended the run.";
 pub(crate) const OUTCOME_UNKNOWN: &str = "The outcome of this call is unknown: it may or may not \
@@ -129,6 +129,93 @@ pub(crate) fn observation(tool: &str, arguments: &str, result: &str) -> String {
     )
 }
 
+/// A small model soon loses sight of the request, so a short one is given again.
+fn request_again(request: &str) -> String {
+    match request.len() {
+        1..300 => format!("\nThe request was: {request}"),
+        _ => String::new(),
+    }
+}
+
+pub(crate) fn first_look(found: &[(ToolCall, ToolResult)], request: &str) -> String {
+    let mut text = String::new();
+    for (call, result) in found {
+        text += &observation(call.name(), &shortened_arguments(call), result.text());
+        text += "\n\n";
+    }
+    format!("{}\n{}", text.trim_end(), request_again(request)).trim_end().into()
+}
+
+/// The arguments of the host's calls can hold the whole request, which the model has already.
+fn shortened_arguments(call: &ToolCall) -> String {
+    match call.arguments().len() {
+        ..200 => call.arguments().into(),
+        _ => excerpt(call.arguments()),
+    }
+}
+
+pub(crate) const RUNAWAY: &str = "Your reply was stopped, because it kept repeating itself. Make the next call, or answer briefly.";
+pub(crate) const NO_VERDICT: &str = "The checks kept asking for calls, and gave no verdict.";
+pub(crate) const NOTHING_LOOKED_UP: &str = "It rests on no tool's result. If no tool is made for \
+    this request, call none, and say that you could not look it up.";
+const OR_ADMIT: &str = "If the results do not have the answer, say that you could not find it.";
+
+pub(crate) fn rejected(reason: &str) -> String {
+    format!("That answer was not accepted. {reason}")
+}
+
+pub(crate) fn could_not_check(result: &ToolResult) -> String {
+    format!("It could not be checked with `{}`. {}", result.name(), result.text())
+}
+
+pub(crate) fn still_fails(call: &ToolCall, result: &ToolResult) -> String {
+    let (tool, arguments, output) = (call.name(), call.arguments(), result.text());
+    format!(
+        "After your change, `{tool}` with {arguments} still fails:\n{output}\nFind the cause, and call a tool to correct it."
+    )
+}
+
+pub(crate) fn nothing_changed(call: &ToolCall) -> String {
+    let (tool, arguments) = (call.name(), call.arguments());
+    format!(
+        "Nothing has been changed, so `{tool}` with {arguments} still fails. Text in a reply changes nothing. Call a tool now to make the change."
+    )
+}
+
+pub(crate) fn unfounded(terms: &[&str]) -> String {
+    let terms = list(terms.iter().map(|term| format!("`{}`", excerpt(term))));
+    format!(
+        "No tool's result has {terms}. State only what the results show, or look it up. {OR_ADMIT}"
+    )
+}
+
+pub(crate) fn unseen_citation(cited: impl Display, places: impl Iterator<Item = String>) -> String {
+    format!(
+        "No tool has shown you {cited}.{} Answer again, and cite a line that was shown. {OR_ADMIT}",
+        sentence(places)
+    )
+}
+
+pub(crate) fn wrong_citation(cited: impl Display, places: impl Iterator<Item = String>) -> String {
+    format!(
+        "The text at {cited} does not say that.{} Answer again, and cite the line that does. {OR_ADMIT}",
+        sentence(places)
+    )
+}
+
+pub(crate) fn no_citation(places: impl Iterator<Item = String>) -> String {
+    format!(
+        "It cites no line.{} Answer again, with the path:line that shows it. {OR_ADMIT}",
+        sentence(places)
+    )
+}
+
+/// Some clauses as a sentence after a space, or nothing if there are none.
+fn sentence(clauses: impl Iterator<Item = String>) -> String {
+    let clauses = list(clauses);
+    if clauses.is_empty() { clauses } else { format!(" {clauses}.") }
+}
+
 pub(crate) fn repetition(tool: &str, count: u32) -> String {
     format!(
         "You have called `{tool}` {count} times with the same arguments and got the same result. \
@@ -142,12 +229,8 @@ pub(crate) fn broken_call(why: impl Display) -> String {
     )
 }
 
-/// A small model has often lost sight of the request by now, so a short one is given again.
 pub(crate) fn last_step(stop: Stop, request: &str, answer_schema: Option<&str>) -> String {
-    let request = match request.len() {
-        1..300 => format!("\nThe request was: {request}"),
-        _ => String::new(),
-    };
+    let request = request_again(request);
     let why = match stop {
         Stop::StepCap => "This is the last step for this request",
         Stop::Stuck => "Your calls are making no progress",

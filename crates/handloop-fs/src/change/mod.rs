@@ -4,7 +4,9 @@
 mod atomic;
 mod document;
 mod mismatch;
+mod report;
 pub(crate) mod seen;
+mod syntax;
 
 use std::{
     io::Read,
@@ -17,16 +19,16 @@ use serde::Deserialize;
 use similar::TextDiff;
 
 use crate::{
-    page::{count, excerpt},
+    page::{Page, count, excerpt},
     root::{Miss, Root, shown},
     search,
 };
-use document::Document;
+use document::{Document, Replacement};
 use seen::Freshness;
 
-pub(crate) const WRITE_DESCRIPTION: &str = "Creates a text file, or replaces all of one that you \
-    have read, and returns a confirmation. Use it only when you are asked for a new file; it makes its folders. It cannot \
-    append or change a part: edit_file does that.";
+pub(crate) const WRITE_DESCRIPTION: &str = "Saves a whole text file, and returns a confirmation. \
+    Use it to create a file, or to change a small one that you have read: give all of its new \
+    text. It cannot append or change a part.";
 
 pub(crate) const EDIT_DESCRIPTION: &str = "Replaces exact pieces of text in a file, and returns \
     the lines changed. Use it only when you are asked for a change, never for a question. Edits \
@@ -84,6 +86,11 @@ pub(crate) fn run(
     let _alone = root.seen.changing();
     let plan = change.plan(root, context)?;
     let (path, diff) = (shown(&plan.place), plan.diff());
+    let data = json!({"path": path, "diff": diff});
+    let (before, after) = (plan.before.as_ref().map(Document::text), plan.after.text());
+    if before.as_ref() == Some(&after) {
+        return Ok(ToolOutput::text(plan.confirmation).with_data(data));
+    }
     let failed =
         |why| ToolError::new(format!("`{path}` could not be written, and is unchanged: {why}."));
     let other_names = atomic::replace(root, &plan.place, &plan.bytes, context).map_err(failed)?;
@@ -92,7 +99,13 @@ pub(crate) fn run(
     }
     let links =
         if other_names { " It was a hard link; its other names keep the old text." } else { "" };
-    Ok(ToolOutput::text(plan.confirmation + links).with_data(json!({"path": path, "diff": diff})))
+    let mut page = Page::new(context);
+    page.add(&format!("{}{links}", plan.confirmation));
+    report::broken_syntax(&plan.place, before.as_deref(), &after, &mut page);
+    if let Some(before) = &before {
+        report::changed_lines(before, &after, &mut page);
+    }
+    Ok(ToolOutput::text(page.into_text()).with_data(data))
 }
 
 impl Change for WriteArgs {
@@ -125,9 +138,17 @@ impl Change for WriteArgs {
             Err(miss) => return Err(root.refuse(&self.path, &miss, context)),
         };
         let lines = count(self.content.lines().count(), "line");
-        let verb = if before.is_some() { "Replaced" } else { "Created" };
-        let confirmation = format!("{verb} `{}` ({lines}).", shown(&place));
         let after = Document::rewritten(before.as_ref(), &self.content);
+        let confirmation = match &before {
+            None => format!("Created `{}` ({lines}).", shown(&place)),
+            Some(before) if before.text() == after.text() => {
+                format!(
+                    "`{}` already has exactly that text, so nothing has changed.",
+                    shown(&place)
+                )
+            }
+            Some(_) => format!("Replaced `{}` ({lines}).", shown(&place)),
+        };
         Ok(Plan {
             bytes: after.to_bytes().map_err(unchanged)?,
             place,
@@ -143,19 +164,27 @@ impl Change for EditArgs {
     fn plan(self, root: &Root, context: &CallContext) -> Result<Plan, ToolError> {
         let place = search::locate(root, &self.path, "", context)?;
         let (before, freshness) = open(root, &place)?;
-        let (mut after, mut lines) = (before.clone(), Vec::new());
+        let (mut after, mut changed, mut in_place) = (before.clone(), Vec::new(), Vec::new());
         for (edit, number) in self.edits.iter().zip(1..) {
             let failed =
                 |why| unchanged(format!("Edit {number} of {} failed: {why}", self.edits.len()));
-            lines.push(after.replace(&edit.old_text, &edit.new_text).map_err(failed)?.to_string());
+            match after.replace(&edit.old_text, &edit.new_text).map_err(failed)? {
+                Replacement::Made { line } => changed.push(line.to_string()),
+                Replacement::InPlace { line } => in_place.push(format!(
+                    "Edit {number} is already in place: its `new_text` is at line {line}."
+                )),
+            }
         }
-        lines.dedup();
-        let noun = if lines.len() == 1 { "line" } else { "lines" };
-        let confirmation = format!(
-            "Edited `{}` at {noun} {}. The change is saved.",
-            shown(&place),
-            lines.join(", ")
-        );
+        changed.dedup();
+        let (path, lines) = (shown(&place), changed.join(", "));
+        let mut confirmation = match changed.len() {
+            0 => format!("`{path}` needed no change."),
+            1 => format!("Edited `{path}` at line {lines}. The change is saved."),
+            _ => format!("Edited `{path}` at lines {lines}. The change is saved."),
+        };
+        for sentence in in_place {
+            confirmation += &format!(" {sentence}");
+        }
         let (bytes, is_known) =
             (after.to_bytes().map_err(unchanged)?, freshness == Freshness::Current);
         Ok(Plan { place, before: Some(before), after, bytes, confirmation, is_known })

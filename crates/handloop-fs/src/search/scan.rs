@@ -4,7 +4,6 @@ use std::{
     io::{self, Read},
     path::{Path, PathBuf},
     sync::atomic::{AtomicUsize, Ordering::Relaxed},
-    thread,
 };
 
 use grep_matcher::Matcher;
@@ -15,12 +14,10 @@ use handloop::CallContext;
 use crate::{
     page::count,
     root::{Root, shown},
+    spread,
     text::{self, Format},
 };
 
-const MAX_THREADS: usize = 8;
-/// A thread is not worth starting for fewer files.
-const FILES_PER_THREAD: usize = 64;
 /// A file with a longer line counts as unreadable.
 const MAX_LINE_BYTES: usize = 64 << 20;
 const SHOWN_BYTES: usize = 300;
@@ -79,15 +76,11 @@ pub(super) fn scan<S: Default + Send>(
     context: &CallContext,
     on_hit: impl Fn(&mut S, Hit<'_>) + Sync,
 ) -> (Vec<S>, Skipped) {
-    let (next, binary, unreadable) = <(AtomicUsize, AtomicUsize, AtomicUsize)>::default();
-    let work = || {
+    let (binary, unreadable) = (AtomicUsize::new(0), AtomicUsize::new(0));
+    let states = spread::over(files, context, |next| {
         let (mut state, mut sample, matcher) = (S::default(), Vec::new(), &matcher.clone());
         let mut searcher = searcher();
-        loop {
-            let file = next.fetch_add(1, Relaxed);
-            let Some(place) = files.get(file).filter(|_| !context.is_cancelled()) else {
-                return state;
-            };
+        while let Some((file, place)) = next() {
             let sink = sinks::Bytes(|number, line| {
                 on_hit(&mut state, Hit { file, number, line, place });
                 Ok(true)
@@ -109,18 +102,7 @@ pub(super) fn scan<S: Default + Send>(
                 Err(_) => _ = unreadable.fetch_add(1, Relaxed),
             }
         }
-    };
-    let cores = thread::available_parallelism().map_or(1, usize::from);
-    let helpers = (files.len() / FILES_PER_THREAD).min(cores.min(MAX_THREADS) - 1);
-    let states = thread::scope(|scope| {
-        // A thread that cannot start leaves its share to the others.
-        let start = |_| thread::Builder::new().spawn_scoped(scope, work).ok();
-        let helpers: Vec<_> = (0..helpers).filter_map(start).collect();
-        let own = work();
-        let joined = helpers
-            .into_iter()
-            .map(|it| it.join().unwrap_or_else(|it| std::panic::resume_unwind(it)));
-        joined.chain([own]).collect()
+        state
     });
     (states, Skipped { binary: binary.into_inner(), unreadable: unreadable.into_inner() })
 }

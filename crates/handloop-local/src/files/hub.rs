@@ -4,27 +4,39 @@ use std::{
     error::Error,
     fs::{self, File},
     path::{Path, PathBuf},
-    sync::Arc,
+    pin::pin,
+    sync::{
+        Arc,
+        atomic::{AtomicU64, Ordering::Relaxed},
+    },
+    time::Duration,
 };
 
 use hf_hub::{
-    HFClient, HFClientSync, HFError,
+    HFClient, HFError,
     progress::{DownloadEvent, ProgressEvent, ProgressHandler},
 };
 use sha2::{Digest, Sha256};
+use tokio::runtime::Runtime;
 
-use super::{Files, convert::Checkpoint, store::each_block};
+use super::{Files, checkpoint::Checkpoint, store::each_block};
 use crate::{Progress, Result, Stage};
 
+/// Longer than the client waits for another process's download, so that this is no stall.
+const STALL_SECONDS: u64 = 60;
+
 pub(super) struct Hub<'a> {
-    client: HFClientSync,
+    client: HFClient,
+    runtime: Runtime,
     owner: &'a str,
     name: &'a str,
+    revision: &'a str,
+    stall_timeout: Duration,
     reporter: Arc<Reporter>,
 }
 
 impl<'a> Hub<'a> {
-    pub(super) fn new(files: &Files, owner: &'a str, name: &'a str) -> Result<Self> {
+    pub(super) fn new(files: &'a Files, owner: &'a str, name: &'a str) -> Result<Self> {
         let mut builder = HFClient::builder().retry_max_attempts(2);
         if let Some(folder) = &files.cache_dir {
             builder = builder.cache_dir(folder.join("hub"));
@@ -32,22 +44,63 @@ impl<'a> Hub<'a> {
         if let Some(url) = &files.hub_url {
             builder = builder.endpoint(url);
         }
+        let seconds = variable("HF_HUB_DOWNLOAD_TIMEOUT").and_then(|text| text.parse().ok());
+        let usual_timeout = Duration::from_secs(seconds.unwrap_or(0).max(STALL_SECONDS));
         Ok(Self {
-            client: builder.build_sync()?,
+            client: builder.build()?,
+            runtime: tokio::runtime::Builder::new_current_thread().enable_all().build()?,
             owner,
             name,
-            reporter: Arc::new(Reporter(files.on_progress.clone())),
+            revision: files.revision().unwrap_or("main"),
+            stall_timeout: files.stall_timeout.unwrap_or(usual_timeout),
+            reporter: Arc::new(Reporter { report: files.on_progress.clone(), bytes: 0.into() }),
         })
     }
 
-    fn fetch(&self, file: &str, cached_only: bool) -> Result<PathBuf, HFError> {
+    fn cached(&self, file: &str) -> Option<PathBuf> {
+        let repository = self.client.model(self.owner, self.name);
+        let lookup = repository.download_file().filename(file).revision(self.revision);
+        self.runtime.block_on(lookup.local_files_only(true).send()).ok()
+    }
+
+    /// `None` if the hub has no such file.
+    async fn download(&self, file: &str) -> Result<Option<PathBuf>> {
         let repository = self.client.model(self.owner, self.name);
         loop {
-            let download = repository.download_file().filename(file).local_files_only(cached_only);
-            match download.progress(self.reporter.clone()).send() {
+            let download = repository.download_file().filename(file).revision(self.revision);
+            let download = download.progress(self.reporter.clone()).send();
+            let Some(result) = self.unless_stalled(download).await else {
+                let why = format!("nothing arrived for {:?}", self.stall_timeout);
+                return Err(cannot_download(file, &why).into());
+            };
+            match result {
+                Ok(path) => return Ok(Some(path)),
+                Err(HFError::EntryNotFound { .. }) => return Ok(None),
                 // Another process is downloading it, which takes longer than the client waits.
                 Err(HFError::CacheLockTimeout { .. }) => {}
-                fetched => return fetched,
+                Err(HFError::Io(why)) => {
+                    return Err(format!("cannot store {file} in the hub's cache: {why}").into());
+                }
+                Err(why) => {
+                    let root =
+                        std::iter::successors(why.source(), |cause| (*cause).source()).last();
+                    let root = root.map(|root| format!(" ({root})")).unwrap_or_default();
+                    return Err(cannot_download(file, &format!("{why}{root}")).into());
+                }
+            }
+        }
+    }
+
+    /// The client takes no timeout for all of its requests, so its progress is watched instead.
+    async fn unless_stalled<T>(&self, download: impl Future<Output = T>) -> Option<T> {
+        let mut download = pin!(download);
+        loop {
+            let before = self.reporter.bytes.load(Relaxed);
+            if let Ok(result) = tokio::time::timeout(self.stall_timeout, &mut download).await {
+                return Some(result);
+            }
+            if self.reporter.bytes.load(Relaxed) == before {
+                return None;
             }
         }
     }
@@ -55,23 +108,28 @@ impl<'a> Hub<'a> {
 
 impl Checkpoint for Hub<'_> {
     fn file(&self, name: &str) -> Result<Option<PathBuf>> {
-        let is_offline = std::env::var("HF_HUB_OFFLINE").is_ok_and(|it| it == "1");
-        match self.fetch(name, true).or_else(|_| self.fetch(name, is_offline)) {
-            Ok(path) if is_refusal(&path) => {
-                Err(self.damaged(&path, "it holds an error from the hub").into())
-            }
-            Ok(path) if has_its_hash(&path)? => Ok(Some(path)),
-            Ok(path) => Err(self.damaged(&path, "its hash is not the hub's").into()),
-            Err(HFError::EntryNotFound { .. }) => Ok(None),
-            Err(HFError::Io(why)) => {
-                Err(format!("cannot store {name} in the hub's cache: {why}").into())
-            }
-            Err(why) => {
-                let root = std::iter::successors(why.source(), |it| (*it).source()).last();
-                let root = root.map(|root| format!(" ({root})")).unwrap_or_default();
-                Err(format!("cannot download {name}: {why}{root}. Check the model's name and the network, and try again").into())
-            }
+        let path = match self.cached(name) {
+            Some(path) => path,
+            None if is_offline() => return Ok(None),
+            None => match self.runtime.block_on(self.download(name))? {
+                Some(path) => path,
+                None => return Ok(None),
+            },
+        };
+        if is_refusal(&path) {
+            return Err(self.damaged(&path, "it holds an error from the hub").into());
         }
+        if !has_its_hash(&path)? {
+            return Err(self.damaged(&path, "its hash is not the hub's").into());
+        }
+        Ok(Some(path))
+    }
+
+    fn missing(&self, name: &str) -> String {
+        if is_offline() {
+            return format!("{name} is not in the cache, and HF_HUB_OFFLINE forbids a download");
+        }
+        format!("the hub has no {name} for it")
     }
 
     fn damaged(&self, path: &Path, why: &str) -> String {
@@ -83,6 +141,20 @@ impl Checkpoint for Hub<'_> {
             path.display()
         )
     }
+}
+
+fn cannot_download(file: &str, why: &str) -> String {
+    format!("cannot download {file}: {why}. Check the model's name and the network, and try again")
+}
+
+/// Reads the switch as the hub's Python client does.
+fn is_offline() -> bool {
+    let value = variable("HF_HUB_OFFLINE").or_else(|| variable("TRANSFORMERS_OFFLINE"));
+    value.is_some_and(|value| ["1", "ON", "YES", "TRUE"].contains(&&*value.to_uppercase()))
+}
+
+fn variable(name: &str) -> Option<String> {
+    std::env::var(name).ok().filter(|value| !value.is_empty())
 }
 
 /// The client stores the body of a failed download as if it were the file.
@@ -105,11 +177,18 @@ fn has_its_hash(path: &Path) -> Result<bool> {
     Ok(hasher.finalize().iter().map(|byte| format!("{byte:02x}")).collect::<String>() == name)
 }
 
-struct Reporter(Arc<dyn Fn(Progress) + Send + Sync>);
+struct Reporter {
+    report: Arc<dyn Fn(Progress) + Send + Sync>,
+    /// How much of the current file has arrived.
+    bytes: AtomicU64,
+}
 
 impl ProgressHandler for Reporter {
     fn on_progress(&self, event: &ProgressEvent) {
-        let report = |done, total| self.0(Progress { stage: Stage::Downloading, done, total });
+        let report = |done, total| {
+            self.bytes.store(done, Relaxed);
+            (self.report)(Progress { stage: Stage::Downloading, done, total });
+        };
         match event {
             ProgressEvent::Download(DownloadEvent::Progress { files }) => {
                 files.iter().for_each(|file| report(file.bytes_completed, file.total_bytes));

@@ -1,6 +1,8 @@
 //! From a model's name to its weights in memory, fetching and converting only the first time.
 
+mod checkpoint;
 mod convert;
+mod header;
 mod hub;
 pub(crate) mod names;
 mod store;
@@ -10,15 +12,25 @@ use std::{
     io::BufReader,
     path::{Path, PathBuf},
     sync::Arc,
+    time::Duration,
 };
 
 use candle_core::quantized::gguf_file::{Content, Value};
 
-use crate::{Progress, Result, Stage, network::Network, vocabulary::Vocabulary};
+use crate::{Progress, Result, Stage, family::Family, network::Network, vocabulary::Vocabulary};
+use checkpoint::Checkpoint;
 use hub::Hub;
+
+/// The commits at which these models were measured. A later one could change or break them.
+const PINNED: [(&str, &str); 2] = [
+    ("HuggingFaceTB/SmolLM3-3B", "fcdab600285a1a9288ed2b08a38e2499bb9cca79"),
+    ("ibm-granite/granite-3.3-2b-instruct", "707f574c62054322f6b5b04b6d075f0a8f05e0f0"),
+];
 
 pub(crate) struct Files {
     pub(crate) source: String,
+    pub(crate) revision: Option<String>,
+    pub(crate) stall_timeout: Option<Duration>,
     pub(crate) cache_dir: Option<PathBuf>,
     pub(crate) hub_url: Option<String>,
     pub(crate) on_progress: Arc<dyn Fn(Progress) + Send + Sync>,
@@ -33,9 +45,14 @@ impl Files {
         report(0);
         let content =
             Content::read(&mut BufReader::new(file)).map_err(|why| damaged(&path, why))?;
-        names::check_architecture(Metadata(&content).text("general.architecture")?)?;
         let vocabulary = Vocabulary::read(&content)?;
         Ok((Network::load(&path, &content, &report)?, vocabulary))
+    }
+
+    /// The revision that the host chose, or else the one that we pin.
+    fn revision(&self) -> Option<&str> {
+        let pinned = PINNED.iter().find(|(source, _)| *source == self.source);
+        self.revision.as_deref().or(pinned.map(|(_, commit)| *commit))
     }
 
     fn gguf(&self) -> Result<PathBuf> {
@@ -49,11 +66,14 @@ impl Files {
         let is_name = |part: &&str| part.starts_with(|c: char| c.is_ascii_alphanumeric());
         match self.source.splitn(3, '/').collect::<Vec<_>>()[..] {
             [owner, name] if [owner, name].iter().all(is_name) && !is_gguf(path) => {
-                self.converted(&format!("{owner}--{name}"), || Hub::new(self, owner, name))
+                let copy = match self.revision() {
+                    Some(revision) => format!("{owner}--{name}@{}", revision.replace('/', "--")),
+                    None => format!("{owner}--{name}"),
+                };
+                self.converted(&copy, || Hub::new(self, owner, name))
             }
             [owner, name, file] if [owner, name].iter().all(is_name) && is_gguf(path) => {
-                convert::Checkpoint::file(&Hub::new(self, owner, name)?, file)?
-                    .ok_or_else(|| "the hub has no such file".into())
+                Hub::new(self, owner, name)?.required(file)
             }
             _ => Err("it is no file or folder, and no hub model's `owner/name`".into()),
         }
@@ -81,13 +101,15 @@ impl Files {
         }
     }
 
-    fn converted<C: convert::Checkpoint>(
+    fn converted<C: Checkpoint>(
         &self,
         name: &str,
         checkpoint: impl FnOnce() -> Result<C>,
     ) -> Result<PathBuf> {
         let folder = self.cache_dir.clone().unwrap_or_else(hf_hub::hf_home).join("handloop");
-        let path = folder.join(format!("{name}.q8_0.gguf"));
+        // A copy that an earlier release made under this name is as good, and saves a download.
+        let older = folder.join(format!("{name}.q8_0.gguf"));
+        let path = if older.exists() { older } else { folder.join(format!("{name}.gguf")) };
         let report =
             |done, total| (self.on_progress)(Progress { stage: Stage::Converting, done, total });
         store::ensure(&path, || convert::convert(&checkpoint()?, &report))?;
@@ -113,6 +135,15 @@ pub(crate) fn damaged(path: &Path, why: impl ToString) -> String {
 pub(crate) struct Metadata<'a>(pub(crate) &'a Content);
 
 impl<'a> Metadata<'a> {
+    pub(crate) fn family(&self) -> Result<Family> {
+        Family::of(self.text("general.architecture")?)
+    }
+
+    /// The key of one of the network's sizes, which begins with the architecture's name.
+    pub(crate) fn key(&self, name: &str) -> String {
+        format!("{}.{name}", self.text("general.architecture").unwrap_or_default())
+    }
+
     pub(crate) fn get(&self, key: &str) -> Result<&'a Value> {
         Ok(self.0.metadata.get(key).ok_or_else(|| format!("its header has no `{key}`"))?)
     }
@@ -125,7 +156,17 @@ impl<'a> Metadata<'a> {
         self.get(key)?.to_vec()?.iter().map(|value| Ok(value.to_string()?.as_str())).collect()
     }
 
-    pub(crate) fn number(&self, key: &str) -> Result<usize> {
+    /// A fraction of the network's, or `usual` if the file has none.
+    pub(crate) fn float(&self, name: &str, usual: f32) -> Result<f32> {
+        match self.0.metadata.get(&self.key(name)) {
+            Some(value) => Ok(value.to_f32()?),
+            None => Ok(usual),
+        }
+    }
+
+    /// One of the network's sizes.
+    pub(crate) fn number(&self, name: &str) -> Result<usize> {
+        let key = &self.key(name);
         let number = self.get(key)?.to_u64().ok().filter(|number| (1..1 << 24).contains(number));
         Ok(number.ok_or_else(|| format!("its `{key}` is out of range"))? as usize)
     }

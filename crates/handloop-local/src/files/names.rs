@@ -1,7 +1,5 @@
 //! What the hub's checkpoints and GGUF call the parts of a Llama.
 
-use crate::Result;
-
 pub(crate) const EMBEDDING: &str = "token_embd.weight";
 pub(crate) const NORM: &str = "output_norm.weight";
 pub(crate) const OUTPUT: &str = "output.weight";
@@ -23,13 +21,6 @@ const IN_A_LAYER: [(&str, &str); 9] = [
     ("mlp.up_proj.weight", "ffn_up.weight"),
     ("mlp.down_proj.weight", "ffn_down.weight"),
 ];
-
-pub(crate) fn check_architecture(name: &str) -> Result<()> {
-    match name {
-        "llama" => Ok(()),
-        _ => Err(format!("its architecture is `{name}`, and only `llama` is supported").into()),
-    }
-}
 
 pub(super) fn in_gguf(name: &str) -> Option<String> {
     let find = |table: &[(&str, &'static str)], name: &str| {

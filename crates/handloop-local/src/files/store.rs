@@ -41,7 +41,8 @@ pub(super) fn ensure(path: &Path, make: impl FnOnce() -> Result<Converted>) -> R
 }
 
 fn write(model: &Converted, path: &Path) -> io::Result<()> {
-    let metadata: Vec<_> = model.metadata.iter().map(|(key, value)| (*key, value)).collect();
+    let metadata: Vec<_> =
+        model.metadata.iter().map(|(key, value)| (key.as_str(), value)).collect();
     let tensors: Vec<_> =
         model.tensors.iter().map(|(name, tensor)| (name.as_str(), tensor)).collect();
     let mut file = BufWriter::new(File::create(path)?);

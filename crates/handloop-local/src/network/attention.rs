@@ -13,6 +13,7 @@ const QUERIES: usize = 4;
 #[derive(Clone)]
 pub(super) struct Head {
     width: usize,
+    score_scale: f32,
     /// In blocks of [`LANES`] positions, and in a block by dimension, so that scores need no sum
     /// across lanes.
     keys: Vec<[i8; LANES]>,
@@ -79,9 +80,10 @@ impl pulp::WithSimd for Attend<'_> {
 }
 
 impl Head {
-    pub(super) fn new(width: usize) -> Self {
+    pub(super) fn new(shape: &Shape) -> Self {
         let (keys, values, key_scales, value_scales) = Default::default();
-        Self { width, keys, values, key_scales, value_scales }
+        let (width, score_scale) = (shape.head_width(), shape.attention_scale);
+        Self { width, score_scale, keys, values, key_scales, value_scales }
     }
 
     pub(super) fn truncate(&mut self, positions: usize) {
@@ -90,8 +92,11 @@ impl Head {
         self.key_scales.truncate(positions);
         self.value_scales.truncate(positions);
         // Or else a cache that was once long would keep its memory, uncounted.
-        self.keys.shrink_to_fit();
-        self.values.shrink_to_fit();
+        for numbers in [&mut self.keys, &mut self.values] {
+            if numbers.capacity() > 3 * numbers.len() {
+                numbers.shrink_to_fit();
+            }
+        }
     }
 
     fn push(&mut self, key: &[f32], value: &[f32]) {
@@ -148,9 +153,8 @@ impl Head {
     /// Turns raw scores into the weights of the raw values, so both scales are applied here.
     #[inline(always)]
     fn softmax(&self, scores: &mut [f32]) {
-        let temper = (self.width as f32).sqrt().recip();
         for (score, scale) in scores.iter_mut().zip(&self.key_scales) {
-            *score *= scale * temper;
+            *score *= scale * self.score_scale;
         }
         let highest = scores.iter().copied().fold(f32::MIN, f32::max);
         for score in scores.iter_mut() {

@@ -2,13 +2,20 @@ use super::{Head, Shape, attend, exp};
 
 #[test]
 fn attention_agrees_with_its_definition_however_the_tokens_are_batched() {
-    let shape =
-        Shape { context: 99, width: 128, heads: 4, kv_heads: 2, epsilon: 0.0, rope_base: 1.0 };
+    let shape = Shape {
+        context: 99,
+        width: 128,
+        heads: 4,
+        kv_heads: 2,
+        epsilon: 0.0,
+        rope_base: 1.0,
+        attention_scale: 0.15,
+    };
     let mut rng = fastrand::Rng::with_seed(1);
     let mut random = |count| (0..count).map(|_| rng.f32() * 4.0 - 2.0).collect::<Vec<f32>>();
     let (queries, keys, values) = (random(37 * 128), random(37 * 64), random(37 * 64));
 
-    let mut heads = vec![Head::new(32); 2];
+    let mut heads = vec![Head::new(&shape); 2];
     attend(&mut heads, &shape, &random(5 * 128), &random(5 * 64), &random(5 * 64));
     heads.iter_mut().for_each(|head| head.truncate(0));
     let batches = [(0, 19), (19, 20), (20, 37)].map(|(from, to)| {
@@ -31,9 +38,8 @@ fn attention_agrees_with_its_definition_however_the_tokens_are_batched() {
                 .map(Vec::from)
                 .collect::<Vec<_>>()
         };
-        let weight = |key: &Vec<f32>| {
-            (key.iter().zip(query).map(|(k, q)| k * q).sum::<f32>() / 32_f32.sqrt()).exp()
-        };
+        let weight =
+            |key: &Vec<f32>| (key.iter().zip(query).map(|(k, q)| k * q).sum::<f32>() * 0.15).exp();
         let weights: Vec<_> = seen(&keys).iter().map(weight).collect();
         for (dimension, found) in found.iter().enumerate() {
             let sum: f32 = seen(&values)

@@ -15,9 +15,10 @@ use candle_core::{
     quantized::{QTensor, gguf_file::Content},
 };
 
-use super::{Layer, Matrix, Network, Shape, attention::LANES};
+use super::{Layer, Matrix, Network, ROPE_PERIOD, Scales, Shape, attention::LANES};
 use crate::{
     Result,
+    family::Family,
     files::{Metadata, names},
 };
 
@@ -37,7 +38,7 @@ impl Network {
         }
         let reader = Reader { path, content, shape, report, done: AtomicU64::new(0) };
         let (count, hidden) =
-            (metadata.number("llama.block_count")?, metadata.number("llama.feed_forward_length")?);
+            (metadata.number("block_count")?, metadata.number("feed_forward_length")?);
         let vocabulary = metadata.get("tokenizer.ggml.tokens")?.to_vec()?.len();
         let embedding = reader.tensor(names::EMBEDDING, &[vocabulary, shape.width])?;
         let output = match content.tensor_infos.contains_key(names::OUTPUT) {
@@ -58,27 +59,32 @@ impl Network {
                 .collect::<Result<Vec<Vec<_>>>>()
         })?;
         let layers = layers.into_iter().flatten().collect();
-        Ok(Self { shape, embedding, layers, norm: reader.vector(names::NORM)?, output })
+        let scales = Scales {
+            embedding: metadata.float("embedding_scale", 1.0)?,
+            residual: metadata.float("residual_scale", 1.0)?,
+            logits: metadata.float("logit_scale", 1.0)?.recip(),
+        };
+        Ok(Self { shape, scales, embedding, layers, norm: reader.vector(names::NORM)?, output })
     }
 }
 
 impl Shape {
     fn read(metadata: &Metadata<'_>) -> Result<Self> {
-        names::check_architecture(metadata.text("general.architecture")?)?;
         if let Some(kind) =
-            metadata.text("llama.rope.scaling.type").ok().filter(|kind| *kind != "none")
+            metadata.text(&metadata.key("rope.scaling.type")).ok().filter(|kind| *kind != "none")
         {
             return Err(format!("its RoPE scaling, `{kind}`, is not supported").into());
         }
-        let heads = metadata.number("llama.attention.head_count")?;
+        let heads = metadata.number("attention.head_count")?;
+        let width = metadata.number("embedding_length")?;
         let shape = Self {
-            context: metadata.number("llama.context_length")?,
-            width: metadata.number("llama.embedding_length")?,
-            kv_heads: metadata.number("llama.attention.head_count_kv").unwrap_or(heads),
-            epsilon: metadata.get("llama.attention.layer_norm_rms_epsilon")?.to_f32()?,
-            rope_base: metadata
-                .get("llama.rope.freq_base")
-                .map_or(Ok(10_000.0), |it| it.to_f32())?,
+            context: metadata.number("context_length")?,
+            kv_heads: metadata.number("attention.head_count_kv").unwrap_or(heads),
+            epsilon: metadata.float("attention.layer_norm_rms_epsilon", 1e-5)?,
+            rope_base: metadata.float("rope.freq_base", 10_000.0)?,
+            attention_scale: metadata
+                .float("attention.scale", ((width / heads) as f32).sqrt().recip())?,
+            width,
             heads,
         };
         match shape.width.is_multiple_of(heads * LANES) && heads.is_multiple_of(shape.kv_heads) {
@@ -103,7 +109,9 @@ impl Reader<'_> {
     fn layer(&self, at: usize, hidden: usize) -> Result<Layer> {
         let (width, kv_width) = (self.shape.width, self.shape.head_width() * self.shape.kv_heads);
         let name = |part| format!("blk.{at}.{part}.weight");
+        let skips_rope = Metadata(self.content).family()? == Family::SmolLm3;
         Ok(Layer {
+            has_rope: !(skips_rope && (at + 1).is_multiple_of(ROPE_PERIOD)),
             attention_norm: self.vector(&name("attn_norm"))?,
             query: self.matrix(&name("attn_q"), width, width)?,
             key: self.matrix(&name("attn_k"), kv_width, width)?,

@@ -11,8 +11,12 @@ pub(super) fn normalised(rows: &[f32], weights: &[f32], epsilon: f32) -> Vec<f32
     output
 }
 
-pub(super) fn add(sum: &mut [f32], more: &[f32]) {
-    sum.iter_mut().zip(more).for_each(|(sum, more)| *sum += more);
+pub(super) fn add(sum: &mut [f32], more: &[f32], factor: f32) {
+    sum.iter_mut().zip(more).for_each(|(sum, more)| *sum += more * factor);
+}
+
+pub(super) fn scale(numbers: &mut [f32], factor: f32) {
+    numbers.iter_mut().for_each(|number| *number *= factor);
 }
 
 /// SwiGLU: `silu(gate) * up`.

@@ -20,6 +20,8 @@ use matrix::Matrix;
 
 /// How many tokens are read together. More is no faster, and would put off a cancel.
 const BATCH: usize = 64;
+/// In SmolLM3, the last of each group of this many layers has no position embedding.
+pub(crate) const ROPE_PERIOD: usize = 4;
 
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Shape {
@@ -29,6 +31,14 @@ pub(crate) struct Shape {
     kv_heads: usize,
     epsilon: f32,
     rope_base: f32,
+    attention_scale: f32,
+}
+
+/// What Granite multiplies by. In the other families, all are 1.
+struct Scales {
+    embedding: f32,
+    residual: f32,
+    logits: f32,
 }
 
 impl Shape {
@@ -39,6 +49,7 @@ impl Shape {
 
 pub(crate) struct Network {
     pub(crate) shape: Shape,
+    scales: Scales,
     embedding: Arc<QTensor>,
     layers: Vec<Layer>,
     norm: Vec<f32>,
@@ -46,6 +57,7 @@ pub(crate) struct Network {
 }
 
 struct Layer {
+    has_rope: bool,
     attention_norm: Vec<f32>,
     query: Matrix,
     key: Matrix,
@@ -64,6 +76,11 @@ pub(crate) struct Cache {
 }
 
 impl Cache {
+    /// How many tokens at its start are those of `tokens`.
+    pub(crate) fn shared_with(&self, tokens: &[u32]) -> usize {
+        self.tokens.iter().zip(tokens).take_while(|(own, other)| own == other).count()
+    }
+
     /// A copy of its first tokens, made a head at a time so that there are never two of the whole.
     pub(crate) fn prefix(&self, tokens: usize) -> Self {
         let cut = |head: &Head| {
@@ -83,26 +100,30 @@ impl Cache {
 
 impl Network {
     pub(crate) fn cache(&self) -> Cache {
-        let heads = vec![Head::new(self.shape.head_width()); self.shape.kv_heads];
+        let heads = vec![Head::new(&self.shape); self.shape.kv_heads];
         Cache { tokens: Vec::new(), layers: vec![heads; self.layers.len()] }
     }
 
-    /// Reads more tokens, and gives the logits of the one that follows. If this fails or is
-    /// cancelled, the cache keeps the batches that were finished.
+    /// Reads more tokens, and gives the logits that follow each of the `last` of them. If this fails
+    /// or is cancelled, the cache keeps the batches that were finished.
     pub(crate) fn read(
         &self,
         tokens: &[u32],
+        last: usize,
         cache: &mut Cache,
         is_cancelled: &dyn Fn() -> bool,
-    ) -> Result<Vec<f32>> {
-        let mut state = Vec::new();
+    ) -> Result<Vec<Vec<f32>>> {
+        let mut states = Vec::new();
         for batch in tokens.chunks(BATCH) {
             let read = self.batch(batch, cache, is_cancelled);
-            state = read.inspect_err(|_| cache.truncate(cache.tokens.len()))?;
+            states.extend(read.inspect_err(|_| cache.truncate(cache.tokens.len()))?);
+            states.drain(..states.len().saturating_sub(last * self.shape.width));
             cache.tokens.extend(batch);
         }
-        let last = &state[state.len().saturating_sub(self.shape.width)..];
-        self.output.apply(&math::normalised(last, &self.norm, self.shape.epsilon))
+        let normalised = math::normalised(&states, &self.norm, self.shape.epsilon);
+        let mut logits = self.output.apply(&normalised)?;
+        math::scale(&mut logits, self.scales.logits);
+        Ok(logits.chunks(logits.len() / last).map(Vec::from).collect())
     }
 
     fn batch(
@@ -114,6 +135,7 @@ impl Network {
         let shape = &self.shape;
         let ids = Tensor::new(tokens, &Device::Cpu)?;
         let mut state: Vec<f32> = self.embedding.embedding(&ids)?.flatten_all()?.to_vec1()?;
+        math::scale(&mut state, self.scales.embedding);
         let turns =
             math::rotations(cache.tokens.len(), tokens.len(), shape.head_width(), shape.rope_base);
         for (layer, heads) in self.layers.iter().zip(&mut cache.layers) {
@@ -122,15 +144,17 @@ impl Network {
             }
             let input = math::normalised(&state, &layer.attention_norm, shape.epsilon);
             let (mut queries, mut keys) = (layer.query.apply(&input)?, layer.key.apply(&input)?);
-            math::rotate(&mut queries, &turns);
-            math::rotate(&mut keys, &turns);
+            if layer.has_rope {
+                math::rotate(&mut queries, &turns);
+                math::rotate(&mut keys, &turns);
+            }
             let attended =
                 attention::attend(heads, shape, &queries, &keys, &layer.value.apply(&input)?);
-            math::add(&mut state, &layer.attention_output.apply(&attended)?);
+            math::add(&mut state, &layer.attention_output.apply(&attended)?, self.scales.residual);
 
             let input = math::normalised(&state, &layer.feed_norm, shape.epsilon);
             let gated = math::gated(layer.gate.apply(&input)?, &layer.up.apply(&input)?);
-            math::add(&mut state, &layer.down.apply(&gated)?);
+            math::add(&mut state, &layer.down.apply(&gated)?, self.scales.residual);
         }
         Ok(state)
     }

@@ -1,16 +1,20 @@
 //! One request to the model.
 
-use std::borrow::Cow;
+use std::{borrow::Cow, pin::pin, sync::Mutex};
 
+use futures::future::{Either, select};
+use tokio::sync::mpsc;
 use tracing::Instrument;
 
 use super::{Clock, Loop, spans};
 use crate::{
-    Delta, Deltas, Error, ErrorKind, Event, Model, Reply, Request, Run, Settings, Step, ToolChoice,
+    AnyModel, Delta, Deltas, Error, ErrorKind, Event, Model, ModelError, Reply, Request, Response,
+    Run, Settings, Step, ToolChoice,
     answer::ANSWER_TOOL,
     hooks::Changes,
     message::history,
-    reading::{self, Offer},
+    reading::{self, Offer, Watch},
+    sync::lock,
     tool::Toolbox,
     wording::list,
 };
@@ -36,10 +40,8 @@ impl Loop {
 
         let info = model.info();
         let span = spans::chat(config, &info, request);
-        let forward = |delta: Delta<'_>| run.feed.send_unhurried(|| Event::of(delta));
-        let deltas = if run.feed.is_watched() { Deltas::new(&forward) } else { Deltas::default() };
         let asked_at = clock.now();
-        let response = model.respond(request, deltas).instrument(span.clone()).await;
+        let response = self.stream(run, model, request).instrument(span.clone()).await;
         spans::chat_ended(&span, config, &response);
 
         let at_us = clock.now();
@@ -51,6 +53,36 @@ impl Loop {
             model: &info,
         };
         Ok(Reply { took_us: at_us - asked_at, at_us, ..reading::read(response?, &offer) })
+    }
+
+    /// Gets the model's response and passes its deltas on. A runaway is stopped by dropping it.
+    async fn stream(
+        &self,
+        run: &Run,
+        model: &AnyModel,
+        request: Request<'_>,
+    ) -> Result<Response, ModelError> {
+        let rules = &self.config.rules;
+        let forward = |delta: Delta<'_>| run.feed.send_unhurried(|| Event::of(delta));
+        if !rules.stop_runaways {
+            let is_watched = run.feed.is_watched();
+            let deltas = if is_watched { Deltas::new(&forward) } else { Deltas::default() };
+            return model.respond(request, deltas).await;
+        }
+        let watch = Mutex::new(Watch::default());
+        let (stop, mut stopped) = mpsc::channel(1);
+        let forward_and_watch = |delta: Delta<'_>| {
+            forward(delta);
+            if let Some(kept) = lock(&watch).add(delta, rules) {
+                let _ = stop.try_send(kept);
+            }
+        };
+        let responding = model.respond(request, Deltas::new(&forward_and_watch));
+        match select(responding, pin!(stopped.recv())).await {
+            Either::Left((response, _)) => response,
+            Either::Right((Some(kept), _)) => Ok(kept),
+            Either::Right((None, responding)) => responding.await,
+        }
     }
 
     /// Runs the hooks, then applies the limits that no hook can lift.

@@ -5,6 +5,7 @@ mod clock;
 mod compact;
 mod delegate;
 mod execute;
+mod host;
 mod job;
 mod observe;
 mod spans;
@@ -14,8 +15,8 @@ use std::{fmt, sync::Arc, time::Duration};
 use tracing::Instrument;
 
 use crate::{
-    AnyModel, Compactor, Error, ErrorKind, Event, Hooks, Message, Model, ModelInfo, Outcome,
-    Record, Run, Settings, Stop, ToolDefinition,
+    AnyModel, Check, Compactor, Error, ErrorKind, Event, Hooks, Message, Model, ModelInfo, Outcome,
+    Record, Run, Settings, Stop, ToolCall, ToolDefinition,
     machine::{Now, Task},
     rules::Rules,
 };
@@ -32,6 +33,7 @@ pub struct Loop {
 }
 
 type Condition = dyn Fn(&Run) -> bool + Send + Sync;
+type FirstLook = dyn Fn(&Run) -> Vec<ToolCall> + Send + Sync;
 
 #[derive(Clone)]
 pub(crate) struct Config {
@@ -42,6 +44,8 @@ pub(crate) struct Config {
     pub(crate) rules: Rules,
     pub(crate) tool_timeout: Option<Duration>,
     pub(crate) hooks: Vec<Arc<dyn Hooks>>,
+    pub(crate) checks: Vec<Arc<dyn Check>>,
+    pub(crate) first_looks: Vec<Arc<FirstLook>>,
     pub(crate) stop_conditions: Vec<Arc<Condition>>,
     pub(crate) compactor: Option<Arc<dyn Compactor>>,
     pub(crate) max_depth: u8,
@@ -146,6 +150,14 @@ impl Loop {
                 Task::Ask { notice, last } => {
                     notice.into_iter().for_each(|notice| run.record(Record::Noticed(notice)));
                     responded = self.respond(run, last, &clock).await?;
+                }
+                Task::Look(index) => run.record(self.look(run, index)),
+                Task::Check(answer) => {
+                    if let Some(verdict) =
+                        clock.unless_halted(self.check(run, &answer, &clock)).await
+                    {
+                        run.record(verdict);
+                    }
                 }
                 Task::Review(call) => {
                     let verdict = clock.unless_halted(self.review(run, &call, at_us)).await;

@@ -83,7 +83,7 @@ pub(super) fn chat_ended(span: &Span, config: &Config, result: &Result<Response,
         Finish::ToolCalls => "tool_call",
         Finish::Truncated => "length",
         Finish::Refused | Finish::ContentFilter => "content_filter",
-        Finish::BrokenCall | Finish::Unfinished | Finish::Other => "other",
+        Finish::BrokenCall | Finish::Unfinished | Finish::Other | Finish::Runaway => "other",
     };
     // A `tracing` field cannot be a list, so this is the JSON of one.
     span.record("gen_ai.response.finish_reasons", json!([finish]).to_string());

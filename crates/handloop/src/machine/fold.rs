@@ -2,10 +2,10 @@
 
 use std::sync::Arc;
 
-use super::{Machine, OpenStep, Turn, context::LEAST_WINDOW, step::Phase};
+use super::{Machine, OpenStep, Turn, checking::Checking, context::LEAST_WINDOW, step::Phase};
 use crate::{
-    Compacted, Finish, Message, NoticeKind, Outcome, Record, Reply, Role, Status, Stop, ToolResult,
-    Usage, answer::ANSWER_TOOL, compaction, message::history,
+    Compacted, Finish, Message, NoticeKind, Outcome, Proposal, Record, Rejection, Reply, Role,
+    Status, Stop, ToolResult, Usage, answer::ANSWER_TOOL, compaction, message::history,
 };
 
 /// Why a record cannot follow those before it. Only damaged stored records give one.
@@ -45,18 +45,32 @@ impl Machine {
             Record::Compacted(compacted) => self.compact(compacted),
             Record::Reopened {} => {
                 self.outcome = None;
+                // A check whose call was cut short by the stop begins again.
+                if let Checking::Calling(results) = &mut self.turn.checking {
+                    results.clear();
+                }
                 Ok(())
             }
             Record::Imported { messages } => {
                 history::check(messages).or(Err("its messages are not a valid history"))?;
                 self.turn.request = messages.iter().rfind(|it| it.role() == Role::User).cloned();
                 for message in messages {
-                    self.ids.note(message);
+                    self.ids.note(message.calls());
                     self.add(message.clone());
                 }
+                self.turn.earlier_calls = self.ids.count();
                 Ok(())
             }
             Record::Observed { message } => self.add_from_host(message.clone()),
+            Record::Proposed(proposal) => self.propose(proposal),
+            Record::Looked { message } => {
+                self.turn.looks.unshown.clear();
+                self.add_from_host(message.clone())
+            }
+            Record::Checked { objection, at_us } => {
+                self.pass_time(*at_us);
+                self.judge(objection.as_deref())
+            }
             Record::Prompted { message } => {
                 self.begin_turn();
                 self.add_from_host(message.clone())
@@ -75,6 +89,7 @@ impl Machine {
                 match notice.kind {
                     NoticeKind::LastStep(stop) => self.turn.closing = Some((stop, self.turn.steps)),
                     NoticeKind::Repetition => self.turn.repeated = None,
+                    NoticeKind::Rejected => self.turn.ending = None,
                     _ => self.turn.due = None,
                 }
                 self.add(Message::user(&notice.text));
@@ -104,7 +119,7 @@ impl Machine {
     }
 
     fn begin_turn(&mut self) {
-        self.turn = Turn::default();
+        self.turn = Turn { earlier_calls: self.ids.count(), ..Turn::default() };
         self.outcome = None;
     }
 
@@ -157,19 +172,20 @@ impl Machine {
         let turn = &mut self.turn;
         let has_calls = reply.message.calls().next().is_some();
         let fault = reply.notice.as_ref().map(|notice| notice.kind).filter(|_| !has_calls);
-        let in_a_row = |count: u32, kind| if fault == Some(kind) { count + 1 } else { 0 };
-        turn.empty_in_a_row = in_a_row(turn.empty_in_a_row, NoticeKind::EmptyReply);
-        turn.broken_in_a_row = in_a_row(turn.broken_in_a_row, NoticeKind::BrokenCall);
+        let is_empty = fault == Some(NoticeKind::EmptyReply);
+        turn.empty_in_a_row = if is_empty { turn.empty_in_a_row + 1 } else { 0 };
+        let is_broken = matches!(fault, Some(NoticeKind::BrokenCall | NoticeKind::Runaway));
+        turn.broken_in_a_row = if is_broken { turn.broken_in_a_row + 1 } else { 0 };
         turn.invalid_answers += u32::from(fault == Some(NoticeKind::InvalidAnswer));
         turn.steps = turn.steps.saturating_add(1);
     }
 
     /// Opens a reply's calls, or takes it as the answer.
     fn take(&mut self, reply: &Arc<Reply>) {
-        self.ids.note(&reply.message);
+        self.ids.note(reply.message.calls());
         self.turn.due = reply.notice.clone();
         self.turn.repeated = None;
-        self.step = OpenStep::of(reply);
+        self.step = OpenStep::of_reply(reply);
         if self.step.is_none() && !reply.message.parts().is_empty() {
             self.history.push(reply.message.clone());
         }
@@ -187,7 +203,37 @@ impl Machine {
 
     fn end_with(&mut self, stop: Stop, answer: String) {
         let stop = self.turn.closing.map_or(stop, |(limit, _)| limit);
-        self.turn.ending = Some(Outcome { stop, answer: Some(answer) });
+        self.turn.ending = Some(Outcome { stop, answer: Some(answer), rejection: None });
+        self.turn.checking = Checking::NotBegun;
+    }
+
+    /// Opens the host's calls. With an answer waiting they are a check's, and otherwise a look's.
+    fn propose(&mut self, proposal: &Proposal) -> Result<(), Misplaced> {
+        let mut ids = std::collections::BTreeSet::new();
+        if !proposal.calls.iter().all(|call| ids.insert(call.id())) {
+            return Err("it holds two calls with one id");
+        }
+        match (&self.turn.ending, &self.turn.checking) {
+            (None, _) => self.turn.looks.taken += 1,
+            (Some(_), Checking::Calling(_)) => {}
+            (Some(_), _) => self.turn.checking = Checking::Calling(Vec::new()),
+        }
+        self.ids.note(&proposal.calls);
+        self.step = OpenStep::of_proposal(proposal);
+        Ok(())
+    }
+
+    fn judge(&mut self, objection: Option<&str>) -> Result<(), Misplaced> {
+        let answer = self.turn.ending.as_ref().and_then(|ending| ending.answer.clone());
+        let answer = answer.ok_or("no answer waits for a check")?;
+        let Some(reason) = objection else {
+            self.turn.checking = Checking::Passed;
+            return Ok(());
+        };
+        self.turn.checking = Checking::Failed;
+        self.turn.rejection = Some(Rejection { answer, reason: reason.into() });
+        self.turn.rejections += 1;
+        Ok(())
     }
 
     fn finish(&mut self, result: &ToolResult, answer: Option<&str>) -> Result<(), Misplaced> {
@@ -195,13 +241,17 @@ impl Machine {
         let invalid = result.name() == ANSWER_TOOL && result.status() == Status::Failed;
         self.turn.invalid_answers += u32::from(invalid);
 
-        if let Some(step) = self.step.take_if(|step| step.is_complete()) {
-            self.turn.repeated = self.turn.repeats.observe(step.results());
-            self.history.push(step.reply.message.clone());
-            self.add(Message::new(Role::Tool, step.results().map(|(_, result)| result.clone())));
-            if let Some(answer) = step.into_answer() {
-                self.end_with(Stop::Answered, answer);
-            }
+        let Some(step) = self.step.take_if(|step| step.is_complete()) else { return Ok(()) };
+        let Some(message) = step.message.clone() else {
+            let results = step.results().map(|(call, result)| (call.clone(), result.clone()));
+            self.take_host_results(results.collect());
+            return Ok(());
+        };
+        self.turn.repeated = self.turn.repeats.observe(step.results());
+        self.history.push(message);
+        self.add(Message::new(Role::Tool, step.results().map(|(_, result)| result.clone())));
+        if let Some(answer) = step.into_answer() {
+            self.end_with(Stop::Answered, answer);
         }
         Ok(())
     }

@@ -4,6 +4,7 @@
 //! driver does the task and records what came of it. Nothing else changes the state, so a run
 //! that is loaded from its records goes on exactly as the one that wrote them would have.
 
+mod checking;
 mod context;
 mod fold;
 mod repeats;
@@ -13,8 +14,9 @@ use std::{collections::BTreeSet, sync::Arc};
 
 use crate::{
     HeldCall, Message, Notice, NoticeKind, Outcome, Record, Reply, Stop, ToolCall, Usage,
-    budget::Spend, message::history::Ids, rules::Rules, wording,
+    budget::Spend, message::history::Ids, outcome::Rejection, rules::Rules, wording,
 };
+use checking::{Checking, Looks};
 use context::Size;
 use repeats::Repeats;
 pub(crate) use step::OpenStep;
@@ -45,6 +47,9 @@ pub(crate) struct Machine {
 struct Turn {
     /// The message that began it.
     request: Option<Message>,
+    /// How many calls the run had made before it.
+    earlier_calls: u64,
+    looks: Looks,
     steps: u32,
     /// The answer or refusal that ends the turn, once there is one.
     ending: Option<Outcome>,
@@ -58,6 +63,10 @@ struct Turn {
     empty_in_a_row: u32,
     broken_in_a_row: u32,
     invalid_answers: u32,
+    checking: Checking,
+    /// The latest answer that failed a check, and how many have.
+    rejection: Option<Rejection>,
+    rejections: u32,
 }
 
 /// What the machine cannot know by itself.
@@ -75,6 +84,10 @@ pub(crate) enum Task {
     Record(Record),
     /// Ask the model, after recording `notice`.
     Ask { notice: Option<Notice>, last: bool },
+    /// Ask the host's first look with this index for its calls.
+    Look(usize),
+    /// Ask the checks whether this answer may stand.
+    Check(String),
     /// Ask the hooks whether this call may run.
     Review(ToolCall),
     /// Run these calls together.
@@ -103,11 +116,14 @@ impl Machine {
             return queued.filter(|_| halt.is_none()).map_or(Task::Wait(outcome.clone()), deliver);
         }
         if let Some(ending) = &self.turn.ending {
+            if let Some(task) = self.check(ending, rules, halt) {
+                return task;
+            }
             let goes_on = queued.filter(|_| ending.stop == Stop::Answered && halt.is_none());
             return goes_on.map_or_else(|| Task::Stop(ending.clone()), deliver);
         }
         if let Some(stop) = halt.or_else(|| self.exhausted(rules)) {
-            return Task::Stop(stop.into());
+            return self.stop_unanswered(stop);
         }
         if let Some(notice) = &self.turn.due {
             return Task::Record(Record::Noticed(notice.clone()));
@@ -116,7 +132,7 @@ impl Machine {
         if let Some(index) = if self.history.is_empty() { queued } else { steering } {
             return deliver(index);
         }
-        self.ask(rules, now)
+        self.look(rules).unwrap_or_else(|| self.ask(rules, now))
     }
 
     /// The limit that allows no further request.
@@ -158,7 +174,7 @@ impl Machine {
                 );
                 ask(Some(Notice { kind: NoticeKind::LastStep(stop), text }), true)
             }
-            (Some(stop @ (Stop::Stuck | Stop::CallBudget)), _) => Task::Stop(stop.into()),
+            (Some(stop @ (Stop::Stuck | Stop::CallBudget)), _) => self.stop_unanswered(stop),
             (_, Some((tool, count))) if rules.max_repeats.is_some_and(|max| count + 2 >= max) => {
                 let text = wording::repetition(tool, *count);
                 ask(Some(Notice { kind: NoticeKind::Repetition, text }), false)
@@ -186,6 +202,11 @@ impl Machine {
     /// The message that began this turn.
     pub(crate) fn request(&self) -> Option<&Message> {
         self.turn.request.as_ref()
+    }
+
+    /// How many calls the run had made when this turn began.
+    pub(crate) fn earlier_calls(&self) -> u64 {
+        self.turn.earlier_calls
     }
 
     /// The calls that wait for the host. One inside a sub-agent has the path to it as its id.

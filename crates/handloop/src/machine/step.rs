@@ -1,16 +1,16 @@
-//! The calls of one reply, from being proposed to each having its result.
-
-use std::sync::Arc;
+//! The calls of one reply or proposal, from being proposed to each having its result.
 
 use super::{Machine, Task, fold::Misplaced};
 use crate::{
-    Effect, HeldCall, Hold, Record, Reply, Status, Stop, ToolCall, ToolResult, budget::Spend,
-    tool::Toolbox, wording,
+    Effect, HeldCall, Hold, Message, Proposal, Record, Reply, Status, Stop, ToolCall, ToolResult,
+    budget::Spend, output::Share, tool::Toolbox, wording,
 };
 
 #[derive(Clone, Debug)]
 pub(crate) struct OpenStep {
-    pub(crate) reply: Arc<Reply>,
+    /// The reply that made the calls. The host's calls have none, and stay out of the history.
+    pub(super) message: Option<Message>,
+    pub(crate) output_share: Share,
     slots: Vec<Slot>,
     /// Every call before this one has its result.
     first_open: usize,
@@ -41,9 +41,22 @@ pub(super) enum Phase {
 }
 
 impl OpenStep {
-    pub(super) fn of(reply: &Arc<Reply>) -> Option<Self> {
-        let mut refusals = reply.refusals.iter().peekable();
-        let slots = reply.message.calls().map(|call| {
+    pub(super) fn of_reply(reply: &Reply) -> Option<Self> {
+        let step = Self::new(reply.message.calls(), &reply.refusals, reply.output_share)?;
+        Some(Self { message: Some(reply.message.clone()), ..step })
+    }
+
+    pub(super) fn of_proposal(proposal: &Proposal) -> Option<Self> {
+        Self::new(proposal.calls.iter(), &proposal.refusals, proposal.output_share)
+    }
+
+    fn new<'a>(
+        calls: impl Iterator<Item = &'a ToolCall>,
+        refusals: &[ToolResult],
+        output_share: Share,
+    ) -> Option<Self> {
+        let mut refusals = refusals.iter().peekable();
+        let slots = calls.map(|call| {
             let refusal = refusals.next_if(|refusal| refusal.call_id == call.id);
             let phase = refusal.cloned().map_or(Phase::Proposed, Phase::Refused);
             Slot {
@@ -56,7 +69,7 @@ impl OpenStep {
             }
         });
         let slots: Vec<_> = slots.collect();
-        (!slots.is_empty()).then(|| Self { reply: reply.clone(), slots, first_open: 0 })
+        (!slots.is_empty()).then_some(Self { message: None, output_share, slots, first_open: 0 })
     }
 
     /// The driver asks only when nothing is running, so a started call here is one that a crash or

@@ -29,6 +29,8 @@ pub enum Origin {
     Repaired,
     /// The model wrote it as text.
     Rescued,
+    /// The host asked for it, in a first look or for a check.
+    Host,
 }
 
 impl ToolCall {
@@ -75,7 +77,7 @@ impl ToolCall {
         &self.arguments
     }
 
-    /// Whether it was native, repaired or rescued.
+    /// Whether it was native, repaired, rescued or the host's.
     pub fn origin(&self) -> Origin {
         self.origin
     }

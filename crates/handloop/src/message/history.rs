@@ -48,9 +48,14 @@ pub(crate) struct Ids {
 }
 
 impl Ids {
-    /// Notes the calls of a message that joins the history.
-    pub(crate) fn note(&mut self, message: &Message) {
-        for call in message.calls() {
+    /// How many calls there have been.
+    pub(crate) fn count(&self) -> u64 {
+        self.count
+    }
+
+    /// Notes calls that join the run.
+    pub(crate) fn note<'a>(&mut self, calls: impl IntoIterator<Item = &'a ToolCall>) {
+        for call in calls {
             self.count += 1;
             self.providers.extend(call.provider_id.clone());
         }
@@ -105,7 +110,7 @@ pub(crate) fn import(messages: Vec<Message>) -> Result<Vec<Message>, String> {
             _ => Some(Part::clone(part)),
         });
         let message = Message::new(message.role(), parts);
-        ids.note(&message);
+        ids.note(message.calls());
         history.push(message);
         history.extend((!paired.parts().is_empty()).then_some(paired));
     }

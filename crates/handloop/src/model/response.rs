@@ -34,6 +34,8 @@ pub enum Finish {
     Unfinished,
     /// Any other reason.
     Other,
+    /// The loop [stopped it](crate::LoopBuilder::stop_runaways). Its text is no answer.
+    Runaway,
 }
 
 impl Response {

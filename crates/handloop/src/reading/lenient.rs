@@ -46,6 +46,8 @@ pub(crate) enum Fault {
     TooDeep,
     /// It is a call, but in no form that may be run.
     Misshapen,
+    /// It stands in prose, and may or may not be meant to run.
+    Narrated,
 }
 
 impl fmt::Display for Fault {
@@ -70,6 +72,9 @@ impl fmt::Display for Fault {
             }
             Self::TooDeep => write!(f, "it is nested more than {MAX_DEPTH} levels deep"),
             Self::Misshapen => write!(f, "it is not written as a call"),
+            Self::Narrated => {
+                write!(f, "it is only described (any result that you gave for it is made up)")
+            }
         }
     }
 }

@@ -5,6 +5,7 @@ mod arguments;
 mod coerce;
 mod lenient;
 mod markup;
+mod runaway;
 
 use std::{borrow::Cow, collections::BTreeSet};
 
@@ -15,6 +16,7 @@ use crate::{
 };
 pub(crate) use coerce::coerce;
 pub(crate) use lenient::{Node, document};
+pub(crate) use runaway::Watch;
 
 /// What the model was offered, and the state in which it was asked.
 pub(crate) struct Offer<'a> {
@@ -165,6 +167,12 @@ impl Reader<'_> {
         let mut notify = |kind, text| reading.notice = Some(Notice { kind, text });
         if self.finish == Finish::BrokenCall {
             notify(NoticeKind::BrokenCall, wording::broken_call("the provider could not read it"));
+        } else if self.finish == Finish::Runaway {
+            notify(NoticeKind::Runaway, wording::RUNAWAY.into());
+            if prose.trim().is_empty() {
+                reading.parts.clear();
+                reading.changed = true;
+            }
         } else if prose.trim().is_empty() {
             let cut_off = self.finish == Finish::Truncated;
             let text = if cut_off { wording::ONLY_REASONING } else { wording::EMPTY_REPLY };

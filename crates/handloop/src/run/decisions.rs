@@ -64,7 +64,7 @@ impl Run {
         for outer in &path {
             step = step.and_then(|step| step.child(outer)?.0.step.as_ref());
         }
-        let record = record(&call, hold, step.ok_or_else(not_held)?.reply.output_share);
+        let record = record(&call, hold, step.ok_or_else(not_held)?.output_share);
         let nest =
             |inner, outer: &&str| Record::Nested { call: (*outer).into(), record: Box::new(inner) };
         self.record(path.iter().rev().fold(record, nest));

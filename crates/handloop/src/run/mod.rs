@@ -1,3 +1,4 @@
+mod calls;
 mod decisions;
 mod link;
 
@@ -207,6 +208,11 @@ impl Run {
         &self.machine.history
     }
 
+    /// The message that began the latest turn.
+    pub fn prompt(&self) -> Option<&Message> {
+        self.machine.request()
+    }
+
     /// All that has happened, in order.
     pub fn records(&self) -> &[Record] {
         &self.records
@@ -250,7 +256,7 @@ impl Run {
 
     /// What each call of the open step may return.
     pub(crate) fn output_share(&self) -> output::Share {
-        self.machine.step.as_ref().map(|step| step.reply.output_share).unwrap_or_default()
+        self.machine.step.as_ref().map(|step| step.output_share).unwrap_or_default()
     }
 
     pub(crate) fn collect_mail(&mut self) {

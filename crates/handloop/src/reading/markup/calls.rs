@@ -29,8 +29,7 @@ pub(super) fn marked(opener: &Tag<'_>, cursor: &mut Cursor<'_>, tools: &Toolbox)
     let after_a_space = cursor.rest().starts_with(' ');
     let on_a_new_line = cursor.rest().starts_with(['\n', '\r']);
     cursor.skip_space();
-    let opens = |tag: &Tag<'_>| matches!(tag.kind, Kind::Call | Kind::Function) && !tag.closes;
-    if cursor.clone().tag_if(opens).is_some() {
+    if cursor.clone().tag_if(Tag::opens_call).is_some() {
         return Some(Ok(Vec::new()));
     }
     let fenced = cursor.open_fence().is_some();
@@ -63,8 +62,8 @@ pub(super) fn unmarked(mut cursor: Cursor<'_>, tools: &Toolbox) -> Option<Calls>
     let start = cursor.rest();
     if let Some(tag) = cursor.tag().filter(|_| language.is_some()) {
         // Quoted, so it must not run. But a reply that is nothing else is no answer either.
-        let is_call = !tag.closes && matches!(tag.kind, Kind::Call | Kind::Function);
-        return (is_call && start.trim_end().ends_with("```")).then_some(Err(Fault::Misshapen));
+        return (tag.opens_call() && start.trim_end().ends_with("```"))
+            .then_some(Err(Fault::Misshapen));
     }
     cursor = Cursor::new(start);
     let is_python = !is_json(start);
@@ -96,7 +95,7 @@ pub(super) fn unmarked(mut cursor: Cursor<'_>, tools: &Toolbox) -> Option<Calls>
 }
 
 /// Whether unreadable text starts as a call to one of the tools does.
-fn begins_call(text: &str, tools: &Toolbox) -> bool {
+pub(super) fn begins_call(text: &str, tools: &Toolbox) -> bool {
     let mut words = text.split(|c| !is_name_char(c)).filter(|word| !word.is_empty()).take(5);
     let is_tool = |word: &str| tools.resolve(word).is_some();
     match is_json(text) {
@@ -125,7 +124,7 @@ fn no_arguments() -> Node {
 }
 
 /// Reads JSON envelopes or Python calls, if either begins here.
-fn literal(cursor: &mut Cursor<'_>, is_marked: bool) -> Option<Calls> {
+pub(super) fn literal(cursor: &mut Cursor<'_>, is_marked: bool) -> Option<Calls> {
     let item = cursor.rest().strip_prefix('[');
     let (is_list, is_python) =
         (item.is_some(), is_python_call(item.unwrap_or(cursor.rest()).trim_start()));

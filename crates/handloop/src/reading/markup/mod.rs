@@ -1,9 +1,11 @@
 //! Finds calls that a model wrote as text, in one pass from left to right.
 //!
 //! A call in markers counts anywhere outside quoted code and reasoning. One without markers counts
-//! only as the whole reply. A call takes its text with it, so markers in its arguments mean nothing.
+//! as the whole reply, or where it is [narrated](narration). A call takes its text with it, so
+//! markers in its arguments mean nothing.
 
 mod calls;
+mod narration;
 mod tag;
 
 use std::borrow::Cow;
@@ -28,6 +30,8 @@ pub(super) struct Found<'a> {
     pub(super) fault: Option<Fault>,
     /// Whether the text goes on in words after its last call.
     pub(super) ends_in_prose: bool,
+    /// The bytes after the last call that were dropped, since they were written without its result.
+    pub(super) dropped: usize,
 }
 
 /// Without tools, a reply can hold no call, and only its reasoning is taken out.
@@ -40,16 +44,18 @@ pub(super) fn scan<'a>(text: &'a str, tools: &Toolbox) -> Found<'a> {
         calls: Vec::new(),
         fault: None,
         whole_tries: 3,
+        brace_tries: 16,
+        dropped: 0,
         ends_in_prose: false,
     };
     scan.whole_reply();
     while !scan.cursor.rest().is_empty() {
         scan.piece();
     }
-    let Scan { prose, calls, fault, ends_in_prose, .. } = scan;
+    let Scan { prose, calls, fault, ends_in_prose, dropped, .. } = scan;
     let prose =
         if prose.len() == text.len() { text.into() } else { prose.trim().to_owned().into() };
-    Found { prose, calls, fault, ends_in_prose }
+    Found { prose, calls, fault, ends_in_prose, dropped }
 }
 
 struct Scan<'a, 't> {
@@ -61,19 +67,34 @@ struct Scan<'a, 't> {
     fault: Option<Fault>,
     /// Each try can read to the end of the text, so their number is bounded.
     whole_tries: u8,
+    brace_tries: u8,
+    dropped: usize,
     ends_in_prose: bool,
 }
 
 impl<'a> Scan<'a, '_> {
     fn piece(&mut self) {
         let rest = self.cursor.rest();
-        if let Some(bytes) = quoted(rest, self.at_line_start(), self.has_words) {
+        let follows_call = !self.calls.is_empty() && !self.ends_in_prose;
+        let may_be_markup =
+            rest.starts_with(char::is_whitespace) || self.cursor.clone().tag().is_some();
+        if follows_call && !may_be_markup && narration::claims_result(rest) {
+            return self.drop_the_rest();
+        }
+        if follows_call && rest.starts_with(char::is_whitespace) && narration::claims_result(rest) {
+            return self.keep(rest.len() - rest.trim_start().len());
+        }
+        let code = quoted(rest, self.at_line_start(), self.has_words);
+        if self.narrated(code) {
+            return;
+        }
+        if let Some(bytes) = code {
             return self.keep(bytes);
         }
         let mut after = self.cursor;
         let Some(tag) = after.tag() else {
             let first = rest.chars().next().map_or(0, char::len_utf8);
-            let plain = rest[first..].find(['<', '[', '`', '~', '◁', '\n']);
+            let plain = rest[first..].find(['<', '[', '`', '~', '◁', '\n', '{']);
             return self.keep(plain.map_or(rest.len(), |at| first + at));
         };
         let tag_bytes = rest.len() - after.rest().len();
@@ -94,6 +115,43 @@ impl<'a> Scan<'a, '_> {
             }
             _ => self.keep(tag_bytes),
         }
+    }
+
+    /// Takes the call that is narrated here, if one is. `code` is the length of the code here.
+    fn narrated(&mut self, code: Option<usize>) -> bool {
+        let rest = self.cursor.rest();
+        if self.tools.is_empty() || self.fault.is_some() || !self.calls.is_empty() {
+            return false;
+        }
+        if code.is_none()
+            && (rest.starts_with('{') || rest.starts_with("[{"))
+            && self.brace_tries > 0
+        {
+            self.brace_tries -= 1;
+        } else if !rest.starts_with('`') {
+            return false;
+        }
+        let mut after = self.cursor;
+        let Some(calls) = narration::read(&self.prose, &mut after, code, self.tools) else {
+            return false;
+        };
+        self.found(calls, after);
+        self.drop_the_rest();
+        true
+    }
+
+    /// Drops what a model wrote after a call, without its result. If reasoning ends later on, all
+    /// this was a draft, and the scan goes on from there.
+    fn drop_the_rest(&mut self) {
+        let (rest, mut ahead) = (self.cursor.rest(), self.cursor);
+        while let Some((_, tag)) = ahead.next_tag() {
+            if tag.closes && matches!(tag.kind, Kind::Think | Kind::Channel) {
+                return self.end_of_prompted_reasoning(ahead, 0);
+            }
+        }
+        self.ends_in_prose = !rest.trim().is_empty() && !narration::claims_result(rest);
+        self.dropped = rest.len();
+        self.cursor = ahead;
     }
 
     fn keep(&mut self, bytes: usize) {

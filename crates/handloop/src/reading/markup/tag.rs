@@ -48,6 +48,10 @@ impl<'a> Tag<'a> {
         }
     }
 
+    pub(super) fn opens_call(&self) -> bool {
+        matches!(self.kind, Kind::Call | Kind::Function) && !self.closes
+    }
+
     pub(super) fn ends_call(&self) -> bool {
         self.kind == Kind::End || (self.closes && matches!(self.kind, Kind::Call | Kind::Function))
     }

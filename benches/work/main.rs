@@ -1,0 +1,119 @@
+//! Does the same model finish more real work with handloop? `cargo bench --bench work -- --help`.
+
+#[path = "../../examples/ask/agent.rs"]
+mod ask;
+mod baseline;
+mod calls;
+#[path = "../../examples/code/agent.rs"]
+mod code;
+mod questions;
+mod recall;
+mod repairs;
+#[path = "../../examples/code/test_command.rs"]
+mod test_command;
+
+use std::{
+    path::{Path, PathBuf},
+    time::Duration,
+};
+
+use anyhow::Context;
+use clap::{Parser, ValueEnum};
+use handloop::{AnyModel, Budget, Loop, LoopBuilder};
+use handloop_eval::{Case, Experiment};
+use handloop_examples::ModelFlags;
+use serde::de::DeserializeOwned;
+
+#[derive(Parser)]
+struct Flags {
+    work: Work,
+    #[command(flatten)]
+    model: ModelFlags,
+    /// Where packages and trials are kept. An experiment that was stopped goes on from there
+    #[arg(long, default_value = concat!(env!("CARGO_TARGET_TMPDIR"), "/work"))]
+    out: PathBuf,
+    /// The folder with bfcl.jsonl and humanevalfix.jsonl
+    #[arg(long, default_value = concat!(env!("CARGO_MANIFEST_DIR"), "/../../shared/tasks"))]
+    tasks: PathBuf,
+    /// Use only the tasks that are not held out, as you must while you change anything
+    #[arg(long)]
+    tuning: bool,
+    /// Run only every Nth task
+    #[arg(long, value_name = "N", default_value_t = 1, value_parser = clap::value_parser!(u8).range(1..))]
+    every: u8,
+    /// The agents to run. yoagent needs --base-url
+    #[arg(long, value_delimiter = ',', default_value = "handloop")]
+    agents: Vec<Agent>,
+    /// How many trials run at once, for a server that batches them
+    #[arg(long, default_value_t = 1)]
+    concurrency: usize,
+    /// Cargo passes this to every benchmark
+    #[arg(long, hide = true)]
+    bench: bool,
+}
+
+#[derive(Clone, Copy, Debug, ValueEnum)]
+enum Work {
+    /// How often ranked search shows the answer. It needs no model
+    Recall,
+    /// Questions about real packages, through `ask`
+    Questions,
+    /// HumanEvalFix, through `code`
+    Repairs,
+    /// The Berkeley Function Calling Leaderboard, with and without the checks
+    Calls,
+}
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+enum Agent {
+    Handloop,
+    Yoagent,
+}
+
+/// What one trial may spend. It is the same for every agent.
+#[derive(Clone, Copy)]
+struct Limits {
+    steps: u32,
+    reply_tokens: u64,
+    seconds: u64,
+}
+
+#[tokio::main]
+async fn main() -> anyhow::Result<()> {
+    let flags = Flags::parse();
+    let experiment = match flags.work {
+        Work::Recall => return recall::measure(&flags).await,
+        Work::Questions => questions::experiment(&flags).await?,
+        Work::Repairs => repairs::experiment(&flags).await?,
+        Work::Calls => return calls::measure(&flags).await,
+    };
+    println!("{}", experiment.run().await?);
+    Ok(())
+}
+
+impl Flags {
+    /// An experiment with one run of each case, in a folder for this work and model.
+    fn experiment(&self, cases: Vec<Case>) -> Experiment {
+        let name = format!("{:?}-{}", self.work, self.model.model).to_lowercase();
+        Experiment::new(&name, self.out.join(name.replace(['/', ':'], "-")))
+            .cases(cases.into_iter().step_by(self.every.into()))
+            .runs(1)
+            .concurrency(self.concurrency)
+            .on_progress(|progress| eprintln!("{progress}"))
+    }
+
+    /// Makes the start of each trial's loop.
+    fn builder(&self, model: AnyModel, limits: Limits) -> impl Fn() -> LoopBuilder + Clone + use<> {
+        let settings = self.model.settings().with_max_output_tokens(limits.reply_tokens);
+        let budget = Budget::new().with_time(Duration::from_secs(limits.seconds));
+        move || {
+            let builder = Loop::builder(model.clone()).settings(settings.clone());
+            builder.max_steps(limits.steps).budget(budget)
+        }
+    }
+}
+
+fn read_lines<T: DeserializeOwned>(path: &Path) -> anyhow::Result<Vec<T>> {
+    let text = std::fs::read_to_string(path).with_context(|| path.display().to_string())?;
+    text.lines().map(|line| Ok(handloop::serde_json::from_str(line)?)).collect()
+}

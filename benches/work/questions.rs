@@ -1,0 +1,92 @@
+//! Questions about real packages, and how an answer is graded.
+
+use std::{path::PathBuf, process::Command, sync::LazyLock};
+
+use handloop::Run;
+use handloop_eval::{Case, Experiment, Grade};
+use handloop_examples::workspace;
+use regex::{Regex, RegexBuilder};
+use serde::Deserialize;
+
+use crate::{Agent, Flags, Limits, ask, baseline::Baseline};
+
+const LIMITS: Limits = Limits { steps: 6, reply_tokens: 300, seconds: 300 };
+
+#[derive(Deserialize)]
+struct File {
+    question: Vec<Question>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Question {
+    pub package: String,
+    pub name: String,
+    pub prompt: String,
+    expect: Vec<String>,
+    pub places: Vec<String>,
+}
+
+/// The questions of one file in this folder.
+pub fn load(set: &str) -> anyhow::Result<Vec<Question>> {
+    let path = format!("{}/work/{set}.toml", env!("CARGO_MANIFEST_DIR"));
+    Ok(toml::from_str::<File>(&std::fs::read_to_string(path)?)?.question)
+}
+
+/// The folder that has all the packages, which are fetched the first time.
+pub fn packages(flags: &Flags) -> anyhow::Result<PathBuf> {
+    let folder = flags.out.join("packages");
+    let fetch = concat!(env!("CARGO_MANIFEST_DIR"), "/work/fetch");
+    anyhow::ensure!(Command::new(fetch).arg(&folder).status()?.success(), "{fetch} failed");
+    Ok(folder)
+}
+
+pub async fn experiment(flags: &Flags) -> anyhow::Result<Experiment> {
+    let (packages, mut questions) = (packages(flags)?, load("tuning")?);
+    if !flags.tuning {
+        questions.extend(load("held_out")?);
+    }
+    let mut cases = Vec::new();
+    for Question { package, name, prompt, expect, .. } in questions {
+        let compile = |pattern: &String| RegexBuilder::new(pattern).case_insensitive(true).build();
+        let expected = expect.iter().map(compile).collect::<Result<Vec<_>, _>>()?;
+        let case = Case::new(format!("{package}/{name}"), prompt);
+        let case = case.with_corpus(packages.join(package));
+        cases.push(case.with_grader(move |run, _| grade(run, &expected)));
+    }
+
+    let mut experiment = flags.experiment(cases);
+    if flags.agents.contains(&Agent::Handloop) {
+        let builder = flags.builder(flags.model.load().await?, LIMITS);
+        experiment = experiment.variant("handloop", move |trial| {
+            Ok(ask::agent(builder(), &workspace(trial.root()).open()?).build()?)
+        });
+    }
+    if flags.agents.contains(&Agent::Yoagent) {
+        let baseline = Baseline::new(flags, LIMITS)?;
+        experiment = experiment.variant("yoagent", move |trial| baseline.agent(trial, None));
+    }
+    Ok(experiment)
+}
+
+/// A success is right, and a failure is confidently wrong. A partial gives no answer, or admits
+/// that it has none.
+fn grade(run: &Run, expected: &[Regex]) -> Grade {
+    static CITATION: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r"(?i)\.[a-z]+:\d+(-\d+)?|\blines? (number )?`?\d+(-\d+)?").unwrap()
+    });
+    static ADMISSION: LazyLock<Regex> = LazyLock::new(|| {
+        let verbs =
+            "find|found|locate|determine|know|specified|mentioned|provide|contain|have access";
+        Regex::new(&format!(r"(?i)(not|n't|unable to|cannot) (\w+ )?({verbs})")).unwrap()
+    });
+    let Some(answer) = run.answer() else { return Grade::Partial };
+    let answer = CITATION.replace_all(answer, "");
+    if expected.iter().all(|pattern| pattern.is_match(&answer)) {
+        Grade::Success
+    } else if ADMISSION.is_match(&answer) {
+        Grade::Partial
+    } else {
+        Grade::Failure
+    }
+}

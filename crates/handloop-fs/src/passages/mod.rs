@@ -1,0 +1,70 @@
+//! `find_passages`: ranked search, without an index.
+//!
+//! One pass over all files counts how rare each word is, and notes which words come close together
+//! in each file. Only the likeliest files are read again and cut into passages, so memory does not
+//! grow with the size of the files.
+
+mod outline;
+mod query;
+mod rank;
+mod show;
+mod standing;
+mod survey;
+
+use std::path::Path;
+
+use handloop::{CallContext, JsonSchema, ToolError, ToolOutput, schemars};
+use serde::Deserialize;
+
+use crate::{
+    page::{Page, count},
+    root::{Miss, Root},
+    walk::{self, Kind},
+};
+use query::Query;
+
+pub(crate) const DESCRIPTION: &str = "Returns the passages of the project that best match a \
+    question or some keywords, with their paths and line numbers. Use it first, to learn how \
+    something works or where it is. It cannot list every match.";
+
+#[derive(Deserialize, JsonSchema)]
+pub(crate) struct Args {
+    /// A question, or keywords.
+    #[schemars(length(min = 1))]
+    query: String,
+    /// Optional file or folder to search in.
+    path: Option<String>,
+}
+
+pub(crate) fn run(root: &Root, args: Args, context: &CallContext) -> Result<ToolOutput, ToolError> {
+    let query = Query::new(&args.query);
+    if query.terms.is_empty() {
+        return Err(ToolError::new("The query has no word to look for. Give some keywords."));
+    }
+    let mut page = Page::new(context);
+    let written = args.path.unwrap_or_default();
+    let place = match root.locate(&written) {
+        Ok(place) => place,
+        Err(miss @ (Miss::Absent | Miss::Outside)) => {
+            page.add(&format!("{} The whole project was searched.", miss.explain(&written)));
+            Path::new("").into()
+        }
+        Err(miss) => return Err(root.refuse(&written, &miss, context)),
+    };
+    let entries = walk::tree(root, &place, usize::MAX, context).entries;
+    let files = entries.into_iter().filter(|entry| entry.kind == Kind::File);
+    let files: Vec<_> = files.map(|entry| entry.place).collect();
+
+    let survey = survey::of(root, &files, &query, context);
+    let passages = rank::best(root, &files, &query, &survey);
+    if passages.is_empty() {
+        let files = count(files.len(), "file");
+        page.add(&format!("None of these words is in the {files} searched. Try other words."));
+    }
+    show::write(root, &passages, &mut page);
+    if survey.too_large > 0 {
+        let files = count(survey.too_large, "file");
+        page.add(&format!("[Not searched: {files} over 1 MiB.]"));
+    }
+    Ok(page.into_text().into())
+}

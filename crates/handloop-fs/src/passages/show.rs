@@ -1,0 +1,126 @@
+//! Writes passages as numbered lines under their paths, within the budget.
+
+use std::{collections::BTreeSet, path::Path};
+
+use super::{
+    rank::{MAX_PASSAGES, Passage},
+    survey::{self, Contents},
+};
+use crate::{
+    page::Page,
+    root::{Root, shown},
+};
+
+/// However small the budget, it is shared among this many passages if there are so many.
+const LEAST_PASSAGES: usize = 5;
+/// More passages are shown only if each can have this much, and none has more.
+const AMPLE_BYTES: usize = 1500;
+/// The best passage's file is shown whole up to this size, if the budget allows.
+const SMALL_FILE_BYTES: usize = 3000;
+const LINE_BYTES: usize = 200;
+/// A passage that scores less than this share of the best is not worth its room.
+const WORTH_SHOWING: f32 = 0.45;
+
+/// What has been written so far.
+#[derive(Default)]
+struct Written<'a> {
+    lines: BTreeSet<(&'a Path, usize)>,
+    /// The text at each passage's centre, since a built copy of a file says nothing new.
+    centres: BTreeSet<String>,
+}
+
+pub(super) fn write(root: &Root, passages: &[Passage<'_>], page: &mut Page) {
+    let best = passages.first().map_or(0.0, |passage| passage.score);
+    let worthy = &passages[..passages.partition_point(|next| next.score >= best * WORTH_SHOWING)];
+    let mut wanted = (page.room() / AMPLE_BYTES).clamp(LEAST_PASSAGES, MAX_PASSAGES);
+    let mut written = Written::default();
+    for (rank, passage) in worthy.iter().enumerate() {
+        if wanted == 0 {
+            return;
+        }
+        let snapshot = root.seen.snapshot(root, passage.place);
+        let Contents::Text(text) = survey::contents(root, passage.place) else { continue };
+        let lines: Vec<_> = text.lines().collect();
+        if !written.is_news(passage, &lines) {
+            continue;
+        }
+        let heading = shown(passage.place);
+        let share = (page.room() / wanted.min(worthy.len() - rank)).min(AMPLE_BYTES);
+        let room = share.saturating_sub(heading.len() + 3);
+        let room_for_whole =
+            if rank == 0 { SMALL_FILE_BYTES.min(page.room() * 3 / 4) } else { room };
+        let is_whole = fits_whole(&lines, room_for_whole);
+        let chosen = if is_whole {
+            (0..lines.len()).collect()
+        } else {
+            choose(passage, &lines, &written, room)
+        };
+
+        let block: String = chosen.iter().map(|at| numbered(&lines, *at)).collect();
+        if page.offer(&format!("{heading}\n{block}")) {
+            written.lines.extend(chosen.into_iter().map(|at| (passage.place, at)));
+            wanted -= 1;
+            // A file that was shown whole has been read, and so may be replaced.
+            if is_whole {
+                root.seen.note_read(passage.place, snapshot);
+            }
+        }
+    }
+}
+
+impl Written<'_> {
+    fn is_news(&mut self, passage: &Passage<'_>, lines: &[&str]) -> bool {
+        let around = lines.iter().skip(passage.centre).take(3);
+        let essence = around.flat_map(|line| line.split_whitespace()).collect();
+        // The file may have become shorter since it was ranked.
+        passage.centre < lines.len()
+            && !self.lines.contains(&(passage.place, passage.centre))
+            && self.centres.insert(essence)
+    }
+}
+
+fn fits_whole(lines: &[&str], room: usize) -> bool {
+    let mut used = 0;
+    (0..lines.len()).all(|at| {
+        used += numbered(lines, at).len();
+        used <= room && lines[at].len() <= LINE_BYTES
+    })
+}
+
+/// The lines that fit `room`: the centre, what it is inside of, and then outwards from the centre.
+/// Lines without a word are left out.
+fn choose(
+    passage: &Passage<'_>,
+    lines: &[&str],
+    written: &Written<'_>,
+    room: usize,
+) -> BTreeSet<usize> {
+    let Passage { place, centre, extent, .. } = passage;
+    let (before, after) = (centre - extent.start, extent.end - centre);
+    let mut outwards: Vec<_> = extent.clone().collect();
+    outwards.retain(|at| !written.lines.contains(&(*place, *at)));
+    // Both ends of the extent are reached at the same time.
+    outwards
+        .sort_by_key(|at| at.abs_diff(*centre) * if at < centre { after } else { before.max(1) });
+
+    let mut chosen = BTreeSet::from([*centre]);
+    let mut used = numbered(lines, *centre).len();
+    for at in passage.parent.into_iter().chain(outwards) {
+        let has_word = lines.get(at).is_some_and(|line| line.contains(char::is_alphanumeric));
+        if !has_word || chosen.contains(&at) {
+            continue;
+        }
+        used += numbered(lines, at).len();
+        if used > room {
+            break;
+        }
+        chosen.insert(at);
+    }
+    chosen
+}
+
+fn numbered(lines: &[&str], at: usize) -> String {
+    let line = lines[at];
+    let end = line.floor_char_boundary(LINE_BYTES);
+    format!("{}: {}{}\n", at + 1, &line[..end], if end < line.len() { "…" } else { "" })
+}

@@ -1,0 +1,133 @@
+//! The first pass: how rare each term is, and which files are worth ranking.
+
+use std::{
+    io::Read,
+    path::{Path, PathBuf},
+};
+
+use handloop::CallContext;
+
+use super::{
+    query::{Hits, Matcher, Query, TermSet},
+    standing,
+};
+use crate::{root::Root, spread, text};
+
+const MAX_FILE_BYTES: u64 = 1 << 20;
+/// Terms are counted once in each run of this many lines.
+const BLOCK_LINES: usize = 8;
+/// How many sets of terms are kept for a file.
+const KEPT_SETS: usize = 8;
+const LIKELY_FILES: usize = 100;
+
+pub(super) struct Survey {
+    /// For each term, BM25's weight for its rarity.
+    weights: Vec<f32>,
+    /// The positions of the likeliest files.
+    pub(super) likely: Vec<usize>,
+    pub(super) too_large: usize,
+}
+
+/// What one thread has counted.
+#[derive(Default)]
+struct Tally {
+    blocks: u64,
+    blocks_with: [u64; TermSet::BITS as usize],
+    /// For each file with a hit, the largest sets of terms that two neighbouring blocks have.
+    files: Vec<(usize, Vec<TermSet>)>,
+    too_large: usize,
+}
+
+pub(super) fn of(root: &Root, files: &[PathBuf], query: &Query, context: &CallContext) -> Survey {
+    let tallies = spread::over(files, context, |next| {
+        let (mut tally, mut matcher) = (Tally::default(), Matcher::new(query));
+        while let Some((position, place)) = next() {
+            match contents(root, place) {
+                Contents::Text(text) => tally.add(position, place, &text, &mut matcher),
+                Contents::TooLarge => tally.too_large += 1,
+                Contents::Unreadable => {}
+            }
+        }
+        tally
+    });
+
+    let blocks = tallies.iter().map(|tally| tally.blocks).sum::<u64>() as f32;
+    let weight = |term: usize| {
+        let with = tallies.iter().map(|tally| tally.blocks_with[term]).sum::<u64>() as f32;
+        (1.0 + (blocks - with + 0.5) / (with + 0.5)).ln()
+    };
+    let mut survey = Survey {
+        weights: (0..query.terms.len()).map(weight).collect(),
+        likely: Vec::new(),
+        too_large: tallies.iter().map(|tally| tally.too_large).sum(),
+    };
+    let mut scored = Vec::new();
+    for (position, sets) in tallies.iter().flat_map(|tally| &tally.files) {
+        let best = sets.iter().map(|set| survey.weight(*set)).fold(0.0, f32::max);
+        scored.push((best * standing::of(&files[*position], query), *position));
+    }
+    scored.sort_by(|one, other| other.0.total_cmp(&one.0).then(one.1.cmp(&other.1)));
+    survey.likely = scored.iter().take(LIKELY_FILES).map(|(_, position)| *position).collect();
+    survey
+}
+
+impl Survey {
+    /// The sum of the terms' weights.
+    pub(super) fn weight(&self, mut terms: TermSet) -> f32 {
+        let mut sum = 0.0;
+        while terms != 0 {
+            sum += self.weights[terms.trailing_zeros() as usize];
+            terms &= terms - 1;
+        }
+        sum
+    }
+}
+
+impl Tally {
+    fn add(&mut self, position: usize, place: &Path, text: &str, matcher: &mut Matcher<'_>) {
+        let in_path = matcher.hits(&place.to_string_lossy()).any;
+        let lines: Vec<_> = text.lines().collect();
+        let (mut sets, mut previous) = (Vec::<TermSet>::new(), 0);
+        for block in lines.chunks(BLOCK_LINES) {
+            let mut hits = Hits::default();
+            for line in block {
+                hits |= matcher.hits(line);
+            }
+            self.blocks += 1;
+            for (term, count) in self.blocks_with.iter_mut().enumerate() {
+                *count += u64::from(hits.whole >> term & 1);
+            }
+            let set = hits.any | previous | in_path;
+            previous = hits.any;
+            if set != 0 && sets.iter().all(|kept| kept & set != set) {
+                sets.retain(|kept| kept & set != *kept);
+                sets.push(set);
+                sets.sort_by_key(|set| set.count_zeros());
+                sets.truncate(KEPT_SETS);
+            }
+        }
+        if !sets.is_empty() {
+            self.files.push((position, sets));
+        }
+    }
+}
+
+pub(super) enum Contents {
+    Text(String),
+    TooLarge,
+    Unreadable,
+}
+
+pub(super) fn contents(root: &Root, place: &Path) -> Contents {
+    let Ok((mut file, size)) = root.open_file(place) else { return Contents::Unreadable };
+    if size > MAX_FILE_BYTES {
+        let mut sample = Vec::new();
+        let is_text =
+            text::sample(&mut file, &mut sample).is_ok() && text::Format::of(&sample).is_some();
+        return if is_text { Contents::TooLarge } else { Contents::Unreadable };
+    }
+    match text::read_all(file.take(MAX_FILE_BYTES)) {
+        Ok(Some(text)) => Contents::Text(text),
+        _ => Contents::Unreadable,
+    }
+}

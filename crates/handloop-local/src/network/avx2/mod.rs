@@ -1,0 +1,142 @@
+//! Matrix products for an x86 CPU that has AVX2 but not VNNI, where candle's are slow.
+
+mod q4;
+mod q8;
+
+use std::sync::Mutex;
+
+use candle_core::quantized::{GgmlDType, QTensor};
+use pulp::x86::V3;
+
+/// The numbers that share a scale.
+const BLOCK: usize = 32;
+/// The outputs of a tile: two registers of sums.
+const OUTPUTS: usize = 16;
+/// The rows that share one pass over a tile. With more, the sums would not fit the registers.
+const ROWS: usize = 4;
+
+/// The weights of [`OUTPUTS`] outputs for one block of inputs.
+trait Tile: Sized + Sync {
+    /// A block of a row, as this kind of tile multiplies it.
+    type Block: Sync;
+
+    /// Arranges a matrix's bytes by group of outputs, and then along the inputs.
+    fn arrange(data: &[u8], outputs: usize, blocks_a_row: usize) -> Vec<Self>;
+
+    fn quantise(numbers: &[f32; BLOCK]) -> Self::Block;
+
+    /// The outputs of one group of tiles, for each of the rows.
+    fn multiply<const N: usize>(
+        simd: V3,
+        tiles: &[Self],
+        rows: &[&[Self::Block]; N],
+    ) -> [[f32; OUTPUTS]; N];
+}
+
+pub(super) struct Tiles {
+    simd: V3,
+    weights: Weights,
+    blocks_a_row: usize,
+}
+
+enum Weights {
+    Q4(Vec<q4::Q4>),
+    Q8(Vec<q8::Q8>),
+}
+
+impl Tiles {
+    pub(super) fn is_faster_than_candle() -> bool {
+        !is_x86_feature_detected!("avx512vnni") && !is_x86_feature_detected!("avxvnni")
+    }
+
+    /// `None` if the CPU or the matrix is of another kind.
+    pub(super) fn new(matrix: &QTensor) -> Option<Self> {
+        let (simd, (outputs, inputs)) = (V3::try_new()?, matrix.shape().dims2().ok()?);
+        if !outputs.is_multiple_of(OUTPUTS) || !inputs.is_multiple_of(BLOCK) || inputs == 0 {
+            return None;
+        }
+        let (blocks_a_row, data) = (inputs / BLOCK, matrix.data().ok()?);
+        let weights = match matrix.dtype() {
+            GgmlDType::Q4K => Weights::Q4(Tile::arrange(&data, outputs, blocks_a_row)),
+            GgmlDType::Q8_0 => Weights::Q8(Tile::arrange(&data, outputs, blocks_a_row)),
+            _ => return None,
+        };
+        Some(Self { simd, weights, blocks_a_row })
+    }
+
+    /// Multiplies each row of `rows`. A row's result does not depend on the others.
+    pub(super) fn apply(&self, rows: &[f32]) -> Vec<f32> {
+        match &self.weights {
+            Weights::Q4(tiles) => self.product(tiles, rows),
+            Weights::Q8(tiles) => self.product(tiles, rows),
+        }
+    }
+
+    fn product<T: Tile>(&self, tiles: &[T], rows: &[f32]) -> Vec<f32> {
+        let blocks: Vec<T::Block> = self.simd.vectorize(
+            #[inline(always)]
+            || {
+                let mut blocks = Vec::with_capacity(rows.len() / BLOCK);
+                for numbers in rows.as_chunks().0 {
+                    blocks.push(T::quantise(numbers));
+                }
+                blocks
+            },
+        );
+        let rows: Vec<_> = blocks.chunks(self.blocks_a_row).collect();
+        let groups = tiles.chunks(self.blocks_a_row);
+        let mut sums = vec![[0.0; OUTPUTS]; groups.len() * rows.len()];
+
+        // A thread takes several groups at once, so that it reads memory in long runs.
+        const RUN: usize = 8;
+        let runs = tiles.chunks(RUN * self.blocks_a_row);
+        let pending = Mutex::new(runs.zip(sums.chunks_mut(RUN * rows.len().max(1))));
+        let next = || pending.lock().ok()?.next();
+        candle_core::utils::barrier_pool().execute(|_| {
+            while let Some((tiles, sums)) = next() {
+                for (tiles, sums) in
+                    tiles.chunks(self.blocks_a_row).zip(sums.chunks_mut(rows.len()))
+                {
+                    self.simd.vectorize(
+                        #[inline(always)]
+                        || multiply_all(self.simd, tiles, &rows, sums),
+                    );
+                }
+            }
+        });
+        let by_row = (0..rows.len()).flat_map(|row| sums.iter().skip(row).step_by(rows.len()));
+        by_row.copied().collect::<Vec<_>>().into_flattened()
+    }
+}
+
+#[inline(always)]
+fn multiply_all<T: Tile>(simd: V3, tiles: &[T], rows: &[&[T::Block]], sums: &mut [[f32; OUTPUTS]]) {
+    let ((rows, other_rows), (sums, other_sums)) = (rows.as_chunks::<ROWS>(), sums.as_chunks_mut());
+    for (rows, sums) in rows.iter().zip(sums) {
+        *sums = T::multiply(simd, tiles, rows);
+    }
+    for (row, sum) in other_rows.iter().zip(other_sums) {
+        [*sum] = T::multiply(simd, tiles, &[*row]);
+    }
+}
+
+/// The scale at which the largest of `numbers` is `most`, and each of them at that scale.
+#[inline(always)]
+fn scaled(numbers: &[f32; BLOCK], most: f32) -> (f32, [i32; BLOCK]) {
+    // Adding this leaves a float no bits for a fraction, so its low bits are the rounded number.
+    const ROUND: f32 = 12_582_912.0;
+    // Without their signs, floats are ordered as their bits are, and that loop is vectorised.
+    let mut largest = 1e-30_f32.to_bits();
+    for number in numbers {
+        largest = largest.max(number.abs().to_bits());
+    }
+    let scale = f32::from_bits(largest) / most;
+    let mut rounded = [0; BLOCK];
+    for (rounded, number) in rounded.iter_mut().zip(numbers) {
+        *rounded = (number * scale.recip() + ROUND).to_bits().wrapping_sub(ROUND.to_bits()) as i32;
+    }
+    (scale, rounded)
+}
+
+#[cfg(test)]
+mod tests;

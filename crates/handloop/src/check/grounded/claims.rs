@@ -1,0 +1,206 @@
+//! What an answer states that can be looked up.
+
+use std::{collections::BTreeSet, fmt, ops::RangeInclusive};
+
+use super::terms::{Term, has_extension, names, terms};
+
+/// A clause with one of these says what was not found, so it need not have been.
+const ADMISSIONS: &[&str] = &[
+    "not find",
+    "n't find",
+    "not found",
+    "not locate",
+    "n't locate",
+    "unable to",
+    "not able to",
+    "i cannot",
+    "i can't",
+    "i could not",
+    "i couldn't",
+    "not know",
+    "n't know",
+    "i do not have",
+    "i don't have",
+    "i do not see",
+    "i don't see",
+    "no information",
+    "no mention",
+    "found no",
+    "there is no",
+    "none of the",
+    "not mention",
+    "not specif",
+    "not contain",
+    "n't contain",
+    "not provide",
+    "not explicitly",
+    "not exist",
+    "n't exist",
+];
+/// Each claim costs a pass over the evidence, so only the first of a long answer are checked.
+const MAX_CLAIMS: usize = 200;
+
+#[derive(Debug, Default)]
+pub(super) struct Claims {
+    pub(super) terms: Vec<Term>,
+    pub(super) citations: Vec<Citation>,
+    /// Whether it says that it could not find or do something.
+    pub(super) admits: bool,
+    /// All the files that it names.
+    files: BTreeSet<String>,
+}
+
+#[derive(Debug)]
+pub(super) struct Citation {
+    /// The files that may be meant. For a bare "line 3", that is all that the answer names.
+    pub(super) files: Vec<String>,
+    pub(super) lines: RangeInclusive<u64>,
+}
+
+impl Claims {
+    pub(super) fn of(answer: &str) -> Self {
+        let (mut claims, mut code) = (Self::default(), Vec::new());
+        let mut is_fenced = false;
+        for line in answer.lines() {
+            if line.trim_start().starts_with("```") {
+                is_fenced = !is_fenced;
+            } else if is_fenced {
+                code.push(line);
+            } else {
+                let clauses = without_list_mark(line).split(". ");
+                clauses.flat_map(|clause| clause.split(" but ")).for_each(|it| claims.read(it));
+            }
+        }
+        // Beside other claims, code is more often an example than a quotation.
+        if claims.terms.is_empty() {
+            for line in code {
+                claims.read_names(without_line_number(line), Style::Prose);
+            }
+        }
+        for citation in claims.citations.iter_mut().filter(|citation| citation.files.is_empty()) {
+            citation.files.extend(claims.files.iter().take(MAX_CLAIMS).cloned());
+        }
+        claims
+    }
+
+    fn read(&mut self, clause: &str) {
+        let lowered = clause.to_lowercase().replace('’', "'");
+        if ADMISSIONS.iter().any(|phrase| lowered.contains(phrase)) {
+            self.admits = true;
+            return;
+        }
+        let clause = self.take_citations(clause);
+        let pieces = clause.split(['`', '"', '“', '”']);
+        for (piece, style) in pieces.zip([Style::Prose, Style::Quoted].into_iter().cycle()) {
+            self.read_names(piece, style);
+        }
+    }
+
+    /// Notes each `path:3` and `line 3`, and gives the clause without them.
+    fn take_citations(&mut self, clause: &str) -> String {
+        let (mut kept, mut rest) = (String::new(), clause);
+        while let Some((name, after)) = names(rest).next() {
+            let before = &rest[..rest.len() - after.len()];
+            let is_file = has_extension(name);
+            let numbers = if is_file {
+                after.strip_prefix(':')
+            } else if ["line", "lines"].contains(&&*name.to_lowercase()) {
+                let numbers = after.trim_start_matches([' ', ':', '*', '#']);
+                Some(numbers.strip_prefix("number ").unwrap_or(numbers))
+            } else {
+                None
+            };
+            kept += before;
+            rest = after;
+            if is_file {
+                self.files.insert(name.into());
+            }
+            if let Some((lines, after)) = numbers.and_then(line_range)
+                && self.citations.len() < MAX_CLAIMS
+            {
+                let files = if is_file { vec![name.into()] } else { Vec::new() };
+                self.citations.push(Citation { files, lines });
+                rest = after;
+            }
+        }
+        kept + rest
+    }
+
+    fn read_names(&mut self, text: &str, style: Style) {
+        for (name, after) in names(text) {
+            let is_file = has_extension(name) && !after.starts_with('(');
+            if is_file && (name.contains('/') || is_known_extension(name)) {
+                self.add(Term::path(name));
+                continue;
+            }
+            for term in terms(name) {
+                if style == Style::Quoted || term.is_number() || is_identifier(&term.written) {
+                    self.add(term);
+                }
+            }
+        }
+    }
+
+    fn add(&mut self, term: Term) {
+        let is_new = |known: &[Term]| known.iter().all(|other| other.key != term.key);
+        if self.terms.len() < MAX_CLAIMS && !term.key.is_empty() && is_new(&self.terms) {
+            self.terms.push(term);
+        }
+    }
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Style {
+    /// Only what looks like code is a claim.
+    Prose,
+    /// Every word is a claim.
+    Quoted,
+}
+
+/// Reads `3`, `3-5`, `3 to 5` or `3 and 5`.
+fn line_range(text: &str) -> Option<(RangeInclusive<u64>, &str)> {
+    fn number(text: &str) -> Option<(u64, &str)> {
+        let rest = text.trim_start_matches(|c: char| c.is_ascii_digit());
+        Some((text[..text.len() - rest.len()].parse().ok()?, rest))
+    }
+    let (first, rest) = number(text)?;
+    let joins = ["-", "–", " to ", " and "];
+    let last = joins.iter().find_map(|join| number(rest.strip_prefix(join)?));
+    Some(match last {
+        Some((last, rest)) if last >= first => (first..=last, rest),
+        _ => (first..=first, rest),
+    })
+}
+
+/// Without a folder before it, `os.path` could be a file, and so could `Node.js`.
+fn is_known_extension(name: &str) -> bool {
+    let known =
+        "c cfg conf cpp cs go h ini java js json md php py rb rs sh toml ts txt xml yaml yml";
+    let has_one = known.split(' ').any(|known| name.rsplit('.').next() == Some(known));
+    has_one && !name.starts_with(char::is_uppercase)
+}
+
+/// Whether no word of English is written like this.
+fn is_identifier(word: &str) -> bool {
+    let is_camel = word.starts_with(char::is_lowercase) && word.contains(char::is_uppercase);
+    let is_error = ["Error", "Exception"].iter().any(|end| word.ends_with(end) && word != *end);
+    is_camel || is_error || word.trim_matches('_').contains('_')
+}
+
+fn without_list_mark(line: &str) -> &str {
+    let rest = line.trim_start().trim_start_matches(|c: char| c.is_ascii_digit());
+    rest.strip_prefix(". ").or(rest.strip_prefix(") ")).unwrap_or(line)
+}
+
+fn without_line_number(line: &str) -> &str {
+    line.trim_start().trim_start_matches(|c: char| c.is_ascii_digit())
+}
+
+impl fmt::Display for Citation {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match &self.files[..] {
+            [file] => write!(f, "{file}:{}", self.lines.start()),
+            _ => write!(f, "line {}", self.lines.start()),
+        }
+    }
+}

@@ -1,0 +1,185 @@
+//! What the tools returned and the user said, in the whole run.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde_json::Value;
+
+use super::{
+    NEARBY_LINES,
+    claims::Citation,
+    terms::{Kind, Term, has_extension, names, terms},
+};
+use crate::{Answer, Effect, Message, Record, Role, Status, ToolCall, ToolResult};
+
+#[derive(Default)]
+pub(super) struct Evidence<'a> {
+    /// Whether any tool has run.
+    pub(super) has_results: bool,
+    given: Source,
+    returned: Source,
+    lines: Vec<Line<'a>>,
+    /// The files that a result names with a number beside them, as a stack trace does.
+    mentions: BTreeSet<(&'a str, u64)>,
+}
+
+#[derive(Default)]
+struct Source {
+    keys: BTreeSet<String>,
+    files: BTreeSet<String>,
+}
+
+/// A numbered line of a file, as a tool showed it.
+struct Line<'a> {
+    file: String,
+    number: u64,
+    text: &'a str,
+}
+
+impl<'a> Evidence<'a> {
+    /// It is read from the records, since compaction takes results out of the messages.
+    pub(super) fn of(answer: &'a Answer<'_>) -> Self {
+        let mut evidence = Self::default();
+        for record in answer.run().records() {
+            match record {
+                Record::Prompted { message } | Record::Queued { message, .. } => {
+                    evidence.given.add(&message.text());
+                }
+                Record::Observed { message } => evidence.add_observation(message),
+                Record::Imported { messages } => {
+                    let users = messages.iter().filter(|message| message.role() == Role::User);
+                    users.for_each(|message| evidence.given.add(&message.text()));
+                }
+                _ => {}
+            }
+        }
+        for (call, result) in answer.run().calls() {
+            let is_own_answer = call.name() == crate::answer::ANSWER_TOOL;
+            if matches!(result.status(), Status::Ok | Status::Failed) && !is_own_answer {
+                evidence.add_result(call, result, answer.effect_of(call.name()));
+            }
+        }
+        evidence
+    }
+
+    fn add_observation(&mut self, message: &'a Message) {
+        self.has_results = true;
+        for text in message.parts().iter().filter_map(|part| part.as_text()) {
+            self.add_output(text, String::new(), &[]);
+        }
+    }
+
+    fn add_result(&mut self, call: &ToolCall, result: &'a ToolResult, effect: Option<Effect>) {
+        self.has_results = true;
+        let arguments: BTreeMap<String, Value> =
+            serde_json::from_str(call.arguments()).unwrap_or_default();
+        let texts: Vec<_> = arguments.values().filter_map(Value::as_str).collect();
+        let mut file = String::new();
+        if result.status() == Status::Ok {
+            file = texts.iter().find(|text| is_file(text)).copied().unwrap_or_default().into();
+            self.returned.add(&file);
+            // What a write was given is now true. What a search was given is only a hope.
+            if effect != Some(Effect::Read) {
+                self.returned.add(&call.arguments().replace("\\n", " "));
+            }
+        }
+        self.given.add(call.name());
+        let echoes: Vec<_> = texts.iter().map(|text| format!("`{text}`")).collect();
+        self.add_output(result.text(), file, &echoes);
+    }
+
+    /// Reads `path:3: text`, and `3: text` under a line that names the file, as ripgrep writes them.
+    fn add_output(&mut self, output: &'a str, mut file: String, echoes: &[String]) {
+        for line in output.lines() {
+            let labelled = line.split_once(':').filter(|(name, _)| is_file(name));
+            let (label, rest) = labelled.unwrap_or(("", line));
+            if let Some((number, text)) = rest.split_once(':')
+                && let Ok(number) = number.trim().parse()
+            {
+                let file = if label.is_empty() { file.clone() } else { label.into() };
+                self.returned.add(label);
+                self.returned.add(text);
+                self.lines.push(Line { file, number, text });
+                continue;
+            }
+            // "No line matches `x`" is no source for x.
+            let said = echoes.iter().fold(line.to_owned(), |said, echo| said.replace(echo, ""));
+            self.returned.add(&said);
+            if let Some((name, after)) = names(line).find(|(name, _)| has_extension(name)) {
+                file = name.into();
+                let numbers = terms(after).filter_map(|term| term.key.parse().ok());
+                self.mentions.extend(numbers.take(1).map(|number| (name, number)));
+            }
+        }
+    }
+
+    /// Whether the user said it.
+    pub(super) fn was_given(&self, term: &Term) -> bool {
+        self.given.has(term)
+    }
+
+    /// Whether a tool returned it.
+    pub(super) fn has(&self, term: &Term) -> bool {
+        self.returned.has(term)
+    }
+
+    pub(super) fn has_numbered_lines(&self) -> bool {
+        self.lines.iter().any(|line| !line.file.is_empty())
+    }
+
+    pub(super) fn has_shown(&self, cited: &Citation) -> bool {
+        let is_cited =
+            |file: &str, number| cited.lines.contains(&number) && names_file(cited, file);
+        self.lines.iter().any(|line| is_cited(&line.file, line.number))
+            || self.mentions.iter().any(|(file, number)| is_cited(file, *number))
+    }
+
+    pub(super) fn is_near(&self, term: &Term, cited: &Citation) -> bool {
+        let first = cited.lines.start().saturating_sub(NEARBY_LINES);
+        let near = first..=cited.lines.end().saturating_add(NEARBY_LINES);
+        let is_cited =
+            |line: &&Line<'_>| near.contains(&line.number) && names_file(cited, &line.file);
+        self.lines.iter().filter(is_cited).any(|line| line.has(term))
+    }
+
+    /// Says where a term was first shown.
+    pub(super) fn place_of(&self, term: &Term) -> Option<String> {
+        let line = self.lines.iter().find(|line| !line.file.is_empty() && line.has(term))?;
+        Some(format!("`{}` is at {}:{}", term.written, line.file, line.number))
+    }
+}
+
+impl Source {
+    fn add(&mut self, text: &str) {
+        self.keys.extend(terms(text).map(|term| term.key));
+        let files = names(text).filter(|(name, _)| has_extension(name));
+        self.files.extend(files.map(|(name, _)| name.to_lowercase()));
+    }
+
+    fn has(&self, term: &Term) -> bool {
+        match term.kind {
+            Kind::Path => self.files.iter().any(|file| is_same_file(file, &term.key)),
+            Kind::Word | Kind::Number => self.keys.contains(&term.key),
+        }
+    }
+}
+
+impl Line<'_> {
+    fn has(&self, term: &Term) -> bool {
+        term.kind != Kind::Path && terms(self.text).any(|other| other.key == term.key)
+    }
+}
+
+fn is_file(text: &str) -> bool {
+    has_extension(text) && !text.contains(char::is_whitespace)
+}
+
+/// A citation without any file can be of any.
+fn names_file(cited: &Citation, file: &str) -> bool {
+    cited.files.is_empty() || cited.files.iter().any(|named| is_same_file(file, named))
+}
+
+/// Either may leave out folders at the start.
+fn is_same_file(one: &str, other: &str) -> bool {
+    let mut pairs = one.rsplit('/').zip(other.rsplit('/'));
+    pairs.all(|(one, other)| one.eq_ignore_ascii_case(other))
+}

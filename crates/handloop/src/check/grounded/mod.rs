@@ -1,0 +1,112 @@
+//! Compares what an answer states with what the tools returned.
+
+mod claims;
+mod evidence;
+mod terms;
+
+use async_trait::async_trait;
+
+use super::{Answer, Check, Verdict};
+use crate::wording;
+use claims::{Citation, Claims};
+use evidence::Evidence;
+use terms::Term;
+
+/// A citation may be this many lines away from what it is cited for.
+const NEARBY_LINES: u64 = 3;
+/// The most faults of one answer that are named.
+const NAMED: usize = 4;
+
+/// A [`Check`] that an answer rests on what tools returned. It needs no model.
+///
+/// The answer's paths, identifiers, quotations and numbers must be in a tool's result or a user's
+/// message. A line that it cites must have been shown, and must hold some of them. An answer that
+/// says it could not find something passes, and any other fails if nothing was looked up.
+///
+/// It cannot tell whether a true quotation answers the question, and it knows an admission only
+/// in English.
+///
+/// ```
+/// use handloop::{Grounded, Loop, testing::ScriptedModel};
+///
+/// # #[tokio::main] async fn main() -> Result<(), handloop::Error> {
+/// let model = ScriptedModel::new().text("The port is 8080.").text("I could not find the port.");
+/// let run = Loop::builder(model).check(Grounded::new()).build()?.prompt("Which port?").await?;
+/// assert_eq!(run.answer(), Some("I could not find the port."));
+/// # Ok(()) }
+/// ```
+#[derive(Clone, Debug, Default)]
+pub struct Grounded {
+    scope: Scope,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+enum Scope {
+    OnlyCitations,
+    #[default]
+    Everything,
+    EverythingCited,
+}
+
+impl Grounded {
+    /// Checks all that an answer states.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Like [`new`](Self::new), and an answer that is drawn from numbered lines must cite one.
+    pub fn with_citation() -> Self {
+        Self { scope: Scope::EverythingCited }
+    }
+
+    /// Checks only the lines that an answer cites, for an agent that may propose names and values.
+    pub fn only_citations() -> Self {
+        Self { scope: Scope::OnlyCitations }
+    }
+
+    fn objection(&self, claims: &Claims, evidence: &Evidence<'_>) -> Option<String> {
+        let news: Vec<_> = claims.terms.iter().filter(|term| !evidence.was_given(term)).collect();
+        if self.scope != Scope::OnlyCitations {
+            if !evidence.has_results && (!claims.admits || !news.is_empty()) {
+                return Some(wording::NOTHING_LOOKED_UP.into());
+            }
+            let unfounded = unfounded(&news, evidence);
+            if !unfounded.is_empty() {
+                return Some(wording::unfounded(&unfounded));
+            }
+        }
+
+        let places = || news.iter().filter_map(|term| evidence.place_of(term)).take(NAMED);
+        if let Some(unseen) = claims.citations.iter().find(|cited| !evidence.has_shown(cited)) {
+            return Some(wording::unseen_citation(unseen, places()));
+        }
+        let Some(first) = claims.citations.first() else {
+            let must_cite = self.scope == Scope::EverythingCited && evidence.has_numbered_lines();
+            let has_findings = !claims.admits || !news.is_empty();
+            return (must_cite && has_findings).then(|| wording::no_citation(places()));
+        };
+        let supports = |cited: &Citation| news.iter().any(|term| evidence.is_near(term, cited));
+        if places().next().is_some() && !claims.citations.iter().any(supports) {
+            return Some(wording::wrong_citation(first, places()));
+        }
+        None
+    }
+}
+
+/// The terms that no result has. A number may have been worked out from one that a result has.
+fn unfounded<'a>(terms: &[&'a Term], evidence: &Evidence<'_>) -> Vec<&'a str> {
+    let has_number = terms.iter().any(|term| term.is_number() && evidence.has(term));
+    let is_founded = |term: &Term| evidence.has(term) || (has_number && term.is_number());
+    let unfounded = terms.iter().filter(|term| !is_founded(term));
+    unfounded.take(NAMED).map(|term| term.written.as_str()).collect()
+}
+
+#[async_trait]
+impl Check for Grounded {
+    async fn check(&self, answer: &Answer<'_>) -> Verdict {
+        match self.objection(&Claims::of(answer.text()), &Evidence::of(answer)) {
+            Some(reason) => Verdict::Reject(reason),
+            None => Verdict::Accept,
+        }
+    }
+}

@@ -1,0 +1,178 @@
+//! Tells a call that a model narrates, as if it were making it, from one that it only quotes.
+//!
+//! The markup is the same in both, so the words around it decide. Where they say nothing either
+//! way, it is a quotation: running that would be the worse mistake.
+
+use super::{
+    Written,
+    calls::{self, Calls},
+};
+use crate::{
+    Effect,
+    reading::{
+        coerce,
+        lenient::{Cursor, Fault},
+    },
+    tool::Toolbox,
+};
+
+/// How much of the text before and after a call is read for these phrases.
+const CONTEXT_BYTES: usize = 240;
+
+const INTENTS: &[&str] = &[
+    "i will",
+    "i'll",
+    "i am going",
+    "i'm going",
+    "i need",
+    "i should",
+    "i must",
+    "let me",
+    "let's",
+    "let us",
+    "we will",
+    "we'll",
+    "we need",
+];
+/// An intent to do one of these is not an intent to call.
+const TELLING: &[&str] =
+    &["show", "explain", "illustrate", "describe", "demonstrate", "give", "not"];
+const QUOTING: &[&str] = &[
+    "example",
+    "for instance",
+    "e.g.",
+    "for reference",
+    "like this",
+    "like so",
+    "looks like",
+    "look like",
+    "would ",
+    "you can",
+    "you could",
+    "you may",
+    "syntax",
+    "format",
+    "the form",
+    "usage",
+    "sample",
+    "template",
+];
+const RESULTS: &[&str] = &[
+    "result",
+    "output",
+    "response",
+    "observation",
+    "returned",
+    "found",
+    "based on",
+    "shows that",
+    "file contains",
+    "according to",
+    "the answer is",
+];
+const FORECASTS: &[&str] = &["will ", "would ", "should ", "once ", "wait", "when "];
+
+/// Reads a call at the cursor, which stands at a code fence, a code span or a brace. `quoted` is
+/// the length of that code. `None` means that the text stays as it is.
+pub(super) fn read(
+    before: &str,
+    cursor: &mut Cursor<'_>,
+    quoted: Option<usize>,
+    tools: &Toolbox,
+) -> Option<Calls> {
+    let lead_in = lead_in(before);
+    let (calls, after) = match quoted {
+        Some(bytes) => {
+            let (code, after) = cursor.rest().split_at(bytes);
+            let mut inside = Cursor::new(code);
+            if inside.open_fence().is_none() {
+                inside = Cursor::new(code.trim_matches('`'));
+            }
+            inside.skip_space();
+            let calls = call(&mut inside, &lead_in, tools)?;
+            // Code that goes on after a call is a program, or the result has been made up already.
+            let rest = inside.rest().trim_matches(|c: char| c.is_whitespace() || c == '`');
+            if calls.is_ok() && !rest.is_empty() && !rest.starts_with('<') && !claims_result(rest) {
+                return None;
+            }
+            (calls, after)
+        }
+        None => {
+            let mut ahead = *cursor;
+            (call(&mut ahead, &lead_in, tools)?, ahead.rest())
+        }
+    };
+
+    let is_read = |call: &Written| {
+        tools.resolve(&call.name).is_some_and(|tool| tool.options().effect() == Effect::Read)
+    };
+    let is_harmless = calls.as_ref().is_ok_and(|calls| calls.iter().all(is_read));
+    let is_quoted = QUOTING.iter().any(|phrase| lead_in.contains(phrase));
+    let calls = match (states_intent(&lead_in), claims_result(after), is_quoted) {
+        (true, _, false) => calls,
+        (false, true, false) if is_harmless || lead_in.is_empty() => calls,
+        (false, true, false) | (true, true, true) => Err(Fault::Narrated),
+        _ => return None,
+    };
+    *cursor = Cursor::new(after);
+    Some(calls)
+}
+
+/// Whether a text begins by reporting what a call returned.
+pub(super) fn claims_result(text: &str) -> bool {
+    let start = text[..text.floor_char_boundary(CONTEXT_BYTES)].trim_start();
+    let sentence = start.split(['\n', ':']).next().unwrap_or_default();
+    let sentence = sentence.split(". ").next().unwrap_or_default().to_lowercase();
+    let has = |phrases: &[&str]| phrases.iter().any(|phrase| sentence.contains(phrase));
+    has(RESULTS) && !has(FORECASTS)
+}
+
+/// The end of the last paragraph, in lower case.
+fn lead_in(before: &str) -> String {
+    let end = &before[before.ceil_char_boundary(before.len().saturating_sub(CONTEXT_BYTES))..];
+    let paragraph = end.trim_end().rsplit("\n\n").next().unwrap_or_default();
+    paragraph.to_lowercase().replace('’', "'")
+}
+
+fn states_intent(lead_in: &str) -> bool {
+    INTENTS.iter().any(|intent| {
+        let Some((_, deed)) = lead_in.rsplit_once(intent) else { return false };
+        !deed.split_whitespace().take(3).any(|word| TELLING.contains(&word))
+    })
+}
+
+/// Reads a call to a tool that the loop has, or what begins as one.
+fn call(cursor: &mut Cursor<'_>, lead_in: &str, tools: &Toolbox) -> Option<Calls> {
+    let start = cursor.rest();
+    let opening = &start[..start.floor_char_boundary(CONTEXT_BYTES)];
+    let calls = if let Some(tag) = cursor.tag().filter(|tag| tag.opens_call()) {
+        calls::marked(&tag, cursor, tools)?
+    } else if calls::begins_call(opening, tools) {
+        calls::literal(cursor, false)?
+    } else if opening.starts_with('{') {
+        return bare_arguments(cursor, lead_in, tools).map(|call| Ok(vec![call]));
+    } else {
+        // In Python's syntax it could as well be a line of a program, so it never runs.
+        let calls = calls::literal(cursor, false)?;
+        let name = opening.split('(').next().unwrap_or_default();
+        let is_alone = calls.is_err() || cursor.rest().trim().trim_matches('`').is_empty();
+        return (tools.get(name).is_some() && is_alone).then_some(Err(Fault::Narrated));
+    };
+    match calls {
+        Ok(calls) if !calls.iter().any(|call| tools.resolve(&call.name).is_some()) => None,
+        // A tool's definition begins as a call does.
+        Err(Fault::Misshapen) if opening.contains("\"description\"") => None,
+        calls => Some(calls),
+    }
+}
+
+/// Reads an object that fits the one tool that the lead-in names.
+fn bare_arguments(cursor: &mut Cursor<'_>, lead_in: &str, tools: &Toolbox) -> Option<Written> {
+    let words = || lead_in.split(|c: char| !c.is_alphanumeric() && c != '_' && c != '-');
+    let mut named =
+        tools.names().filter(|name| words().any(|word| word.eq_ignore_ascii_case(name)));
+    let (Some(name), None) = (named.next(), named.next()) else { return None };
+    let (tool, arguments) = (tools.get(name)?, cursor.value().ok()?);
+    let fits = tool.accepts(&coerce(arguments.clone(), tool.definition()));
+    fits.then(|| Written { name: name.into(), arguments })
+}

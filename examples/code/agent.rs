@@ -1,0 +1,64 @@
+//! A coding agent that starts from the failing test, and is not done until that passes.
+
+use handloop::{Grounded, LoopBuilder, Message, MustPass, Run, Status, ToolCall, json};
+use handloop_fs::Workspace;
+use handloop_shell::Shell;
+
+use super::test_command;
+
+const INSTRUCTIONS: &str = "You are a coding agent in a project's folder. Make the smallest change \
+    that does the task, by calling a tool: code in a reply changes nothing. Read a file before you \
+    change it, unless you have been shown it. Do not change a test to make it pass. Then say \
+    briefly what you did.";
+
+/// The test command of a request that names none.
+#[derive(Clone, Default)]
+pub struct Tests {
+    pub command: Option<String>,
+    /// Whether it also runs before the model starts. In a conversation, most turns are not about it.
+    pub runs_first: bool,
+}
+
+pub fn agent(
+    builder: LoopBuilder,
+    workspace: &Workspace,
+    shell: Shell,
+    tests: Tests,
+) -> std::io::Result<LoopBuilder> {
+    let window = builder.model_info().context_window();
+    let project = workspace.instructions(window.map_or(32 << 10, |tokens| tokens as usize / 2))?;
+    let first_command = tests.command.clone().filter(|_| tests.runs_first);
+    Ok(builder
+        .instructions(format!("{INSTRUCTIONS}\n\n{project}").trim_end())
+        .tool(workspace.find_passages())
+        .tools(workspace.reading_tools())
+        .tools(workspace.writing_tools())
+        .tool(shell)
+        .first_look(move |run| Vec::from_iter(test(run, first_command.as_deref())))
+        .first_look(look_around)
+        .check(MustPass::chosen_by(move |run| test(run, tests.command.as_deref())))
+        .check(Grounded::only_citations())
+        .stop_runaways(true))
+}
+
+/// The call that runs the flag's test command, or else the request's.
+fn test(run: &Run, flag: Option<&str>) -> Option<ToolCall> {
+    let request = run.prompt()?.text();
+    let command = flag.or_else(|| test_command::find(&request))?;
+    Some(ToolCall::new("run_command", json!({ "command": command }).to_string()))
+}
+
+/// Finds the code that a failure is about. Without one, a new conversation gets a map of the
+/// project and the passages for its request.
+fn look_around(run: &Run) -> Vec<ToolCall> {
+    let request = run.prompt().map(Message::text).unwrap_or_default();
+    let find = |query: &str| ToolCall::new("find_passages", json!({ "query": query }).to_string());
+    if let Some((_, failure)) = run.turn_calls().find(|(_, test)| test.status() == Status::Failed) {
+        let last_lines: Vec<_> = failure.text().lines().rev().skip(1).take(8).collect();
+        return vec![find(&format!("{request}\n{}", last_lines.join("\n")))];
+    }
+    if run.replies().next().is_some() {
+        return Vec::new();
+    }
+    vec![ToolCall::new("list_files", "{}"), find(&request)]
+}
