@@ -36,6 +36,9 @@ const SHAPES: &[(&str, bool, [&str; 3])] = &[
     ("unclosed quotes", false, ["", "</think>\n{“", ""]),
     ("backticks", false, ["", "`a``b\n\n", ""]),
     ("brackets", false, ["", "<[", ""]),
+    ("narrated braces", false, ["", "I will call save {\"name\": [", ""]),
+    ("narrated code", false, ["", "I will call save: `{}` ", ""]),
+    ("space after a call", false, ["<tool_call>save</tool_call>", "\n", ""]),
     ("channels", false, ["", "<|channel|>", ""]),
 ];
 

@@ -6,6 +6,8 @@ mod baseline;
 mod calls;
 #[path = "../../examples/code/agent.rs"]
 mod code;
+#[path = "../../examples/code/mending.rs"]
+mod mending;
 mod questions;
 mod recall;
 mod repairs;

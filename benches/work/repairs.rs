@@ -57,10 +57,11 @@ pub async fn experiment(flags: &Flags) -> anyhow::Result<Experiment> {
         flags.experiment(cases).measure("answered", |run, _| run.answer().is_some());
     if flags.agents.contains(&Agent::Handloop) {
         let builder = flags.builder(flags.model.load().await?, LIMITS);
+        let options = code::Options { is_small_model: flags.model.is_own(), ..Default::default() };
         experiment = experiment.variant("handloop", move |trial| {
             let shell = Shell::sandboxed(trial.root(), Sandbox::new())?;
             let workspace = workspace(trial.root()).open()?;
-            Ok(code::agent(builder(), &workspace, shell, code::Tests::default())?.build()?)
+            Ok(code::agent(builder(), &workspace, shell, options.clone())?.build()?)
         });
     }
     if flags.agents.contains(&Agent::Yoagent) {
@@ -87,8 +88,10 @@ impl Task {
         for Test { args, expect, tolerance } in &self.tests {
             let (arguments, expected) = (list(args), python(expect));
             let holds = match tolerance {
-                Some(tolerance) => format!("abs(got - {expected}) <= {tolerance:e}"),
-                None => format!("got == {expected}"),
+                Some(tolerance) if expect.is_number() => {
+                    format!("abs(got - {expected}) <= {tolerance:e}")
+                }
+                _ => format!("got == {expected}"),
             };
             let call = format!("{entry}({arguments})");
             let message = Value::from(format!("{call} should be {expected}, but is "));

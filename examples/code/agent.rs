@@ -4,30 +4,33 @@ use handloop::{Grounded, LoopBuilder, Message, MustPass, Run, Status, ToolCall, 
 use handloop_fs::Workspace;
 use handloop_shell::Shell;
 
-use super::test_command;
+use super::{mending, test_command};
 
 const INSTRUCTIONS: &str = "You are a coding agent in a project's folder. Make the smallest change \
-    that does the task, by calling a tool: code in a reply changes nothing. Read a file before you \
-    change it, unless you have been shown it. Do not change a test to make it pass. Then say \
-    briefly what you did.";
+    that does the task, and read a file before you change it. Do not change a test to make it \
+    pass. Then say briefly what you did.";
 
-/// The test command of a request that names none.
 #[derive(Clone, Default)]
-pub struct Tests {
-    pub command: Option<String>,
-    /// Whether it also runs before the model starts. In a conversation, most turns are not about it.
-    pub runs_first: bool,
+pub struct Options {
+    /// The test command, in place of one that the request names.
+    pub test: Option<String>,
+    /// Most turns of a conversation are not about that test, so it runs only after a change.
+    pub is_chat: bool,
+    pub is_small_model: bool,
 }
 
 pub fn agent(
-    builder: LoopBuilder,
+    mut builder: LoopBuilder,
     workspace: &Workspace,
     shell: Shell,
-    tests: Tests,
+    options: Options,
 ) -> std::io::Result<LoopBuilder> {
     let window = builder.model_info().context_window();
     let project = workspace.instructions(window.map_or(32 << 10, |tokens| tokens as usize / 2))?;
-    let first_command = tests.command.clone().filter(|_| tests.runs_first);
+    let first_command = if options.is_chat { None } else { options.test.clone() };
+    if options.is_small_model {
+        builder = builder.prepare_step(mending::coach);
+    }
     Ok(builder
         .instructions(format!("{INSTRUCTIONS}\n\n{project}").trim_end())
         .tool(workspace.find_passages())
@@ -36,7 +39,8 @@ pub fn agent(
         .tool(shell)
         .first_look(move |run| Vec::from_iter(test(run, first_command.as_deref())))
         .first_look(look_around)
-        .check(MustPass::chosen_by(move |run| test(run, tests.command.as_deref())))
+        .check(mending::SaveCode(workspace.clone()))
+        .check(MustPass::chosen_by(move |run| test(run, options.test.as_deref())))
         .check(Grounded::only_citations())
         .stop_runaways(true))
 }

@@ -4,8 +4,11 @@
 
 mod agent;
 mod chat;
+mod mending;
 mod show;
 mod test_command;
+#[cfg(test)]
+mod tests;
 
 use std::{io::IsTerminal, process::ExitCode};
 
@@ -16,7 +19,7 @@ use handloop_examples::{Flags, finish, note, watch};
 use handloop_fs::Workspace;
 use handloop_shell::{Sandbox, Shell};
 
-use crate::{agent::Tests, chat::Chat, show::Approvals};
+use crate::{agent::Options, chat::Chat, show::Approvals};
 
 #[derive(Parser)]
 struct Arguments {
@@ -50,8 +53,8 @@ async fn main() -> anyhow::Result<ExitCode> {
 
     let builder = flags.agent().await?;
     let window = builder.model_info().context_window();
-    let tests = Tests { command: test, runs_first: !is_chat };
-    let builder = agent::agent(builder, &workspace, shell, tests)?;
+    let options = Options { test, is_chat, is_small_model: flags.model.is_own() };
+    let builder = agent::agent(builder, &workspace, shell, options)?;
     let agent = if yes { builder } else { builder.ask_before_changes() }.build()?;
 
     let approvals = Approvals::new(yes);

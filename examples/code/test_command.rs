@@ -9,13 +9,20 @@ const RUNNERS: &[&str] = &[
 const SUBCOMMANDS: &[&str] = &["check", "doctest", "nextest", "pytest", "run", "test", "unittest"];
 /// What shows that a command is a test, in it or in its sentence.
 const TESTING: &[&str] = &["test", "check", "spec", "pass", "fail", "verif"];
+const ASKING: &[&str] = &["why", "what", "which", "how", "does", "explain"];
+const MENDING: &[&str] = &["fix", "mend", "repair", "correct"];
 const FORBIDDING: &[&str] =
     &["never", "not run", "n't run", "not use", "n't use", "without running"];
 
 /// The first test command in `request`, in backticks or as plain words.
 pub fn find(request: &str) -> Option<&str> {
-    let sentences = request.lines().flat_map(|line| line.split_inclusive(". "));
-    sentences.into_iter().find_map(|sentence| {
+    // To ask about a failure is not to ask for a change.
+    let lowered = request.to_lowercase();
+    if ASKING.iter().any(|word| lowered.starts_with(word)) && !has_any(&lowered, MENDING) {
+        return None;
+    }
+    let mut sentences = request.lines().flat_map(|line| line.split_inclusive(". "));
+    sentences.find_map(|sentence| {
         let lowered = sentence.to_lowercase();
         if !has_any(&lowered, TESTING) || has_any(&lowered, FORBIDDING) {
             return None;
@@ -69,7 +76,3 @@ fn with_arguments(text: &str) -> &str {
     }
     &text[..end]
 }
-
-#[cfg(test)]
-#[path = "test_command_tests.rs"]
-mod tests;

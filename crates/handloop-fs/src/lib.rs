@@ -20,6 +20,7 @@ mod filter;
 mod instructions;
 mod list;
 mod nearest;
+mod outline;
 mod page;
 mod passages;
 mod read;

@@ -5,12 +5,12 @@ use std::{
 };
 
 use handloop::{
-    AnyTool, CallContext, Effect, ToolArgs, ToolCall, ToolError, ToolOutput, WithContext,
+    Answer, AnyTool, CallContext, Effect, ToolArgs, ToolCall, ToolError, ToolOutput, WithContext,
     serde_json, tool_fn,
 };
 
 use crate::{
-    change::{self, Change, EditArgs, WriteArgs},
+    change::{self, Change, EditArgs, WriteArgs, suggested},
     instructions, list, passages, read,
     root::Root,
     search,
@@ -151,6 +151,22 @@ impl Workspace {
                 .await
                 .unwrap_or_else(|it| Err(it.into())),
         )
+    }
+
+    /// The `edit_file` call that would save the functions that an answer writes out, for a
+    /// [check](handloop::Check) to [propose](handloop::Verdict::Call). Nothing is changed.
+    ///
+    /// They must be defined once, in just one of the files that `read_file` or `find_passages` showed
+    /// in this turn. `None` if they are not, if the code leaves parts out or changes nothing, or if
+    /// this turn has made that call already.
+    pub async fn suggested_edit(&self, answer: &Answer<'_>) -> Option<ToolCall> {
+        let (root, text) = (self.root.clone(), answer.text().to_owned());
+        let paths = suggested::shown_paths(answer.run().turn_calls());
+        let planning = tokio::task::spawn_blocking(move || suggested::edit(&root, &paths, &text));
+        let edit = ToolCall::new("edit_file", planning.await.ok()??.to_string());
+        let is_repeat =
+            answer.run().turn_calls().any(|(call, _)| call.arguments() == edit.arguments());
+        (!is_repeat).then_some(edit)
     }
 
     /// The project's instructions for agents, in at most `max_bytes`. Empty if it has none.

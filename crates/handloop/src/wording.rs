@@ -171,14 +171,14 @@ pub(crate) fn could_not_check(result: &ToolResult) -> String {
 pub(crate) fn still_fails(call: &ToolCall, result: &ToolResult) -> String {
     let (tool, arguments, output) = (call.name(), call.arguments(), result.text());
     format!(
-        "After your change, `{tool}` with {arguments} still fails:\n{output}\nFind the cause, and call a tool to correct it."
+        "After your change, `{tool}` with {arguments} still fails:\n{output}\nFind the cause, and correct it."
     )
 }
 
 pub(crate) fn nothing_changed(call: &ToolCall) -> String {
     let (tool, arguments) = (call.name(), call.arguments());
     format!(
-        "Nothing has been changed, so `{tool}` with {arguments} still fails. Text in a reply changes nothing. Call a tool now to make the change."
+        "Nothing has been changed, so `{tool}` with {arguments} still fails. Find the cause, and correct it."
     )
 }
 

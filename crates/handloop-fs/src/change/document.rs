@@ -174,10 +174,13 @@ impl View {
 
     /// Where `new` stands, if the text is as replacing `old` would have left it.
     fn already_replaced(&self, old: &str, new: &str) -> Option<usize> {
-        if new.trim().is_empty() {
+        if new.trim().is_empty() && old != new {
             return None;
         }
         let at = self.only_place(new).ok()?;
+        if old == new {
+            return Some(at);
+        }
         // An edit that adds to its old text leaves that inside the new.
         if self.text.matches(old).count() != new.matches(old).count() {
             return None;

@@ -6,6 +6,7 @@ mod document;
 mod mismatch;
 mod report;
 pub(crate) mod seen;
+pub(crate) mod suggested;
 mod syntax;
 
 use std::{

@@ -4,7 +4,7 @@
 //! in each file. Only the likeliest files are read again and cut into passages, so memory does not
 //! grow with the size of the files.
 
-mod outline;
+mod english;
 mod query;
 mod rank;
 mod show;

@@ -5,17 +5,12 @@ use std::collections::HashMap;
 use rust_stemmers::{Algorithm, Stemmer};
 use unicode_normalization::UnicodeNormalization;
 
+use super::english::{self, Wanted, is_filler};
 use crate::words::words;
 
 /// A set of a query's terms, as bits.
 pub(super) type TermSet = u32;
 
-/// How people ask, rather than what about.
-const FILLERS: &str = "a about after an and any are as at be been before being by can could did do \
-    does doing for from get gets give given happen happens has have how i if in into is it its long \
-    many me much my no not of on one or please project shall should so some than that the their \
-    them then there these they this to up use used uses using was we were what when where which \
-    while who whose why will with without would you your";
 /// Only this much of a line is read. The rest of so long a line is data.
 const LINE_BYTES: usize = 400;
 /// Bounds the memory of one thread's [`Matcher`].
@@ -23,10 +18,9 @@ const MAX_REMEMBERED: usize = 50_000;
 
 pub(super) struct Query {
     pub(super) terms: Vec<Term>,
-    /// The query's identifiers of several words, such as `max_size`, in lower case.
+    pub(super) wanted: Wanted,
+    /// The query's [`identifiers`], in lower case.
     pub(super) identifiers: Vec<String>,
-    /// The terms of each pair of words that stand next to each other in the query.
-    pub(super) neighbours: Vec<TermSet>,
     /// Its words with a dot in them, in lower case.
     file_names: Vec<String>,
     stemmer: Stemmer,
@@ -35,6 +29,8 @@ pub(super) struct Query {
 pub(super) struct Term {
     word: String,
     stem: String,
+    /// The stems of other words for the same thing.
+    synonyms: Vec<String>,
 }
 
 /// The terms that a text has.
@@ -42,7 +38,7 @@ pub(super) struct Term {
 pub(super) struct Hits {
     /// In any form of the word.
     pub(super) whole: TermSet,
-    /// Those, and the ones that are shortened or inside a longer word.
+    /// Those, and the ones that are shortened, inside a longer word or there as a synonym.
     pub(super) any: TermSet,
 }
 
@@ -57,30 +53,37 @@ impl Query {
     /// Words past the number that a [`TermSet`] holds are left out.
     pub(super) fn new(text: &str) -> Self {
         let stemmer = Stemmer::create(Algorithm::English);
-        let is_filler = |word: &String| FILLERS.split(' ').any(|filler| filler == word);
         let text: String = text.nfc().collect();
         let mut all: Vec<_> = words(&text).map(str::to_lowercase).collect();
-        if !all.iter().all(is_filler) {
+        if !all.iter().all(|word| is_filler(word)) {
             all.retain(|word| !is_filler(word) && (word.len() > 1 || text.len() == 1));
         }
 
-        let (mut terms, mut neighbours) = (Vec::<Term>::new(), Vec::new());
+        let lowered = text.to_lowercase();
+        let wanted = Wanted::of(&lowered);
+        if wanted == Wanted::Definition && all.len() > 1 {
+            // Any definition is what these ask for, and not only one that says so.
+            all.retain(|word| !matches!(word.as_str(), "function" | "method" | "defined"));
+        }
+        all.extend(english::implied_word(&lowered).map(String::from));
+
+        let stems = |word: &str| stemmer.stem(word).into_owned();
+        let groups: Vec<Vec<_>> =
+            english::synonym_groups().map(|group| group.map(stems).collect()).collect();
+        let mut terms = Vec::<Term>::new();
         for word in all {
             let stem = stemmer.stem(&word).into_owned();
-            if terms.len() < TermSet::BITS as usize && terms.iter().all(|term| term.stem != stem) {
-                if let Some(previous) = terms.len().checked_sub(1) {
-                    neighbours.push(0b11 << previous);
-                }
-                terms.push(Term { word, stem });
+            if terms.len() == TermSet::BITS as usize || terms.iter().any(|term| term.stem == stem) {
+                continue;
             }
+            let synonyms = groups.iter().find(|group| group.contains(&stem)).cloned();
+            terms.push(Term { word, stem, synonyms: synonyms.unwrap_or_default() });
         }
-        let runs = text.split(|c: char| !c.is_alphanumeric() && c != '_');
-        let identifiers = runs.filter(|run| words(run).count() > 1).map(str::to_lowercase);
-        let identifiers = identifiers.take(terms.len()).collect();
+        let identifiers = identifiers(&text).take(terms.len()).map(str::to_lowercase).collect();
         let names = text.split(|c: char| !c.is_alphanumeric() && !"_-.".contains(c));
         let names = names.map(|name| name.trim_end_matches('.')).filter(|name| name.contains('.'));
         let file_names = names.take(terms.len()).map(str::to_lowercase).collect();
-        Self { terms, identifiers, neighbours, file_names, stemmer }
+        Self { wanted, terms, identifiers, file_names, stemmer }
     }
 
     pub(super) fn names_file(&self, name: &str) -> bool {
@@ -93,21 +96,34 @@ impl Query {
 
     fn compare(&self, word: &str) -> Hits {
         let word = word.to_lowercase();
-        let start = &word[..word.floor_char_boundary(2)];
-        // Stemming is the slow part, and keeps a word's first letters.
-        let is_worth_stemming = self.terms.iter().any(|term| term.word.starts_with(start));
-        let stem = if is_worth_stemming { self.stemmer.stem(&word) } else { (&word).into() };
+        // No word is this long, and the stemmer is slow on data.
+        let stem = if word.len() <= 30 { self.stemmer.stem(&word) } else { (&word).into() };
         let mut hits = Hits::default();
         for (bit, term) in self.terms.iter().enumerate() {
             if term.stem == stem {
                 hits.whole |= 1 << bit;
             }
-            if term.stem == stem || term.is_part_of(&word) || term.is_shortened_to(&stem) {
+            let is_synonym = term.synonyms.iter().any(|synonym| *synonym == stem);
+            if term.stem == stem
+                || is_synonym
+                || term.is_part_of(&word)
+                || term.is_shortened_to(&stem)
+            {
                 hits.any |= 1 << bit;
             }
         }
         hits
     }
+}
+
+/// The names in a text that are written as code: `max_size`, `maxSize`, `size()` or in backticks.
+fn identifiers(text: &str) -> impl Iterator<Item = &str> {
+    let is_between = |c: char| !c.is_alphanumeric() && c != '_';
+    text.split_inclusive(is_between).filter_map(move |piece| {
+        let name = piece.trim_end_matches(is_between);
+        let is_code = words(name).count() > 1 || piece.ends_with(['(', '`']);
+        (is_code && !name.is_empty()).then_some(name)
+    })
 }
 
 impl Term {
@@ -121,8 +137,7 @@ impl Term {
 
     /// As `maximum` is to `max`.
     fn is_shortened_to(&self, stem: &str) -> bool {
-        let is_filler = || FILLERS.split(' ').any(|filler| filler == stem);
-        stem.len() >= 3 && self.word.starts_with(stem) && !is_filler()
+        stem.len() >= 3 && self.word.starts_with(stem) && !is_filler(stem)
     }
 }
 

@@ -49,7 +49,8 @@ pub(super) fn write(root: &Root, passages: &[Passage<'_>], page: &mut Page) {
         let room = share.saturating_sub(heading.len() + 3);
         let room_for_whole =
             if rank == 0 { SMALL_FILE_BYTES.min(page.room() * 3 / 4) } else { room };
-        let is_whole = fits_whole(&lines, room_for_whole);
+        let is_first = written.lines.iter().all(|(place, _)| *place != passage.place);
+        let is_whole = is_first && fits_whole(&lines, room_for_whole);
         let chosen = if is_whole {
             (0..lines.len()).collect()
         } else {
@@ -87,34 +88,26 @@ fn fits_whole(lines: &[&str], room: usize) -> bool {
     })
 }
 
-/// The lines that fit `room`: the centre, what it is inside of, and then outwards from the centre.
-/// Lines without a word are left out.
+/// As many of a passage's lines as fit `room`, and have not been shown.
 fn choose(
     passage: &Passage<'_>,
     lines: &[&str],
     written: &Written<'_>,
     room: usize,
 ) -> BTreeSet<usize> {
-    let Passage { place, centre, extent, .. } = passage;
-    let (before, after) = (centre - extent.start, extent.end - centre);
-    let mut outwards: Vec<_> = extent.clone().collect();
-    outwards.retain(|at| !written.lines.contains(&(*place, *at)));
-    // Both ends of the extent are reached at the same time.
-    outwards
-        .sort_by_key(|at| at.abs_diff(*centre) * if at < centre { after } else { before.max(1) });
-
-    let mut chosen = BTreeSet::from([*centre]);
-    let mut used = numbered(lines, *centre).len();
-    for at in passage.parent.into_iter().chain(outwards) {
-        let has_word = lines.get(at).is_some_and(|line| line.contains(char::is_alphanumeric));
-        if !has_word || chosen.contains(&at) {
+    let (mut chosen, mut used) = (BTreeSet::new(), 0);
+    for at in &passage.lines {
+        if *at >= lines.len()
+            || chosen.contains(at)
+            || written.lines.contains(&(passage.place, *at))
+        {
             continue;
         }
-        used += numbered(lines, at).len();
-        if used > room {
+        used += numbered(lines, *at).len();
+        if used > room && !chosen.is_empty() {
             break;
         }
-        chosen.insert(at);
+        chosen.insert(*at);
     }
     chosen
 }

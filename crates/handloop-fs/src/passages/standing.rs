@@ -40,7 +40,7 @@ pub(super) fn of(place: &Path, query: &Query) -> f32 {
     if is_in(TESTS) || is_test_file {
         factor *= if query.has_word(TESTS) { 0.8 } else { 0.55 };
     } else if query.names_file(name) {
-        factor *= 2.0;
+        factor *= 4.0;
     }
     if is_in(EXAMPLES) && !query.has_word(EXAMPLES) {
         factor *= 0.7;

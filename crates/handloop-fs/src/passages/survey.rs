@@ -19,20 +19,28 @@ const BLOCK_LINES: usize = 8;
 /// How many sets of terms are kept for a file.
 const KEPT_SETS: usize = 8;
 const LIKELY_FILES: usize = 100;
+/// The factor for a term that is shortened, part of a longer word or a synonym.
+const PARTIAL: f32 = 0.8;
 
 pub(super) struct Survey {
     /// For each term, BM25's weight for its rarity.
     weights: Vec<f32>,
+    /// The same for its partial matches, which are commoner.
+    partial_weights: Vec<f32>,
     /// The positions of the likeliest files.
     pub(super) likely: Vec<usize>,
     pub(super) too_large: usize,
 }
 
+/// A count for each term.
+type Counts = [u64; TermSet::BITS as usize];
+
 /// What one thread has counted.
 #[derive(Default)]
 struct Tally {
     blocks: u64,
-    blocks_with: [u64; TermSet::BITS as usize],
+    blocks_with: Counts,
+    blocks_with_any: Counts,
     /// For each file with a hit, the largest sets of terms that two neighbouring blocks have.
     files: Vec<(usize, Vec<TermSet>)>,
     too_large: usize,
@@ -52,12 +60,16 @@ pub(super) fn of(root: &Root, files: &[PathBuf], query: &Query, context: &CallCo
     });
 
     let blocks = tallies.iter().map(|tally| tally.blocks).sum::<u64>() as f32;
-    let weight = |term: usize| {
-        let with = tallies.iter().map(|tally| tally.blocks_with[term]).sum::<u64>() as f32;
-        (1.0 + (blocks - with + 0.5) / (with + 0.5)).ln()
+    let weights = |counts: fn(&Tally) -> &Counts| {
+        let weight = |term: usize| {
+            let with = tallies.iter().map(|tally| counts(tally)[term]).sum::<u64>() as f32;
+            (1.0 + (blocks - with + 0.5) / (with + 0.5)).ln()
+        };
+        (0..query.terms.len()).map(weight).collect()
     };
     let mut survey = Survey {
-        weights: (0..query.terms.len()).map(weight).collect(),
+        weights: weights(|tally| &tally.blocks_with),
+        partial_weights: weights(|tally| &tally.blocks_with_any),
         likely: Vec::new(),
         too_large: tallies.iter().map(|tally| tally.too_large).sum(),
     };
@@ -72,11 +84,26 @@ pub(super) fn of(root: &Root, files: &[PathBuf], query: &Query, context: &CallCo
 }
 
 impl Survey {
-    /// The sum of the terms' weights.
+    /// What one term is worth, as it stands among `hits`.
+    pub(super) fn worth(&self, term: usize, hits: Hits) -> f32 {
+        if hits.whole >> term & 1 == 1 {
+            self.weights[term]
+        } else if hits.any >> term & 1 == 1 {
+            self.partial_weights[term] * PARTIAL
+        } else {
+            0.0
+        }
+    }
+
+    pub(super) fn total_worth(&self, hits: Hits) -> f32 {
+        (0..self.weights.len()).map(|term| self.worth(term, hits)).sum()
+    }
+
+    /// The sum of the terms' weights, where it is not known how they match.
     pub(super) fn weight(&self, mut terms: TermSet) -> f32 {
         let mut sum = 0.0;
         while terms != 0 {
-            sum += self.weights[terms.trailing_zeros() as usize];
+            sum += self.partial_weights[terms.trailing_zeros() as usize];
             terms &= terms - 1;
         }
         sum
@@ -94,8 +121,9 @@ impl Tally {
                 hits |= matcher.hits(line);
             }
             self.blocks += 1;
-            for (term, count) in self.blocks_with.iter_mut().enumerate() {
-                *count += u64::from(hits.whole >> term & 1);
+            for term in 0..TermSet::BITS as usize {
+                self.blocks_with[term] += u64::from(hits.whole >> term & 1);
+                self.blocks_with_any[term] += u64::from(hits.any >> term & 1);
             }
             let set = hits.any | previous | in_path;
             previous = hits.any;

@@ -8,9 +8,9 @@ use std::{
 
 use fastrand::Rng;
 use handloop::{
-    AnyTool, Budget, Deltas, Effect, Finish, Hold, Loop, Model, ModelError, ModelErrorKind,
+    Answer, AnyTool, Budget, Deltas, Effect, Finish, Hold, Loop, Model, ModelError, ModelErrorKind,
     Permission, Record, Request, Response, Run, Stop, ToolCall, ToolChoice, ToolError, ToolOutput,
-    Value, WithContext, async_trait, tool_fn,
+    Value, Verdict, WithContext, async_trait, tool_fn,
 };
 
 use crate::support::*;
@@ -97,7 +97,7 @@ async fn simulate(seed: u64) -> Vec<Stop> {
         Budget::new().with_calls(4),
         Budget::new().with_time(Duration::from_secs(30)),
     ];
-    let agent = Loop::builder(dice.clone())
+    let mut agent = Loop::builder(dice.clone())
         .tools(effects.map(|(name, effect)| tool(name, effect, &dice, &writes)))
         .max_steps(cap)
         .max_repeats(2 + dice.below(4))
@@ -110,7 +110,18 @@ async fn simulate(seed: u64) -> Vec<Stop> {
             1 => Permission::Deny("no".into()),
             _ => Permission::Allow,
         });
-    let agent = agent.build().unwrap();
+    let is_checked = dice.below(2) == 0;
+    if is_checked {
+        let (looker, checker) = (dice.clone(), dice.clone());
+        let call = |dice: &Dice| ToolCall::new(dice.pick(&["read", "write", "no such"]), "{}");
+        agent = agent.first_look(move |_| (0..looker.below(3)).map(|_| call(&looker)).collect());
+        agent = agent.check(move |_: &Answer<'_>| match checker.below(3) {
+            0 => Verdict::Accept,
+            1 => Verdict::Reject("No.".into()),
+            _ => Verdict::Call(call(&checker)),
+        });
+    }
+    let agent = agent.answer_retries(dice.below(2)).build().unwrap();
 
     let (mut run, mut stops) = (Run::new("Go."), Vec::new());
     for _ in 0..2 {
@@ -119,6 +130,10 @@ async fn simulate(seed: u64) -> Vec<Stop> {
         let steps = (run.replies().count() - before) as u32;
         assert!(steps <= cap && (stop != Stop::StepCap || steps == cap), "seed {seed}");
         assert!(run.answer().is_none_or(|answer| answer == "An answer."), "seed {seed}");
+        if is_checked && run.answer().is_some() {
+            let verdict = &run.records()[run.records().len() - 2];
+            assert!(matches!(verdict, Record::Checked { objection: None, .. }), "seed {seed}");
+        }
         stops.push(stop);
         run.push("Again.");
     }
@@ -127,7 +142,12 @@ async fn simulate(seed: u64) -> Vec<Stop> {
     for end in 1..=run.records().len() {
         assert_sendable(Run::from_records(run.records()[..end].to_vec()).unwrap().messages());
     }
-    let proposed: usize = run.replies().map(|reply| reply.message().calls().count()).sum();
+    let calls_in = |record: &Record| match record {
+        Record::Replied(reply) => reply.message().calls().count(),
+        Record::Proposed(proposal) => proposal.calls().len(),
+        _ => 0,
+    };
+    let proposed: usize = run.records().iter().map(calls_in).sum();
     assert_eq!(
         run.records().iter().filter(|it| matches!(it, Record::Finished { .. })).count(),
         proposed
@@ -172,9 +192,18 @@ async fn every_run_ends_the_cap_is_exact_and_history_stays_valid() {
         seen.extend(simulate(seed).await);
     }
     use Stop::*;
-    for stop in
-        [Answered, StepCap, CallBudget, TimeBudget, Stuck, EmptyReplies, Refused, Cancelled, Failed]
-    {
+    for stop in [
+        Answered,
+        StepCap,
+        CallBudget,
+        TimeBudget,
+        Stuck,
+        EmptyReplies,
+        Refused,
+        Cancelled,
+        Failed,
+        Rejected,
+    ] {
         assert!(seen.contains(&stop), "no run ended as {stop:?}");
     }
 }

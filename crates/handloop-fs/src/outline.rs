@@ -1,5 +1,7 @@
 //! The shape of a source file in any language, from its keywords and indentation.
 
+use std::ops::Range;
+
 /// What can stand before the keyword or the name of a definition.
 const MODIFIERS: &[&str] = &[
     "abstract",
@@ -47,7 +49,7 @@ const STATEMENTS: &[&str] = &[
 ];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Role<'a> {
+pub(crate) enum Role<'a> {
     /// It opens a function or a type with this name.
     Block(&'a str),
     /// It gives a value to a constant, a field or a variable with this name.
@@ -57,7 +59,17 @@ pub(super) enum Role<'a> {
     Other,
 }
 
-pub(super) fn role(line: &str) -> Role<'_> {
+impl<'a> Role<'a> {
+    /// The name that the line defines.
+    pub(crate) fn name(self) -> Option<&'a str> {
+        match self {
+            Self::Block(name) | Self::Value(name) => Some(name),
+            Self::Import | Self::Other => None,
+        }
+    }
+}
+
+pub(crate) fn role(line: &str) -> Role<'_> {
     let mut rest = line.trim();
     while let Some((first, after)) = rest.split_once(' ')
         && MODIFIERS.contains(&first)
@@ -109,25 +121,21 @@ fn name_at(text: &str) -> &str {
     &text[..text.find(|c| !is_part(c)).unwrap_or(text.len())]
 }
 
-pub(super) fn is_comment(line: &str) -> bool {
+pub(crate) fn is_comment(line: &str) -> bool {
     let line = line.trim_start();
     ["//", "/*", "*", "# ", "#:", "#["].iter().any(|mark| line.starts_with(mark))
 }
 
-fn indentation(line: &str) -> usize {
+pub(crate) fn indentation(line: &str) -> usize {
     line.len() - line.trim_start().len()
 }
 
 /// For each line, the line that opens the function or type that it is in.
-pub(super) fn parents(lines: &[&str], roles: &[Role<'_>]) -> Vec<Option<usize>> {
+pub(crate) fn parents(lines: &[&str], roles: &[Role<'_>]) -> Vec<Option<usize>> {
     let mut open: Vec<usize> = Vec::new();
     let mut parents = Vec::with_capacity(lines.len());
     for (at, line) in lines.iter().enumerate() {
-        // A signature over several lines closes its bracket at the indentation of its start.
-        let goes_on = line.trim().is_empty()
-            || line.trim_start().starts_with([')', '{'])
-            || line.trim() == "where";
-        while !goes_on
+        while !goes_on(line)
             && open.last().is_some_and(|start| indentation(lines[*start]) >= indentation(line))
         {
             open.pop();
@@ -138,4 +146,52 @@ pub(super) fn parents(lines: &[&str], roles: &[Role<'_>]) -> Vec<Option<usize>> 
         }
     }
     parents
+}
+
+/// The lines of the definition that begins at `start`.
+pub(crate) fn extent(lines: &[&str], start: usize) -> Range<usize> {
+    let (mut end, mut is_in_string) = (start + 1, false);
+    for (at, line) in lines.iter().enumerate().skip(start + 1) {
+        let text = line.trim();
+        if text.is_empty() {
+            continue;
+        }
+        if !is_in_string && indentation(line) <= indentation(lines[start]) && !goes_on(line) {
+            let closes = text.starts_with('}') || text == "end";
+            return start..if closes { at + 1 } else { end };
+        }
+        is_in_string ^= triple_quotes(text) % 2 == 1;
+        end = at + 1;
+    }
+    start..end
+}
+
+/// Where the body of a definition in Python begins.
+pub(crate) fn python_body(definition: &[&str]) -> Option<usize> {
+    let header = definition.iter().position(|line| line.trim_end().ends_with(':'))?;
+    (header + 1..definition.len()).find(|at| !definition[*at].trim().is_empty())
+}
+
+/// The lines of its docstring, if it has one.
+pub(crate) fn docstring(definition: &[&str]) -> Option<Range<usize>> {
+    let start = python_body(definition)?;
+    let opening = definition[start].trim_start().trim_start_matches('r');
+    if !opening.starts_with("\"\"\"") && !opening.starts_with("'''") {
+        return None;
+    }
+    let mut quotes = 0;
+    let last = (start..definition.len()).find(|at| {
+        quotes += triple_quotes(definition[*at]);
+        quotes >= 2
+    })?;
+    Some(start..last + 1)
+}
+
+fn triple_quotes(line: &str) -> usize {
+    line.matches("\"\"\"").count() + line.matches("'''").count()
+}
+
+/// A signature over several lines closes its bracket at the indentation of its start.
+fn goes_on(line: &str) -> bool {
+    matches!(line.trim(), "" | "where") || line.trim_start().starts_with([')', '{'])
 }

@@ -1,4 +1,4 @@
-use super::find;
+use crate::test_command::find;
 
 #[test]
 fn a_test_command_is_found_with_or_without_backticks() {
@@ -10,7 +10,7 @@ fn a_test_command_is_found_with_or_without_backticks() {
         ("Fix a.py so that python3 check.py passes.", "python3 check.py"),
         ("Mend it. Run the tests with: python -m pytest -q tests/.", "python -m pytest -q tests/"),
         ("make cargo test pass", "cargo test"),
-        ("Why does pytest fail?", "pytest"),
+        ("Why does pytest fail? Fix it.", "pytest"),
         ("Get \"go test ./...\" to pass, é", "go test ./..."),
     ] {
         assert_eq!(find(request), Some(command), "{request}");
@@ -26,6 +26,7 @@ fn a_command_that_is_only_mentioned_or_is_forbidden_is_not_run() {
         "What does `make clean` delete?",
         "The test fails, but never run `python reset.py`.",
         "Do not run `cargo test`, it is slow.",
+        "Why does `cargo test` fail?",
         "The test of `parse_line` fails.",
     ] {
         assert_eq!(find(request), None, "{request}");

@@ -1,0 +1,101 @@
+use handloop::{Effect, Grounded, Loop, Value, json, testing::ScriptedModel, tool_fn};
+use proptest::prelude::*;
+
+use crate::{repair::tricky_text, support::*};
+
+const FOUND: &str = "src/oven.py
+3: MAX_HEAT = 1_250  # degrees
+4: FUEL = \"birch\"
+40: def cool_down(minutes=45):
+41:     raise TooHotError()
+
+docs/use.md:7: Ask for `oven.lid`.
+  File \"/tmp/x/test_oven.py\", line 12, in <module>
+No line matches `wishful_name`.";
+
+/// Why the answer is sent back, if it is. A search has returned `found`.
+fn objection(check: Grounded, found: Option<&'static str>, answer: &str) -> Option<String> {
+    let mut model = ScriptedModel::new();
+    if found.is_some() {
+        model = model.call("search", json!({"pattern": "wishful_name"}));
+    }
+    let search = tool_fn("search", "Searches.", async move |_: Value| Ok(found.unwrap().into()));
+    let agent = Loop::builder(model.text(answer)).tool(search.with_effect(Effect::Read));
+    let agent = agent.check(check).answer_retries(0).rescue(false).build().unwrap();
+    let run = block_on(agent.prompt("How hot does `brick_oven` 9 get?")).unwrap();
+    Some(run.outcome().unwrap().rejection()?.reason().into())
+}
+
+#[test]
+fn an_answer_that_rests_on_the_results_passes() {
+    for answer in [
+        "Up to 1,250 degrees (src/oven.py:3).",
+        "`MAX_HEAT` is 1250.0, on line 3 of `oven.py`.",
+        "`brick_oven` 9 gets to 1250, which is 2282 in Fahrenheit: ./src/oven.py:3-4.",
+        "1. It burns \"birch\".\n2. See oven.py, lines 3 and 4.",
+        "`cool_down()` raises TooHotError (oven.py:41), e.g. in JavaScript or Node.js.",
+        "`oven.lid` is in docs/use.md:7.",
+        "The test fails at test_oven.py:12.",
+        "It is `MAX_HEAT` (oven.py:3). Use it so:\n```py\nmy_oven.heat(900)\n```",
+        "I could not find `wishful_name` in settings.py.",
+    ] {
+        assert_eq!(objection(Grounded::with_citation(), Some(FOUND), answer), None, "{answer}");
+    }
+}
+
+#[test]
+fn an_invention_is_named_and_so_is_the_true_place() {
+    for (answer, expected) in [
+        ("Up to 900 degrees (src/oven.py:3).", "`900`"),
+        ("Up to 40 degrees (src/oven.py:3).", "`40`"),
+        ("It is 1250, in config/oven.py:3.", "`config/oven.py`"),
+        ("See heat.toml.", "`heat.toml`"),
+        ("It is set by MAX_TEMP at oven.py:3.", "`MAX_TEMP`"),
+        ("It is set by `wishful_name` at oven.py:3.", "`wishful_name`"),
+        ("It burns \"oak\" (oven.py:4).", "`oak`"),
+        ("It raises ValueError (oven.py:41).", "`ValueError`"),
+        ("I could not find it, but it is probably 900.", "`900`"),
+        ("It is this:\n```\nHEAT_LIMIT = 3\n```", "`HEAT_LIMIT`"),
+        (
+            "It is 1250 (oven.py:17).",
+            "No tool has shown you oven.py:17. `1250` is at src/oven.py:3.",
+        ),
+        ("It is 1250, at line 40 of oven.py.", "does not say that. `1250` is at src/oven.py:3."),
+        ("It is 1250 (docs/use.md:7).", "does not say that"),
+        ("It is 1250.", "cites no line. `1250` is at src/oven.py:3."),
+    ] {
+        let reason = objection(Grounded::with_citation(), Some(FOUND), answer);
+        assert_mentions(&reason.expect(answer), &[expected]);
+    }
+}
+
+#[test]
+fn with_nothing_looked_up_only_an_admission_passes() {
+    for answer in ["It gets very hot.", "I don't know. It is 900."] {
+        assert_mentions(&objection(Grounded::new(), None, answer).unwrap(), &["no tool's result"]);
+    }
+    assert_eq!(objection(Grounded::new(), None, "I can’t look that up."), None);
+}
+
+#[test]
+fn a_citation_is_required_only_if_asked_for_and_possible() {
+    assert_eq!(objection(Grounded::new(), Some(FOUND), "It is 1250."), None);
+    assert_eq!(objection(Grounded::with_citation(), Some(r#"{"heat":1250}"#), "It is 1250."), None);
+}
+
+#[test]
+fn with_only_citations_checked_new_names_pass() {
+    assert_eq!(objection(Grounded::only_citations(), None, "Call it `heat_up`."), None);
+    assert!(objection(Grounded::only_citations(), Some(FOUND), "See oven.py:17.").is_some());
+}
+
+proptest! {
+    #![proptest_config(seeded(200))]
+
+    #[test]
+    fn no_answer_gets_an_invented_name_through(text in tricky_text(), more in "[a-z0-9:./,`\" _é-]{0,40}") {
+        let answer = format!("It is made_up_name.\n{text}{more}");
+        let reason = objection(Grounded::with_citation(), Some(FOUND), &answer);
+        prop_assert!(reason.unwrap().contains("`made_up_name`"));
+    }
+}
