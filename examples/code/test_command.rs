@@ -60,11 +60,10 @@ fn unquoted(sentence: &str) -> Option<&str> {
 fn with_arguments(text: &str) -> &str {
     let mut end = 0;
     for word in text.split(' ') {
-        let bare = if word.ends_with("...") {
-            word
-        } else {
-            word.trim_end_matches(['.', ',', ';', ':', '!', '?', ')', '"', '\''])
-        };
+        let mut bare = word.trim_end_matches([',', ';', ':', '!', '?', ')', '"', '\'']);
+        if !bare.ends_with("/...") {
+            bare = bare.trim_end_matches(['.', ')', '"', '\'']);
+        }
         let is_argument = SUBCOMMANDS.contains(&bare) || bare.contains(['.', '/', '-', '_', ':']);
         if end > 0 && !is_argument {
             break;

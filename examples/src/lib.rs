@@ -23,6 +23,7 @@ mod docs {
 
     pages! {
         readme "README.md"
+        checks "docs/checks.md"
         file_tools "docs/file-tools.md"
         evaluation "docs/evaluation.md"
         migrating "docs/migrating.md"

@@ -82,10 +82,7 @@ fn read(
     if lines.is_at_end()? {
         return Ok(match skipped {
             0 => Ok(format!("`{name}` is empty.")),
-            _ => Err(format!(
-                "`{name}` has only {}. Use an `offset` from 1 to {skipped}.",
-                count(skipped as usize, "line")
-            )),
+            _ => Err(too_short(&name, skipped)),
         });
     }
 
@@ -114,6 +111,9 @@ fn read(
         next += 1;
     }
 
+    if next <= asked && unshown == 0 {
+        return Ok(Err(too_short(&name, next - 1)));
+    }
     if unshown > 0 || !lines.is_at_end()? {
         let whole = match size <= COUNTED_BYTES {
             true => (next - 1 + unshown + lines.skip(u64::MAX)?).to_string(),
@@ -125,6 +125,11 @@ fn read(
         ));
     }
     Ok(Ok(page.into_text()))
+}
+
+fn too_short(name: &str, lines: u64) -> String {
+    let length = count(lines as usize, "line");
+    format!("`{name}` has only {length}. Use an `offset` from 1 to {lines}.")
 }
 
 /// The first line and the number of lines to show, with a few before those that were asked for.

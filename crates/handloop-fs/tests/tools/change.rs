@@ -102,7 +102,10 @@ async fn nothing_unread_or_changed_by_others_is_overwritten() {
     );
     project.read("f").await.unwrap();
     project.edit("f", &[("owt", "x")]).await.unwrap();
-    assert_eq!(project.write("./f", "mine").await.unwrap(), "Replaced `f` (1 line).");
+    assert_eq!(
+        project.write("./f", "mine").await.unwrap(),
+        "Replaced `f` (1 line).\nIt now reads:\n1: mine"
+    );
     project.write("f", "again").await.unwrap();
 }
 
@@ -132,7 +135,7 @@ async fn the_host_gets_the_diff_before_and_after_and_edits_of_one_reply_all_land
     assert_eq!(fs::read_to_string(project.path("f")).unwrap(), "x\ny\n");
     assert_eq!(
         run.messages()[2].results().next().unwrap().text(),
-        "Edited `f` at line 1. The change is saved."
+        "Edited `f` at line 1. The change is saved.\nIt now reads:\n1: x\n2: b"
     );
     assert_mentions(&serde_json::to_string(&run).unwrap(), &[&json!(diff).to_string()]);
 }

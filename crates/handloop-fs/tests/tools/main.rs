@@ -2,8 +2,11 @@
 
 mod change;
 mod confinement;
+mod forgiving;
 mod instructions;
 mod list;
+mod passages;
 mod read;
 mod search;
+mod suggested;
 mod support;

@@ -36,11 +36,15 @@ impl Project {
 
     /// The tool's text, or its error's.
     pub async fn call(&self, name: &str, arguments: Value) -> Result<String, String> {
-        let tool = [self.workspace.reading_tools(), self.workspace.writing_tools()]
-            .concat()
-            .into_iter()
-            .find(|it| it.name() == name)
-            .unwrap();
+        let tool = [
+            self.workspace.reading_tools(),
+            self.workspace.writing_tools(),
+            vec![self.workspace.find_passages()],
+        ]
+        .concat()
+        .into_iter()
+        .find(|it| it.name() == name)
+        .unwrap();
         let result =
             tool.call_with(arguments, CallContext::new().with_output_budget(self.budget)).await;
         let result = result.map(|it| it.as_text().to_owned()).map_err(|it| it.message().to_owned());

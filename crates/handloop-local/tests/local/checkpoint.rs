@@ -7,13 +7,34 @@ pub struct Checkpoint(pub tempfile::TempDir);
 
 impl Checkpoint {
     pub fn new() -> Self {
+        Self::of("llama")
+    }
+
+    /// A tiny model with random weights.
+    pub fn of(architecture: &str) -> Self {
         let checkpoint = Self(tempfile::tempdir().unwrap());
         std::fs::create_dir(checkpoint.folder()).unwrap();
 
         let visible = |byte: &u8| matches!(byte, 33..=126 | 161..=172 | 174..);
         let bytes = (0..=255).filter(visible).map(char::from).chain(('\u{100}'..).take(68));
-        let special = ["<|im_start|>", "<|im_end|>"];
-        let tags = ["<tool_call>", "<tool_call>[", "<tool_calls", "<tool", "_call"];
+        let chat = vec!["<|im_start|>", "<|im_end|>"];
+        let (special, tags, splitter) = match architecture {
+            "llama" => (
+                chat,
+                vec!["<tool_call>", "<tool_call>[", "<tool_calls", "<tool", "_call"],
+                json!({"pretokenizers": [{"type": "Digits"}, {"type": "ByteLevel"}]}),
+            ),
+            "smollm3" => (
+                chat,
+                vec!["<tool_call>", "</tool_call>", "<think>", "</think>"],
+                json!({"pretokenizers": [{"type": "Split"}, {"type": "ByteLevel"}]}),
+            ),
+            _ => (
+                vec!["<|end_of_text|>", "<|start_of_role|>", "<|end_of_role|>", "<|tool_call|>"],
+                vec!["<|tool_call|>[", "<|tool_call|>[{"],
+                json!({"type": "ByteLevel"}),
+            ),
+        };
         let tokens: Vec<_> = special
             .iter()
             .chain(&tags)
@@ -26,10 +47,12 @@ impl Checkpoint {
             .map(|(token, id)| json!({"id": id, "content": token, "special": true}));
         checkpoint.put_json("tokenizer.json", &json!({
             "added_tokens": added.collect::<Vec<_>>(),
-            "pre_tokenizer": {"pretokenizers": [{"type": "Digits"}, {"type": "ByteLevel"}]},
+            "pre_tokenizer": splitter,
             "model": {"type": "BPE", "vocab": tokens.iter().zip(0..).collect::<Value>(), "merges": []},
         }));
-        checkpoint.put_json("config.json", &Self::config());
+        let mut config = Self::config();
+        config["model_type"] = architecture.into();
+        checkpoint.put_json("config.json", &config);
 
         let mut shapes = vec![
             ("model.embed_tokens".to_owned(), vec![tokens.len(), 32]),
@@ -47,18 +70,28 @@ impl Checkpoint {
             ("mlp.down_proj", vec![32, 32]),
         ];
         shapes.extend(parts.map(|(part, shape)| (format!("model.layers.0.{part}"), shape)));
-        let (mut header, mut data, mut rng) = (json!({}), Vec::new(), fastrand::Rng::with_seed(1));
-        for (name, shape) in shapes {
-            let from = data.len();
-            data.extend(
-                (0..shape.iter().product()).flat_map(|_: usize| (rng.f32() - 0.5).to_le_bytes()),
-            );
-            header[name + ".weight"] =
-                json!({"dtype": "F32", "shape": shape, "data_offsets": [from, data.len()]});
+        // As on the hub, the larger families come in shards.
+        let (mut rng, mut index) = (fastrand::Rng::with_seed(1), json!({}));
+        let per_file = if architecture == "llama" { shapes.len() } else { 6 };
+        for (number, shapes) in shapes.chunks(per_file).enumerate() {
+            let file_name = match architecture {
+                "llama" => "model.safetensors".into(),
+                _ => format!("model-{number}.safetensors"),
+            };
+            let (mut header, mut data) = (json!({}), Vec::new());
+            for (name, shape) in shapes {
+                let (name, from) = (format!("{name}.weight"), data.len());
+                let count: usize = shape.iter().product();
+                data.extend((0..count).flat_map(|_| (rng.f32() - 0.5).to_le_bytes()));
+                header[&name] =
+                    json!({"dtype": "F32", "shape": shape, "data_offsets": [from, data.len()]});
+                index["weight_map"][name] = file_name.clone().into();
+            }
+            let header = header.to_string();
+            let file = [&(header.len() as u64).to_le_bytes(), header.as_bytes(), &data].concat();
+            std::fs::write(checkpoint.folder().join(file_name), file).unwrap();
         }
-        let header = header.to_string();
-        let file = [&(header.len() as u64).to_le_bytes(), header.as_bytes(), &data].concat();
-        std::fs::write(checkpoint.folder().join("model.safetensors"), file).unwrap();
+        checkpoint.put_json("model.safetensors.index.json", &index);
         checkpoint
     }
 

@@ -154,3 +154,38 @@ async fn a_cancel_frees_the_model_for_the_next_request() {
     let usage = ask(&model, &long[..3000], babble(1, 1)).await.unwrap().usage();
     assert!(usage.cached_input < Some(3000));
 }
+
+#[tokio::test]
+async fn the_larger_families_can_make_several_calls_in_a_reply() {
+    for architecture in ["smollm3", "granite"] {
+        let model = Checkpoint::of(architecture).load().await.unwrap();
+        let required = responses(&model, ToolChoice::Required).await;
+        let counts: Vec<_> = required.iter().map(|reply| reply.message().calls().count()).collect();
+        assert!(counts.contains(&1) && counts.iter().any(|count| *count > 1), "{counts:?}");
+        let auto = responses(&model, ToolChoice::Auto).await;
+        assert!(auto.iter().any(|reply| reply.finish() == Finish::ToolCalls), "{architecture}");
+        let forbidden = responses(&model, ToolChoice::None).await;
+        assert!(forbidden.iter().all(|reply| reply.message().calls().next().is_none()));
+
+        let size = async |prompt| ask(&model, prompt, babble(1, 1)).await.unwrap().usage().input;
+        assert_eq!(size("<tool_call><|tool_call|>").await, size("012345678901234567890123").await);
+    }
+}
+
+#[tokio::test]
+async fn each_of_granites_multipliers_changes_the_reply() {
+    let checkpoint = Checkpoint::of("granite");
+    let settings = || babble(1, 60).with_temperature(0.3);
+    let text = async || {
+        ask(&checkpoint.load().await.unwrap(), "Go.", settings()).await.unwrap().message().text()
+    };
+    let plain = text().await;
+    for key in
+        ["attention_multiplier", "embedding_multiplier", "residual_multiplier", "logits_scaling"]
+    {
+        let mut config = Checkpoint::config();
+        (config["model_type"], config[key]) = ("granite".into(), 12.into());
+        checkpoint.put_json("config.json", &config);
+        assert_ne!(text().await, plain, "{key}");
+    }
+}

@@ -3,7 +3,9 @@ use std::{
     io::{BufRead, BufReader, Write},
     net::TcpListener,
     path::PathBuf,
+    process::Command,
     sync::{Arc, Mutex},
+    time::Duration,
 };
 
 use handloop_local::Stage;
@@ -24,6 +26,9 @@ enum Fault {
     Garbled,
     Down,
     Refused,
+    /// The connection stays open and silent, from the start or halfway through the weights.
+    Silent,
+    Stalled,
 }
 
 /// Serves a checkpoint on loopback as the hub would, with a fault in its weights' download.
@@ -31,11 +36,17 @@ fn hub(checkpoint: &Checkpoint, fault: Arc<Mutex<Fault>>) -> String {
     let (listener, folder) = (TcpListener::bind("127.0.0.1:0").unwrap(), checkpoint.folder());
     let url = format!("http://{}", listener.local_addr().unwrap());
     std::thread::spawn(move || {
+        let mut held = Vec::new();
         for mut socket in listener.incoming().flatten() {
             let lines = BufReader::new(&socket).lines().map_while(Result::ok);
             let request = lines.take_while(|line| !line.is_empty()).collect::<Vec<_>>().remove(0);
             let name = request.split(' ').nth(1).unwrap().rsplit('/').next().unwrap();
-            let mut body = fs::read(folder.join(name)).unwrap();
+            let has_revision =
+                request.contains("/resolve/main/") || request.contains("/resolve/v2/");
+            let Some(mut body) = fs::read(folder.join(name)).ok().filter(|_| has_revision) else {
+                let _ = socket.write_all(b"HTTP/1.1 404 No\r\nconnection: close\r\n\r\n");
+                continue;
+            };
             let hash: String =
                 Sha256::digest(&body).iter().map(|byte| format!("{byte:02x}")).collect();
             let head = format!(
@@ -45,12 +56,20 @@ fn hub(checkpoint: &Checkpoint, fault: Arc<Mutex<Fault>>) -> String {
             );
             match *fault.lock().unwrap() {
                 Fault::Down => continue,
+                Fault::Silent => {
+                    held.push(socket);
+                    continue;
+                }
                 _ if request.starts_with("HEAD") => body.clear(),
                 Fault::Refused => {
                     let _ = socket.write_all(
                         b"HTTP/1.1 403 No\r\nconnection: close\r\n\r\n{\"error\": \"No.\"}",
                     );
                     continue;
+                }
+                Fault::Stalled if name == "model.safetensors" => {
+                    body.truncate(9000);
+                    held.push(socket.try_clone().unwrap());
                 }
                 Fault::Cut if name == "model.safetensors" => body.truncate(9000),
                 Fault::Garbled if name == "model.safetensors" => body[9000] ^= 1,
@@ -154,5 +173,52 @@ async fn what_cannot_be_run_is_refused_by_name() {
     }
     for source in ["missing.gguf", "./models/missing.gguf", "models/missing.gguf", "../up"] {
         assert_fails(checkpoint.builder(source).load().await, "no file or folder");
+    }
+}
+
+#[tokio::test]
+async fn a_download_that_stalls_fails_and_the_next_try_recovers() {
+    let (checkpoint, fault) = (Checkpoint::new(), Arc::new(Mutex::new(Fault::None)));
+    let url = hub(&checkpoint, fault.clone());
+    let builder = || checkpoint.builder("owner/tiny").hub_url(&url);
+    for next in [Fault::Silent, Fault::Stalled] {
+        *fault.lock().unwrap() = next;
+        let impatient = builder().stall_timeout(Duration::from_secs(1));
+        assert_fails(impatient.load().await, "nothing arrived for 1s");
+    }
+    *fault.lock().unwrap() = Fault::None;
+    builder().load().await.unwrap();
+}
+
+#[tokio::test]
+async fn shards_are_fetched_at_the_revision_that_is_named_or_pinned() {
+    let checkpoint = Checkpoint::of("smollm3");
+    let url = hub(&checkpoint, Arc::new(Mutex::new(Fault::None)));
+    let builder = |source| checkpoint.builder(source).hub_url(&url);
+    builder("owner/tiny").revision("v2").load().await.unwrap();
+    assert_fails(builder("owner/tiny").revision("v3").load().await, "has no config.json");
+    // This hub has `main`, but not the commit that is pinned.
+    assert_fails(builder("HuggingFaceTB/SmolLM3-3B").load().await, "has no config.json");
+    builder("HuggingFaceTB/SmolLM3-3B").revision("main").load().await.unwrap();
+}
+
+/// The environment belongs to the whole process, so this runs itself again with each value.
+#[tokio::test]
+async fn the_offline_switch_is_read_as_the_hubs_own_client_reads_it() {
+    if let Ok(expected) = std::env::var("EXPECTED_ERROR") {
+        let checkpoint = Checkpoint::new();
+        let url = hub(&checkpoint, Arc::new(Mutex::new(Fault::Refused)));
+        return assert_fails(checkpoint.builder("owner/tiny").hub_url(url).load().await, &expected);
+    }
+    for (name, value, expected) in [
+        ("HF_HUB_OFFLINE", "1", "HF_HUB_OFFLINE forbids"),
+        ("HF_HUB_OFFLINE", "True", "HF_HUB_OFFLINE forbids"),
+        ("TRANSFORMERS_OFFLINE", "yes", "HF_HUB_OFFLINE forbids"),
+        ("HF_HUB_OFFLINE", "0", "an error from the hub"),
+    ] {
+        let mut test = Command::new(std::env::current_exe().unwrap());
+        test.arg("the_offline_switch").env_remove("HF_HUB_OFFLINE");
+        let output = test.env(name, value).env("EXPECTED_ERROR", expected).output().unwrap();
+        assert!(String::from_utf8_lossy(&output.stdout).contains("1 passed"), "{name}={value}");
     }
 }

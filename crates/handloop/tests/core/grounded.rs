@@ -37,6 +37,9 @@ fn an_answer_that_rests_on_the_results_passes() {
         "`oven.lid` is in docs/use.md:7.",
         "The test fails at test_oven.py:12.",
         "It is `MAX_HEAT` (oven.py:3). Use it so:\n```py\nmy_oven.heat(900)\n```",
+        "It is 1250.\n\nsrc/oven.py\n3: MAX_HEAT = 1_250",
+        "It says \"birch. degrees\" and nothing further about `FUEL` (oven.py:4).",
+        "A 12\" log of birch is burned (oven.py:4).",
         "I could not find `wishful_name` in settings.py.",
     ] {
         assert_eq!(objection(Grounded::with_citation(), Some(FOUND), answer), None, "{answer}");
@@ -49,6 +52,9 @@ fn an_invention_is_named_and_so_is_the_true_place() {
         ("Up to 900 degrees (src/oven.py:3).", "`900`"),
         ("Up to 40 degrees (src/oven.py:3).", "`40`"),
         ("It is 1250, in config/oven.py:3.", "`config/oven.py`"),
+        ("Up to 1,250,000 degrees (src/oven.py:3).", "`1,250,000`"),
+        ("It raises \"lid not found\" (oven.py:41).", "`not`"),
+        ("It is 1250.\nsrc/oven.py\n9: MAX_HEAT", "No tool has shown you src/oven.py:9"),
         ("See heat.toml.", "`heat.toml`"),
         ("It is set by MAX_TEMP at oven.py:3.", "`MAX_TEMP`"),
         ("It is set by `wishful_name` at oven.py:3.", "`wishful_name`"),

@@ -19,8 +19,9 @@ fn the_product_is_that_of_the_plain_numbers_however_the_rows_are_batched() {
     let weights = Tensor::from_vec(weights, (144, INPUTS), &Device::Cpu).unwrap();
     assert!(Tiles::new(&QTensor::quantize(&weights, GgmlDType::Q4_0).unwrap()).is_none());
 
-    // The products are about 17 in size. With four-bit weights, the rows have only eight bits.
-    for (kind, tolerance) in [(GgmlDType::Q8_0, 0.005), (GgmlDType::Q4K, 0.4)] {
+    // The products are about 17 in size. With four-bit weights, the rows have only eight bits,
+    // which gives an error with a standard deviation of 0.12.
+    for (kind, tolerance) in [(GgmlDType::Q8_0, 0.005), (GgmlDType::Q4K, 0.6)] {
         let weights = QTensor::quantize(&weights, kind).unwrap();
         let Some(tiles) = Tiles::new(&weights) else { return assert!(!V3::is_available()) };
         let found = tiles.apply(&rows);

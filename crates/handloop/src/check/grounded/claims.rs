@@ -60,15 +60,23 @@ pub(super) struct Citation {
 impl Claims {
     pub(super) fn of(answer: &str) -> Self {
         let (mut claims, mut code) = (Self::default(), Vec::new());
-        let mut is_fenced = false;
-        for line in answer.lines() {
+        let (mut is_fenced, mut heading) = (false, None);
+        for mut line in answer.lines() {
             if line.trim_start().starts_with("```") {
                 is_fenced = !is_fenced;
-            } else if is_fenced {
+                continue;
+            }
+            // A model may cite as the tools do: a path, and numbered lines under it.
+            if let (Some(file), Some((number, text))) = (heading, numbered(line)) {
+                claims.cite(Citation { files: vec![String::from(file)], lines: number..=number });
+                line = text;
+            } else if let Some(file) = lone_file(line) {
+                heading = Some(file);
+            }
+            if is_fenced {
                 code.push(line);
             } else {
-                let clauses = without_list_mark(line).split(". ");
-                clauses.flat_map(|clause| clause.split(" but ")).for_each(|it| claims.read(it));
+                clauses(without_list_mark(line)).iter().for_each(|clause| claims.read(clause));
             }
         }
         // Beside other claims, code is more often an example than a quotation.
@@ -84,15 +92,22 @@ impl Claims {
     }
 
     fn read(&mut self, clause: &str) {
-        let lowered = clause.to_lowercase().replace('’', "'");
-        if ADMISSIONS.iter().any(|phrase| lowered.contains(phrase)) {
+        let prose: String = clause.split('`').step_by(2).collect();
+        let prose = prose.to_lowercase().replace('’', "'");
+        if ADMISSIONS.iter().any(|phrase| prose.contains(phrase)) {
             self.admits = true;
             return;
         }
         let clause = self.take_citations(clause);
-        let pieces = clause.split(['`', '"', '“', '”']);
-        for (piece, style) in pieces.zip([Style::Prose, Style::Quoted].into_iter().cycle()) {
+        let styles = [Style::Prose, Style::Quoted].into_iter().cycle();
+        for (piece, style) in clause.split('`').zip(styles) {
             self.read_names(piece, style);
+        }
+    }
+
+    fn cite(&mut self, citation: Citation) {
+        if self.citations.len() < MAX_CLAIMS {
+            self.citations.push(citation);
         }
     }
 
@@ -115,11 +130,9 @@ impl Claims {
             if is_file {
                 self.files.insert(name.into());
             }
-            if let Some((lines, after)) = numbers.and_then(line_range)
-                && self.citations.len() < MAX_CLAIMS
-            {
+            if let Some((lines, after)) = numbers.and_then(line_range) {
                 let files = if is_file { vec![name.into()] } else { Vec::new() };
-                self.citations.push(Citation { files, lines });
+                self.cite(Citation { files, lines });
                 rest = after;
             }
         }
@@ -155,6 +168,45 @@ enum Style {
     Prose,
     /// Every word is a claim.
     Quoted,
+}
+
+/// Splits a line outside its quotations, and puts each of those between backticks.
+fn clauses(mut line: &str) -> Vec<String> {
+    let (mut clauses, mut clause) = (Vec::new(), String::new());
+    while !line.is_empty() {
+        let (prose, quoted, rest) = first_quotation(line).unwrap_or((line, "", ""));
+        let pieces = prose.split(". ").flat_map(|sentence| sentence.split(" but "));
+        for (index, piece) in pieces.enumerate() {
+            if index > 0 {
+                clauses.push(std::mem::take(&mut clause));
+            }
+            clause += &piece.replace('`', " ");
+        }
+        clause += &format!("`{}`", quoted.replace('`', " "));
+        line = rest;
+    }
+    clauses.push(clause);
+    clauses
+}
+
+/// The text before, in and after the first quotation, if that is closed.
+fn first_quotation(line: &str) -> Option<(&str, &str, &str)> {
+    let (start, opening) = line.match_indices(['`', '"', '“']).next()?;
+    let closing = if opening == "“" { "”" } else { opening };
+    let (quoted, rest) = line[start + opening.len()..].split_once(closing)?;
+    Some((&line[..start], quoted, rest))
+}
+
+/// Reads `3: text`.
+fn numbered(line: &str) -> Option<(u64, &str)> {
+    let (number, text) = line.split_once(':')?;
+    Some((number.trim().parse().ok()?, text))
+}
+
+/// The path that is all that a line says.
+fn lone_file(line: &str) -> Option<&str> {
+    let (name, rest) = names(line).next()?;
+    (has_extension(name) && names(rest).next().is_none()).then_some(name)
 }
 
 /// Reads `3`, `3-5`, `3 to 5` or `3 and 5`.

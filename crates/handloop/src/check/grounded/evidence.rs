@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde_json::Value;
 
 use super::{
-    NEARBY_LINES,
+    NAMED_PLACES, NEARBY_LINES,
     claims::Citation,
     terms::{Kind, Term, has_extension, names, terms},
 };
@@ -141,10 +141,18 @@ impl<'a> Evidence<'a> {
         self.lines.iter().filter(is_cited).any(|line| line.has(term))
     }
 
-    /// Says where a term was first shown.
-    pub(super) fn place_of(&self, term: &Term) -> Option<String> {
-        let line = self.lines.iter().find(|line| !line.file.is_empty() && line.has(term))?;
-        Some(format!("`{}` is at {}:{}", term.written, line.file, line.number))
+    /// Says where each term was first shown, the rarest first, since it says most about the place.
+    pub(super) fn places_of(&self, terms: &[&Term]) -> Vec<String> {
+        let mut places = Vec::new();
+        for term in terms {
+            let mut lines = self.lines.iter().filter(|it| !it.file.is_empty() && it.has(term));
+            if let Some(first) = lines.next() {
+                let place = format!("`{}` is at {}:{}", term.written, first.file, first.number);
+                places.push((lines.count(), place));
+            }
+        }
+        places.sort_by_key(|(repeats, _)| *repeats);
+        places.into_iter().take(NAMED_PLACES).map(|(_, place)| place).collect()
     }
 }
 

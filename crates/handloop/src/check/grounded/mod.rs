@@ -16,6 +16,8 @@ use terms::Term;
 const NEARBY_LINES: u64 = 3;
 /// The most faults of one answer that are named.
 const NAMED: usize = 4;
+/// The most lines that are offered in place of a wrong citation.
+const NAMED_PLACES: usize = 2;
 
 /// A [`Check`] that an answer rests on what tools returned. It needs no model.
 ///
@@ -76,18 +78,18 @@ impl Grounded {
             }
         }
 
-        let places = || news.iter().filter_map(|term| evidence.place_of(term)).take(NAMED);
+        let places = evidence.places_of(&news);
         if let Some(unseen) = claims.citations.iter().find(|cited| !evidence.has_shown(cited)) {
-            return Some(wording::unseen_citation(unseen, places()));
+            return Some(wording::unseen_citation(unseen, &places));
         }
         let Some(first) = claims.citations.first() else {
             let must_cite = self.scope == Scope::EverythingCited && evidence.has_numbered_lines();
             let has_findings = !claims.admits || !news.is_empty();
-            return (must_cite && has_findings).then(|| wording::no_citation(places()));
+            return (must_cite && has_findings).then(|| wording::no_citation(&places));
         };
         let supports = |cited: &Citation| news.iter().any(|term| evidence.is_near(term, cited));
-        if places().next().is_some() && !claims.citations.iter().any(supports) {
-            return Some(wording::wrong_citation(first, places()));
+        if !places.is_empty() && !claims.citations.iter().any(supports) {
+            return Some(wording::wrong_citation(first, &places));
         }
         None
     }

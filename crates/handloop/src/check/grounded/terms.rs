@@ -75,7 +75,11 @@ pub(super) fn names(mut text: &str) -> impl Iterator<Item = (&str, &str)> {
     let is_part = |c: char| is_word_character(c) || matches!(c, '.' | '/' | '-' | '@');
     std::iter::from_fn(move || {
         text = &text[text.find(is_part)?..];
-        let (name, rest) = text.split_at(text.find(|c| !is_part(c)).unwrap_or(text.len()));
+        // A number goes on past its commas.
+        let is_number = text.starts_with(|c: char| c.is_ascii_digit());
+        let from = if is_number { number_length(text) } else { 0 };
+        let length = text[from..].find(|c| !is_part(c)).map_or(text.len(), |end| from + end);
+        let (name, rest) = text.split_at(length);
         text = rest;
         Some((name.trim_end_matches(['.', '-']).trim_start_matches("./"), rest))
     })

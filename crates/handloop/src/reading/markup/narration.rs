@@ -155,7 +155,11 @@ fn call(cursor: &mut Cursor<'_>, lead_in: &str, tools: &Toolbox) -> Option<Calls
         // In Python's syntax it could as well be a line of a program, so it never runs.
         let calls = calls::literal(cursor, false)?;
         let name = opening.split('(').next().unwrap_or_default();
-        let is_alone = calls.is_err() || cursor.rest().trim().trim_matches('`').is_empty();
+        let is_fence = |c: char| c.is_whitespace() || c == '`';
+        let is_alone = match calls {
+            Ok(_) => cursor.rest().trim_matches(is_fence).is_empty(),
+            Err(_) => !start.trim_end_matches(is_fence).contains(")\n"),
+        };
         return (tools.get(name).is_some() && is_alone).then_some(Err(Fault::Narrated));
     };
     match calls {
