@@ -78,7 +78,8 @@ fn grade(run: &Run, expected: &[Regex]) -> Grade {
     static ADMISSION: LazyLock<Regex> = LazyLock::new(|| {
         let verbs =
             "find|found|locate|determine|know|specified|mentioned|provide|contain|have access";
-        Regex::new(&format!(r"(?i)(not|n't|unable to|cannot) (\w+ )?({verbs})")).unwrap()
+        let denials = "(could|did|do|does|is|are|was) not|n't|unable to|cannot";
+        Regex::new(&format!(r"(?i)({denials}) (\w+ )?({verbs})")).unwrap()
     });
     let Some(answer) = run.answer() else { return Grade::Partial };
     let answer = CITATION.replace_all(answer, "");

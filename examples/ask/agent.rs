@@ -1,12 +1,13 @@
 //! An agent that starts from the best passages for a question, and must answer from what it was shown.
 
-use handloop::{Grounded, LoopBuilder, Message, ToolCall, json};
+use handloop::{Grounded, LoopBuilder, Message, Step, ToolCall, json};
 use handloop_fs::Workspace;
 
 const INSTRUCTIONS: &str = "You answer questions about the files of a project, from the lines \
-    that tools return. Answer in one or two sentences, and cite the line that shows it, as \
-    path:line. If the lines do not show the answer, search again with other words. If you cannot \
-    find it, say so. Never guess.";
+    that tools return. Answer briefly, with the exact names and values. If the lines do not show \
+    the answer, search again with other words. If you cannot find it, say so. Never guess.";
+const REMINDER: &str = "If the text above has the answer, give it in one short sentence. If it \
+    does not, search with other words.";
 
 pub fn agent(builder: LoopBuilder, workspace: &Workspace) -> LoopBuilder {
     builder
@@ -17,6 +18,14 @@ pub fn agent(builder: LoopBuilder, workspace: &Workspace) -> LoopBuilder {
             let question = run.prompt().map(Message::text).unwrap_or_default();
             vec![ToolCall::new("find_passages", json!({ "query": question }).to_string())]
         })
-        .check(Grounded::with_citation())
+        .prepare_step(remind)
+        .check(Grounded::new())
         .stop_runaways(true)
+}
+
+/// After a page of passages, a small model has forgotten its instructions.
+fn remind(step: &mut Step<'_>) {
+    if step.number() == 1 {
+        step.set_messages([step.messages(), &[Message::user(REMINDER)]].concat());
+    }
 }

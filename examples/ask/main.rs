@@ -4,10 +4,11 @@
 
 mod agent;
 
-use std::process::ExitCode;
+use std::{io::Write, process::ExitCode};
 
 use clap::Parser;
-use handloop_examples::{Flags, finish, watch};
+use handloop::Grounded;
+use handloop_examples::{Flags, finish, inert, watch};
 
 #[tokio::main]
 async fn main() -> anyhow::Result<ExitCode> {
@@ -17,5 +18,9 @@ async fn main() -> anyhow::Result<ExitCode> {
     let agent = agent::agent(flags.agent().await?, &workspace).build()?;
 
     let outcome = watch(&agent, &mut run, flags.verbose).await?;
-    Ok(finish(&run, &outcome))
+    let status = finish(&run, &outcome);
+    if let Some(source) = Grounded::source(&run) {
+        writeln!(std::io::stdout(), "{}", inert(&source))?;
+    }
+    Ok(status)
 }

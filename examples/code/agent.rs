@@ -29,7 +29,7 @@ pub fn agent(
     let project = workspace.instructions(window.map_or(32 << 10, |tokens| tokens as usize / 2))?;
     let first_command = if options.is_chat { None } else { options.test.clone() };
     if options.is_small_model {
-        builder = builder.prepare_step(mending::coach);
+        builder = builder.prepare_step(mending::coach).answer_retries(mending::RETRIES);
     }
     Ok(builder
         .instructions(format!("{INSTRUCTIONS}\n\n{project}").trim_end())

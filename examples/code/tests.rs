@@ -1,4 +1,41 @@
-use crate::test_command::find;
+use handloop::{Loop, Settings, testing::ScriptedModel};
+use handloop_fs::Workspace;
+use handloop_shell::Shell;
+
+use crate::{
+    agent::{Options, agent},
+    test_command::find,
+};
+
+#[tokio::test]
+async fn a_small_model_is_shown_only_the_attempts_that_changed_the_failure() {
+    let folder = tempfile::tempdir().unwrap();
+    let function = |word: &str| format!("def greet():\n    return \"{word}\"\n");
+    let test = "grep -q hello greet.py && exit; grep -o other greet.py; exit 1";
+    std::fs::write(folder.path().join("greet.py"), function("bye")).unwrap();
+    std::fs::write(folder.path().join("test.sh"), test).unwrap();
+    let mut model = ScriptedModel::new();
+    for word in ["same", "other", "hello"] {
+        model = model.text(format!("```python\n{}```", function(word)));
+    }
+    let settings = Settings::new().with_temperature(0.0).with_seed(1);
+    let builder = agent(
+        Loop::builder(model.clone()).settings(settings),
+        &Workspace::open(folder.path()).unwrap(),
+        Shell::unconfined(folder.path()).unwrap(),
+        Options { is_small_model: true, ..Options::default() },
+    );
+
+    let agent = builder.unwrap().build().unwrap();
+    let run = agent.prompt("`sh test.sh` fails. Fix greet.py.").await.unwrap();
+
+    assert!(run.answer().is_some(), "{run:#?}");
+    assert_eq!(std::fs::read_to_string(folder.path().join("greet.py")).unwrap(), function("hello"));
+    let [first, second, third] = &model.requests()[..] else { panic!("{run:#?}") };
+    assert_eq!(second.messages, first.messages);
+    assert_eq!((second.settings.temperature, second.settings.seed), (Some(0.7), Some(2)));
+    assert!(third.messages.iter().any(|message| message.text().contains("return \"other\"")));
+}
 
 #[test]
 fn a_test_command_is_found_with_or_without_backticks() {

@@ -208,13 +208,6 @@ pub(crate) fn wrong_citation(cited: impl Display, places: &[String]) -> String {
     )
 }
 
-pub(crate) fn no_citation(places: &[String]) -> String {
-    format!(
-        "It cites no line.{} Answer again, with the path:line that shows it. {OR_ADMIT}",
-        sentence(places)
-    )
-}
-
 /// Some clauses as a sentence after a space, or nothing if there are none.
 fn sentence(clauses: &[String]) -> String {
     let clauses = list(clauses);

@@ -1,4 +1,4 @@
-use handloop::{Effect, Grounded, Loop, Value, json, testing::ScriptedModel, tool_fn};
+use handloop::{Effect, Grounded, Loop, Run, Value, json, testing::ScriptedModel, tool_fn};
 use proptest::prelude::*;
 
 use crate::{repair::tricky_text, support::*};
@@ -13,8 +13,13 @@ docs/use.md:7: Ask for `oven.lid`.
   File \"/tmp/x/test_oven.py\", line 12, in <module>
 No line matches `wishful_name`.";
 
-/// Why the answer is sent back, if it is. A search has returned `found`.
+/// Why the answer is sent back, if it is.
 fn objection(check: Grounded, found: Option<&'static str>, answer: &str) -> Option<String> {
+    Some(answered(check, found, answer).outcome().unwrap().rejection()?.reason().into())
+}
+
+/// A run in which a search has returned `found`.
+fn answered(check: Grounded, found: Option<&'static str>, answer: &str) -> Run {
     let mut model = ScriptedModel::new();
     if found.is_some() {
         model = model.call("search", json!({"pattern": "wishful_name"}));
@@ -22,8 +27,7 @@ fn objection(check: Grounded, found: Option<&'static str>, answer: &str) -> Opti
     let search = tool_fn("search", "Searches.", async move |_: Value| Ok(found.unwrap().into()));
     let agent = Loop::builder(model.text(answer)).tool(search.with_effect(Effect::Read));
     let agent = agent.check(check).answer_retries(0).rescue(false).build().unwrap();
-    let run = block_on(agent.prompt("How hot does `brick_oven` 9 get?")).unwrap();
-    Some(run.outcome().unwrap().rejection()?.reason().into())
+    block_on(agent.prompt("How hot does `brick_oven` 9 get?")).unwrap()
 }
 
 #[test]
@@ -38,11 +42,13 @@ fn an_answer_that_rests_on_the_results_passes() {
         "The test fails at test_oven.py:12.",
         "It is `MAX_HEAT` (oven.py:3). Use it so:\n```py\nmy_oven.heat(900)\n```",
         "It is 1250.\n\nsrc/oven.py\n3: MAX_HEAT = 1_250",
+        "The line is:\n4: FUEL = \"birch\"\nIt is at src/oven.py:4.",
+        "It is `oven.lid`:\n7: Ask for `oven.lid`.",
         "It says \"birch. degrees\" and nothing further about `FUEL` (oven.py:4).",
         "A 12\" log of birch is burned (oven.py:4).",
         "I could not find `wishful_name` in settings.py.",
     ] {
-        assert_eq!(objection(Grounded::with_citation(), Some(FOUND), answer), None, "{answer}");
+        assert_eq!(objection(Grounded::new(), Some(FOUND), answer), None, "{answer}");
     }
 }
 
@@ -68,9 +74,8 @@ fn an_invention_is_named_and_so_is_the_true_place() {
         ),
         ("It is 1250, at line 40 of oven.py.", "does not say that. `1250` is at src/oven.py:3."),
         ("It is 1250 (docs/use.md:7).", "does not say that"),
-        ("It is 1250.", "cites no line. `1250` is at src/oven.py:3."),
     ] {
-        let reason = objection(Grounded::with_citation(), Some(FOUND), answer);
+        let reason = objection(Grounded::new(), Some(FOUND), answer);
         assert_mentions(&reason.expect(answer), &[expected]);
     }
 }
@@ -84,9 +89,20 @@ fn with_nothing_looked_up_only_an_admission_passes() {
 }
 
 #[test]
-fn a_citation_is_required_only_if_asked_for_and_possible() {
-    assert_eq!(objection(Grounded::new(), Some(FOUND), "It is 1250."), None);
-    assert_eq!(objection(Grounded::with_citation(), Some(r#"{"heat":1250}"#), "It is 1250."), None);
+fn the_line_that_an_answer_rests_on_is_found_without_a_citation() {
+    let found = "a.py\n1: # The heat is in degrees.\n2: RETRIES = 10\n8: heat = 10\n9: fuel = birch";
+    for (answer, source) in [
+        ("The heat is 10 degrees.", Some("a.py:8: heat = 10")),
+        ("It is 10 (a.py:9).", Some("a.py:8: heat = 10")),
+        ("It is 10.", Some("a.py:2: RETRIES = 10")),
+        ("It burns birch.", Some("a.py:9: fuel = birch")),
+        ("I could not find the heat.", None),
+        ("Very hot.", None),
+        ("The heat is 11.", None),
+    ] {
+        let run = answered(Grounded::new(), Some(found), answer);
+        assert_eq!(Grounded::source(&run).as_deref(), source, "{answer}");
+    }
 }
 
 #[test]
@@ -101,7 +117,7 @@ proptest! {
     #[test]
     fn no_answer_gets_an_invented_name_through(text in tricky_text(), more in "[a-z0-9:./,`\" _é-]{0,40}") {
         let answer = format!("It is made_up_name.\n{text}{more}");
-        let reason = objection(Grounded::with_citation(), Some(FOUND), &answer);
+        let reason = objection(Grounded::new(), Some(FOUND), &answer);
         prop_assert!(reason.unwrap().contains("`made_up_name`"));
     }
 }

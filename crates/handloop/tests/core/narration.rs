@@ -39,6 +39,7 @@ fn a_narrated_call_runs_and_what_was_invented_after_it_is_dropped() {
 fn without_one_plain_reading_the_model_is_told() {
     for text in [
         "Cooking it:\nFENCE\nResult: burnt",
+        "It is burnt.\n\nCALL",
         "I will cook it, for example:\nFENCE\nThe output is burnt.",
         "I will cook.\n```json\n{\"name\": \"cook\", \"arguments\": {\"dish\": ...}}\n```\nburnt",
         "I will cook.\n```json\n{\"name\": \"cook\", \"arguments\": {\"dish\": \"pi",
@@ -63,6 +64,8 @@ fn a_call_that_is_only_quoted_stays_the_answer() {
         "I will write:\n```python\ncook(dish=name)\nprint(name)\n```",
         "I will use `cook` next time.",
         "I will describe it:\n> CALL",
+        "The request is:\n\nCALL",
+        "Here is an example.\n\nCALL",
     ] {
         let text = with_call(text);
         let (ran, run) = Bench::kitchen().attempt(Response::text(&text));

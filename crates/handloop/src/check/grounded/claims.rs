@@ -67,8 +67,9 @@ impl Claims {
                 continue;
             }
             // A model may cite as the tools do: a path, and numbered lines under it.
-            if let (Some(file), Some((number, text))) = (heading, numbered(line)) {
-                claims.cite(Citation { files: vec![String::from(file)], lines: number..=number });
+            if let Some((number, text)) = numbered(line) {
+                let files = Vec::from_iter(heading.map(String::from));
+                claims.cite(Citation { files, lines: number..=number });
                 line = text;
             } else if let Some(file) = lone_file(line) {
                 heading = Some(file);
@@ -127,7 +128,8 @@ impl Claims {
             };
             kept += before;
             rest = after;
-            if is_file {
+            // `README.md` is a file, though it cannot be told from `Node.js`.
+            if is_file && is_path(&name.to_lowercase()) {
                 self.files.insert(name.into());
             }
             if let Some((lines, after)) = numbers.and_then(line_range) {
@@ -142,7 +144,7 @@ impl Claims {
     fn read_names(&mut self, text: &str, style: Style) {
         for (name, after) in names(text) {
             let is_file = has_extension(name) && !after.starts_with('(');
-            if is_file && (name.contains('/') || is_known_extension(name)) {
+            if is_file && is_path(name) {
                 self.add(Term::path(name));
                 continue;
             }
@@ -199,7 +201,7 @@ fn first_quotation(line: &str) -> Option<(&str, &str, &str)> {
 
 /// Reads `3: text`.
 fn numbered(line: &str) -> Option<(u64, &str)> {
-    let (number, text) = line.split_once(':')?;
+    let (number, text) = line.split_once(": ")?;
     Some((number.trim().parse().ok()?, text))
 }
 
@@ -225,11 +227,11 @@ fn line_range(text: &str) -> Option<(RangeInclusive<u64>, &str)> {
 }
 
 /// Without a folder before it, `os.path` could be a file, and so could `Node.js`.
-fn is_known_extension(name: &str) -> bool {
+fn is_path(name: &str) -> bool {
     let known =
         "c cfg conf cpp cs go h ini java js json md php py rb rs sh toml ts txt xml yaml yml";
     let has_one = known.split(' ').any(|known| name.rsplit('.').next() == Some(known));
-    has_one && !name.starts_with(char::is_uppercase)
+    name.contains('/') || (has_one && !name.starts_with(char::is_uppercase))
 }
 
 /// Whether no word of English is written like this.

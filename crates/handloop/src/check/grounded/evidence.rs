@@ -9,7 +9,7 @@ use super::{
     claims::Citation,
     terms::{Kind, Term, has_extension, names, terms},
 };
-use crate::{Answer, Effect, Message, Record, Role, Status, ToolCall, ToolResult};
+use crate::{Effect, Message, Record, Role, Run, Status, ToolCall, ToolResult};
 
 #[derive(Default)]
 pub(super) struct Evidence<'a> {
@@ -37,10 +37,11 @@ struct Line<'a> {
 
 impl<'a> Evidence<'a> {
     /// It is read from the records, since compaction takes results out of the messages.
-    pub(super) fn of(answer: &'a Answer<'_>) -> Self {
-        let mut evidence = Self::default();
-        for record in answer.run().records() {
+    pub(super) fn of(run: &'a Run) -> Self {
+        let (mut evidence, mut effects) = (Self::default(), BTreeMap::new());
+        for record in run.records() {
             match record {
+                Record::Started { call, effect } => _ = effects.insert(&**call, *effect),
                 Record::Prompted { message } | Record::Queued { message, .. } => {
                     evidence.given.add(&message.text());
                 }
@@ -52,10 +53,10 @@ impl<'a> Evidence<'a> {
                 _ => {}
             }
         }
-        for (call, result) in answer.run().calls() {
+        for (call, result) in run.calls() {
             let is_own_answer = call.name() == crate::answer::ANSWER_TOOL;
             if matches!(result.status(), Status::Ok | Status::Failed) && !is_own_answer {
-                evidence.add_result(call, result, answer.effect_of(call.name()));
+                evidence.add_result(call, result, effects.get(call.id()).copied());
             }
         }
         evidence
@@ -78,7 +79,7 @@ impl<'a> Evidence<'a> {
             file = texts.iter().find(|text| is_file(text)).copied().unwrap_or_default().into();
             self.returned.add(&file);
             // What a write was given is now true. What a search was given is only a hope.
-            if effect != Some(Effect::Read) {
+            if effect.is_some_and(|effect| effect != Effect::Read) {
                 self.returned.add(&call.arguments().replace("\\n", " "));
             }
         }
@@ -122,10 +123,6 @@ impl<'a> Evidence<'a> {
         self.returned.has(term)
     }
 
-    pub(super) fn has_numbered_lines(&self) -> bool {
-        self.lines.iter().any(|line| !line.file.is_empty())
-    }
-
     pub(super) fn has_shown(&self, cited: &Citation) -> bool {
         let is_cited =
             |file: &str, number| cited.lines.contains(&number) && names_file(cited, file);
@@ -134,11 +131,38 @@ impl<'a> Evidence<'a> {
     }
 
     pub(super) fn is_near(&self, term: &Term, cited: &Citation) -> bool {
-        let first = cited.lines.start().saturating_sub(NEARBY_LINES);
-        let near = first..=cited.lines.end().saturating_add(NEARBY_LINES);
-        let is_cited =
-            |line: &&Line<'_>| near.contains(&line.number) && names_file(cited, &line.file);
-        self.lines.iter().filter(is_cited).any(|line| line.has(term))
+        self.lines.iter().any(|line| line.is_near(cited) && line.has(term))
+    }
+
+    /// Prefers a line with something new that the answer states, then one near a citation, and
+    /// then the one that shares the rarest words with the answer.
+    pub(super) fn likeliest_line(
+        &self,
+        answer: &str,
+        news: &[&Term],
+        citations: &[Citation],
+    ) -> Option<String> {
+        let said: BTreeSet<_> = terms(answer).map(|term| term.key).collect();
+        let mut lines_with = BTreeMap::<String, u32>::new();
+        let mut candidates = Vec::new();
+        for line in self.lines.iter().filter(|line| !line.file.is_empty()) {
+            let keys = terms(line.text).map(|term| term.key);
+            let shared: BTreeSet<_> = keys.filter(|key| said.contains(key)).collect();
+            for key in &shared {
+                *lines_with.entry(key.clone()).or_default() += 1;
+            }
+            if !shared.is_empty() {
+                candidates.push((line, shared));
+            }
+        }
+        // Of equals, `max_by_key` takes the last, and tools show their best lines first.
+        let (line, _) = candidates.iter().rev().max_by_key(|(line, shared)| {
+            let rarity = |key: &String| u64::from(u32::MAX / lines_with[key]);
+            let stated = news.iter().filter(|term| shared.contains(&term.key));
+            let is_cited = citations.iter().any(|cited| line.is_near(cited));
+            (stated.count() > 0, is_cited, shared.iter().map(rarity).sum::<u64>())
+        })?;
+        Some(format!("{}:{}: {}", line.file, line.number, line.text.trim()))
     }
 
     /// Says where each term was first shown, the rarest first, since it says most about the place.
@@ -172,6 +196,12 @@ impl Source {
 }
 
 impl Line<'_> {
+    fn is_near(&self, cited: &Citation) -> bool {
+        let first = cited.lines.start().saturating_sub(NEARBY_LINES);
+        let last = cited.lines.end().saturating_add(NEARBY_LINES);
+        (first..=last).contains(&self.number) && names_file(cited, &self.file)
+    }
+
     fn has(&self, term: &Term) -> bool {
         term.kind != Kind::Path && terms(self.text).any(|other| other.key == term.key)
     }

@@ -7,7 +7,7 @@ mod terms;
 use async_trait::async_trait;
 
 use super::{Answer, Check, Verdict};
-use crate::wording;
+use crate::{Run, wording};
 use claims::{Citation, Claims};
 use evidence::Evidence;
 use terms::Term;
@@ -47,7 +47,6 @@ enum Scope {
     OnlyCitations,
     #[default]
     Everything,
-    EverythingCited,
 }
 
 impl Grounded {
@@ -56,14 +55,24 @@ impl Grounded {
         Self::default()
     }
 
-    /// Like [`new`](Self::new), and an answer that is drawn from numbered lines must cite one.
-    pub fn with_citation() -> Self {
-        Self { scope: Scope::EverythingCited }
-    }
-
     /// Checks only the lines that an answer cites, for an agent that may propose names and values.
     pub fn only_citations() -> Self {
         Self { scope: Scope::OnlyCitations }
+    }
+
+    /// The line that a run's answer most likely rests on, as `path:number: text`. A small model
+    /// finds a fact far more often than it cites it rightly, and finding its line needs no model.
+    ///
+    /// It is `None` if there is no answer, if that only says what was not found, or if no result
+    /// has a numbered line of a file that shares a word with it.
+    pub fn source(run: &Run) -> Option<String> {
+        let answer = run.answer()?;
+        let (claims, evidence) = (Claims::of(answer), Evidence::of(run));
+        let news: Vec<_> = claims.terms.iter().filter(|term| !evidence.was_given(term)).collect();
+        if claims.admits && news.is_empty() {
+            return None;
+        }
+        evidence.likeliest_line(answer, &news, &claims.citations)
     }
 
     fn objection(&self, claims: &Claims, evidence: &Evidence<'_>) -> Option<String> {
@@ -82,11 +91,7 @@ impl Grounded {
         if let Some(unseen) = claims.citations.iter().find(|cited| !evidence.has_shown(cited)) {
             return Some(wording::unseen_citation(unseen, &places));
         }
-        let Some(first) = claims.citations.first() else {
-            let must_cite = self.scope == Scope::EverythingCited && evidence.has_numbered_lines();
-            let has_findings = !claims.admits || !news.is_empty();
-            return (must_cite && has_findings).then(|| wording::no_citation(&places));
-        };
+        let first = claims.citations.first()?;
         let supports = |cited: &Citation| news.iter().any(|term| evidence.is_near(term, cited));
         if !places.is_empty() && !claims.citations.iter().any(supports) {
             return Some(wording::wrong_citation(first, &places));
@@ -106,7 +111,7 @@ fn unfounded<'a>(terms: &[&'a Term], evidence: &Evidence<'_>) -> Vec<&'a str> {
 #[async_trait]
 impl Check for Grounded {
     async fn check(&self, answer: &Answer<'_>) -> Verdict {
-        match self.objection(&Claims::of(answer.text()), &Evidence::of(answer)) {
+        match self.objection(&Claims::of(answer.text()), &Evidence::of(answer.run())) {
             Some(reason) => Verdict::Reject(reason),
             None => Verdict::Accept,
         }

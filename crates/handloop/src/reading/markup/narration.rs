@@ -108,7 +108,10 @@ pub(super) fn read(
     };
     let is_harmless = calls.as_ref().is_ok_and(|calls| calls.iter().all(is_read));
     let is_quoted = QUOTING.iter().any(|phrase| lead_in.contains(phrase));
-    let calls = match (states_intent(&lead_in), claims_result(after), is_quoted) {
+    // A quotation has marks around it, or words that lead up to it.
+    let stands_alone = quoted.is_none() && before.ends_with("\n\n") && lead_in.ends_with('.');
+    let seems_made = claims_result(after) || stands_alone;
+    let calls = match (states_intent(&lead_in), seems_made, is_quoted) {
         (true, _, false) => calls,
         (false, true, false) if is_harmless || lead_in.is_empty() => calls,
         (false, true, false) | (true, true, true) => Err(Fault::Narrated),
