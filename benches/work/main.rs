@@ -11,6 +11,7 @@ mod mending;
 mod questions;
 mod recall;
 mod repairs;
+mod server;
 #[path = "../../examples/code/test_command.rs"]
 mod test_command;
 
@@ -43,7 +44,7 @@ struct Flags {
     /// Run only every Nth task
     #[arg(long, value_name = "N", default_value_t = 1, value_parser = clap::value_parser!(u8).range(1..))]
     every: u8,
-    /// The agents to run. yoagent needs --base-url
+    /// The agents to run
     #[arg(long, value_delimiter = ',', default_value = "handloop")]
     agents: Vec<Agent>,
     /// How many trials run at once, for a server that batches them

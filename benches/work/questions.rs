@@ -55,15 +55,15 @@ pub async fn experiment(flags: &Flags) -> anyhow::Result<Experiment> {
         cases.push(case.with_grader(move |run, _| grade(run, &expected)));
     }
 
-    let mut experiment = flags.experiment(cases);
+    let (mut experiment, model) = (flags.experiment(cases), flags.model.load().await?);
     if flags.agents.contains(&Agent::Handloop) {
-        let builder = flags.builder(flags.model.load().await?, LIMITS);
+        let builder = flags.builder(model.clone(), LIMITS);
         experiment = experiment.variant("handloop", move |trial| {
             Ok(ask::agent(builder(), &workspace(trial.root()).open()?).build()?)
         });
     }
     if flags.agents.contains(&Agent::Yoagent) {
-        let baseline = Baseline::new(flags, LIMITS)?;
+        let baseline = Baseline::new(flags, model, LIMITS)?;
         experiment = experiment.variant("yoagent", move |trial| baseline.agent(trial, None));
     }
     Ok(experiment)

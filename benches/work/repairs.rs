@@ -53,10 +53,11 @@ pub async fn experiment(flags: &Flags) -> anyhow::Result<Experiment> {
         }));
     }
 
+    let model = flags.model.load().await?;
     let mut experiment =
         flags.experiment(cases).measure("answered", |run, _| run.answer().is_some());
     if flags.agents.contains(&Agent::Handloop) {
-        let builder = flags.builder(flags.model.load().await?, LIMITS);
+        let builder = flags.builder(model.clone(), LIMITS);
         let options = code::Options { is_small_model: flags.model.is_own(), ..Default::default() };
         experiment = experiment.variant("handloop", move |trial| {
             let shell = Shell::sandboxed(trial.root(), Sandbox::new())?;
@@ -65,7 +66,7 @@ pub async fn experiment(flags: &Flags) -> anyhow::Result<Experiment> {
         });
     }
     if flags.agents.contains(&Agent::Yoagent) {
-        let baseline = Baseline::new(flags, LIMITS)?;
+        let baseline = Baseline::new(flags, model, LIMITS)?;
         experiment = experiment
             .variant("yoagent", move |trial| baseline.agent(trial, commands.get(trial.case())));
     }

@@ -12,7 +12,7 @@ pub(crate) async fn load(source: &str) -> Result<LocalModel, ModelError> {
         note("Without --release, the model is very slow.");
     }
     let size = match source {
-        LocalModel::DEFAULT => " (3.4 GB, and 1.8 GB more for a quantised copy)",
+        LocalModel::DEFAULT => " (6.2 GB, and 1.9 GB more for a quantised copy)",
         _ => "",
     };
     let first_time = format!("Downloading {source}{size}. This happens once.");

@@ -90,7 +90,8 @@ fn with_nothing_looked_up_only_an_admission_passes() {
 
 #[test]
 fn the_line_that_an_answer_rests_on_is_found_without_a_citation() {
-    let found = "a.py\n1: # The heat is in degrees.\n2: RETRIES = 10\n8: heat = 10\n9: fuel = birch";
+    let found =
+        "a.py\n1: # The heat is in degrees.\n2: RETRIES = 10\n8: heat = 10\n9: fuel = birch";
     for (answer, source) in [
         ("The heat is 10 degrees.", Some("a.py:8: heat = 10")),
         ("It is 10 (a.py:9).", Some("a.py:8: heat = 10")),
