@@ -4,8 +4,8 @@ use std::{convert::Infallible, sync::Arc};
 
 use anyhow::{Context, anyhow};
 use handloop::{
-    AnyModel, Content, Deltas, Finish, Message, Model, Request, Response, Role, Settings, Status,
-    ToolCall, ToolDefinition, ToolResult, Value,
+    AnyModel, Content, Deltas, Finish, Message, Model, Part, Request, Response, Role, Settings,
+    Status, ToolCall, ToolDefinition, ToolResult, Value,
     serde_json::{self, json},
 };
 
@@ -61,7 +61,7 @@ async fn complete(model: &AnyModel, settings: &Settings, body: &Value) -> anyhow
             Some("system" | "developer") => instructions = content,
             Some("user") => messages.push(Message::user(content)),
             Some("assistant") => {
-                let mut parts = vec![Content::Text(content).into()];
+                let mut parts = vec![Part::from(Content::Text(content))];
                 for call in items(&message["tool_calls"]) {
                     let function = &call["function"];
                     let made = ToolCall::new(text(&function["name"]), text(&function["arguments"]));
@@ -71,9 +71,9 @@ async fn complete(model: &AnyModel, settings: &Settings, body: &Value) -> anyhow
             }
             Some("tool") => {
                 let id = message["tool_call_id"].as_str();
-                let mut calls = messages.iter().rev().flat_map(Message::calls);
-                let call = calls.find(|call| call.provider_id() == id).context("no such call")?;
-                let result = ToolResult::new(call, Status::Ok, content);
+                let call =
+                    messages.iter().flat_map(Message::calls).find(|call| call.provider_id() == id);
+                let result = ToolResult::new(call.context("no such call")?, Status::Ok, content);
                 messages.push(Message::new(Role::Tool, [result]));
             }
             role => anyhow::bail!("unknown role {role:?}"),

@@ -23,7 +23,7 @@ pub(super) enum Matrix {
 impl Matrix {
     pub(super) fn new(weights: Arc<QTensor>, inputs: usize) -> Result<Self> {
         #[cfg(target_arch = "x86_64")]
-        if Tiles::is_faster_than_candle()
+        if Tiles::is_faster_than_candle(weights.dtype())
             && let Some(tiles) = Tiles::new(&weights)
         {
             return Ok(Self::Avx2(tiles));

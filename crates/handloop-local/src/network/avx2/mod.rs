@@ -1,4 +1,4 @@
-//! Matrix products for an x86 CPU that has AVX2 but not VNNI, where candle's are slow.
+//! Matrix products for an x86 CPU that has AVX2, where candle's are slow.
 
 mod q4;
 mod q8;
@@ -45,8 +45,12 @@ enum Weights {
 }
 
 impl Tiles {
-    pub(super) fn is_faster_than_candle() -> bool {
-        !is_x86_feature_detected!("avx512vnni") && !is_x86_feature_detected!("avxvnni")
+    /// candle wins only with Q8_0 on a CPU that has VNNI. With Q4_K there, it reads a prompt a
+    /// little faster, but writes at half the speed and keeps the weights twice.
+    pub(super) fn is_faster_than_candle(kind: GgmlDType) -> bool {
+        let has_vnni =
+            is_x86_feature_detected!("avx512vnni") || is_x86_feature_detected!("avxvnni");
+        kind != GgmlDType::Q8_0 || !has_vnni
     }
 
     /// `None` if the CPU or the matrix is of another kind.
