@@ -6,7 +6,7 @@
 //!
 //! ```no_run
 //! # #[tokio::main] async fn main() -> Result<(), Box<dyn std::error::Error>> {
-//! // The first time, this downloads 3.4 GB and keeps a quantised copy of 1.8 GB.
+//! // The first time, this downloads 6.2 GB and keeps a quantised copy of 1.9 GB.
 //! let model = handloop_local::LocalModel::builder().load().await?;
 //! let run = handloop::Loop::builder(model).build()?.prompt("Name a colour.").await?;
 //! # Ok(()) }
