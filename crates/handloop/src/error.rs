@@ -1,10 +1,8 @@
 use std::{error::Error as StdError, fmt};
 
-use serde::Serialize;
-
 use crate::{
     ModelError, Run,
-    cause::{BoxError, with_sources},
+    support::cause::{BoxError, with_sources},
 };
 
 /// Why a loop could not be built, or a run could not go on.
@@ -19,29 +17,6 @@ struct Inner {
     source: Option<BoxError>,
     model: Option<ModelError>,
     run: Option<Run>,
-}
-
-/// The kinds of [`Error`].
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize)]
-#[serde(rename_all = "snake_case")]
-#[non_exhaustive]
-pub enum ErrorKind {
-    /// The loop is set up wrongly, or a hook asked for something impossible.
-    Config,
-    /// The model gave no response. Running again sends the same request.
-    Model,
-    /// A tool failed fatally. Its cause is the error's `source()`.
-    Tool,
-    /// Messages or records do not make a valid run.
-    History,
-    /// The journal could not be read or written. Nothing unrecorded was started.
-    Journal,
-    /// Another writer has taken over the run. Open it again to see how it stands.
-    Conflict,
-    /// A decision names a call that is not waiting for one.
-    Decision,
-    /// The run has no answer of the type asked for.
-    Answer,
 }
 
 impl Error {
@@ -87,6 +62,34 @@ impl From<ModelError> for Error {
         let mut error = Self::new(ErrorKind::Model, cause.to_string());
         error.0.model = Some(cause);
         error
+    }
+}
+
+impl From<JournalError> for Error {
+    fn from(error: JournalError) -> Self {
+        let kind = match error.kind() {
+            JournalErrorKind::Conflict => ErrorKind::Conflict,
+            JournalErrorKind::Unreadable => ErrorKind::History,
+            JournalErrorKind::Other => ErrorKind::Journal,
+        };
+        Self::new(kind, error.to_string())
+    }
+}
+
+impl From<Failure> for Error {
+    fn from(failure: Failure) -> Self {
+        match failure {
+            Failure::NoPrompt => {
+                Self::new(ErrorKind::History, "the run has no prompt yet; `push` one")
+            }
+            Failure::Unpriced => {
+                let message = "the run has a cost budget, but a response came without a cost: \
+                               it had no usage, or the model has no `AnyModel::with_prices`";
+                Self::new(ErrorKind::Config, message)
+            }
+            Failure::Model(error) => error.into(),
+            Failure::Mistake(mistake) => Self::new(ErrorKind::Config, mistake),
+        }
     }
 }
 

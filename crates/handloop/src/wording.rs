@@ -4,7 +4,10 @@ use std::{collections::BTreeMap, fmt::Display, time::Duration};
 
 use serde_json::Value;
 
-use crate::{Status, Stop, ToolCall, ToolResult, answer::ANSWER_TOOL, tool::name};
+use crate::{Status, Stop, ToolCall, ToolResult, support::name};
+
+/// The tool through which a model gives a typed answer.
+pub(crate) const ANSWER_TOOL: &str = "final_answer";
 
 pub(crate) const FATAL: &str = "The tool failed in a way that ended the run.";
 pub(crate) const OUTCOME_UNKNOWN: &str = "The outcome of this call is unknown: it may or may not \

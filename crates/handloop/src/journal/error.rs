@@ -1,5 +1,3 @@
-use crate::{Error, ErrorKind};
-
 /// Why a [`Journal`](crate::Journal) could not be opened, read or extended.
 #[derive(Clone, Debug, thiserror::Error)]
 #[error("{message}")]
@@ -34,16 +32,5 @@ impl JournalError {
     /// What kind of failure it was.
     pub fn kind(&self) -> JournalErrorKind {
         self.kind
-    }
-}
-
-impl From<JournalError> for Error {
-    fn from(error: JournalError) -> Self {
-        let kind = match error.kind {
-            JournalErrorKind::Conflict => ErrorKind::Conflict,
-            JournalErrorKind::Unreadable => ErrorKind::History,
-            JournalErrorKind::Other => ErrorKind::Journal,
-        };
-        Self::new(kind, error.message)
     }
 }

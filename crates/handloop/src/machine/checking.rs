@@ -1,109 +1,116 @@
 //! The host's part in a turn: the looks before the first step, and the checks on each answer.
 
-use super::{Machine, Task};
-use crate::{
-    Message, Notice, NoticeKind, Outcome, Part, Record, Role, Status, Stop, ToolCall, ToolResult,
-    outcome::Rejection, rules::Rules, wording,
-};
+use crate::wording;
 
 /// The most calls that the checks can ask for about one answer.
 const MAX_CHECK_CALLS: usize = 8;
 
-/// How far the first looks of a turn have come.
-#[derive(Clone, Debug, Default)]
-pub(super) struct Looks {
-    pub(super) taken: usize,
-    /// What they found, until the model has been shown it.
-    pub(super) unshown: Vec<(ToolCall, ToolResult)>,
-}
-
-/// How far the checks on the latest answer have come.
-#[derive(Clone, Debug, Default)]
-pub(super) enum Checking {
-    #[default]
-    NotBegun,
-    /// The results of the calls that they have asked for.
-    Calling(Vec<ToolResult>),
-    Passed,
-    Failed,
+/// What a [`Check`](crate::Check) makes of an answer.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Verdict {
+    /// It may stand.
+    Accept,
+    /// It may not. The model reads this reason, so say what to do next.
+    Reject(String),
+    /// Make this call, and then ask again. It is approved and recorded like any other, and its
+    /// result is in [`Run::turn_calls`](crate::Run::turn_calls). The model does not see it.
+    Call(ToolCall),
 }
 
 impl Machine {
     /// The next first look, or the showing of them all, if the model has yet to be asked.
     pub(super) fn look(&self, rules: &Rules) -> Option<Task> {
-        let looks = &self.turn.looks;
-        if self.turn.steps > 0 {
+        let turn = &self.turn;
+        if turn.steps > 0 {
             return None;
         }
-        if looks.taken < rules.first_looks {
-            return Some(Task::Look(looks.taken));
+        if turn.looks_taken < rules.first_looks {
+            return Some(Task::Look(turn.looks_taken));
         }
-        if looks.unshown.is_empty() {
+        if turn.unshown.is_empty() {
             return None;
         }
-        let request = self.turn.request.as_ref().map(Message::text).unwrap_or_default();
-        let text = Part::text(wording::first_look(&looks.unshown, &request));
-        let media = looks.unshown.iter().flat_map(|(_, result)| result.media()).cloned();
-        let message = Message::new(Role::User, std::iter::once(text).chain(media.map(Part::from)));
-        Some(Task::Record(Record::Looked { message }))
+        let mut parts = vec![Part::text(wording::first_look(&turn.unshown, &turn.request_text()))];
+        for (_, result) in &turn.unshown {
+            parts.extend(result.media().iter().cloned().map(Part::from));
+        }
+        Some(Task::Record(Record::Looked { message: Message::new(Role::User, parts) }))
     }
 
-    /// What must be done about the answer that would end the turn. `None` if it may stand.
-    pub(super) fn check(
-        &self,
-        ending: &Outcome,
-        rules: &Rules,
-        halt: Option<Stop>,
-    ) -> Option<Task> {
-        let answer = ending.answer.as_ref()?;
-        let give_up = |reason: &str| {
-            let rejection = Rejection { answer: answer.clone(), reason: reason.into() };
-            Some(self.stop_rejected(ending, Some(rejection)))
-        };
-        match (&self.turn.checking, halt) {
-            (Checking::Passed, _) => None,
-            (Checking::NotBegun, _) if !rules.checks_answers => None,
-            (_, Some(halt)) => Some(self.stop_unanswered(halt)),
-            (Checking::Failed, None) => Some(self.send_back(ending, rules)),
-            // The model can do nothing about a call that was not allowed, so it is not asked again.
-            (Checking::Calling(results), None) => match results.last() {
-                Some(last) if matches!(last.status(), Status::Denied | Status::Skipped) => {
-                    give_up(&wording::could_not_check(last))
-                }
-                _ if results.len() > MAX_CHECK_CALLS => give_up(wording::NO_VERDICT),
-                _ => Some(Task::Check(answer.clone())),
-            },
-            (Checking::NotBegun, None) => Some(Task::Check(answer.clone())),
+    /// Whether the latest answer has yet to pass the checks.
+    pub(super) fn awaits_checks(&self, rules: &Rules) -> bool {
+        match self.turn.checking {
+            Checking::NotBegun => rules.checks_answers,
+            Checking::Calling(_) | Checking::Failed => true,
+            Checking::Passed => false,
         }
     }
 
-    fn send_back(&self, ending: &Outcome, rules: &Rules) -> Task {
-        let may_retry = self.turn.rejections <= rules.answer_retries;
-        match &self.turn.rejection {
-            Some(rejection) if may_retry && self.exhausted(rules).is_none() => {
-                let text = wording::rejected(&rejection.reason);
-                Task::Record(Record::Noticed(Notice { kind: NoticeKind::Rejected, text }))
-            }
-            rejection => self.stop_rejected(ending, rejection.clone()),
+    /// What must be done about an answer that has yet to pass, and would end the turn as `stop`.
+    pub(super) fn check(&self, answer: &str, stop: Stop, rules: &Rules) -> Task {
+        if let Checking::Failed = self.turn.checking {
+            return self.send_back(stop, rules);
+        }
+        if let Checking::Calling(results) = &self.turn.checking
+            && let Some(reason) = why_uncheckable(results)
+        {
+            let rejection = Rejection { answer: answer.into(), reason };
+            return Task::Stop(rejected(stop, Some(rejection)));
+        }
+        Task::Check(answer.into())
+    }
+
+    fn send_back(&self, stop: Stop, rules: &Rules) -> Task {
+        let may_retry =
+            self.turn.rejections <= rules.answer_retries && self.exhausted(rules).is_none();
+        if may_retry && let Some(rejection) = &self.turn.rejection {
+            let text = wording::rejected(&rejection.reason);
+            return Task::Record(Record::Noticed(Notice { kind: NoticeKind::Rejected, text }));
+        }
+        Task::Stop(self.unanswered(stop))
+    }
+
+    /// An outcome without an answer, but with the last one that was sent back.
+    pub(super) fn unanswered(&self, stop: Stop) -> Outcome {
+        rejected(stop, self.turn.rejection.clone())
+    }
+
+    /// The record of the first verdict that did not accept the answer, or of all accepting it.
+    pub(crate) fn judge(&self, verdict: Verdict, rules: &Rules, now: Now<'_>) -> Record {
+        match verdict {
+            Verdict::Accept => Record::Checked { objection: None, at_us: now.at_us },
+            Verdict::Reject(reason) => Record::Checked { objection: Some(reason), at_us: now.at_us },
+            Verdict::Call(call) => self.propose(vec![call], rules, now.model),
         }
     }
 
-    /// A limit that the turn had already reached stays its reason.
-    fn stop_rejected(&self, ending: &Outcome, rejection: Option<Rejection>) -> Task {
-        let stop = if ending.stop == Stop::Answered { Stop::Rejected } else { ending.stop };
-        Task::Stop(Outcome { stop, answer: None, rejection: rejection.map(Box::new) })
+    /// The host's calls are read as a model's would be, so that the same limits hold for them.
+    pub(crate) fn propose(&self, calls: Vec<ToolCall>, rules: &Rules, model: &ModelInfo) -> Record {
+        let offer = Offer { tools: &rules.tools, choice: &ToolChoice::Auto, model, asked_at_us: 0 };
+        let reply = self.read(Response::new(calls), &offer, rules, 0);
+        let calls = reply.message.calls();
+        let calls = calls.map(|call| ToolCall { origin: Origin::Host, ..call.clone() }).collect();
+        let Reply { refusals, output_share, .. } = reply;
+        Record::Proposed(Proposal { calls, refusals, output_share })
     }
+}
 
-    /// Ends the turn without an answer, but with the last one that was sent back.
-    pub(super) fn stop_unanswered(&self, stop: Stop) -> Task {
-        self.stop_rejected(&stop.into(), self.turn.rejection.clone())
+/// Why the checks will reach no verdict, going by the results of their calls.
+fn why_uncheckable(results: &[ToolResult]) -> Option<String> {
+    let last = results.last()?;
+    // The model can do nothing about a call that was not allowed, so it is not asked again.
+    if matches!(last.status(), Status::Denied | Status::Skipped) {
+        return Some(wording::could_not_check(last));
     }
+    if results.len() > MAX_CHECK_CALLS {
+        return Some(wording::NO_VERDICT.into());
+    }
+    None
+}
 
-    /// Takes the results of calls that the host asked for.
-    pub(super) fn take_host_results(&mut self, results: Vec<(ToolCall, ToolResult)>) {
-        match &mut self.turn.checking {
-            Checking::Calling(earlier) => earlier.extend(results.into_iter().map(|pair| pair.1)),
-            _ => self.turn.looks.unshown.extend(results),
-        }
-    }
+/// A limit that the turn had already reached stays its reason.
+fn rejected(stop: Stop, rejection: Option<Rejection>) -> Outcome {
+    let stop = if stop == Stop::Answered { Stop::Rejected } else { stop };
+    Outcome { stop, answer: None, rejection: rejection.map(Box::new) }
 }

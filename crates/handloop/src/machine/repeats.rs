@@ -20,32 +20,51 @@ pub(super) struct Repeats {
     again: BTreeMap<u64, u32>,
 }
 
+/// A call that keeps giving the same result.
+#[derive(Clone, Debug)]
+pub(super) struct Repetition {
+    pub(super) tool: Arc<str>,
+    /// How often it has given that result, the first time included.
+    pub(super) count: u32,
+}
+
+/// What a step's calls with one name and one set of arguments returned.
+struct Returned {
+    tool: Arc<str>,
+    results_hash: u64,
+}
+
 impl Repeats {
-    /// Takes a step's results. Returns its most repeated tool and the count, unless it had news.
+    /// Takes a step's results. Returns its most repeated call, unless it had news.
     pub(super) fn observe<'a>(
         &mut self,
         step: impl Iterator<Item = (&'a ToolCall, &'a ToolResult)>,
-    ) -> Option<(Arc<str>, u32)> {
+    ) -> Option<Repetition> {
         let mut calls = BTreeMap::new();
         for (call, result) in step {
+            let key = hash((call.name(), call.arguments()));
+            let returned =
+                calls.entry(key).or_insert(Returned { tool: call.name.clone(), results_hash: 0 });
             let media: Vec<_> = result.media().iter().map(|media| media.base64()).collect();
-            let (_, seen) = calls.entry(hash((call.name(), call.arguments()))).or_insert((call, 0));
-            *seen = hash((*seen, result.status(), result.text(), media));
+            returned.results_hash =
+                hash((returned.results_hash, result.status(), result.text(), media));
         }
-        let mut news = false;
-        for (key, (_, result)) in &calls {
-            news |= self.results.insert(*key, *result) != Some(*result);
+        let mut has_news = false;
+        for (key, returned) in &calls {
+            let earlier = self.results.insert(*key, returned.results_hash);
+            has_news |= earlier != Some(returned.results_hash);
         }
-        if news {
+        if has_news {
             self.again.clear();
             return None;
         }
-        let counts = calls.into_iter().map(|(key, (call, _))| {
+        let mut repetitions = Vec::new();
+        for (key, returned) in calls {
             let again = self.again.entry(key).or_default();
             *again += 1;
-            (call.name.clone(), *again + 1)
-        });
-        counts.max_by_key(|(_, count)| *count)
+            repetitions.push(Repetition { tool: returned.tool, count: *again + 1 });
+        }
+        repetitions.into_iter().max_by_key(|repetition| repetition.count)
     }
 }
 

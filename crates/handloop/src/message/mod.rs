@@ -1,7 +1,6 @@
 //! The conversation, in a form that belongs to no provider.
 
 mod call;
-pub(crate) mod history;
 mod media;
 
 use std::sync::Arc;
@@ -105,10 +104,15 @@ impl Message {
                 tokens_in(result.text().len()) + MEDIA * result.media().len() as u64
             }
             Content::Media(_) => MEDIA,
-            Content::Opaque => tokens_in(part.extras.as_ref().map_or(0, |it| it.json.len())),
+            Content::Opaque => tokens_in(part.extras.as_ref().map_or(0, |extras| extras.json.len())),
         });
         tokens.map(|tokens| tokens + FRAMING).sum()
     }
+}
+
+/// A rough size of some messages together.
+pub(crate) fn estimated_tokens(messages: &[Message]) -> u64 {
+    messages.iter().map(Message::estimated_tokens).sum()
 }
 
 /// Code and JSON run at about three bytes a token and prose at four. Limits want the cautious one.

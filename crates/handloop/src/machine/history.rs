@@ -2,8 +2,7 @@
 
 use std::{collections::BTreeSet, sync::Arc};
 
-use super::{Content, Message, Part, Role, Status, ToolCall, ToolResult};
-use crate::{tool::name, wording};
+use crate::{support::{json, name}, wording};
 
 /// Says what is wrong with `messages`, if a provider would refuse them.
 pub(crate) fn check(messages: &[Message]) -> Result<(), String> {
@@ -24,7 +23,7 @@ pub(crate) fn check(messages: &[Message]) -> Result<(), String> {
 }
 
 /// Says what is wrong with a message's parts, given its role.
-pub(crate) fn check_parts(message: &Message) -> Result<(), &'static str> {
+fn check_parts(message: &Message) -> Result<(), &'static str> {
     if message.parts().is_empty() {
         return Err("is empty");
     }
@@ -42,19 +41,19 @@ pub(crate) fn check_parts(message: &Message) -> Result<(), &'static str> {
 
 /// The calls that a run has seen, so that each new one gets ids of its own.
 #[derive(Clone, Debug, Default)]
-pub(crate) struct Ids {
+pub(super) struct Ids {
     count: u64,
     providers: BTreeSet<Arc<str>>,
 }
 
 impl Ids {
     /// How many calls there have been.
-    pub(crate) fn count(&self) -> u64 {
+    pub(super) fn count(&self) -> u64 {
         self.count
     }
 
     /// Notes calls that join the run.
-    pub(crate) fn note<'a>(&mut self, calls: impl IntoIterator<Item = &'a ToolCall>) {
+    pub(super) fn note<'a>(&mut self, calls: impl IntoIterator<Item = &'a ToolCall>) {
         for call in calls {
             self.count += 1;
             self.providers.extend(call.provider_id.clone());
@@ -62,19 +61,23 @@ impl Ids {
     }
 
     /// Gives ids to the calls of the message that comes next.
-    pub(crate) fn assign(&self, calls: &mut [ToolCall]) {
+    pub(super) fn assign(&self, calls: &mut [ToolCall]) {
         let mut taken = BTreeSet::new();
         for (call, number) in calls.iter_mut().zip(self.count + 1..) {
             call.id = format!("c{number:08}").into();
-            // Some models write their own ids, and imitate the ones that they see.
-            let ours = |id: &str| {
-                let digits = id.strip_prefix('c').filter(|digits| digits.len() == 8);
-                digits.is_some_and(|digits| digits.bytes().all(|byte| byte.is_ascii_digit()))
-            };
-            call.provider_id
-                .take_if(|id| ours(id) || self.providers.contains(id) || !taken.insert(id.clone()));
+            let Some(id) = &call.provider_id else { continue };
+            let is_used = self.providers.contains(id) || !taken.insert(id.clone());
+            if is_used || looks_like_ours(id) {
+                call.provider_id = None;
+            }
         }
     }
+}
+
+/// Some models write their own ids, and imitate the ones that they see.
+fn looks_like_ours(id: &str) -> bool {
+    let Some(digits) = id.strip_prefix('c') else { return false };
+    digits.len() == 8 && digits.bytes().all(|byte| byte.is_ascii_digit())
 }
 
 /// Makes a valid history of messages from elsewhere: calls get our ids, results are gathered in
@@ -93,14 +96,10 @@ pub(crate) fn import(messages: Vec<Message>) -> Result<Vec<Message>, String> {
         }
         let mut calls: Vec<ToolCall> = message.calls().cloned().map(sendable).collect();
         ids.assign(&mut calls);
-        let paired = message.calls().zip(&calls).map(|(old, new)| {
-            let Some(at) = results.iter().position(|result| result.call_id() == old.id()) else {
-                return ToolResult::new(new, Status::Interrupted, wording::OUTCOME_UNKNOWN);
-            };
-            let found = results.remove(at);
-            ToolResult::new(new, found.status(), found.text()).with_media(found.media().to_vec())
-        });
-        let paired = Message::new(Role::Tool, paired);
+        let mut paired = Vec::new();
+        for (old, new) in message.calls().zip(&calls) {
+            paired.push(take_result(&mut results, old, new));
+        }
         if let Some(orphan) = results.first() {
             return Err(format!("the result for `{}` follows no such call", orphan.call_id()));
         }
@@ -112,9 +111,20 @@ pub(crate) fn import(messages: Vec<Message>) -> Result<Vec<Message>, String> {
         let message = Message::new(message.role(), parts);
         ids.note(message.calls());
         history.push(message);
-        history.extend((!paired.parts().is_empty()).then_some(paired));
+        if !paired.is_empty() {
+            history.push(Message::new(Role::Tool, paired));
+        }
     }
     Ok(history)
+}
+
+/// Takes the result of the call `old` out of `results`, and makes it that of `new`.
+fn take_result(results: &mut Vec<ToolResult>, old: &ToolCall, new: &ToolCall) -> ToolResult {
+    let Some(at) = results.iter().position(|result| result.call_id() == old.id()) else {
+        return ToolResult::new(new, Status::Interrupted, wording::OUTCOME_UNKNOWN);
+    };
+    let found = results.remove(at);
+    ToolResult::new(new, found.status(), found.text()).with_media(found.media().to_vec())
 }
 
 /// The call with a legal name and an object for arguments, since providers refuse any other.
@@ -122,7 +132,7 @@ pub(crate) fn sendable(mut call: ToolCall) -> ToolCall {
     if !name::is_legal(&call.name) {
         call.name = name::legalised(&call.name).into();
     }
-    if crate::json::object(&call.arguments).is_none() {
+    if json::object(&call.arguments).is_none() {
         call.arguments = "{}".into();
     }
     call

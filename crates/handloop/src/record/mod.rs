@@ -1,14 +1,25 @@
 //! The facts that a run is made of. Their serde form is the stored format.
 
+mod compacted;
+mod held;
+mod notice;
+mod proposal;
+mod reply;
+mod share;
+
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::{
-    Compacted, Effect, Hold, Message, Notice, Outcome, Proposal, Reply, ToolResult, Usage,
-    json::is_zero,
-};
+use crate::support::json::is_zero;
+pub use compacted::Compacted;
+pub(crate) use compacted::Piece;
+pub use held::{HeldCall, Hold};
+pub use notice::{Notice, NoticeKind};
+pub use proposal::Proposal;
+pub use reply::Reply;
+pub(crate) use share::Share;
 
 /// The version of the stored format that this release writes, and the newest that it reads.
 pub(crate) const VERSION: u32 = 1;

@@ -8,9 +8,15 @@ pub(crate) const MAX_DEPTH: usize = 64;
 
 /// The object that `text` holds, if it is plain JSON that is not too deep and repeats no key.
 pub(crate) fn object(text: &str) -> Option<Value> {
-    let value = serde_json::from_str(text).ok().filter(Value::is_object)?;
+    let value: Value = serde_json::from_str(text).ok()?;
+    if !value.is_object() || depth(&value) > MAX_DEPTH {
+        return None;
+    }
     // serde_json keeps the last of two values for a key, which shows as a missing member.
-    (depth(&value) <= MAX_DEPTH && members(&value) == colons(text)).then_some(value)
+    if members(&value) != colons(text) {
+        return None;
+    }
+    Some(value)
 }
 
 fn children(value: &Value) -> impl Iterator<Item = &Value> {

@@ -1,10 +1,7 @@
 //! Output is a budget: how much of a tool's result reaches the model.
 
-use serde::{Deserialize, Serialize};
+use crate::{tool::DEFAULT_RESULT_BYTES, wording};
 
-use crate::{Record, Status, ToolCall, ToolOutput, ToolResult, wording};
-
-pub(crate) const DEFAULT_RESULT_BYTES: usize = 32 << 10;
 const DEFAULT_STEP_BYTES: usize = 128 << 10;
 /// Of base64, in one result. A larger image would be refused now and in every later request.
 const MEDIA_BYTES: usize = 5 << 20;
@@ -16,30 +13,15 @@ pub(crate) struct OutputBudget {
     pub(crate) step: Option<usize>,
 }
 
-/// What each call of one step may return, in bytes.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub(crate) struct Share {
-    /// For a tool with no budget of its own.
-    usual: usize,
-    /// For any tool.
-    most: usize,
-}
-
 impl OutputBudget {
     /// Splits the step's budget evenly, so that each tool knows its share before it runs.
-    pub(crate) fn share(self, context_window: Option<u64>, calls: usize) -> Share {
+    pub(super) fn share(self, context_window: Option<u64>, calls: usize) -> Share {
         // At three or four bytes a token, a step then fills at most a third of the window.
-        let window = context_window.and_then(|it| it.try_into().ok()).unwrap_or(usize::MAX);
+        let window = context_window.and_then(|tokens| tokens.try_into().ok()).unwrap_or(usize::MAX);
         let usual = self.result.unwrap_or(DEFAULT_RESULT_BYTES.min(window / 2));
         let step = self.step.unwrap_or(DEFAULT_STEP_BYTES.min(window).max(usual));
         let most = step / calls.max(1);
         Share { usual: usual.min(most), most }
-    }
-}
-
-impl Share {
-    pub(crate) fn bytes(self, tools_own: Option<usize>) -> usize {
-        tools_own.unwrap_or(self.usual).min(self.most)
     }
 }
 
@@ -52,7 +34,8 @@ pub(crate) fn finished(
     at_us: u64,
 ) -> Record {
     let ends_run = output.ends_run && status == Status::Ok && !output.text.trim().is_empty();
-    let (answer, data) = (ends_run.then(|| output.text.clone()), output.data.take());
+    let answer = ends_run.then(|| output.text.clone());
+    let data = output.data.take();
     Record::Finished { result: result(call, status, output, budget), data, answer, at_us }
 }
 

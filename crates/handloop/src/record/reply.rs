@@ -2,7 +2,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Finish, Message, Notice, ToolResult, Usage, json::is_zero, output::Share};
+use crate::{Finish, Message, Notice, ToolResult, Usage, support::json::is_zero};
 
 /// A model's response as the loop read it. There is one for each step.
 // What must not run is part of this record, not a later one, so that no crash can separate them.

@@ -17,9 +17,9 @@ pub(crate) fn is_legal(name: &str) -> bool {
 
 /// The nearest legal name.
 pub(crate) fn legalised(name: &str) -> String {
-    let lead = (!starts_well(name)).then_some('_');
+    let lead = if starts_well(name) { "" } else { "_" };
     let rest = name.chars().map(|c| if is_name_char(c) { c } else { '_' });
-    lead.into_iter().chain(rest).take(MAX_LEN).collect()
+    lead.chars().chain(rest).take(MAX_LEN).collect()
 }
 
 /// The name without letter case or separators.
@@ -31,12 +31,7 @@ pub(crate) fn folded(name: &str) -> String {
 /// The name that `written` most resembles, if any shares half of its pairs of letters.
 pub(crate) fn closest<'a>(written: &str, names: impl Iterator<Item = &'a str>) -> Option<&'a str> {
     let written = folded(&legalised(written));
-    let likeness = |name: &str| {
-        let name = folded(name);
-        let pairs = || name.as_bytes().windows(2);
-        let shared = written.as_bytes().windows(2).filter(|pair| pairs().any(|it| it == *pair));
-        200 * shared.count() / (written.len() + name.len()).saturating_sub(2).max(1)
-    };
-    let scored = names.map(|name| (likeness(name), name)).filter(|(score, _)| *score >= 50);
-    scored.max_by_key(|(score, _)| *score).map(|(_, name)| name)
+    let scored = names.map(|name| (name, strsim::sorensen_dice(&written, &folded(name))));
+    let (name, likeness) = scored.max_by(|(_, one), (_, other)| one.total_cmp(other))?;
+    (likeness >= 0.5).then_some(name)
 }

@@ -1,3 +1,5 @@
+//! What a run may spend, and the arithmetic of keeping to that.
+
 use std::time::Duration;
 
 use crate::Stop;
@@ -7,21 +9,35 @@ use crate::Stop;
 /// When there is room for only one more request, the loop makes that the last step and asks for
 /// the answer. When there is room for none, it stops. Tokens and money are known only afterwards,
 /// so the loop goes by estimates and can overshoot by part of a step.
+///
+/// ```
+/// use handloop::{Budget, Loop, Stop, testing::ScriptedModel, tool_fn};
+///
+/// # #[tokio::main] async fn main() -> Result<(), handloop::Error> {
+/// let model = ScriptedModel::new().call("ring", "{}").text("I rang once.");
+/// let ring = tool_fn("ring", "Rings the bell.", async |()| Ok("Ding.".into()));
+/// let agent = Loop::builder(model).tool(ring).budget(Budget::new().with_calls(1)).build()?;
+///
+/// let run = agent.prompt("Ring until someone comes.").await?;
+/// assert_eq!(run.outcome().map(|outcome| outcome.stop()), Some(Stop::CallBudget));
+/// assert_eq!(run.answer(), Some("I rang once."));
+/// # Ok(()) }
+/// ```
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Budget {
-    pub(crate) tokens: Option<u64>,
-    pub(crate) calls: Option<u64>,
-    pub(crate) time_us: Option<u64>,
-    pub(crate) cost: Option<f64>,
+    pub(super) tokens: Option<u64>,
+    pub(super) calls: Option<u64>,
+    pub(super) time_us: Option<u64>,
+    pub(super) cost: Option<f64>,
 }
 
 /// An amount of each thing that a [`Budget`] limits.
 #[derive(Clone, Copy, Debug, Default)]
-pub(crate) struct Spend {
-    pub(crate) tokens: u64,
-    pub(crate) calls: u64,
-    pub(crate) time_us: u64,
-    pub(crate) cost: f64,
+pub(super) struct Spend {
+    pub(super) tokens: u64,
+    pub(super) calls: u64,
+    pub(super) time_us: u64,
+    pub(super) cost: f64,
 }
 
 impl Budget {
@@ -60,37 +76,36 @@ impl Budget {
         self
     }
 
+    /// The microseconds that are left at this working time, if time is limited.
+    pub(crate) fn time_left_us(&self, at_us: u64) -> Option<u64> {
+        self.time_us.map(|limit| limit.saturating_sub(at_us))
+    }
+
     /// What each of `calls` calls may spend, with enough kept back for the answer after them.
-    pub(crate) fn allowance(&self, spent: Spend, next: Spend, calls: usize) -> Self {
+    pub(super) fn share(&self, spent: Spend, next: Spend, calls: usize) -> Self {
         let reserved = spent.tokens.saturating_add(next.tokens.saturating_mul(2));
         Self {
             tokens: self.tokens.map(|limit| limit.saturating_sub(reserved) / calls as u64),
             calls: self.calls.map(|limit| limit.saturating_sub(spent.calls) / calls as u64),
             cost: self.cost.map(|limit| (limit - spent.cost - 2.0 * next.cost) / calls as f64),
+            // The call's timeout sees to this.
             time_us: None,
         }
     }
 
-    /// This budget, or what has been spent plus `allowance` where that is less.
-    pub(crate) fn within(self, allowance: Self, spent: Spend) -> Self {
-        let least = |own: Option<u64>, more: Option<u64>, spent: u64| {
-            own.into_iter().chain(more.map(|it| it.saturating_add(spent))).min()
-        };
+    /// This budget, or what has been spent plus `share` where that is less.
+    pub(super) fn within(self, share: Self, spent: Spend) -> Self {
         Self {
-            tokens: least(self.tokens, allowance.tokens, spent.tokens),
-            calls: least(self.calls, allowance.calls, spent.calls),
-            cost: self
-                .cost
-                .into_iter()
-                .chain(allowance.cost.map(|it| it + spent.cost))
-                .reduce(f64::min),
+            tokens: lower(self.tokens, share.tokens.map(|more| more.saturating_add(spent.tokens))),
+            calls: lower(self.calls, share.calls.map(|more| more.saturating_add(spent.calls))),
+            cost: lower(self.cost, share.cost.map(|more| more + spent.cost)),
             time_us: self.time_us,
         }
     }
 
     /// The limit that leaves no room for a request costing `next`. Time is left out, since a
     /// request that takes too long can be cut short.
-    pub(crate) fn forbids(&self, spent: Spend, next: Spend) -> Option<Stop> {
+    pub(super) fn forbids(&self, spent: Spend, next: Spend) -> Option<Stop> {
         if self.tokens.is_some_and(|limit| spent.tokens.saturating_add(next.tokens) >= limit) {
             Some(Stop::TokenBudget)
         } else if self.cost.is_some_and(|limit| spent.cost + next.cost >= limit) {
@@ -101,9 +116,9 @@ impl Budget {
     }
 
     /// The limit that leaves no room for tools and another request after this one.
-    pub(crate) fn makes_last(&self, spent: Spend, next: Spend) -> Option<Stop> {
-        // Two requests, and the second is larger by a reply and its results.
-        let two = Spend {
+    pub(super) fn makes_last(&self, spent: Spend, next: Spend) -> Option<Stop> {
+        // There must be room for two requests, and the second is larger by a reply and its results.
+        let both = Spend {
             tokens: next.tokens.saturating_mul(5) / 2,
             time_us: next.time_us.saturating_mul(5) / 2,
             cost: next.cost * 2.5,
@@ -111,11 +126,20 @@ impl Budget {
         };
         if self.calls.is_some_and(|limit| spent.calls >= limit) {
             Some(Stop::CallBudget)
-        } else if self.time_us.is_some_and(|it| spent.time_us.saturating_add(two.time_us) >= it) {
+        } else if self.time_left_us(spent.time_us).is_some_and(|left| left <= both.time_us) {
             Some(Stop::TimeBudget)
         } else {
-            self.forbids(spent, two)
+            self.forbids(spent, both)
         }
+    }
+}
+
+/// The lower of two limits, where `None` is no limit.
+fn lower<T: PartialOrd>(one: Option<T>, other: Option<T>) -> Option<T> {
+    match (one, other) {
+        (Some(one), Some(other)) if other < one => Some(other),
+        (Some(one), _) => Some(one),
+        (None, other) => other,
     }
 }
 

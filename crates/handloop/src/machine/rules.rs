@@ -1,4 +1,4 @@
-use crate::{Budget, answer::AnswerType, output::OutputBudget, tool::Toolbox};
+use std::time::Duration;
 
 /// The part of a loop's configuration that decides what a run does next. The builder's methods
 /// of the same names say what each field means.
@@ -11,6 +11,8 @@ pub(crate) struct Rules {
     pub(crate) max_steps: u32,
     pub(crate) max_calls_per_step: usize,
     pub(crate) max_argument_bytes: usize,
+    pub(crate) tool_timeout: Option<Duration>,
+    pub(crate) max_depth: u8,
     pub(crate) empty_retries: u32,
     pub(crate) answer_retries: u32,
     pub(crate) max_repeats: Option<u32>,
@@ -26,6 +28,25 @@ pub(crate) struct Rules {
     pub(crate) preamble_tokens: u64,
 }
 
+impl Rules {
+    /// Says which limit makes no sense, if one does not.
+    pub(crate) fn check(&self) -> Result<(), &'static str> {
+        if self.max_steps == 0 {
+            return Err("`max_steps` must be at least 1");
+        }
+        if self.max_calls_per_step == 0 {
+            return Err("`max_calls_per_step` must be at least 1");
+        }
+        if self.max_repeats.is_some_and(|most| most < 2) {
+            return Err("`max_repeats` must be at least 2");
+        }
+        if self.budget.cost.is_some_and(f64::is_nan) {
+            return Err("the cost budget is not a number");
+        }
+        Ok(())
+    }
+}
+
 impl Default for Rules {
     fn default() -> Self {
         Self {
@@ -36,6 +57,8 @@ impl Default for Rules {
             max_steps: 20,
             max_calls_per_step: 64,
             max_argument_bytes: 8 << 20,
+            tool_timeout: Some(Duration::from_secs(120)),
+            max_depth: 3,
             empty_retries: 2,
             answer_retries: 2,
             max_repeats: Some(5),

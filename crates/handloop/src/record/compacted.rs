@@ -1,5 +1,7 @@
 //! A compaction as it is recorded.
 
+use std::{collections::HashMap, slice};
+
 use serde::{Deserialize, Serialize};
 
 use crate::{Message, Usage, wording};
@@ -50,26 +52,35 @@ pub(crate) enum Piece {
     New(Message),
 }
 
-/// How to get `new` from `old`.
-pub(crate) fn pieces(old: &[Message], new: Vec<Message>) -> Vec<Piece> {
-    let places: std::collections::HashMap<_, _> =
-        old.iter().map(|it| it.parts().as_ptr()).zip(0..).collect();
-    let mut pieces = Vec::new();
-    for message in new {
-        match (places.get(&message.parts().as_ptr()), pieces.last_mut()) {
-            (Some(at), Some(Piece::Kept(_, end))) if end == at => *end += 1,
-            (Some(at), _) => pieces.push(Piece::Kept(*at, at + 1)),
-            (None, _) => pieces.push(Piece::New(message)),
+impl Piece {
+    /// The pieces that make `new` out of `old`.
+    pub(crate) fn between(old: &[Message], new: &[Message]) -> Vec<Self> {
+        // A clone shares its parts with the original, so their address tells which one it is.
+        let address = |message: &Message| message.parts().as_ptr();
+        let places: HashMap<_, usize> = old.iter().map(address).zip(0..).collect();
+        let mut pieces = Vec::new();
+        for message in new {
+            let Some(&place) = places.get(&address(message)) else {
+                pieces.push(Self::New(message.clone()));
+                continue;
+            };
+            match pieces.last_mut() {
+                Some(Self::Kept(_, end)) if *end == place => *end += 1,
+                _ => pieces.push(Self::Kept(place, place + 1)),
+            }
         }
+        pieces
     }
-    pieces
-}
 
-/// `None` if the pieces point outside `old`.
-pub(crate) fn assemble(old: &[Message], pieces: &[Piece]) -> Option<Vec<Message>> {
-    let stretches = pieces.iter().map(|piece| match piece {
-        Piece::Kept(from, to) => old.get(*from..*to),
-        Piece::New(message) => Some(std::slice::from_ref(message)),
-    });
-    Some(stretches.collect::<Option<Vec<_>>>()?.concat())
+    /// The history that the pieces make out of `old`. `None` if they point outside it.
+    pub(crate) fn assemble(old: &[Message], pieces: &[Self]) -> Option<Vec<Message>> {
+        let mut messages = Vec::new();
+        for piece in pieces {
+            messages.extend_from_slice(match piece {
+                Self::Kept(from, to) => old.get(*from..*to)?,
+                Self::New(message) => slice::from_ref(message),
+            });
+        }
+        Some(messages)
+    }
 }

@@ -1,0 +1,24 @@
+use serde::Serialize;
+
+/// The kinds of [`Error`](crate::Error).
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum ErrorKind {
+    /// The loop is set up wrongly, or a hook asked for something impossible.
+    Config,
+    /// The model gave no response. Running again sends the same request.
+    Model,
+    /// A tool failed fatally. Its cause is the error's `source()`.
+    Tool,
+    /// Messages or records do not make a valid run.
+    History,
+    /// The journal could not be read or written. Nothing unrecorded was started.
+    Journal,
+    /// Another writer has taken over the run. Open it again to see how it stands.
+    Conflict,
+    /// A decision names a call that is not waiting for one.
+    Decision,
+    /// The run has no answer of the type asked for.
+    Answer,
+}

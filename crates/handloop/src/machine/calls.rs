@@ -1,0 +1,59 @@
+//! What happens to open calls: which is reviewed, which waits for the host, and which run together.
+
+impl Machine {
+    /// All calls are reviewed before any runs, so a pause never splits a step.
+    pub(super) fn next_for_calls(&self, calls: &OpenCalls, rules: &Rules, at_us: u64) -> Task {
+        let mut waits_for_host = false;
+        for slot in calls.open() {
+            let call = &slot.call;
+            match &slot.phase {
+                Phase::Refused(result) => {
+                    return Task::Record(Record::settled(result.clone(), at_us));
+                }
+                Phase::Proposed => {
+                    let effect = rules.tools.effect(call.name());
+                    return Task::Review(Review::new(call.clone(), effect, at_us));
+                }
+                // The driver asks only when nothing is running, so a crash left this one behind.
+                Phase::Started(Effect::Write) => {
+                    let hold = Hold::Interrupted;
+                    return Task::Record(Record::Held { call: call.id.clone(), hold, at_us });
+                }
+                Phase::Held(_) => waits_for_host |= !self.held_in(slot).is_empty(),
+                Phase::Allowed | Phase::Started(_) | Phase::Done(_) => {}
+            }
+        }
+        if waits_for_host {
+            return Task::Wait(Stop::Paused.into());
+        }
+        // Neighbouring reads run together, and any other call runs alone.
+        let is_read = |slot: &&Slot| rules.tools.effect(slot.call.name()) == Effect::Read;
+        let count = calls.open().take_while(is_read).count().max(1);
+        Task::Execute(self.orders(calls, count, rules, at_us))
+    }
+
+    /// The calls that wait for the host. One inside a sub-agent has the path to it as its id.
+    pub(crate) fn held(&self) -> Vec<HeldCall> {
+        let Some(calls) = &self.open_calls else { return Vec::new() };
+        calls.open().flat_map(|slot| self.held_in(slot)).collect()
+    }
+
+    /// A suspended sub-agent waits for its own held calls, and goes on once they are decided.
+    fn held_in(&self, slot: &Slot) -> Vec<HeldCall> {
+        let Phase::Held(hold) = slot.phase else { return Vec::new() };
+        let mut held = Vec::new();
+        if hold == Hold::Suspended
+            && let Some(sub_agent) = self.sub_agents.get(slot.call.id())
+        {
+            for inner in sub_agent.machine.held() {
+                held.push(HeldCall { id: format!("{}/{}", slot.call.id, inner.id), ..inner });
+            }
+        }
+        // A write that wraps a sub-agent would run again from its start, which needs a decision too.
+        let goes_on = slot.is_decided_inside && slot.started_as != Some(Effect::Write);
+        if held.is_empty() && !goes_on {
+            held.push(HeldCall::new(slot.call.clone(), hold));
+        }
+        held
+    }
+}

@@ -1,0 +1,127 @@
+//! When the history is made smaller, by how much, and whether the result is used.
+
+use super::history;
+use crate::message::estimated_tokens;
+
+/// A smaller request that overflows says more about its images or the server than about the window.
+pub(super) const LEAST_WINDOW: u64 = 1024;
+
+/// What the machine has decided about a compaction.
+#[derive(Debug, PartialEq)]
+pub(crate) struct Plan {
+    /// The estimated size to bring the history down to.
+    pub(crate) target: u64,
+    /// The model that refused the history for its size, if one did.
+    pub(super) too_large_for: Option<String>,
+}
+
+/// What the machine makes of a compactor's work.
+pub(crate) struct Weighed {
+    pub(crate) record: Option<Record>,
+    pub(crate) report: Report,
+}
+
+impl Machine {
+    /// A request is preceded by at most one compaction, and by one more for each overflow.
+    pub(super) fn plan_compaction(&self, rules: &Rules, model: &ModelInfo) -> Option<Plan> {
+        match self.attempt.stage {
+            Stage::Undecided | Stage::Announced => {
+                let window = self.window(model)?;
+                if !self.is_crowded(rules, window) {
+                    return None;
+                }
+                Some(Plan { target: self.target(rules, window), too_large_for: None })
+            }
+            Stage::Overflowed(_) => {
+                let refused = self.next_request(rules).tokens;
+                let window = self.window(model).unwrap_or(refused).min(refused);
+                let too_large_for = Some(model.name().into());
+                Some(Plan { target: self.target(rules, window), too_large_for })
+            }
+            _ => None,
+        }
+    }
+
+    /// Decides whether the compactor's history is used. `offered` is `None` if it was cut short.
+    pub(crate) fn weigh(
+        &self,
+        plan: Plan,
+        offered: Option<Result<Vec<Message>, ModelError>>,
+        usage: Usage,
+        rules: &Rules,
+    ) -> Weighed {
+        let report = match offered {
+            None => Report::NotShrunk,
+            Some(Err(error)) => Report::NotCompacted(Failure::Model(error)),
+            Some(Ok(messages)) => match check_sendable(&messages) {
+                Err(failure) => Report::NotCompacted(failure),
+                Ok(()) if self.is_worth_using(&messages) => {
+                    let record = self.compacted(plan, &messages, usage, rules);
+                    return Weighed { record: Some(record), report: Report::Shrunk };
+                }
+                Ok(()) => Report::NotShrunk,
+            },
+        };
+        if usage == Usage::default() {
+            return Weighed { record: None, report };
+        }
+        // What was spent is recorded even though nothing came of it.
+        Weighed { record: Some(self.compacted(plan, &self.history, usage, rules)), report }
+    }
+
+    /// A compaction breaks the provider's prompt cache, so it must save at least a tenth.
+    fn is_worth_using(&self, messages: &[Message]) -> bool {
+        estimated_tokens(messages) * 10 <= estimated_tokens(&self.history) * 9
+    }
+
+    fn compacted(&self, plan: Plan, messages: &[Message], usage: Usage, rules: &Rules) -> Record {
+        let estimated = estimated_tokens(messages) + rules.preamble_tokens;
+        Record::Compacted(Compacted {
+            pieces: Piece::between(&self.history, messages),
+            usage,
+            before_tokens: self.next_request(rules).tokens,
+            after_tokens: (estimated as f64 * self.scale(rules)) as u64,
+            too_large_for: plan.too_large_for,
+        })
+    }
+
+    /// The model's window, or less if it has refused less.
+    pub(super) fn window(&self, model: &ModelInfo) -> Option<u64> {
+        if let Some(refused) = &self.size.refused
+            && refused.model == model.name()
+        {
+            return Some(model.context_window().unwrap_or(u64::MAX).min(refused.tokens));
+        }
+        model.context_window()
+    }
+
+    /// Whether the next request fills four fifths of the window, and the history is worth shrinking.
+    fn is_crowded(&self, rules: &Rules, window: u64) -> bool {
+        let is_full = self.next_request(rules).tokens > window / 5 * 4;
+        is_full && self.size.estimated > self.target(rules, window) / 4 * 5
+    }
+
+    /// The estimated size of a history with which a request fills half of the window. It is at
+    /// least an eighth of the window, however much the instructions and tools take.
+    fn target(&self, rules: &Rules, window: u64) -> u64 {
+        let window = (window as f64 / self.scale(rules)) as u64;
+        (window / 2).saturating_sub(rules.preamble_tokens).max(window / 8)
+    }
+
+    /// How many tokens the provider counts for each one that we estimate.
+    fn scale(&self, rules: &Rules) -> f64 {
+        let counted = self.next_request(rules).tokens.max(1);
+        let estimated = (self.size.estimated + rules.preamble_tokens).max(1);
+        counted as f64 / estimated as f64
+    }
+}
+
+fn check_sendable(messages: &[Message]) -> Result<(), Failure> {
+    let mistake = |problem: &str| {
+        Failure::Mistake(format!("the compactor gave messages that cannot be sent: {problem}"))
+    };
+    if messages.is_empty() {
+        return Err(mistake("there are none"));
+    }
+    history::check(messages).map_err(|problem| mistake(&problem))
+}

@@ -1,0 +1,75 @@
+//! What the host may do to a run between steps, and the records that say so.
+
+use super::output;
+use crate::wording;
+
+/// The host's say over a call that waits for it.
+pub(crate) enum Decision<'a> {
+    Approve,
+    Deny(&'a str),
+    Supply(ToolOutput),
+}
+
+impl Machine {
+    pub(crate) fn state(&self) -> RunState {
+        if self.outcome.is_some() {
+            RunState::Ended
+        } else if self.held().is_empty() {
+            RunState::Active
+        } else {
+            RunState::Paused
+        }
+    }
+
+    /// Whether the turn was cut short, and so can be taken up again.
+    pub(crate) fn can_reopen(&self) -> bool {
+        let stop = self.outcome.as_ref().map(Outcome::stop);
+        matches!(stop, Some(Stop::Cancelled | Stop::Failed))
+    }
+
+    /// The next thing to record before the host begins a turn. Open calls are closed without
+    /// running, and queued messages land.
+    pub(crate) fn before_prompt(&self) -> Option<Record> {
+        if let Some(calls) = &self.open_calls {
+            return Some(Record::settled(calls.abandon_first(), self.spent.time_us));
+        }
+        if !self.queue.is_empty() {
+            return Some(Record::Delivered { index: 0 });
+        }
+        None
+    }
+
+    /// Nothing may come between calls and their results, so then the message is queued.
+    pub(crate) fn observed(&self, message: Message) -> Record {
+        if self.open_calls.is_some() {
+            return Record::Queued { message, follow_up: false, key: None };
+        }
+        Record::Observed { message }
+    }
+
+    /// The record of a decision. `None` if no call with that id is held.
+    pub(crate) fn decide(&self, id: &str, decision: Decision<'_>) -> Option<Record> {
+        let held = self.held().into_iter().find(|held| held.id == id)?;
+        // A sub-agent's call has a path for its id, and the decision is nested along that path.
+        if let Some((outer, inner)) = id.split_once('/') {
+            let record = self.sub_agents.get(outer)?.machine.decide(inner, decision)?;
+            return Some(Record::Nested { call: outer.into(), record: Box::new(record) });
+        }
+        let call = &held.call;
+        let record = match decision {
+            Decision::Approve => Record::Allowed { call: call.id.clone() },
+            Decision::Deny(reason) if held.hold == Hold::Interrupted => {
+                let text = wording::not_repeated(reason);
+                Record::settled(ToolResult::new(call, Status::Interrupted, text), 0)
+            }
+            Decision::Deny(reason) => {
+                Record::settled(ToolResult::new(call, Status::Denied, wording::denied(reason)), 0)
+            }
+            Decision::Supply(supplied) => {
+                let bytes = self.open_calls.as_ref()?.output_share.bytes(None);
+                output::finished(call, Status::Ok, supplied, bytes, 0)
+            }
+        };
+        Some(record)
+    }
+}

@@ -1,0 +1,143 @@
+//! The calls of one reply or proposal, from being proposed until each has its result.
+
+use crate::wording;
+
+/// Why a record cannot follow those before it. Only damaged stored records give one.
+pub(crate) type Misplaced = &'static str;
+
+#[derive(Clone, Debug)]
+pub(super) struct OpenCalls {
+    /// The reply that made the calls. The host's calls have none, and stay out of the history.
+    pub(super) message: Option<Message>,
+    pub(super) output_share: Share,
+    slots: Vec<Slot>,
+    /// Every call before this one has its result.
+    first_open: usize,
+}
+
+/// One call, and how far it has come.
+#[derive(Clone, Debug)]
+pub(super) struct Slot {
+    pub(super) call: ToolCall,
+    pub(super) phase: Phase,
+    /// The effect with which it last started.
+    pub(super) started_as: Option<Effect>,
+    /// Whether the host has decided a call of its sub-agent since then.
+    pub(super) is_decided_inside: bool,
+    /// Its output, if that ends the run.
+    answer: Option<String>,
+}
+
+#[derive(Clone, Debug)]
+pub(super) enum Phase {
+    /// It must not run, and this will be its result.
+    Refused(ToolResult),
+    Proposed,
+    Allowed,
+    Held(Hold),
+    Started(Effect),
+    Done(ToolResult),
+}
+
+impl OpenCalls {
+    /// `None` if the reply has no calls.
+    pub(super) fn of_reply(reply: &Reply) -> Option<Self> {
+        let calls = Self::new(reply.message.calls(), &reply.refusals, reply.output_share)?;
+        Some(Self { message: Some(reply.message.clone()), ..calls })
+    }
+
+    /// `None` if the proposal has no calls.
+    pub(super) fn of_proposal(proposal: &Proposal) -> Option<Self> {
+        Self::new(proposal.calls.iter(), &proposal.refusals, proposal.output_share)
+    }
+
+    /// The refusals are in the order of their calls.
+    fn new<'a>(
+        calls: impl Iterator<Item = &'a ToolCall>,
+        refusals: &[ToolResult],
+        output_share: Share,
+    ) -> Option<Self> {
+        let mut refusals = refusals.iter().peekable();
+        let mut slots = Vec::new();
+        for call in calls {
+            let phase = match refusals.next_if(|refusal| refusal.call_id == call.id) {
+                Some(refusal) => Phase::Refused(refusal.clone()),
+                None => Phase::Proposed,
+            };
+            let call = call.clone();
+            slots.push(Slot { call, phase, started_as: None, is_decided_inside: false, answer: None });
+        }
+        if slots.is_empty() {
+            return None;
+        }
+        Some(Self { message: None, output_share, slots, first_open: 0 })
+    }
+
+    /// The calls that have no result yet, in order.
+    pub(super) fn open(&self) -> impl Iterator<Item = &Slot> {
+        self.slots[self.first_open..].iter().filter(|slot| !slot.is_done())
+    }
+
+    pub(super) fn call(&self, id: &str) -> Option<&ToolCall> {
+        self.open().map(|slot| &slot.call).find(|call| call.id() == id)
+    }
+
+    /// How many calls have yet to start.
+    pub(super) fn unstarted(&self) -> u64 {
+        self.open().filter(|slot| slot.started_as.is_none()).count() as u64
+    }
+
+    /// The result for the first call that has none, when the run cannot wait for it.
+    pub(super) fn abandon_first(&self) -> ToolResult {
+        let slot = &self.slots[self.first_open];
+        if let Phase::Refused(result) = &slot.phase {
+            return result.clone();
+        }
+        if slot.started_as.is_some() {
+            return ToolResult::new(&slot.call, Status::Interrupted, wording::INTERRUPTED);
+        }
+        ToolResult::new(&slot.call, Status::Skipped, wording::NOT_STARTED)
+    }
+
+    pub(super) fn slot_mut(&mut self, id: &str) -> Result<&mut Slot, Misplaced> {
+        let mut slots = self.slots[self.first_open..].iter_mut();
+        slots.find(|slot| slot.call.id() == id && !slot.is_done()).ok_or("its call is not open")
+    }
+
+    pub(super) fn finish(
+        &mut self,
+        result: &ToolResult,
+        answer: Option<&str>,
+    ) -> Result<(), Misplaced> {
+        let slot = self.slot_mut(result.call_id())?;
+        slot.phase = Phase::Done(result.clone());
+        slot.answer = answer.map(String::from);
+        while self.slots.get(self.first_open).is_some_and(Slot::is_done) {
+            self.first_open += 1;
+        }
+        Ok(())
+    }
+
+    pub(super) fn is_complete(&self) -> bool {
+        self.first_open == self.slots.len()
+    }
+
+    /// The results so far, in the order of their calls.
+    pub(super) fn results(&self) -> impl Iterator<Item = (&ToolCall, &ToolResult)> {
+        self.slots.iter().filter_map(|slot| match &slot.phase {
+            Phase::Done(result) => Some((&slot.call, result)),
+            _ => None,
+        })
+    }
+
+    /// The output of the first call that ended the run.
+    pub(super) fn into_answer(self) -> Option<String> {
+        self.slots.into_iter().find_map(|slot| slot.answer)
+    }
+}
+
+impl Slot {
+    fn is_done(&self) -> bool {
+        matches!(self.phase, Phase::Done(_))
+    }
+}

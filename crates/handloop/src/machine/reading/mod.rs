@@ -1,0 +1,73 @@
+//! Decides what a response means: which calls run, which are refused, and whether it is an answer.
+//! All of it takes linear time.
+
+mod draft;
+mod reader;
+mod vetting;
+
+use std::borrow::Cow;
+
+use crate::wording::ANSWER_TOOL;
+
+/// How many calls over the step's limit get a result. Any more stay only in the reply's original,
+/// since their results alone would fill the context.
+const MAX_REFUSED: usize = 256;
+
+/// What the model was offered, and when.
+pub(crate) struct Offer<'a> {
+    pub(crate) tools: &'a Toolbox,
+    pub(crate) choice: &'a ToolChoice,
+    pub(crate) model: &'a ModelInfo,
+    pub(crate) asked_at_us: u64,
+}
+
+impl Machine {
+    pub(crate) fn read(
+        &self,
+        response: Response,
+        offer: &Offer<'_>,
+        rules: &Rules,
+        at_us: u64,
+    ) -> Reply {
+        let Response { message: original, finish, usage, model, fallbacks } = response;
+        let callable = callable(offer, rules);
+        let reader = Reader { rules, callable: &callable, finish };
+        let mut draft = reader.read(&original);
+        draft.drop_calls_beyond(rules.max_calls_per_step.saturating_add(MAX_REFUSED));
+        self.ids.assign(&mut draft.calls);
+        let calls_left = rules.budget.calls.map(|limit| limit.saturating_sub(self.spent.calls));
+        let refusals = reader.vet(&mut draft, calls_left);
+
+        let runnable = draft.calls.len() - refusals.len();
+        let input = usage.input.unwrap_or_else(|| self.next_request(rules).tokens);
+        let output = usage.output.unwrap_or_else(|| original.estimated_tokens());
+        Reply {
+            message: draft.take_message(),
+            original: draft.is_changed.then(|| original.clone()),
+            refusals,
+            notice: draft.notice,
+            answer: draft.answer,
+            duplicates: draft.duplicates,
+            fallbacks,
+            finish,
+            model: model.unwrap_or_else(|| offer.model.name().into()),
+            usage,
+            context_tokens: input.saturating_add(output),
+            context_window: offer.model.context_window(),
+            output_share: rules.output.share(self.window(offer.model), runnable),
+            took_us: at_us.saturating_sub(offer.asked_at_us),
+            at_us,
+        }
+    }
+}
+
+/// The tools whose calls may run. A typed answer is welcome even when calls are forbidden.
+fn callable<'a>(offer: &Offer<'a>, rules: &Rules) -> Cow<'a, Toolbox> {
+    match offer.choice {
+        ToolChoice::Auto | ToolChoice::Required => Cow::Borrowed(offer.tools),
+        ToolChoice::Tool(only) => Cow::Owned(offer.tools.filtered(|name| name == only)),
+        ToolChoice::None => {
+            Cow::Owned(offer.tools.filtered(|name| rules.answer.is_some() && name == ANSWER_TOOL))
+        }
+    }
+}

@@ -1,0 +1,40 @@
+//! What the machine is told, and what it answers.
+
+/// What the machine cannot know from the records.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Now<'a> {
+    /// The run's working time so far, in microseconds.
+    pub(crate) at_us: u64,
+    /// The loop's own model, whose window the history must fit.
+    pub(crate) model: &'a ModelInfo,
+    pub(crate) is_cancelled: bool,
+    /// Whether one of the host's stop conditions holds.
+    pub(crate) meets_condition: bool,
+}
+
+/// The next thing to do. It carries all that was decided about it, so the driver only performs it.
+#[derive(Debug)]
+pub(crate) enum Task {
+    /// Write down what the machine decided.
+    Record(Record),
+    /// Ask the host's first look with this index for its calls.
+    Look(usize),
+    /// Have the history made smaller.
+    Compact(Plan),
+    /// Ask the model.
+    Ask(Question),
+    /// Ask the hooks whether a call may run.
+    Review(Review),
+    /// Run these calls together.
+    Execute(Vec<Order>),
+    /// Ask the checks whether this answer may stand.
+    Check(String),
+    /// Return to the host. The step is over, and the turn goes on with another.
+    EndStep,
+    /// End the turn.
+    Stop(Outcome),
+    /// Return to the host, since nothing can be done until it acts.
+    Wait(Outcome),
+    /// Return an error. The turn has not ended, and running again takes it up.
+    Fail(Failure),
+}
