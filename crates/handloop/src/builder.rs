@@ -4,18 +4,37 @@ use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
 
 use crate::{
-    AfterTool, AnyModel, AnyTool, BeforeTool, Budget, Check, Compactor, Effect, Error, ErrorKind,
-    Hooks, Loop, Model, Permission, Run, Settings, Step, Summarize, ToolCall, ToolDefinition,
-    answer::AnswerType,
-    driver::Config,
-    hooks::{AfterToolFn, BeforeToolFn, PrepareStepFn},
-    message::tokens_in,
-    rules::Rules,
-    tool::Toolbox,
+    compactor::{Compactor, Summarize},
+    driver::{Config, Loop},
+    error::Error,
+    error_kind::ErrorKind,
+    hooks::{AfterTool, AfterToolFn, BeforeTool, BeforeToolFn, Check, Hooks, PrepareStepFn, Step},
+    machine::{Budget, Permission, Rules},
+    message::{ToolCall, tokens_in},
+    model::{AnyModel, Model, ModelInfo, Settings},
+    parse::AnswerType,
+    run::Run,
+    tool::{AnyTool, Effect, ToolDefinition, Toolbox},
     wording,
 };
 
 /// Sets up a [`Loop`]. Start with [`Loop::builder`].
+///
+/// ```
+/// use handloop::{Loop, testing::ScriptedModel};
+///
+/// #[derive(serde::Deserialize, handloop::JsonSchema)]
+/// #[schemars(crate = "handloop::schemars")]
+/// struct Capital { city: String }
+///
+/// # #[tokio::main] async fn main() -> Result<(), handloop::Error> {
+/// let model = ScriptedModel::new().text(r#"{"city": "Lima"}"#);
+/// let agent = Loop::builder(model).max_steps(5).answer_type::<Capital>().build()?;
+///
+/// let capital: Capital = agent.prompt("What is the capital of Peru?").await?.answer_as()?;
+/// assert_eq!(capital.city, "Lima");
+/// # Ok(()) }
+/// ```
 #[must_use]
 pub struct LoopBuilder {
     config: Config,
@@ -31,14 +50,12 @@ impl Loop {
             instructions: String::new(),
             settings: Settings::new(),
             rules: Rules::default(),
-            tool_timeout: Some(Duration::from_secs(120)),
             hooks: Vec::new(),
             checks: Vec::new(),
             first_looks: Vec::new(),
             stop_conditions: Vec::new(),
             trace_content: false,
             compactor: Some(Arc::new(Summarize::new())),
-            max_depth: 3,
         };
         LoopBuilder { config, tools: Vec::new() }
     }
@@ -46,7 +63,7 @@ impl Loop {
 
 impl LoopBuilder {
     /// What is known about the model, such as the context window that instructions must fit.
-    pub fn model_info(&self) -> crate::ModelInfo {
+    pub fn model_info(&self) -> ModelInfo {
         self.config.model.info()
     }
 
@@ -183,7 +200,7 @@ impl LoopBuilder {
 
     /// Sets the timeout of tools that have none of their own. The default is 120 s.
     pub fn tool_timeout(mut self, timeout: impl Into<Option<Duration>>) -> Self {
-        self.config.tool_timeout = timeout.into();
+        self.config.rules.tool_timeout = timeout.into();
         self
     }
 
@@ -276,7 +293,7 @@ impl LoopBuilder {
     /// to 16. The default is 3.
     pub fn max_depth(mut self, levels: u8) -> Self {
         // Each level nests its records deeper, and they must still be readable.
-        self.config.max_depth = levels.min(16);
+        self.config.rules.max_depth = levels.min(16);
         self
     }
 
@@ -300,21 +317,12 @@ impl LoopBuilder {
         let Self { mut config, mut tools } = self;
         let invalid = |problem: String| Error::new(ErrorKind::Config, problem);
         let rules = &mut config.rules;
-        let mistakes = [
-            (rules.max_steps == 0, "`max_steps` must be at least 1"),
-            (rules.max_calls_per_step == 0, "`max_calls_per_step` must be at least 1"),
-            (rules.max_repeats.is_some_and(|max| max < 2), "`max_repeats` must be at least 2"),
-            (rules.budget.cost.is_some_and(f64::is_nan), "the cost budget is not a number"),
-        ];
-        if let Some((_, mistake)) = mistakes.into_iter().find(|(made, _)| *made) {
-            return Err(invalid(mistake.into()));
-        }
+        rules.check().map_err(|problem| invalid(problem.into()))?;
         if let Some(answer) = &rules.answer {
             tools.push(answer.tool.clone());
             let joined = format!("{}\n\n{}", config.instructions, wording::answer_instructions());
             config.instructions = joined.trim_start().into();
         }
-        rules.stop_runaways &= rules.budget.cost.is_none();
         rules.tools = Toolbox::new(tools).map_err(invalid)?;
         let definitions = rules.tools.definitions().iter().map(ToolDefinition::estimated_tokens);
         rules.preamble_tokens = tokens_in(config.instructions.len()) + definitions.sum::<u64>();

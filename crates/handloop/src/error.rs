@@ -1,7 +1,11 @@
 use std::{error::Error as StdError, fmt};
 
 use crate::{
-    ModelError, Run,
+    error_kind::ErrorKind,
+    journal::{JournalError, JournalErrorKind},
+    machine::Failure,
+    model::ModelError,
+    run::{BadRecord, Run},
     support::cause::{BoxError, with_sources},
 };
 
@@ -9,6 +13,20 @@ use crate::{
 ///
 /// What a model gets wrong is never one of these. It is told, and the run ends in an
 /// [`Outcome`](crate::Outcome).
+///
+/// ```
+/// use handloop::{ErrorKind, Loop, ModelError, ModelErrorKind, testing::ScriptedModel};
+///
+/// # #[tokio::main] async fn main() -> Result<(), handloop::Error> {
+/// let outage = ModelError::new(ModelErrorKind::Server, "down for a moment");
+/// let agent = Loop::builder(ScriptedModel::new().error(outage).text("Back.")).build()?;
+///
+/// let error = agent.prompt("Hello?").await.unwrap_err();
+/// assert_eq!(error.kind(), ErrorKind::Model);
+/// let mut run = error.into_run().unwrap();
+/// assert_eq!(agent.run(&mut run).await?.answer(), Some("Back."));
+/// # Ok(()) }
+/// ```
 pub struct Error(Box<Inner>);
 
 struct Inner {
@@ -73,6 +91,12 @@ impl From<JournalError> for Error {
             JournalErrorKind::Other => ErrorKind::Journal,
         };
         Self::new(kind, error.to_string())
+    }
+}
+
+impl From<BadRecord> for Error {
+    fn from(BadRecord { index, problem }: BadRecord) -> Self {
+        Self::new(ErrorKind::History, format!("record {} {problem}", index + 1))
     }
 }
 

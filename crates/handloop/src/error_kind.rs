@@ -1,5 +1,14 @@
 use serde::Serialize;
 
+use crate::{
+    driver::Config,
+    hooks::Answer,
+    journal::Journal,
+    machine::Decision,
+    model::Model,
+    tool::{Tool, schema::derive},
+};
+
 /// The kinds of [`Error`](crate::Error).
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize)]
 #[serde(rename_all = "snake_case")]

@@ -25,68 +25,77 @@
 //! The wording that models read and all `Display` text can change in any release. Match on kinds
 //! and statuses instead.
 
-mod answer;
-mod budget;
+// The layers, from the top. A module imports only from its own layer and those below, and never
+// through this file. `tests/layers` in the workspace holds it to that.
+
+// Layer: what is made of a loop.
 mod builder;
-mod cause;
-mod check;
-mod compaction;
-mod driver;
-mod error;
-mod event;
-mod feed;
-mod handle;
-mod held;
-mod hooks;
-mod id;
-mod journal;
-mod json;
-mod machine;
-mod message;
-mod model;
-mod notice;
-mod outcome;
-mod output;
-mod proposal;
-mod reading;
-mod record;
-mod reply;
-mod rules;
-mod run;
-mod sync;
+mod checks;
+mod observation;
+mod stores;
+mod sub_agent;
 pub mod testing;
+
+// Layer: performs each task, and records what came of it.
+mod driver;
+
+// Layer: where the host's code sees a run.
+mod hooks;
+
+// Layer: a run, and the error that can hand one back.
+mod error;
+mod run;
+
+// Layer: what a host can plug in or watch.
+mod compactor;
+mod events;
+mod journal;
+
+// Layer: every rule of a run.
+mod machine;
+
+// Layer: what is stored.
+mod record;
+
+// Layer: the two traits, and reading what a model wrote.
+mod model;
+mod parse;
 mod tool;
-mod values;
+
+// Layer: every sentence that the loop says to a model.
 mod wording;
+
+// Layer: plain types.
+mod error_kind;
+mod message;
+mod outcome;
+mod support;
 
 pub use async_trait::async_trait;
 pub use schemars::{self, JsonSchema};
 pub use serde_json::{self, Value, json};
 
 pub use crate::{
-    budget::Budget,
     builder::LoopBuilder,
-    check::{Answer, Check, Grounded, MustPass, Verdict},
-    compaction::{Compacted, Compaction, Compactor, Summarize},
-    driver::{Loop, Observation},
-    error::{Error, ErrorKind},
-    event::Event,
-    feed::Events,
-    handle::RunHandle,
-    held::{HeldCall, Hold},
-    hooks::{AfterTool, BeforeTool, Hooks, Permission, Step},
-    journal::{Append, FileJournal, Journal, JournalError, JournalErrorKind, MemoryJournal},
+    checks::{Grounded, MustPass},
+    compactor::{Compaction, Compactor, Summarize},
+    driver::Loop,
+    error::Error,
+    error_kind::ErrorKind,
+    events::{Event, Events},
+    hooks::{AfterTool, Answer, BeforeTool, Check, Hooks, Step},
+    journal::{Append, Journal, JournalError, JournalErrorKind},
+    machine::{Budget, Permission, Verdict},
     message::{Content, Media, Message, Origin, Part, Role, Status, ToolCall, ToolResult},
     model::{
         AnyModel, Delta, Deltas, Effort, Fallback, Finish, Model, ModelError, ModelErrorKind,
         ModelInfo, Prices, Request, Response, Scratch, Settings, ToolChoice, Usage,
     },
-    notice::{Notice, NoticeKind},
+    observation::Observation,
     outcome::{Outcome, Rejection, RunState, Stop},
-    proposal::Proposal,
-    record::Record,
-    reply::Reply,
-    run::Run,
+    record::{Compacted, HeldCall, Hold, Notice, NoticeKind, Proposal, Record, Reply},
+    run::{Run, RunHandle},
+    stores::{FileJournal, MemoryJournal},
     tool::{
         AnyTool, CallContext, Effect, OrTell, Tool, ToolArgs, ToolDefinition, ToolError,
         ToolOptions, ToolOutput, WithContext, tool_fn,

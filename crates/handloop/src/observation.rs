@@ -2,11 +2,36 @@
 
 use serde_json::Value;
 
-use super::{Clock, Loop, delegate::Parent, job::Done};
-use crate::{Budget, Error, Message, Record, Run, Status, ToolCall, ToolResult, output, wording};
+use tokio::task::JoinSet;
+
+use crate::{
+    driver::{Clock, Job, Loop},
+    error::Error,
+    machine::{Budget, Order, output},
+    message::{Message, Part, Role, Status, ToolCall, ToolResult},
+    run::Run,
+    support::id,
+    tool::schema::derive,
+    wording,
+};
 
 /// What came of a call that the host made with [`Loop::call_tool`]. The model knows nothing of it
 /// unless you give it to [`Run::observe`].
+///
+/// ```
+/// use handloop::{Loop, Run, json, testing::ScriptedModel, tool_fn};
+///
+/// # #[tokio::main] async fn main() -> Result<(), handloop::Error> {
+/// let clock = tool_fn("clock", "Returns the time.", async |()| Ok("09:41".into()));
+/// let agent = Loop::builder(ScriptedModel::new()).tool(clock).build()?;
+/// let mut run = Run::new("Am I late?");
+///
+/// let observation = agent.call_tool(&run, "clock", json!({})).await?;
+/// assert_eq!(observation.result().text(), "09:41");
+/// run.observe(&observation);
+/// assert!(run.messages()[1].text().contains("09:41"));
+/// # Ok(()) }
+/// ```
 #[derive(Clone, Debug)]
 pub struct Observation {
     call: ToolCall,
@@ -30,8 +55,9 @@ impl Observation {
     pub(crate) fn to_message(&self) -> Message {
         let text =
             wording::observation(self.call.name(), self.call.arguments(), self.result.text());
-        let media = self.result.media().iter().cloned().map(Into::into);
-        Message::new(crate::Role::User, std::iter::once(crate::Part::text(text)).chain(media))
+        let mut parts = vec![Part::text(text)];
+        parts.extend(self.result.media().iter().cloned().map(Part::from));
+        Message::new(Role::User, parts)
     }
 }
 
@@ -51,29 +77,24 @@ impl Loop {
         arguments: Value,
     ) -> Result<Observation, Error> {
         let mut call = ToolCall::new(name, arguments.to_string());
-        call.id = crate::id::unique().into();
-        let share = self
-            .config
-            .rules
-            .output
-            .share(crate::Model::info(&self.config.model).context_window(), 1);
-        let clock = Clock::start(run, &Budget::new());
-        let mut task = tokio::task::JoinSet::new();
-        let parent =
-            Parent { config: self.config.clone(), allowance: Budget::new(), journal: None.into() };
-        task.spawn(self.job(run, call.clone(), parent, share, &clock).run());
-        let joined = clock.unless_halted(task.join_next()).await.flatten();
+        call.id = id::unique().into();
+        let order = Order::for_host(call.clone(), &self.config.rules, &self.model_info());
+        let mut jobs = JoinSet::new();
+        jobs.spawn(Job::new(&self.config, run, order, None).run());
+        let joined = Clock::start(run, &Budget::new()).unless_halted(jobs.join_next()).await;
         run.feed.close();
 
-        let Some(Ok(mut done)) = joined else {
+        let Some(Some(Ok(done))) = joined else {
             run.mailbox.cancel.lower();
             let result = ToolResult::new(&call, Status::Interrupted, wording::INTERRUPTED);
             return Ok(Observation { call, result, data: None });
         };
-        done.take_fatal()?;
-        let Done { status, output, budget, .. } = done;
-        let data = output.data.clone();
-        Ok(Observation { result: output::result(&call, status, output, budget), call, data })
+        if let Some(error) = done.fatal {
+            return Err(error);
+        }
+        let data = done.output.data.clone();
+        let result = output::result(&call, done.status, done.output, done.order.output_bytes);
+        Ok(Observation { call, result, data })
     }
 }
 
@@ -81,10 +102,6 @@ impl Run {
     /// Adds what the host saw to the model's context, without beginning a turn. If calls are open,
     /// it lands after their results.
     pub fn observe(&mut self, observation: &Observation) {
-        let message = observation.to_message();
-        self.record(match self.machine.step {
-            Some(_) => Record::Queued { message, follow_up: false, key: None },
-            None => Record::Observed { message },
-        });
+        self.record(self.machine.observed(observation.to_message()));
     }
 }

@@ -3,18 +3,28 @@
 //! The sub-agent's journal is its parent's: each of its records is stored there, inside a
 //! [`Record::Nested`], before it acts. So it is resumed, paused and counted as the parent is.
 
-use std::sync::{Arc, Mutex};
+use std::{any::Any, sync::Arc};
 
 use async_trait::async_trait;
+use futures::future::join;
 use schemars::JsonSchema;
 use serde::Deserialize;
-use tokio::sync::{mpsc, oneshot};
 
-use super::{Config, Loop};
 use crate::{
-    AnyTool, Append, BeforeTool, Budget, CallContext, Effect, ErrorKind, Event, Hooks, Journal,
-    JournalError, JournalErrorKind, Permission, Record, Run, Stop, ToolError, ToolOptions,
-    ToolOutput, WithContext, sync::lock, tool_fn, wording,
+    driver::{Config, Loop, Parent},
+    error::Error,
+    error_kind::ErrorKind,
+    events::{Event, Feed},
+    hooks::{BeforeTool, Hooks},
+    machine::Permission,
+    outcome::{Outcome, Stop},
+    run::Run,
+    support::sync::lock,
+    tool::{
+        AnyTool, CallContext, Effect, ToolError, ToolOptions, ToolOutput, WithContext,
+        schema::derive, tool_fn,
+    },
+    wording,
 };
 
 #[derive(Deserialize, JsonSchema)]
@@ -22,43 +32,6 @@ struct Args {
     /// What to do, with all that is needed to do it. The agent sees nothing else of this conversation.
     #[schemars(length(min = 1))]
     task: String,
-}
-
-/// What a call's context holds of the run that made it.
-pub(super) struct Parent {
-    pub(super) config: Arc<Config>,
-    /// What the call may still spend.
-    pub(super) allowance: Budget,
-    /// There is room for one sub-agent in a call's records.
-    pub(super) journal: Mutex<Option<Relay>>,
-}
-
-/// A journal that hands its records to the parent's driver, and waits until that has stored them.
-pub(super) struct Relay {
-    pub(super) call: Arc<str>,
-    pub(super) earlier: Vec<Record>,
-    pub(super) sender: mpsc::UnboundedSender<Relayed>,
-}
-
-pub(super) type Relayed = (Vec<Record>, oneshot::Sender<()>);
-
-#[async_trait]
-impl Journal for Relay {
-    async fn read(&self, from: u64) -> Result<Vec<Record>, JournalError> {
-        Ok(self.earlier.iter().skip(from as usize).cloned().collect())
-    }
-
-    async fn append(&self, append: Append<'_>) -> Result<(), JournalError> {
-        let nest = |record: &Record| Record::Nested {
-            call: self.call.clone(),
-            record: Box::new(record.clone()),
-        };
-        let (stored, confirmation) = oneshot::channel();
-        let _ = self.sender.send((append.records().iter().map(nest).collect(), stored));
-        confirmation
-            .await
-            .map_err(|_| JournalError::new(JournalErrorKind::Other, "the parent run has stopped"))
-    }
 }
 
 /// A parent's say in which calls may run, without its other hooks.
@@ -78,6 +51,20 @@ impl Loop {
     /// Its calls also pass the parent's `before_tool` hooks, and one that is held pauses the parent.
     /// What it spends counts against the parent's budgets, and its events arrive as
     /// [`Event::Nested`]. It is a read if all its own tools are, and has no timeout.
+    ///
+    /// ```
+    /// use handloop::{Loop, json, testing::ScriptedModel};
+    ///
+    /// # #[tokio::main] async fn main() -> Result<(), handloop::Error> {
+    /// let poet = Loop::builder(ScriptedModel::new().text("Roses are red.")).build()?;
+    /// let model = ScriptedModel::new().call("poet", json!({"task": "One line."})).text("Done.");
+    /// let agent = Loop::builder(model).tool(poet.into_tool("poet", "Writes verse.")).build()?;
+    ///
+    /// let run = agent.prompt("I need a poem.").await?;
+    /// let (_, result) = run.turn_calls().next().unwrap();
+    /// assert_eq!(result.text(), "Roses are red.");
+    /// # Ok(()) }
+    /// ```
     pub fn into_tool(self, name: impl Into<String>, description: impl Into<String>) -> AnyTool {
         let tools = &self.config.rules.tools;
         let only_reads = tools.names().all(|name| tools.effect(name) == Effect::Read);
@@ -89,34 +76,30 @@ impl Loop {
     }
 
     async fn delegate(self, task: String, context: CallContext) -> Result<ToolOutput, ToolError> {
-        let parent = context.site.caller.as_ref().and_then(|it| it.downcast_ref::<Parent>());
-        let mut run = match parent.and_then(|parent| lock(&parent.journal).take()) {
+        let parent = parent_of(&context);
+        let relay = parent.and_then(|parent| lock(&parent.relay).take());
+        let mut run = match relay {
             Some(relay) => Run::open(relay).await.map_err(ToolError::fatal)?,
             None => Run::default(),
         };
-        let agent = parent.map_or(Ok(self.clone()), |parent| self.under(parent, &run))?;
         run.values = context.values.clone();
         if run.messages().is_empty() {
             run.push(task);
         }
-
-        let site = &context.site;
-        let events = site.feed.is_watched().then(|| run.events());
-        let forward = async {
-            let Some(mut events) = events else { return };
-            while let Some(event) = events.next().await {
-                site.feed.send(|| Event::Nested {
-                    call_id: (*site.call_id).into(),
-                    event: Box::new(event.clone()),
-                });
+        let result = match parent {
+            Some(parent) => {
+                let agent = self.under(parent, &run)?;
+                agent.run_nested(&mut run, &parent.feed, &context.site.call_id).await
             }
+            None => self.run(&mut run).await,
         };
-        let outcome = futures::future::join(agent.run(&mut run), forward).await.0.map_err(
-            |error| match error.kind() {
-                ErrorKind::Model => ToolError::new(wording::delegate_failed(&error)),
-                _ => ToolError::fatal(error),
-            },
-        )?;
+        let outcome = match result {
+            Ok(outcome) => outcome,
+            Err(error) if error.kind() == ErrorKind::Model => {
+                return Err(ToolError::new(wording::delegate_failed(&error)));
+            }
+            Err(error) => return Err(ToolError::fatal(error)),
+        };
         match (outcome.stop, outcome.answer) {
             (Stop::Paused, _) => Err(context.suspend()),
             (Stop::Failed, _) => Err(ToolError::fatal("a sub-agent's tool failed fatally")),
@@ -128,17 +111,40 @@ impl Loop {
 
     /// This loop within its parent's policy, budgets and depth.
     fn under(&self, parent: &Parent, run: &Run) -> Result<Self, ToolError> {
-        let mut config = Config::clone(&self.config);
-        let depth = parent
-            .config
-            .max_depth
-            .checked_sub(1)
-            .ok_or_else(|| ToolError::new(wording::TOO_DEEP))?;
-        config.max_depth = config.max_depth.min(depth);
-        config.hooks.extend(
-            parent.config.hooks.iter().map(|it| Arc::new(Policy(it.clone())) as Arc<dyn Hooks>),
-        );
-        config.rules.budget = config.rules.budget.within(parent.allowance, run.machine.spent);
+        let Some(rules) = run.machine.rules_within(&self.config.rules, parent.allowance) else {
+            return Err(ToolError::new(wording::TOO_DEEP));
+        };
+        let mut config = Config { rules, ..Config::clone(&self.config) };
+        for hooks in &parent.config.hooks {
+            config.hooks.push(Arc::new(Policy(hooks.clone())));
+        }
         Ok(Self { config: Arc::new(config) })
     }
+
+    /// Runs, and passes the events on to whoever watches the parent.
+    async fn run_nested(
+        &self,
+        run: &mut Run,
+        feed: &Feed,
+        call_id: &str,
+    ) -> Result<Outcome, Error> {
+        let events = feed.is_watched().then(|| run.events());
+        let forward = async {
+            let Some(mut events) = events else { return };
+            while let Some(event) = events.next().await {
+                feed.send(|| Event::Nested {
+                    call_id: call_id.into(),
+                    event: event.clone().into(),
+                });
+            }
+        };
+        let (result, ()) = join(self.run(run), forward).await;
+        result
+    }
+}
+
+/// A tool that is called outside any run has no parent.
+fn parent_of(context: &CallContext) -> Option<&Parent> {
+    let caller: &dyn Any = context.site.caller.as_deref()?;
+    caller.downcast_ref()
 }

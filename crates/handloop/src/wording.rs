@@ -4,7 +4,11 @@ use std::{collections::BTreeMap, fmt::Display, time::Duration};
 
 use serde_json::Value;
 
-use crate::{Status, Stop, ToolCall, ToolResult, support::name};
+use crate::{
+    message::{Status, ToolCall, ToolResult},
+    outcome::Stop,
+    support::name,
+};
 
 /// The tool through which a model gives a typed answer.
 pub(crate) const ANSWER_TOOL: &str = "final_answer";

@@ -3,8 +3,14 @@ use std::{fmt, sync::Arc};
 use async_trait::async_trait;
 use serde_json::Value;
 
-use super::{Answer, Check, Verdict};
-use crate::{Effect, Run, Status, ToolCall, ToolResult, wording};
+use crate::{
+    hooks::{Answer, Check},
+    machine::{Verdict, output::result},
+    message::{Status, ToolCall, ToolResult},
+    run::Run,
+    tool::{Effect, schema::derive},
+    wording,
+};
 
 type Choose = dyn Fn(&Run) -> Option<ToolCall> + Send + Sync;
 

@@ -1,21 +1,45 @@
 //! Making a history smaller when it nears the model's context window.
 
-mod stored;
 mod summarize;
 
 use std::sync::Arc;
 
 use async_trait::async_trait;
 
-use crate::{AnyModel, Message, ModelError, Usage};
-pub use stored::Compacted;
-pub(crate) use stored::{assemble, pieces};
+use crate::{
+    message::{Message, Role, estimated_tokens},
+    model::{AnyModel, ModelError, Usage},
+    tool::schema::derive,
+};
 pub use summarize::Summarize;
 
 /// A way of making a history smaller. The default is [`Summarize`].
 ///
 /// It is asked when the next request would fill four fifths of the window, and when the provider
 /// says that one did not fit. The run's records keep all that it leaves out.
+///
+/// ```
+/// use handloop::{AnyModel, Compaction, Compactor, Loop, Message, ModelError, Run, async_trait};
+/// use handloop::testing::ScriptedModel;
+///
+/// struct OnlyTheTask;
+///
+/// #[async_trait]
+/// impl Compactor for OnlyTheTask {
+///     async fn compact(&self, job: &mut Compaction<'_>) -> Result<Vec<Message>, ModelError> {
+///         Ok(job.messages().iter().filter(|message| job.is_task(message)).cloned().collect())
+///     }
+/// }
+///
+/// # #[tokio::main] async fn main() -> Result<(), handloop::Error> {
+/// let model = AnyModel::new(ScriptedModel::new().text("Gladly.")).with_context_window(2000);
+/// let mut run = Run::from_messages([Message::user("Talk."), Message::assistant("Blah. ".repeat(900))])?;
+/// run.push("Be brief.");
+///
+/// Loop::builder(model).compactor(OnlyTheTask).build()?.run(&mut run).await?;
+/// assert_eq!(run.messages().len(), 3);
+/// # Ok(()) }
+/// ```
 #[async_trait]
 pub trait Compactor: Send + Sync + 'static {
     /// Gives the history to go on with. Keep each call with its result, and clone the messages
@@ -54,10 +78,13 @@ impl<'a> Compaction<'a> {
     /// Whether this is the message that began the current turn, or the run's first if that leaves
     /// room for any other.
     pub fn is_task(&self, message: &Message) -> bool {
-        let first = self.messages.first().filter(|first| {
-            first.role() == crate::Role::User && first.estimated_tokens() <= self.target * 3 / 2
-        });
-        first.into_iter().chain(self.request).any(|task| task.ptr_eq(message))
+        if self.request.is_some_and(|request| request.ptr_eq(message)) {
+            return true;
+        }
+        let is_first = self.messages.first().is_some_and(|first| first.ptr_eq(message));
+        is_first
+            && message.role() == Role::User
+            && message.estimated_tokens() <= self.target * 3 / 2
     }
 
     /// The [size](Self::size) to aim for. It leaves room for many steps, since each compaction
@@ -68,7 +95,7 @@ impl<'a> Compaction<'a> {
 
     /// The estimated size of some messages, in tokens.
     pub fn size(&self, messages: &[Message]) -> u64 {
-        messages.iter().map(Message::estimated_tokens).sum()
+        estimated_tokens(messages)
     }
 
     /// The loop's model.

@@ -2,8 +2,10 @@ use async_trait::async_trait;
 
 use super::{Compaction, Compactor};
 use crate::{
-    AnyModel, Deltas, Message, Model, ModelError, ModelErrorKind, Request, Role, Settings,
-    ToolResult, wording,
+    message::{Message, Role, ToolResult},
+    model::{AnyModel, Deltas, Model, ModelError, ModelErrorKind, Request, Settings},
+    tool::schema::derive,
+    wording,
 };
 
 /// What is left of an old result.
@@ -16,6 +18,21 @@ const BYTES_PER_TOKEN: u64 = 3;
 /// The default [`Compactor`]. It shortens old tool results, and if that is not enough has a model
 /// summarise the old turns. The task and the recent turns stay; a recent step that is too large by
 /// itself has its results shortened, or failing that is summarised too.
+///
+/// ```
+/// use handloop::{AnyModel, Loop, Message, Run, Summarize, testing::ScriptedModel};
+///
+/// # #[tokio::main] async fn main() -> Result<(), handloop::Error> {
+/// let cheap = ScriptedModel::new().text("Notes.").text("Notes.").text("They talked at length.");
+/// let model = AnyModel::new(ScriptedModel::new().text("Gladly.")).with_context_window(2000);
+/// let agent = Loop::builder(model).compactor(Summarize::new().with_model(cheap)).build()?;
+/// let mut run = Run::from_messages([Message::user("Talk."), Message::assistant("Blah. ".repeat(900))])?;
+/// run.push("Be brief.");
+///
+/// agent.run(&mut run).await?;
+/// assert!(run.context_tokens() < 100);
+/// # Ok(()) }
+/// ```
 #[derive(Clone, Debug, Default)]
 pub struct Summarize {
     model: Option<AnyModel>,
@@ -41,11 +58,13 @@ impl Summarize {
         messages: &[Message],
     ) -> Result<String, ModelError> {
         let model = self.model.as_ref().unwrap_or(job.model());
-        let room = model
-            .info()
-            .context_window()
-            .map_or(job.target(), |window| job.target().min(window / 2));
+        let room = match model.info().context_window() {
+            Some(window) => job.target().min(window / 2),
+            None => job.target(),
+        };
         let limit = (room / 4).clamp(16, MAX_SUMMARY_TOKENS);
+        // This is twice the limit's usual length, for a server that ignores the limit.
+        let most_bytes = (limit * BYTES_PER_TOKEN * 2) as usize;
         let mut settings = Settings::new().with_max_output_tokens(limit);
         let transcript: String = messages.iter().map(transcribe).collect();
         let (mut rest, mut summary) = (transcript.as_str(), String::new());
@@ -56,28 +75,29 @@ impl Summarize {
             let request = Request::new(&prompt)
                 .with_instructions(wording::SUMMARY_INSTRUCTIONS)
                 .with_settings(&settings);
-            match model.respond(request, Deltas::default()).await {
+            let response = match model.respond(request, Deltas::default()).await {
                 Err(error)
                     if error.kind() == ModelErrorKind::ContextOverflow
                         && part.len() > 2 * STUB_BYTES =>
                 {
                     part_bytes = part.len() / 2;
+                    continue;
                 }
-                response => {
-                    let response = response?;
-                    job.spend(response.usage());
-                    let text = response.message().text();
-                    // Twice the limit's usual length, for a server that ignores the limit.
-                    let most = (limit * BYTES_PER_TOKEN * 2) as usize;
-                    summary = match text.trim() {
-                        // A reasoning model can spend the whole limit on thinking.
-                        "" if settings.max_output_tokens.take().is_some() => continue,
-                        "" => format!("{}\n{}", start(&summary, most / 2), start(part, most / 2)),
-                        text => start(text, most).into(),
-                    };
-                    rest = after;
-                }
+                result => result?,
+            };
+            job.spend(response.usage());
+            let text = response.message().text();
+            if !text.trim().is_empty() {
+                summary = start(text.trim(), most_bytes).into();
+            } else if settings.max_output_tokens.is_some() {
+                // A reasoning model can spend the whole limit on thinking, so it gets none.
+                settings.max_output_tokens = None;
+                continue;
+            } else {
+                let half = most_bytes / 2;
+                summary = format!("{}\n{}", start(&summary, half), start(part, half));
             }
+            rest = after;
         }
         Ok(summary)
     }
@@ -90,20 +110,16 @@ impl Compactor for Summarize {
         let mut split = recent_from(job, target / 2);
         let mut recent = fitted(job, &messages[split..], target * 3 / 4);
         if job.size(&recent) > target {
-            split = messages.iter().rposition(|it| it.role() != Role::User).map_or(0, |at| at + 1);
-            // A user's message that was too large must not hold up those after it.
-            if job.size(&messages[split..]) > target {
-                split = split.max(messages.iter().rposition(|it| job.is_task(it)).unwrap_or(0));
-            }
+            split = unanswered_from(job);
             recent = messages[split..].into();
         }
         let old = &messages[..split];
         let shortened = [shortened(old, STUB_BYTES), recent.clone()].concat();
-        let (tasks, others): (Vec<_>, Vec<_>) = old.iter().cloned().partition(|it| job.is_task(it));
+        let (tasks, others): (Vec<_>, Vec<_>) =
+            old.iter().cloned().partition(|message| job.is_task(message));
         // A summary of little would be no smaller.
-        if job.size(&shortened) <= target
-            || job.size(&shortened) - job.size(&recent) - job.size(&tasks) < target / 4
-        {
+        let replaceable = job.size(&shortened) - job.size(&recent) - job.size(&tasks);
+        if job.size(&shortened) <= target || replaceable < target / 4 {
             return Ok(shortened);
         }
         let summary = Message::user(wording::summary(&self.summary(job, old).await?, others.len()));
@@ -115,7 +131,8 @@ impl Compactor for Summarize {
 /// Where the recent turns begin: as many as fit, at least the last step, and never at a result.
 fn recent_from(job: &Compaction<'_>, room: u64) -> usize {
     let messages = job.messages();
-    let last_step = messages.iter().rposition(|it| it.role() == Role::Assistant).unwrap_or(0);
+    let last_step =
+        messages.iter().rposition(|message| message.role() == Role::Assistant).unwrap_or(0);
     let (mut from, mut size) = (last_step, job.size(&messages[last_step..]));
     for at in (0..last_step).rev() {
         size += job.size(&messages[at..=at]);
@@ -127,6 +144,18 @@ fn recent_from(job: &Compaction<'_>, room: u64) -> usize {
         }
     }
     from
+}
+
+/// Where the user's latest messages begin. They are kept when not even the last step fits.
+fn unanswered_from(job: &Compaction<'_>) -> usize {
+    let messages = job.messages();
+    let last_answered = messages.iter().rposition(|message| message.role() != Role::User);
+    let from = last_answered.map_or(0, |index| index + 1);
+    if job.size(&messages[from..]) <= job.target() {
+        return from;
+    }
+    // A user's message that was too large must not hold up those after it.
+    from.max(messages.iter().rposition(|message| job.is_task(message)).unwrap_or(0))
 }
 
 /// The messages with their results cut no further than it takes to fit.
@@ -144,29 +173,35 @@ fn shortened(messages: &[Message], bytes: usize) -> Vec<Message> {
     let is_long = |result: &ToolResult| {
         result.text().len() > bytes + STUB_BYTES || !result.media().is_empty()
     };
-    let shorten = |result: &ToolResult| match is_long(result) {
-        true => result.saying(&wording::shortened(start(result.text(), bytes))),
-        false => result.clone(),
+    let shorten = |result: &ToolResult| {
+        if !is_long(result) {
+            return result.clone();
+        }
+        result.saying(&wording::shortened(start(result.text(), bytes)))
     };
-    let messages = messages.iter().map(|message| match message.results().any(is_long) {
-        true => Message::new(Role::Tool, message.results().map(shorten)),
-        false => message.clone(),
-    });
-    messages.collect()
+    let mut messages = messages.to_vec();
+    for message in &mut messages {
+        if message.results().any(is_long) {
+            *message = Message::new(Role::Tool, message.results().map(shorten));
+        }
+    }
+    messages
 }
 
 fn transcribe(message: &Message) -> String {
-    let speaker = if message.role() == Role::User { "User" } else { "Assistant" };
-    let said = Some(message.text())
-        .filter(|text| !text.is_empty())
-        .map(|text| format!("{speaker}: {text}\n"));
-    let calls = message
-        .calls()
-        .map(|it| format!("Called {} {}\n", it.name(), start(it.arguments(), READ_BYTES)));
-    let results = message
-        .results()
-        .map(|it| format!("Result ({:?}): {}\n", it.status(), start(it.text(), READ_BYTES)));
-    said.into_iter().chain(calls).chain(results).collect()
+    let mut lines = String::new();
+    let text = message.text();
+    if !text.is_empty() {
+        let speaker = if message.role() == Role::User { "User" } else { "Assistant" };
+        lines += &format!("{speaker}: {text}\n");
+    }
+    for call in message.calls() {
+        lines += &format!("Called {} {}\n", call.name(), start(call.arguments(), READ_BYTES));
+    }
+    for result in message.results() {
+        lines += &format!("Result ({:?}): {}\n", result.status(), start(result.text(), READ_BYTES));
+    }
+    lines
 }
 
 fn start(text: &str, bytes: usize) -> &str {

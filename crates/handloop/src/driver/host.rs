@@ -1,41 +1,68 @@
-//! Asking the host: which calls to make before the first step, and whether an answer may stand.
+//! The tasks that the host's own code performs: its looks, compactor, hooks and checks.
 
-use super::{Clock, Loop};
+use super::state::Driver;
 use crate::{
-    Answer, Model, Proposal, Record, Response, Run, ToolCall, ToolChoice, Verdict,
-    reading::{self, Offer},
+    compactor::Compaction,
+    hooks::{Answer, BeforeTool},
+    machine::{Plan, Report, Review, Verdict},
+    model::Usage,
 };
 
-impl Loop {
-    pub(super) fn look(&self, run: &Run, index: usize) -> Record {
-        let calls = self.config.first_looks.get(index).map(|look| look(run));
-        self.propose(run, calls.unwrap_or_default())
+impl Driver<'_> {
+    pub(super) fn look(&mut self, index: usize) {
+        let calls = self.config.first_looks[index](self.run);
+        let record = self.run.machine.propose(calls, &self.config.rules, &self.model);
+        self.run.record(record);
     }
 
-    /// The first check that does not accept the answer decides.
-    pub(super) async fn check(&self, run: &Run, text: &str, clock: &Clock) -> Record {
-        let answer = Answer { text, run, tools: &self.config.rules.tools };
-        for check in &self.config.checks {
-            match check.check(&answer).await {
-                Verdict::Accept => {}
-                Verdict::Call(call) => return self.propose(run, vec![call]),
-                Verdict::Reject(reason) => {
-                    return Record::Checked { objection: Some(reason), at_us: clock.now() };
+    pub(super) async fn compact(&mut self, plan: Plan) {
+        let Some(compactor) = &self.config.compactor else {
+            return self.run.machine.hear(Report::NotShrunk);
+        };
+        let machine = &self.run.machine;
+        let mut job = Compaction {
+            messages: machine.history(),
+            request: machine.request(),
+            model: &self.config.model,
+            target: plan.target,
+            usage: Usage::default(),
+        };
+        let offered = self.clock.unless_halted(compactor.compact(&mut job)).await;
+        let weighed = machine.weigh(plan, offered, job.usage, &self.config.rules);
+        if let Some(record) = weighed.record {
+            self.run.record(record);
+        }
+        self.run.machine.hear(weighed.report);
+    }
+
+    pub(super) async fn review(&mut self, mut review: Review) {
+        if !self.config.hooks.is_empty() {
+            let call = review.call.clone();
+            let mut view = BeforeTool::new(self.run, &call, review.effect);
+            for hooks in &self.config.hooks {
+                let asking = hooks.before_tool(&mut view);
+                let Some(permission) = self.clock.unless_halted(asking).await else { return };
+                review.hear(permission);
+                if review.is_settled() {
+                    break;
                 }
             }
         }
-        Record::Checked { objection: None, at_us: clock.now() }
+        self.run.record(review.into_record());
     }
 
-    fn propose(&self, run: &Run, calls: Vec<ToolCall>) -> Record {
+    pub(super) async fn check(&mut self, text: &str) {
         let rules = &self.config.rules;
-        let offer = Offer {
-            rules,
-            machine: &run.machine,
-            tools: &rules.tools,
-            choice: &ToolChoice::Auto,
-            model: &self.config.model.info(),
-        };
-        Record::Proposed(Proposal::read_as(reading::read(Response::new(calls), &offer)))
+        let answer = Answer { text, run: self.run, tools: &rules.tools };
+        let mut verdict = Verdict::Accept;
+        for check in &self.config.checks {
+            let Some(given) = self.clock.unless_halted(check.check(&answer)).await else { return };
+            verdict = given;
+            if verdict != Verdict::Accept {
+                break;
+            }
+        }
+        let record = self.run.machine.judge(verdict, rules, &self.model, self.clock.now_us());
+        self.run.record(record);
     }
 }

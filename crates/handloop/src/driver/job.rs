@@ -1,125 +1,99 @@
 //! One call, run so that nothing its tool does can break the run.
 
-use std::{any::Any, panic::AssertUnwindSafe, sync::Arc, time::Duration};
+use std::{
+    any::Any,
+    panic::AssertUnwindSafe,
+    sync::{Arc, Mutex},
+};
 
 use futures::FutureExt;
-use serde_json::Value;
 
-use super::{Clock, Config, Loop, delegate::Parent, spans};
+use super::{
+    config::Config,
+    parent::{Parent, Relay},
+    spans::{self, tool},
+};
 use crate::{
-    AfterTool, CallContext, Error, ErrorKind, Hold, Message, Record, Run, Status, ToolCall,
-    ToolError, ToolOutput,
-    cause::BoxError,
-    output::{self, Share},
-    tool::CallSite,
-    values::Values,
+    error::Error,
+    error_kind::ErrorKind,
+    hooks::AfterTool,
+    machine::{Order, output},
+    message::Status,
+    record::{Hold, Record},
+    run::Run,
+    support::cause::BoxError,
+    tool::{CallContext, CallSite, ToolError, ToolOutput},
     wording,
 };
 
-impl Loop {
-    pub(super) fn job(
-        &self,
-        run: &Run,
-        call: ToolCall,
-        parent: Parent,
-        share: Share,
-        clock: &Clock,
-    ) -> Job {
-        let rules = &self.config.rules;
-        let options =
-            rules.tools.get(call.name()).map(|tool| tool.options().clone()).unwrap_or_default();
-        // Under a time budget, a slow tool must leave time for the answer.
-        let answer_time = Duration::from_micros(run.machine.next_request(rules).time_us) * 2;
-        let spare = clock.time_left().and_then(|left| left.checked_sub(answer_time));
-        let timeout = options.timeout.unwrap_or(self.config.tool_timeout);
-        let site = CallSite {
-            run_id: run.id.clone(),
-            call_id: call.id.clone(),
-            feed: run.feed.clone(),
-            cancelled: Default::default(),
-            caller: Some(Box::new(parent)),
-        };
-        Job {
-            config: self.config.clone(),
-            site: Arc::new(site),
-            values: run.values.clone(),
-            timeout: timeout.into_iter().chain(spare).min(),
-            budget: share.bytes(options.output_budget),
-            prompt: run.machine.request().cloned(),
-            call,
-        }
-    }
-}
-
 /// One call, with all that it needs to run apart from its run.
-pub(super) struct Job {
+pub(crate) struct Job {
     config: Arc<Config>,
-    call: ToolCall,
-    site: Arc<CallSite>,
-    values: Values,
-    prompt: Option<Message>,
-    timeout: Option<Duration>,
-    budget: usize,
+    order: Order,
+    context: CallContext,
 }
 
-pub(super) struct Done {
-    call: ToolCall,
-    pub(super) status: Status,
-    pub(super) output: ToolOutput,
-    pub(super) budget: usize,
-    fatal: Option<BoxError>,
+/// What came of a job.
+pub(crate) struct Done {
+    pub(crate) order: Order,
+    pub(crate) status: Status,
+    pub(crate) output: ToolOutput,
+    pub(crate) fatal: Option<Error>,
     is_suspended: bool,
 }
 
-impl Done {
-    pub(super) fn into_record(self, at_us: u64) -> Record {
-        match self.is_suspended {
-            true => Record::Held { call: self.call.id, hold: Hold::Suspended, at_us },
-            false => output::finished(&self.call, self.status, self.output, self.budget, at_us),
-        }
-    }
-
-    pub(super) fn take_fatal(&mut self) -> Result<(), Error> {
-        let Some(cause) = self.fatal.take() else { return Ok(()) };
-        let message = format!("the tool `{}` failed fatally", self.call.name());
-        Err(Error::new(ErrorKind::Tool, message).caused_by(cause))
-    }
-}
-
 impl Job {
-    pub(super) async fn run(self) -> Done {
+    pub(crate) fn new(config: &Arc<Config>, run: &Run, order: Order, relay: Option<Relay>) -> Self {
+        let parent = Parent {
+            config: config.clone(),
+            feed: run.feed.clone(),
+            allowance: order.allowance,
+            relay: Mutex::new(relay),
+        };
+        let site = CallSite::new(run.id.clone(), order.call.id.clone(), Some(Box::new(parent)));
+        let mut context = CallContext::at(site, run.values.clone(), order.output_bytes);
+        context.prompt = run.prompt().cloned();
+        Self { config: config.clone(), order, context }
+    }
+
+    pub(crate) async fn run(self) -> Done {
         let returned = self.call_tool().await;
         let is_suspended = returned.as_ref().is_err_and(|error| error.suspends);
         let reviewed = match returned {
-            Err(error) if is_suspended => Ok((Status::Failed, error.message().into())),
             Ok(output) => self.after_tool(Status::Ok, output).await,
+            Err(error) if is_suspended => Ok((Status::Failed, error.message().into())),
             Err(error) if error.is_fatal() => Err(error.into_error()),
             Err(error) => self.after_tool(Status::Failed, error.message().into()).await,
         };
         let (status, output, fatal) = match reviewed {
             Ok((status, output)) => (status, output, None),
-            Err(cause) => (Status::Failed, wording::FATAL.into(), Some(cause)),
+            Err(cause) => {
+                let message = format!("the tool `{}` failed fatally", self.order.call.name());
+                let error = Error::new(ErrorKind::Tool, message).caused_by(cause);
+                (Status::Failed, wording::FATAL.into(), Some(error))
+            }
         };
         spans::tool_ended(&self.config, status, &output);
-        Done { call: self.call, status, output, budget: self.budget, fatal, is_suspended }
+        Done { order: self.order, status, output, fatal, is_suspended }
     }
 
     async fn call_tool(&self) -> Result<ToolOutput, ToolError> {
-        let (tools, name) = (&self.config.rules.tools, self.call.name());
+        let (tools, name) = (&self.config.rules.tools, self.order.call.name());
         // A stored run can be resumed by a loop with other tools.
-        let unknown = || ToolError::new(wording::unknown_tool(name, tools.names()));
-        let tool = tools.get(name).ok_or_else(unknown)?;
-        let mut context = CallContext::at(self.site.clone(), self.values.clone(), self.budget);
-        context.prompt = self.prompt.clone();
-
-        let mut abandoned = CancelOnDrop(Some(&self.site));
-        let call = AssertUnwindSafe(tool.call_with(arguments(&self.call), context)).catch_unwind();
-        let returned = match self.timeout {
-            Some(limit) => (tokio::time::timeout(limit, call).await)
-                .map_err(|_| ToolError::new(wording::timed_out(name, limit)))?,
-            None => call.await,
+        let Some(tool) = tools.get(name) else {
+            return Err(ToolError::new(wording::unknown_tool(name, tools.names())));
         };
-        abandoned.0 = None;
+        let mut guard = CancelOnDrop { context: &self.context, has_returned: false };
+        let calling = tool.call_with(self.order.call.parsed_arguments(), self.context.clone());
+        let calling = AssertUnwindSafe(calling).catch_unwind();
+        let returned = match self.order.timeout {
+            Some(limit) => match tokio::time::timeout(limit, calling).await {
+                Ok(returned) => returned,
+                Err(_) => return Err(ToolError::new(wording::timed_out(name, limit))),
+            },
+            None => calling.await,
+        };
+        guard.has_returned = true;
         returned.map_err(|panic| ToolError::new(wording::panicked(name, panic_message(&*panic))))?
     }
 
@@ -129,27 +103,39 @@ impl Job {
         status: Status,
         output: ToolOutput,
     ) -> Result<(Status, ToolOutput), BoxError> {
-        let mut view = AfterTool { call: &self.call, values: &self.values, status, output };
+        let (call, values) = (&self.order.call, &self.context.values);
+        let mut view = AfterTool { call, values, status, output };
         for hooks in &self.config.hooks {
-            let ran = AssertUnwindSafe(hooks.after_tool(&mut view)).catch_unwind().await;
-            ran.map_err(|panic| format!("`after_tool` panicked: {}", panic_message(&*panic)))?;
+            if let Err(panic) = AssertUnwindSafe(hooks.after_tool(&mut view)).catch_unwind().await {
+                return Err(format!("`after_tool` panicked: {}", panic_message(&*panic)).into());
+            }
         }
         Ok((view.status, view.output))
     }
 }
 
-/// Tells whatever a tool began that nobody waits for it any more.
-struct CancelOnDrop<'a>(Option<&'a CallSite>);
-
-impl Drop for CancelOnDrop<'_> {
-    fn drop(&mut self) {
-        self.0.inspect(|site| site.cancelled.raise());
+impl Done {
+    pub(super) fn into_record(self, at_us: u64) -> Record {
+        let Order { call, output_bytes, .. } = self.order;
+        if self.is_suspended {
+            return Record::Held { call: call.id, hold: Hold::Suspended, at_us };
+        }
+        output::finished(&call, self.status, self.output, output_bytes, at_us)
     }
 }
 
-/// A call in a run holds valid JSON. If damaged records say otherwise, the schema refuses null.
-pub(super) fn arguments(call: &ToolCall) -> Value {
-    serde_json::from_str(call.arguments()).unwrap_or_default()
+/// Tells whatever a tool began that nobody waits for it any more.
+struct CancelOnDrop<'a> {
+    context: &'a CallContext,
+    has_returned: bool,
+}
+
+impl Drop for CancelOnDrop<'_> {
+    fn drop(&mut self) {
+        if !self.has_returned {
+            self.context.cancel();
+        }
+    }
 }
 
 fn panic_message(panic: &(dyn Any + Send)) -> &str {

@@ -1,55 +1,56 @@
-//! Does what the machine says. The rules are there; the waiting is here.
+//! Performs the machine's tasks, and records what came of them. The rules are in the machine, and
+//! the waiting is here.
 
 mod ask;
 mod clock;
-mod compact;
-mod delegate;
+mod config;
 mod execute;
 mod host;
 mod job;
-mod observe;
+mod parent;
 mod spans;
+mod state;
 
-use std::{fmt, sync::Arc, time::Duration};
+use std::{fmt, sync::Arc};
 
 use tracing::Instrument;
 
 use crate::{
-    AnyModel, Check, Compactor, Error, ErrorKind, Event, Hooks, Message, Model, ModelInfo, Outcome,
-    Record, Run, Settings, Stop, ToolCall, ToolDefinition,
-    machine::{Now, Task},
-    rules::Rules,
+    error::Error,
+    machine::Task,
+    message::Message,
+    model::{ModelInfo, Settings},
+    outcome::Outcome,
+    run::Run,
+    tool::{ToolDefinition, schema::derive},
 };
-use clock::Clock;
-pub use observe::Observation;
+pub(crate) use clock::Clock;
+pub(crate) use config::Config;
+pub(crate) use job::Job;
+pub(crate) use parent::Parent;
+use state::Driver;
 
 /// An agent: a model, its tools and the rules between them.
 ///
 /// It keeps no state of its own, so one loop can serve any number of [`Run`]s at once, and a clone
 /// is cheap.
+///
+/// ```
+/// use handloop::{Loop, Run, Stop, testing::ScriptedModel};
+///
+/// # #[tokio::main] async fn main() -> Result<(), handloop::Error> {
+/// let model = ScriptedModel::new().text("Bonjour.").text("Merci.");
+/// let agent = Loop::builder(model).instructions("Translate into French.").build()?;
+///
+/// let mut run = Run::new("Hello.");
+/// assert_eq!(agent.run(&mut run).await?.stop(), Stop::Answered);
+/// run.push("Thank you.");
+/// assert_eq!(agent.run(&mut run).await?.answer(), Some("Merci."));
+/// # Ok(()) }
+/// ```
 #[derive(Clone)]
 pub struct Loop {
     pub(crate) config: Arc<Config>,
-}
-
-type Condition = dyn Fn(&Run) -> bool + Send + Sync;
-type FirstLook = dyn Fn(&Run) -> Vec<ToolCall> + Send + Sync;
-
-#[derive(Clone)]
-pub(crate) struct Config {
-    pub(crate) model: AnyModel,
-    pub(crate) name: String,
-    pub(crate) instructions: String,
-    pub(crate) settings: Settings,
-    pub(crate) rules: Rules,
-    pub(crate) tool_timeout: Option<Duration>,
-    pub(crate) hooks: Vec<Arc<dyn Hooks>>,
-    pub(crate) checks: Vec<Arc<dyn Check>>,
-    pub(crate) first_looks: Vec<Arc<FirstLook>>,
-    pub(crate) stop_conditions: Vec<Arc<Condition>>,
-    pub(crate) compactor: Option<Arc<dyn Compactor>>,
-    pub(crate) max_depth: u8,
-    pub(crate) trace_content: bool,
 }
 
 impl Loop {
@@ -113,79 +114,26 @@ impl Loop {
     /// # Errors
     /// As for [`run`](Self::run).
     pub async fn step(&self, run: &mut Run) -> Result<Option<Outcome>, Error> {
-        let mut result = self.advance(run).await;
-        if !result
-            .as_ref()
-            .is_err_and(|it| matches!(it.kind(), ErrorKind::Journal | ErrorKind::Conflict))
-        {
-            let saved = run.save().await;
-            result = result.and_then(|outcome| saved.map(|()| outcome));
-        }
-        let last = match &result {
-            Ok(None) => return result,
-            Ok(Some(outcome)) => Event::Stopped(outcome.clone()),
-            Err(error) => Event::Failed { kind: error.kind() },
-        };
-        run.feed.send(|| last.clone());
-        run.feed.close();
-        result
+        let result = self.perform_tasks(run).await;
+        run.end_step(result).await
     }
 
-    async fn advance(&self, run: &mut Run) -> Result<Option<Outcome>, Error> {
-        let rules = &self.config.rules;
-        run.collect_mail();
-        if run.messages().is_empty() && run.machine.queue.is_empty() {
-            return Err(Error::new(ErrorKind::History, "the run has no prompt yet; `push` one"));
-        }
-        let clock = Clock::start(run, &rules.budget);
-        let mut responded = run.machine.step.is_some();
-        let mut fatal = None;
+    async fn perform_tasks(&self, run: &mut Run) -> Result<Option<Outcome>, Error> {
+        let mut driver = Driver::start(&self.config, run);
         loop {
-            run.collect_mail();
-            let halt = fatal.as_ref().map(|_| Stop::Failed).or_else(|| self.reason_to_halt(run));
-            let at_us = clock.now();
-            match run.machine.next(rules, Now { at_us, halt }) {
-                Task::Record(record) => run.record(record),
-                Task::Ask { .. } if responded => return Ok(None),
-                Task::Ask { notice, last } => {
-                    notice.into_iter().for_each(|notice| run.record(Record::Noticed(notice)));
-                    responded = self.respond(run, last, &clock).await?;
-                }
-                Task::Look(index) => run.record(self.look(run, index)),
-                Task::Check(answer) => {
-                    if let Some(verdict) =
-                        clock.unless_halted(self.check(run, &answer, &clock)).await
-                    {
-                        run.record(verdict);
-                    }
-                }
-                Task::Review(call) => {
-                    let verdict = clock.unless_halted(self.review(run, &call, at_us)).await;
-                    verdict.into_iter().for_each(|record| run.record(record));
-                }
-                Task::Execute(calls) => fatal = self.execute(run, calls, &clock).await?,
-                Task::Stop(outcome) => {
-                    run.record(Record::Stopped { outcome: outcome.clone(), at_us });
-                    run.mailbox.cancel.lower();
-                    return fatal.map_or(Ok(Some(outcome)), Err);
-                }
-                Task::Wait(outcome) => {
-                    // A cancel that came after the end must not hold back queued messages for ever.
-                    if halt.is_some() {
-                        run.mailbox.cancel.lower();
-                    }
-                    return Ok(Some(outcome));
-                }
+            match driver.next_task() {
+                Task::Record(record) => driver.run.record(record),
+                Task::Look(index) => driver.look(index),
+                Task::Compact(plan) => driver.compact(plan).await,
+                Task::Ask(question) => driver.ask(question).await?,
+                Task::Review(review) => driver.review(review).await,
+                Task::Execute(orders) => driver.execute(orders).await?,
+                Task::Check(answer) => driver.check(&answer).await,
+                Task::EndStep => return Ok(None),
+                Task::Stop(outcome) => return driver.stop(outcome).map(Some),
+                Task::Wait(outcome) => return Ok(Some(driver.wait(outcome))),
+                Task::Fail(failure) => return Err(failure.into()),
             }
-        }
-    }
-
-    fn reason_to_halt(&self, run: &Run) -> Option<Stop> {
-        let holds = || self.config.stop_conditions.iter().any(|condition| condition(run));
-        if run.mailbox.cancel.is_raised() {
-            Some(Stop::Cancelled)
-        } else {
-            (run.machine.is_between_steps() && holds()).then_some(Stop::Condition)
         }
     }
 }

@@ -5,10 +5,14 @@
 use serde_json::{Value, json};
 use tracing::{Span, field::Empty, info_span};
 
-use super::Config;
+use super::config::Config;
 use crate::{
-    Content, Error, Finish, Message, Model, ModelError, ModelInfo, Outcome, Request, Response, Run,
-    Status, ToolCall, ToolOutput, Usage,
+    error::Error,
+    message::{Content, Message, Status, ToolCall},
+    model::{Finish, ModelError, ModelInfo, Request, Response, Usage},
+    outcome::Outcome,
+    run::Run,
+    tool::ToolOutput,
 };
 
 pub(super) fn agent(config: &Config, run: &Run) -> Span {
@@ -31,7 +35,9 @@ pub(super) fn agent(config: &Config, run: &Run) -> Span {
 pub(super) fn agent_ended(span: &Span, run: &Run, result: &Result<Outcome, Error>) {
     span.record("handloop.run.total_tokens", run.usage().total().map(signed));
     match result {
-        Ok(outcome) => _ = span.record("handloop.stop", tracing::field::debug(outcome.stop())),
+        Ok(outcome) => {
+            span.record("handloop.stop", tracing::field::debug(outcome.stop()));
+        }
         Err(error) => failed(span, error.kind()),
     }
 }
@@ -67,8 +73,10 @@ pub(super) fn chat(config: &Config, info: &ModelInfo, request: Request<'_>) -> S
 }
 
 pub(super) fn chat_ended(span: &Span, config: &Config, result: &Result<Response, ModelError>) {
+    if span.is_disabled() {
+        return;
+    }
     let response = match result {
-        _ if span.is_disabled() => return,
         Ok(response) => response,
         Err(error) => return failed(span, error.kind()),
     };

@@ -1,11 +1,17 @@
-//! Watching a run. Watchers cannot slow it down or change it; that is what hooks are for.
-
 use std::sync::Arc;
 
 use serde::Serialize;
 use serde_json::Value;
 
-use crate::{Delta, ErrorKind, HeldCall, Message, Notice, Outcome, Reply, ToolCall, ToolResult};
+use crate::{
+    error_kind::ErrorKind,
+    machine::Machine,
+    message::{Message, ToolCall, ToolResult},
+    model::Delta,
+    outcome::Outcome,
+    record::{Compacted, HeldCall, Notice, Record, Reply},
+    tool::schema::derive,
+};
 
 /// Something that is happening in a run. It serialises as `{"type": …, "data": …}`, a form that
 /// later releases only add to. Events hold reasoning and tools' whole results, so choose which to
@@ -98,7 +104,7 @@ pub enum Event {
 }
 
 impl Event {
-    pub(crate) fn of(delta: Delta<'_>) -> Self {
+    pub(crate) fn of_delta(delta: Delta<'_>) -> Self {
         match delta {
             Delta::Text(text) => Self::Text(text.into()),
             Delta::Reasoning(text) => Self::Reasoning(text.into()),
@@ -108,8 +114,31 @@ impl Event {
         }
     }
 
+    /// The event that a record gives, if any. The machine has yet to apply the record.
+    pub(crate) fn of_record(record: &Record, machine: &Machine) -> Option<Self> {
+        let call = |id: &str| machine.open_call(id).cloned();
+        let event = match record {
+            Record::Replied(reply) => Self::Replied(reply.clone()),
+            Record::Compacted(compacted) => Self::Compacted {
+                before_tokens: compacted.before_tokens,
+                after_tokens: compacted.after_tokens,
+            },
+            Record::Noticed(notice) => Self::Noticed(notice.clone()),
+            Record::Delivered { index } => Self::Delivered(machine.queued().nth(*index)?.clone()),
+            Record::Held { call: id, hold, .. } => Self::CallHeld(HeldCall::new(call(id)?, *hold)),
+            Record::Started { call: id, .. } => Self::CallStarted(call(id)?),
+            Record::Finished { result, data, .. } => Self::CallFinished {
+                call: call(result.call_id())?,
+                result: result.clone(),
+                data: data.clone(),
+            },
+            _ => return None,
+        };
+        Some(event)
+    }
+
     /// The bytes that it counts for among the events that a slow watcher may miss.
-    pub(crate) fn backlog(&self) -> usize {
+    pub(super) fn backlog(&self) -> usize {
         match self {
             Self::Progress { text, .. } => size_of::<Self>() + text.len(),
             Self::Nested { event, .. } => event.backlog(),

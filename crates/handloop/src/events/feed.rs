@@ -9,13 +9,33 @@ use std::{
 
 use futures::Stream;
 
-use crate::{Event, sync::lock};
+use super::event::Event;
+use crate::{support::sync::lock, tool::schema::derive};
 
 /// Progress is the one event that a tool can send without limit, so a slow watcher's is dropped.
 const MAX_PROGRESS_BACKLOG: usize = 1 << 20;
 
 /// A run's [`Event`]s, as a `Stream`. It ends when the loop next stops, pauses or fails, or when
 /// the run is dropped. See [`Run::events`](crate::Run::events).
+///
+/// ```
+/// use handloop::{Event, Loop, Run, testing::ScriptedModel};
+///
+/// # #[tokio::main] async fn main() -> Result<(), Box<dyn std::error::Error>> {
+/// let agent = Loop::builder(ScriptedModel::new().text("Once upon a time.")).build()?;
+/// let mut run = Run::new("Tell me a story.");
+/// let mut events = run.events();
+/// let running = tokio::spawn(async move { agent.run(&mut run).await });
+///
+/// let mut story = String::new();
+/// while let Some(event) = events.next().await {
+///     if let Event::Text(more) = event {
+///         story += &more;
+///     }
+/// }
+/// assert_eq!(running.await??.answer(), Some(story.as_str()));
+/// # Ok(()) }
+/// ```
 #[derive(Debug)]
 pub struct Events(Arc<Mutex<Queue>>);
 
@@ -80,13 +100,10 @@ impl Feed {
         self.each(|queue| {
             queue.push(make());
             if let Some(waker) = &queue.waker {
+                // Polling `yield_now` once puts the waker on the runtime's list of deferred wakes.
                 let _ = pin!(tokio::task::yield_now()).poll(&mut Context::from_waker(waker));
             }
         });
-    }
-
-    pub(crate) fn progress(&self, call_id: &str, text: &str) {
-        self.send(|| Event::Progress { call_id: call_id.into(), text: text.into() });
     }
 
     pub(crate) fn close(&self) {
@@ -97,8 +114,13 @@ impl Feed {
         }
     }
 
+    /// Visits the queue of each watcher, and forgets the watchers that have gone.
     fn each(&self, visit: impl Fn(&mut Queue)) {
-        lock(&self.0).retain(|queue| queue.upgrade().map(|it| visit(&mut lock(&it))).is_some());
+        lock(&self.0).retain(|watcher| {
+            let Some(queue) = watcher.upgrade() else { return false };
+            visit(&mut lock(&queue));
+            true
+        });
     }
 }
 
@@ -111,6 +133,8 @@ impl Queue {
     }
 
     fn wake(&mut self) {
-        self.waker.take().into_iter().for_each(Waker::wake);
+        if let Some(waker) = self.waker.take() {
+            waker.wake();
+        }
     }
 }

@@ -1,13 +1,12 @@
 //! Checking an answer before it counts.
 
-mod grounded;
-mod must_pass;
-
 use async_trait::async_trait;
 
-use crate::{Effect, Run, ToolCall, tool::Toolbox};
-pub use grounded::Grounded;
-pub use must_pass::MustPass;
+use crate::{
+    machine::Verdict,
+    run::Run,
+    tool::{Effect, Toolbox, schema::derive},
+};
 
 /// Sees each answer, and accepts it or sends it back. Add one with
 /// [`LoopBuilder::check`](crate::LoopBuilder::check). A closure is one too.
@@ -17,9 +16,11 @@ pub use must_pass::MustPass;
 ///
 /// # #[tokio::main] async fn main() -> Result<(), handloop::Error> {
 /// let model = ScriptedModel::new().text("It is twelve.").text("It is twelve euros.");
-/// let has_currency = |answer: &Answer| match answer.text().contains("euros") {
-///     true => Verdict::Accept,
-///     false => Verdict::Reject("Name the currency.".into()),
+/// let has_currency = |answer: &Answer| {
+///     if answer.text().contains("euros") {
+///         return Verdict::Accept;
+///     }
+///     Verdict::Reject("Name the currency.".into())
 /// };
 /// let run = Loop::builder(model).check(has_currency).build()?.prompt("The price?").await?;
 /// assert_eq!(run.answer(), Some("It is twelve euros."));
@@ -37,19 +38,6 @@ impl<F: Fn(&Answer<'_>) -> Verdict + Send + Sync + 'static> Check for F {
     async fn check(&self, answer: &Answer<'_>) -> Verdict {
         self(answer)
     }
-}
-
-/// What a [`Check`] makes of an answer.
-#[derive(Clone, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum Verdict {
-    /// It may stand.
-    Accept,
-    /// It may not. The model reads this reason, so say what to do next.
-    Reject(String),
-    /// Make this call, and then ask again. It is approved and recorded like any other, and its
-    /// result is in [`Run::turn_calls`]. The model does not see it.
-    Call(ToolCall),
 }
 
 /// An answer that is about to end its turn. See [`Check`].

@@ -1,4 +1,14 @@
+use crate::tool::schema::derive;
+
 /// Why a [`Journal`](crate::Journal) could not be opened, read or extended.
+///
+/// ```
+/// use handloop::{Error, ErrorKind, JournalError, JournalErrorKind};
+///
+/// let full = JournalError::new(JournalErrorKind::Other, "the disk is full");
+/// assert_eq!(Error::from(full).kind(), ErrorKind::Journal);
+/// assert_eq!(Error::from(JournalError::conflict()).kind(), ErrorKind::Conflict);
+/// ```
 #[derive(Clone, Debug, thiserror::Error)]
 #[error("{message}")]
 pub struct JournalError {

@@ -1,25 +1,44 @@
 //! Keeping a run's records where they outlive the process.
 
-mod encoding;
 mod error;
-mod file;
-mod lines;
-mod memory;
 
 use std::sync::Arc;
 
 use async_trait::async_trait;
 
-use crate::{Record, RunState};
+use crate::{outcome::RunState, record::Record, tool::schema::derive};
 pub use error::{JournalError, JournalErrorKind};
-pub use file::FileJournal;
-pub use memory::MemoryJournal;
 
 /// The stored records of one run.
 ///
 /// The loop starts a tool only once the record of its start is stored, so all that a store must do
 /// is keep a list and let one writer at a time extend it. To check one of your own, run
 /// [`testing::check_journal`](crate::testing::check_journal).
+///
+/// ```
+/// use handloop::{Append, Journal, JournalError, MemoryJournal, Record, Run, async_trait};
+///
+/// /// Logs each append, and leaves the storing to another journal.
+/// struct Logged(MemoryJournal);
+///
+/// #[async_trait]
+/// impl Journal for Logged {
+///     async fn read(&self, from: u64) -> Result<Vec<Record>, JournalError> {
+///         self.0.read(from).await
+///     }
+///
+///     async fn append(&self, append: Append<'_>) -> Result<(), JournalError> {
+///         println!("{} records at {}", append.records().len(), append.sequence());
+///         self.0.append(append).await
+///     }
+/// }
+///
+/// # #[tokio::main] async fn main() -> Result<(), handloop::Error> {
+/// let store = MemoryJournal::new();
+/// Run::new("Hello.").keep_in(Logged(store.clone())).await?;
+/// assert_eq!(store.read(0).await?.len(), 2);
+/// # Ok(()) }
+/// ```
 #[async_trait]
 pub trait Journal: Send + Sync + 'static {
     /// The records from position `from` on, counted from 0. None if there are no more than that.
@@ -87,25 +106,8 @@ impl<'a> Append<'a> {
     }
 }
 
-/// The end of a journal's list, which decides whether an append may go ahead.
-#[derive(Debug, Default)]
-struct Tip {
-    length: u64,
-    latest: Option<(String, u64)>,
-}
-
-impl Tip {
-    /// Returns whether the records are still to be stored.
-    fn admits(&self, writer: &str, sequence: u64) -> Result<bool, JournalError> {
-        match &self.latest {
-            _ if sequence == self.length => Ok(true),
-            Some((last_writer, at)) if last_writer == writer && *at == sequence => Ok(false),
-            _ => Err(JournalError::conflict()),
-        }
-    }
-
-    fn advance(&mut self, writer: &str, count: usize) {
-        self.latest = Some((writer.into(), self.length));
-        self.length += count as u64;
-    }
+/// What [`Journal::read`] returns, for a store that has all its records at hand.
+pub(crate) fn records_from(records: &[Record], from: u64) -> Vec<Record> {
+    let from = from.try_into().unwrap_or(usize::MAX);
+    records.get(from..).unwrap_or_default().to_vec()
 }

@@ -2,6 +2,12 @@
 //!
 //! None of it is a record, since after a crash or an error the right thing is to try afresh.
 
+use crate::{
+    model::{Model, ModelError, ModelErrorKind},
+    record::Compacted,
+    tool::schema::derive,
+};
+
 /// Each compaction halves the history, so these are enough for one that is thirty times too large.
 const OVERFLOW_RETRIES: u32 = 5;
 
@@ -14,8 +20,8 @@ pub(crate) enum Report {
     Shrunk,
     /// A compaction did not, or there is no compactor.
     NotShrunk,
-    /// The compactor failed.
-    NotCompacted(Failure),
+    /// The compactor failed, or it or a hook chose something impossible.
+    Failed(Failure),
     /// A tool failed fatally.
     ToolFailed,
 }
@@ -29,6 +35,12 @@ pub(crate) enum Failure {
     Model(ModelError),
     /// A hook or a compactor chose something impossible, which this describes.
     Mistake(String),
+}
+
+impl From<Failure> for Report {
+    fn from(failure: Failure) -> Self {
+        Self::Failed(failure)
+    }
 }
 
 #[derive(Clone, Debug, Default)]
@@ -76,7 +88,7 @@ impl Attempt {
                     _ => Stage::Compacted,
                 };
             }
-            Report::NotCompacted(failure) => self.stage = Stage::Failed(failure),
+            Report::Failed(failure) => self.stage = Stage::Failed(failure),
             Report::ToolFailed => self.has_failed_tool = true,
         }
     }

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use crate::Stop;
+use crate::{outcome::Stop, tool::schema::derive};
 
 /// The most that one run may spend, over all its turns. The default has no limits.
 ///

@@ -1,5 +1,19 @@
 //! What happens to open calls: which is reviewed, which waits for the host, and which run together.
 
+use super::{
+    open_calls::{OpenCalls, Phase, Slot},
+    output::result,
+    review::Review,
+    rules::Rules,
+    state::Machine,
+    task::Task,
+};
+use crate::{
+    outcome::Stop,
+    record::{HeldCall, Hold, Record},
+    tool::Effect,
+};
+
 impl Machine {
     /// All calls are reviewed before any runs, so a pause never splits a step.
     pub(super) fn next_for_calls(&self, calls: &OpenCalls, rules: &Rules, at_us: u64) -> Task {

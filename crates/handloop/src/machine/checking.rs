@@ -1,6 +1,16 @@
 //! The host's part in a turn: the looks before the first step, and the checks on each answer.
 
-use crate::wording;
+use super::{
+    output::result, reading::Offer, rules::Rules, state::Machine, task::Task, turn::Checking,
+};
+use crate::{
+    message::{Message, Origin, Part, Role, Status, ToolCall, ToolResult},
+    model::{ModelInfo, Response, ToolChoice},
+    outcome::{Outcome, Rejection, Stop},
+    record::{Notice, NoticeKind, Proposal, Record, Reply},
+    tool::schema::derive,
+    wording,
+};
 
 /// The most calls that the checks can ask for about one answer.
 const MAX_CHECK_CALLS: usize = 8;
@@ -77,11 +87,17 @@ impl Machine {
     }
 
     /// The record of the first verdict that did not accept the answer, or of all accepting it.
-    pub(crate) fn judge(&self, verdict: Verdict, rules: &Rules, now: Now<'_>) -> Record {
+    pub(crate) fn judge(
+        &self,
+        verdict: Verdict,
+        rules: &Rules,
+        model: &ModelInfo,
+        at_us: u64,
+    ) -> Record {
         match verdict {
-            Verdict::Accept => Record::Checked { objection: None, at_us: now.at_us },
-            Verdict::Reject(reason) => Record::Checked { objection: Some(reason), at_us: now.at_us },
-            Verdict::Call(call) => self.propose(vec![call], rules, now.model),
+            Verdict::Accept => Record::Checked { objection: None, at_us },
+            Verdict::Reject(reason) => Record::Checked { objection: Some(reason), at_us },
+            Verdict::Call(call) => self.propose(vec![call], rules, model),
         }
     }
 

@@ -1,7 +1,17 @@
 //! When the history is made smaller, by how much, and whether the result is used.
 
-use super::history;
-use crate::message::estimated_tokens;
+use super::{
+    attempt::{Failure, Report, Stage},
+    history,
+    rules::Rules,
+    state::Machine,
+};
+use crate::{
+    message::{Message, estimated_tokens},
+    model::{ModelError, ModelInfo, Usage},
+    record::{Compacted, Piece, Record},
+    tool::schema::derive,
+};
 
 /// A smaller request that overflows says more about its images or the server than about the window.
 pub(super) const LEAST_WINDOW: u64 = 1024;
@@ -52,9 +62,9 @@ impl Machine {
     ) -> Weighed {
         let report = match offered {
             None => Report::NotShrunk,
-            Some(Err(error)) => Report::NotCompacted(Failure::Model(error)),
+            Some(Err(error)) => Report::Failed(Failure::Model(error)),
             Some(Ok(messages)) => match check_sendable(&messages) {
-                Err(failure) => Report::NotCompacted(failure),
+                Err(failure) => Report::Failed(failure),
                 Ok(()) if self.is_worth_using(&messages) => {
                     let record = self.compacted(plan, &messages, usage, rules);
                     return Weighed { record: Some(record), report: Report::Shrunk };

@@ -2,8 +2,22 @@
 
 use std::{collections::BTreeSet, slice, sync::Arc};
 
-use super::{compaction::LEAST_WINDOW, history};
-use crate::{message::estimated_tokens, wording::ANSWER_TOOL};
+use super::{
+    attempt::{Attempt, Report, Stage},
+    compaction::LEAST_WINDOW,
+    history,
+    open_calls::{Misplaced, OpenCalls, Phase, Slot},
+    state::{Machine, Measured, Queued, Refused, SubAgent},
+    turn::{Checking, LastStep, Turn},
+};
+use crate::{
+    message::{Message, Role, Status, ToolCall, ToolResult, estimated_tokens},
+    model::{Finish, Usage},
+    outcome::{Outcome, Rejection, Stop},
+    record::{Compacted, Notice, NoticeKind, Piece, Proposal, Record, Reply},
+    tool::Effect,
+    wording::ANSWER_TOOL,
+};
 
 impl Machine {
     /// Forgets what an earlier call of `Loop::step` tried.

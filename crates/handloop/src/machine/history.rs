@@ -2,7 +2,12 @@
 
 use std::{collections::BTreeSet, sync::Arc};
 
-use crate::{support::{json, name}, wording};
+use crate::{
+    message::{Content, Message, Part, Role, Status, ToolCall, ToolResult},
+    support::{json, name},
+    tool::schema::derive,
+    wording,
+};
 
 /// Says what is wrong with `messages`, if a provider would refuse them.
 pub(crate) fn check(messages: &[Message]) -> Result<(), String> {

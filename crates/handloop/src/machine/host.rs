@@ -1,7 +1,13 @@
 //! What the host may do to a run between steps, and the records that say so.
 
-use super::output;
-use crate::wording;
+use super::{output, state::Machine};
+use crate::{
+    message::{Message, Status, ToolResult},
+    outcome::{Outcome, RunState, Stop},
+    record::{Hold, Record},
+    tool::ToolOutput,
+    wording,
+};
 
 /// The host's say over a call that waits for it.
 pub(crate) enum Decision<'a> {

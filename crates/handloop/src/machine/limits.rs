@@ -1,6 +1,11 @@
 //! When a turn has reached a limit, and when it is about to.
 
-use crate::wording;
+use super::{budget::Spend, repeats::Repetition, rules::Rules, state::Machine};
+use crate::{
+    outcome::Stop,
+    record::{Notice, NoticeKind},
+    wording::{self, last_step},
+};
 
 /// The model is warned of a repetition this many times before it counts as stuck.
 const WARNINGS: u32 = 2;

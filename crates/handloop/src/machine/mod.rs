@@ -26,8 +26,6 @@ mod review;
 mod rules;
 mod state;
 mod task;
-#[cfg(test)]
-mod tests;
 mod turn;
 
 pub(crate) use attempt::{Failure, Report};

@@ -1,5 +1,17 @@
 //! Which task comes next. The order of the questions here is the order of a run's priorities.
 
+use super::{
+    attempt::{Failure, Stage},
+    limits::Outlook,
+    rules::Rules,
+    state::Machine,
+    task::{Now, Task},
+};
+use crate::{
+    outcome::{Outcome, Stop},
+    record::Record,
+};
+
 impl Machine {
     pub(crate) fn next(&self, rules: &Rules, now: Now<'_>) -> Task {
         if let Some(failure) = self.failure(rules, now) {

@@ -1,6 +1,13 @@
 //! The calls of one reply or proposal, from being proposed until each has its result.
 
-use crate::wording;
+use super::state::Refused;
+use crate::{
+    driver::job::Done,
+    message::{Message, Status, ToolCall, ToolResult},
+    record::{Hold, Proposal, Reply, Share},
+    tool::{Effect, schema::derive},
+    wording,
+};
 
 /// Why a record cannot follow those before it. Only damaged stored records give one.
 pub(crate) type Misplaced = &'static str;
@@ -65,7 +72,13 @@ impl OpenCalls {
                 None => Phase::Proposed,
             };
             let call = call.clone();
-            slots.push(Slot { call, phase, started_as: None, is_decided_inside: false, answer: None });
+            slots.push(Slot {
+                call,
+                phase,
+                started_as: None,
+                is_decided_inside: false,
+                answer: None,
+            });
         }
         if slots.is_empty() {
             return None;

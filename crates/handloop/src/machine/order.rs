@@ -2,6 +2,19 @@
 
 use std::time::Duration;
 
+use super::{
+    budget::{Budget, Spend},
+    open_calls::OpenCalls,
+    rules::Rules,
+    state::Machine,
+};
+use crate::{
+    message::ToolCall,
+    model::ModelInfo,
+    record::{Record, Share},
+    tool::{Effect, schema::derive},
+};
+
 /// A call that is to run, with all that the machine has decided about it.
 #[derive(Debug)]
 pub(crate) struct Order {
@@ -58,7 +71,8 @@ impl Machine {
         let budget = rules.budget.share(promised, next_request, count);
         // Under a time budget, a slow tool must leave time for the answer.
         let answer_us = next_request.time_us.saturating_mul(2);
-        let spare_us = rules.budget.time_left_us(at_us).and_then(|left| left.checked_sub(answer_us));
+        let spare_us =
+            rules.budget.time_left_us(at_us).and_then(|left| left.checked_sub(answer_us));
 
         let mut orders = Vec::with_capacity(count);
         for slot in calls.open().take(count) {

@@ -1,6 +1,11 @@
 //! Output is a budget: how much of a tool's result reaches the model.
 
-use crate::{tool::DEFAULT_RESULT_BYTES, wording};
+use crate::{
+    message::{Status, ToolCall, ToolResult},
+    record::{Record, Share},
+    tool::{DEFAULT_RESULT_BYTES, ToolOutput, schema::derive},
+    wording,
+};
 
 const DEFAULT_STEP_BYTES: usize = 128 << 10;
 /// Of base64, in one result. A larger image would be refused now and in every later request.

@@ -2,8 +2,13 @@
 
 use std::borrow::Cow;
 
-use super::history;
-use crate::wording::{self, ANSWER_TOOL};
+use super::{attempt::Failure, history, rules::Rules, state::Machine};
+use crate::{
+    message::Message,
+    model::{AnyModel, Settings, ToolChoice},
+    tool::{Toolbox, schema::derive},
+    wording::{self, ANSWER_TOOL},
+};
 
 /// Every model can be asked for this many tokens. A higher limit could be more than it allows.
 const SAFE_OUTPUT_LIMIT: u64 = 4096;

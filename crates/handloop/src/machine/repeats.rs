@@ -6,7 +6,11 @@ use std::{
     sync::Arc,
 };
 
-use crate::{ToolCall, ToolResult};
+use super::output::result;
+use crate::{
+    message::{ToolCall, ToolResult},
+    tool::schema::derive,
+};
 
 /// Counts how often each call has given the same result with nothing new in between.
 ///

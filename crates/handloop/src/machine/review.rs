@@ -1,6 +1,11 @@
 //! Whether a call may run, when several hooks have a say.
 
-use crate::wording;
+use crate::{
+    message::{Status, ToolCall, ToolResult},
+    record::{Hold, Record},
+    tool::{Effect, schema::derive},
+    wording,
+};
 
 /// Whether a call may run.
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -1,5 +1,11 @@
 use std::time::Duration;
 
+use super::{budget::Budget, output::OutputBudget};
+use crate::{
+    parse::AnswerType,
+    tool::{Toolbox, schema::derive},
+};
+
 /// The part of a loop's configuration that decides what a run does next. The builder's methods
 /// of the same names say what each field means.
 #[derive(Clone, Debug)]
@@ -29,6 +35,11 @@ pub(crate) struct Rules {
 }
 
 impl Rules {
+    /// The tools whose calls are looked for in a reply's text, unless that is turned off.
+    pub(crate) fn rescuable_tools(&self) -> Option<&Toolbox> {
+        self.rescue.then_some(&self.tools)
+    }
+
     /// Says which limit makes no sense, if one does not.
     pub(crate) fn check(&self) -> Result<(), &'static str> {
         if self.max_steps == 0 {

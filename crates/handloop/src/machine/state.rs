@@ -5,6 +5,15 @@ use std::{
     sync::Arc,
 };
 
+use super::{attempt::Attempt, budget::Spend, history::Ids, open_calls::OpenCalls, turn::Turn};
+use crate::{
+    message::{Message, ToolCall},
+    model::Usage,
+    outcome::Outcome,
+    record::{Record, Reply},
+    tool::schema::derive,
+};
+
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Machine {
     /// It is always valid, since a reply with calls joins it only together with all their results.

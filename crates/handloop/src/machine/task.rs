@@ -1,5 +1,14 @@
 //! What the machine is told, and what it answers.
 
+use super::{attempt::Failure, compaction::Plan, order::Order, question::Question, review::Review};
+use crate::{
+    hooks::Check,
+    model::ModelInfo,
+    outcome::{Outcome, Stop},
+    record::Record,
+    tool::schema::derive,
+};
+
 /// What the machine cannot know from the records.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Now<'a> {

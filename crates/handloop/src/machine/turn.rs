@@ -1,5 +1,13 @@
 //! The part of the state that starts afresh with each user message.
 
+use super::repeats::{Repeats, Repetition};
+use crate::{
+    message::{Message, ToolCall, ToolResult},
+    outcome::{Outcome, Rejection, Stop},
+    record::Notice,
+    tool::schema::derive,
+};
+
 #[derive(Clone, Debug, Default)]
 pub(super) struct Turn {
     /// The message that began it.

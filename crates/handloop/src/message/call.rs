@@ -2,12 +2,20 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::Media;
+use super::media::Media;
+use crate::tool::schema::derive;
 
 /// A model's request to run a tool.
 ///
 /// In a [`Response`](crate::Response) the name and arguments are whatever the model wrote. In a
 /// run's history the name is always legal and the arguments are always a JSON object.
+///
+/// ```
+/// use handloop::ToolCall;
+///
+/// let call = ToolCall::new("weather", r#"{"city": "Oslo"}"#).with_provider_id("call_9");
+/// assert_eq!((call.name(), call.provider_id()), ("weather", Some("call_9")));
+/// ```
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct ToolCall {
     pub(crate) id: Arc<str>,
@@ -77,6 +85,12 @@ impl ToolCall {
         &self.arguments
     }
 
+    /// A call in a run holds valid JSON. If damaged records say otherwise, this is null, which no
+    /// schema accepts.
+    pub(crate) fn parsed_arguments(&self) -> serde_json::Value {
+        serde_json::from_str(&self.arguments).unwrap_or_default()
+    }
+
     /// Whether it was native, repaired, rescued or the host's.
     pub fn origin(&self) -> Origin {
         self.origin
@@ -84,6 +98,20 @@ impl ToolCall {
 }
 
 /// What the model is told of a [`ToolCall`].
+///
+/// ```
+/// use handloop::{Message, Role, Run, Status, ToolCall, ToolResult};
+///
+/// let call = ToolCall::new("clock", "{}").with_provider_id("call_1");
+/// let result = ToolResult::new(&call, Status::Ok, "09:41");
+/// let run = Run::from_messages([
+///     Message::user("What time is it?"),
+///     Message::new(Role::Assistant, [call]),
+///     Message::new(Role::Tool, [result]),
+/// ])?;
+/// assert_eq!(run.messages()[2].results().next().unwrap().text(), "09:41");
+/// # Ok::<(), handloop::Error>(())
+/// ```
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct ToolResult {
     pub(crate) call_id: Arc<str>,

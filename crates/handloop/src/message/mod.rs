@@ -7,10 +7,21 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
+use crate::tool::{Tool, schema::derive};
 pub use call::{Origin, Status, ToolCall, ToolResult};
 pub use media::Media;
 
 /// One entry of a conversation. It is immutable, and a clone shares its content.
+///
+/// ```
+/// use handloop::{Message, Run};
+///
+/// let earlier = [Message::user("Who wrote Emma?"), Message::assistant("Jane Austen.")];
+/// let mut run = Run::from_messages(earlier)?;
+/// run.push("When?");
+/// assert_eq!(run.messages()[2].text(), "When?");
+/// # Ok::<(), handloop::Error>(())
+/// ```
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Message {
     role: Role,
@@ -104,7 +115,9 @@ impl Message {
                 tokens_in(result.text().len()) + MEDIA * result.media().len() as u64
             }
             Content::Media(_) => MEDIA,
-            Content::Opaque => tokens_in(part.extras.as_ref().map_or(0, |extras| extras.json.len())),
+            Content::Opaque => {
+                tokens_in(part.extras.as_ref().map_or(0, |extras| extras.json.len()))
+            }
         });
         tokens.map(|tokens| tokens + FRAMING).sum()
     }
@@ -139,6 +152,14 @@ impl From<String> for Message {
 }
 
 /// A piece of a [`Message`], with whatever its provider needs to see again.
+///
+/// ```
+/// use handloop::{Content, Part};
+///
+/// let thought = Part::from(Content::Reasoning("Hmm.".into())).with_extras("acme", r#"{"sig":"x"}"#);
+/// assert_eq!(thought.extras("acme"), Some(r#"{"sig":"x"}"#));
+/// assert_eq!(thought.extras("other"), None);
+/// ```
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Part {
     content: Content,

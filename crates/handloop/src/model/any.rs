@@ -2,9 +2,20 @@ use std::{fmt, sync::Arc};
 
 use async_trait::async_trait;
 
-use super::{Deltas, Model, ModelError, ModelInfo, Prices, Request, Response};
+use super::{
+    Model, ModelInfo, deltas::Deltas, error::ModelError, request::Request, response::Response,
+    usage::Prices,
+};
+use crate::tool::schema::derive;
 
 /// Any [`Model`] behind one cloneable type, with what the host knows about it.
+///
+/// ```
+/// use handloop::{AnyModel, Model, testing::ScriptedModel};
+///
+/// let model = AnyModel::new(ScriptedModel::new()).with_context_window(8192);
+/// assert_eq!(model.info().context_window(), Some(8192));
+/// ```
 #[derive(Clone)]
 pub struct AnyModel {
     model: Arc<dyn Model>,

@@ -1,5 +1,7 @@
 use std::fmt;
 
+use crate::tool::schema::derive;
+
 /// A piece of a response that is still being written.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
@@ -29,6 +31,21 @@ pub enum Delta<'a> {
 /// Where a [`Model`](crate::Model) sends its [`Delta`]s. The default discards them.
 ///
 /// A run's watchers get them when the model's task next yields, so compute or block on another thread.
+///
+/// ```
+/// use std::sync::Mutex;
+///
+/// use handloop::{Delta, Deltas};
+///
+/// let heard = Mutex::new(String::new());
+/// let sink = |delta: Delta<'_>| {
+///     if let Delta::Text(more) = delta {
+///         heard.lock().unwrap().push_str(more);
+///     }
+/// };
+/// Deltas::new(&sink).text("Hello");
+/// assert_eq!(*heard.lock().unwrap(), "Hello");
+/// ```
 #[derive(Clone, Copy, Default)]
 pub struct Deltas<'a> {
     sink: Option<&'a (dyn Fn(Delta<'_>) + Sync)>,
@@ -42,11 +59,11 @@ impl<'a> Deltas<'a> {
 
     /// Sends a delta, unless it is an empty one.
     pub fn send(self, delta: Delta<'_>) {
-        let empty = matches!(
+        let is_empty = matches!(
             delta,
             Delta::Text("") | Delta::Reasoning("") | Delta::Arguments { text: "", .. }
         );
-        if let Some(sink) = self.sink.filter(|_| !empty) {
+        if !is_empty && let Some(sink) = self.sink {
             sink(delta);
         }
     }

@@ -1,6 +1,20 @@
 use std::time::Duration;
 
+use crate::tool::schema::derive;
+
 /// Why a [`Model`](crate::Model) gave no response.
+///
+/// ```
+/// use std::time::Duration;
+///
+/// use handloop::{ModelError, ModelErrorKind};
+///
+/// let error = ModelError::new(ModelErrorKind::RateLimit, "too many requests")
+///     .with_retry_after(Duration::from_secs(3))
+///     .with_request_id("req_7");
+/// assert!(error.is_transient());
+/// assert_eq!(error.request_id(), Some("req_7"));
+/// ```
 #[derive(Clone, Debug, thiserror::Error)]
 #[error("{message}{}", request_id.as_ref().map(|id| format!(" (request {id})")).unwrap_or_default())]
 pub struct ModelError {

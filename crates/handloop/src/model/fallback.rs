@@ -1,6 +1,10 @@
 use async_trait::async_trait;
 
-use super::{AnyModel, Deltas, Model, ModelError, ModelInfo, Request, Response};
+use super::{
+    Model, ModelInfo, any::AnyModel, deltas::Deltas, error::ModelError, request::Request,
+    response::Response,
+};
+use crate::tool::schema::derive;
 
 /// A model made of several, which moves on to the next after an overload or an outage.
 ///
@@ -8,6 +12,18 @@ use super::{AnyModel, Deltas, Model, ModelError, ModelInfo, Request, Response};
 /// [transient](ModelError::is_transient) error. Any other error is returned at once, since it
 /// points at a mistake that a second model would hide. If all fail, the last error is returned.
 /// [`Reply::fallbacks`](crate::Reply::fallbacks) says how many models were passed over.
+///
+/// ```
+/// use handloop::{Fallback, Loop, ModelError, ModelErrorKind, testing::ScriptedModel};
+///
+/// # #[tokio::main] async fn main() -> Result<(), handloop::Error> {
+/// let busy = ScriptedModel::new().error(ModelError::new(ModelErrorKind::Overloaded, "busy"));
+/// let model = Fallback::new(busy).or(ScriptedModel::new().text("Here I am."));
+///
+/// let run = Loop::builder(model).build()?.prompt("Anyone?").await?;
+/// assert_eq!(run.answer(), Some("Here I am."));
+/// # Ok(()) }
+/// ```
 #[derive(Clone, Debug)]
 pub struct Fallback {
     first: AnyModel,

@@ -14,6 +14,7 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 
+use crate::tool::schema::derive;
 pub use any::AnyModel;
 pub use deltas::{Delta, Deltas};
 pub use error::{ModelError, ModelErrorKind};
@@ -85,6 +86,13 @@ macro_rules! forward_model {
 forward_model!(Arc, Box);
 
 /// A model's name and size.
+///
+/// ```
+/// use handloop::ModelInfo;
+///
+/// let info = ModelInfo::new("acme", "small-1").with_context_window(32_000);
+/// assert_eq!((info.name(), info.context_window()), ("small-1", Some(32_000)));
+/// ```
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct ModelInfo {
     provider: Arc<str>,

@@ -1,10 +1,25 @@
 use std::sync::Arc;
 
-use super::{Scratch, Settings};
-use crate::{Message, ToolDefinition};
+use super::{scratch::Scratch, settings::Settings};
+use crate::{
+    message::Message,
+    tool::{Tool, ToolDefinition, schema::derive},
+};
 
 /// What a [`Model`](crate::Model) is asked. It only borrows, so a wrapper can change a part and
 /// pass it on, or send it twice.
+///
+/// ```
+/// use handloop::{Deltas, Message, Model, Request, testing::ScriptedModel};
+///
+/// # #[tokio::main] async fn main() -> Result<(), handloop::ModelError> {
+/// let messages = [Message::user("Hello.")];
+/// let request = Request::new(&messages).with_instructions("Answer in French.");
+///
+/// let response = ScriptedModel::new().text("Bonjour.").respond(request, Deltas::default()).await?;
+/// assert_eq!(response.message().text(), "Bonjour.");
+/// # Ok(()) }
+/// ```
 #[derive(Clone, Copy, Debug)]
 pub struct Request<'a> {
     instructions: &'a str,

@@ -1,9 +1,21 @@
 use serde::{Deserialize, Serialize};
 
-use super::Usage;
-use crate::{Message, Part, Role, ToolCall};
+use super::usage::Usage;
+use crate::{
+    message::{Message, Part, Role, ToolCall},
+    outcome::Stop,
+    tool::schema::derive,
+};
 
 /// A model's next message, as it wrote it.
+///
+/// ```
+/// use handloop::{Finish, Part, Response, ToolCall, Usage};
+///
+/// let call = ToolCall::new("weather", r#"{"city": "Oslo"}"#);
+/// let response = Response::new([Part::text("Let me look."), call.into()]).with_usage(Usage::new(120, 18));
+/// assert_eq!(response.finish(), Finish::ToolCalls);
+/// ```
 #[derive(Clone, Debug, PartialEq)]
 pub struct Response {
     pub(crate) message: Message,

@@ -3,11 +3,25 @@ use std::{
     sync::{Arc, Mutex},
 };
 
-use crate::sync::lock;
+use crate::{support::sync::lock, tool::schema::derive};
 
 /// Space in which a model keeps work from one request to the next, one value for each type.
 ///
 /// Each run has its own. Make one yourself only to call a [`Model`](crate::Model) without a loop.
+///
+/// ```
+/// use std::sync::Mutex;
+///
+/// use handloop::{Request, Scratch};
+///
+/// #[derive(Default)]
+/// struct Count(Mutex<u32>);
+///
+/// let scratch = Scratch::default();
+/// let request = Request::new(&[]).with_scratch(&scratch);
+/// *request.scratch::<Count>().0.lock().unwrap() += 1;
+/// assert_eq!(*request.scratch::<Count>().0.lock().unwrap(), 1);
+/// ```
 #[derive(Debug, Default)]
 pub struct Scratch {
     values: Mutex<Vec<Arc<dyn Any + Send + Sync>>>,
@@ -16,11 +30,11 @@ pub struct Scratch {
 impl Scratch {
     pub(super) fn get<T: Default + Send + Sync + 'static>(&self) -> Arc<T> {
         let mut values = lock(&self.values);
-        let found = values.iter().find_map(|value| value.clone().downcast().ok());
-        found.unwrap_or_else(|| {
-            let value = Arc::new(T::default());
-            values.push(value.clone());
-            value
-        })
+        if let Some(found) = values.iter().find_map(|value| value.clone().downcast().ok()) {
+            return found;
+        }
+        let value = Arc::new(T::default());
+        values.push(value.clone());
+        value
     }
 }

@@ -1,7 +1,18 @@
 use serde_json::Value;
 
+use crate::tool::schema::derive;
+
 /// How a model should write. Whatever is unset is left to the provider, and a provider ignores
 /// what it has no word for.
+///
+/// ```
+/// use handloop::{Effort, Loop, Settings, testing::ScriptedModel};
+///
+/// let settings = Settings::new().with_max_output_tokens(500).with_effort(Effort::Low);
+/// let agent = Loop::builder(ScriptedModel::new()).settings(settings).build()?;
+/// assert_eq!(agent.settings().max_output_tokens, Some(500));
+/// # Ok::<(), handloop::Error>(())
+/// ```
 #[derive(Clone, Debug, Default, PartialEq)]
 #[non_exhaustive]
 pub struct Settings {

@@ -2,7 +2,17 @@ use std::ops::AddAssign;
 
 use serde::{Deserialize, Serialize};
 
+use crate::tool::schema::derive;
+
 /// Tokens and money spent. A count that the provider left out is `None`, not 0.
+///
+/// ```
+/// use handloop::Usage;
+///
+/// let mut usage = Usage::new(100, 20);
+/// usage += Usage::new(150, 30);
+/// assert_eq!((usage.total(), usage.cached_input), (Some(300), None));
+/// ```
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
 #[non_exhaustive]
@@ -51,8 +61,11 @@ impl Usage {
     }
 }
 
-fn sum(a: Option<u64>, b: Option<u64>) -> Option<u64> {
-    a.into_iter().chain(b).reduce(u64::saturating_add)
+fn sum(one: Option<u64>, other: Option<u64>) -> Option<u64> {
+    match (one, other) {
+        (Some(one), Some(other)) => Some(one.saturating_add(other)),
+        _ => one.or(other),
+    }
 }
 
 impl AddAssign for Usage {
@@ -69,6 +82,19 @@ impl AddAssign for Usage {
 }
 
 /// What a million tokens cost, in any currency. See [`AnyModel::with_prices`](crate::AnyModel::with_prices).
+///
+/// ```
+/// use handloop::{AnyModel, Loop, Prices, Response, Usage, testing::ScriptedModel};
+///
+/// # #[tokio::main] async fn main() -> Result<(), handloop::Error> {
+/// let response = Response::text("Done.").with_usage(Usage::new(1_000_000, 500_000));
+/// let model = AnyModel::new(ScriptedModel::new().response(response));
+/// let priced = model.with_prices(Prices::per_million(2.0, 8.0));
+///
+/// let run = Loop::builder(priced).build()?.prompt("Go.").await?;
+/// assert_eq!(run.usage().cost(), Some(6.0));
+/// # Ok(()) }
+/// ```
 #[derive(Clone, Debug, PartialEq)]
 pub struct Prices {
     input: f64,
@@ -86,7 +112,8 @@ impl Prices {
     /// Sets the prices of reading from and writing to the provider's cache.
     #[must_use]
     pub fn with_cache(mut self, read: f64, write: f64) -> Self {
-        (self.cached_input, self.cache_write) = (read, write);
+        self.cached_input = read;
+        self.cache_write = write;
         self
     }
 

@@ -5,14 +5,16 @@ use schemars::JsonSchema;
 use serde::{Deserialize, de::DeserializeOwned};
 use serde_json::{Value, json};
 
+use super::{coerce::coerce, lenient, node::Node};
 use crate::{
-    AnyTool, Effect, ToolError, ToolOutput,
-    reading::{self, Node},
-    tool::schema,
-    tool_fn, wording,
+    tool::{
+        AnyTool, Effect, ToolError, ToolOutput,
+        schema::{self, derive},
+        tool_fn,
+    },
+    wording::{self, ANSWER_TOOL},
 };
 
-pub(crate) const ANSWER_TOOL: &str = "final_answer";
 const VALUE: &str = "value";
 
 // A tool's arguments must be an object, so any other type travels in this one.
@@ -32,7 +34,7 @@ pub(crate) struct AnswerType {
 
 #[derive(Clone, Copy, Debug)]
 struct Shape {
-    wrapped: bool,
+    is_wrapped: bool,
     deserialize: fn(&Value) -> serde_json::Result<()>,
 }
 
@@ -40,19 +42,24 @@ impl Shape {
     /// The answer's JSON, from arguments that passed the schema. The type can still object.
     fn answer(self, arguments: &Value) -> Result<String, Vec<String>> {
         (self.deserialize)(arguments).map_err(|error| vec![error.to_string()])?;
-        Ok(if self.wrapped { &arguments[VALUE] } else { arguments }.to_string())
+        let answer = if self.is_wrapped { &arguments[VALUE] } else { arguments };
+        Ok(answer.to_string())
     }
+}
+
+fn deserializes<T: DeserializeOwned>(value: &Value) -> serde_json::Result<()> {
+    T::deserialize(value).map(drop)
 }
 
 impl AnswerType {
     pub(crate) fn of<T: DeserializeOwned + JsonSchema>() -> Self {
         let own = schema::derive::<T>();
-        let wrapped = own["type"] != "object" || own.get("properties").is_none();
-        let (arguments, deserialize): (_, fn(&Value) -> _) = match wrapped {
-            true => (schema::derive::<Wrapped<T>>(), |it| Wrapped::<T>::deserialize(it).map(drop)),
-            false => (own.clone(), |it| T::deserialize(it).map(drop)),
+        let (arguments, shape) = if own["type"] == "object" && own.get("properties").is_some() {
+            (own.clone(), Shape { is_wrapped: false, deserialize: deserializes::<T> })
+        } else {
+            let shape = Shape { is_wrapped: true, deserialize: deserializes::<Wrapped<T>> };
+            (schema::derive::<Wrapped<T>>(), shape)
         };
-        let shape = Shape { wrapped, deserialize };
         let accept = move |arguments: Value| async move {
             match shape.answer(&arguments) {
                 Ok(answer) => Ok(ToolOutput::text(answer).ending_run()),
@@ -66,27 +73,33 @@ impl AnswerType {
 
     /// Like [`read`](Self::read), but only if the text is JSON.
     pub(crate) fn read_json(&self, text: &str) -> Option<String> {
-        reading::document(text).ok().and_then(|_| self.read(text).ok())
+        lenient::document(text).ok()?;
+        self.read(text).ok()
     }
 
     /// The answer's JSON from a reply's text, or what is wrong with it.
     pub(crate) fn read(&self, text: &str) -> Result<String, Vec<String>> {
         let wrap = |node| Node::Object([(VALUE.into(), node)].into());
-        let readings = match (reading::document(text), self.shape.wrapped) {
-            (Ok(node), false) => vec![node],
-            (Ok(node), true) => vec![wrap(node.clone()), node],
+        let Ok(node) = lenient::document(text) else {
             // Bare text can be a string or an enum's value, but never a list of one.
-            (Err(_), true) if self.tool.accepts(&json!({ VALUE: text.trim() })) => {
-                vec![wrap(Node::String(text.trim().into()))]
+            if self.shape.is_wrapped && self.tool.accepts(&json!({ VALUE: text.trim() })) {
+                return self.read_node(wrap(Node::String(text.trim().into())));
             }
-            (Err(_), _) => Vec::new(),
+            return Err(vec!["the reply is not one whole JSON value".into()]);
         };
-        let checked = readings.into_iter().map(|node| {
-            let arguments = reading::coerce(node, self.tool.definition());
-            self.tool.check(&arguments).and_then(|()| self.shape.answer(&arguments))
-        });
-        let best =
-            checked.reduce(|first, second| first.or_else(|problems| second.or(Err(problems))));
-        best.unwrap_or_else(|| Err(vec!["the reply is not one whole JSON value".into()]))
+        if !self.shape.is_wrapped {
+            return self.read_node(node);
+        }
+        match self.read_node(wrap(node.clone())) {
+            Ok(answer) => Ok(answer),
+            // The model may have written the wrapping too.
+            Err(problems) => self.read_node(node).map_err(|_| problems),
+        }
+    }
+
+    fn read_node(&self, node: Node) -> Result<String, Vec<String>> {
+        let arguments = coerce(node, self.tool.definition());
+        self.tool.check(&arguments)?;
+        self.shape.answer(&arguments)
     }
 }

@@ -2,7 +2,11 @@
 //! it had the result.
 
 use super::markup;
-use crate::{Content, Delta, Finish, Part, Response, rules::Rules};
+use crate::{
+    message::{Content, Part},
+    model::{Delta, Finish, Response},
+    tool::{Toolbox, schema::derive},
+};
 
 /// A text is in a loop when one passage has come this often in a row…
 const REPEATS: usize = 4;
@@ -15,22 +19,29 @@ const INVENTED_BYTES: usize = 60;
 
 /// A reply as far as it has been written.
 #[derive(Default)]
-pub(crate) struct Watch {
+pub(crate) struct Watch<'a> {
+    /// The tools whose calls are looked for in the text, if any are.
+    tools: Option<&'a Toolbox>,
     text: String,
     reasoning: String,
     /// A native call would be lost if the reply were stopped.
     has_native_call: bool,
+    /// How many bytes must have been written before it is read again.
     next_look: usize,
 }
 
-impl Watch {
+impl<'a> Watch<'a> {
+    pub(crate) fn new(tools: Option<&'a Toolbox>) -> Self {
+        Self { tools, ..Self::default() }
+    }
+
     /// Takes a delta, and returns what to keep of the reply if it should be stopped now.
-    pub(crate) fn add(&mut self, delta: Delta<'_>, rules: &Rules) -> Option<Response> {
+    pub(crate) fn add(&mut self, delta: Delta<'_>) -> Option<Response> {
         match delta {
             Delta::Text(more) => self.text += more,
             Delta::Reasoning(more) => self.reasoning += more,
             Delta::Calling { .. } | Delta::Arguments { .. } => self.has_native_call = true,
-            Delta::Reset => *self = Self::default(),
+            Delta::Reset => *self = Self::new(self.tools),
         }
         let written = self.text.len() + self.reasoning.len();
         if self.has_native_call || written < self.next_look {
@@ -39,8 +50,9 @@ impl Watch {
         // Each look reads it all, so they grow rarer, and together take linear time.
         self.next_look = written + (written / 16).max(32);
 
-        let invents =
-            rules.rescue && markup::scan(&self.text, &rules.tools).dropped > INVENTED_BYTES;
+        let invents = self
+            .tools
+            .is_some_and(|tools| markup::scan(&self.text, tools).dropped > INVENTED_BYTES);
         if let Some(end) = loop_start(&self.text) {
             self.text.truncate(end);
         } else if let Some(end) = loop_start(&self.reasoning) {

@@ -3,9 +3,12 @@
 //! `<tool_call>`, `<|tool_call_begin|>`, `[TOOL_CALLS]` and `<｜tool▁call▁begin｜>` differ in
 //! brackets, case and separators. Without those, a short table of words covers them all.
 
-use crate::reading::lenient::Cursor;
+use super::cursor::Cursor;
+use crate::tool::schema::derive;
 
 const MAX_BYTES: usize = 160;
+const BRACKETS: [(char, char); 3] = [('<', '>'), ('[', ']'), ('◁', '▷')];
+const BARS: [char; 2] = ['|', '｜'];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Kind {
@@ -40,6 +43,21 @@ pub(super) struct Tag<'a> {
 }
 
 impl<'a> Tag<'a> {
+    /// Reads what stands between a tag's brackets.
+    fn read(inner: &'a str) -> Option<Self> {
+        let is_special = inner.starts_with(BARS) || inner.ends_with(BARS);
+        let bare = inner.trim_matches(['|', '｜', '/']);
+        let (head, detail) = bare.split_at(bare.find([' ', '=']).unwrap_or(bare.len()));
+        // A namespace can come first, as in `<minimax:tool_call>`.
+        let mut word = head.rsplit(['|', '｜', ':']).next()?.to_ascii_lowercase();
+        word.retain(|c| c.is_ascii_alphanumeric());
+        let kind = kind(&word, is_special)?;
+        let closes = inner.trim_start_matches(BARS).starts_with('/')
+            || (inner.ends_with(BARS) && !inner.starts_with(BARS))
+            || (kind == Kind::Think && (word.starts_with("end") || word.ends_with("end")));
+        Some(Self { kind, closes, is_special, is_empty: inner.ends_with('/'), detail })
+    }
+
     pub(super) fn name(&self) -> Option<&'a str> {
         let quotes = ['"', '\''];
         match self.detail.strip_prefix('=') {
@@ -52,16 +70,20 @@ impl<'a> Tag<'a> {
         matches!(self.kind, Kind::Call | Kind::Function) && !self.closes
     }
 
+    pub(super) fn opens_argument(&self) -> bool {
+        matches!(self.kind, Kind::Parameter | Kind::Key) && !self.closes
+    }
+
     pub(super) fn ends_call(&self) -> bool {
         self.kind == Kind::End || (self.closes && matches!(self.kind, Kind::Call | Kind::Function))
     }
 }
 
+/// What a tag's word means, once it is in lower case and has only letters and digits.
 fn kind(word: &str, is_special: bool) -> Option<Kind> {
-    let stem = |affixes: &[&str]| {
-        affixes.iter().find_map(|affix| word.strip_prefix(affix).or(word.strip_suffix(affix)))
-    };
-    let (opened, ended) = (stem(&["begin", "start"]), stem(&["end"]));
+    let without = |affix: &str| word.strip_prefix(affix).or(word.strip_suffix(affix));
+    let opened = without("begin").or(without("start"));
+    let ended = without("end");
     let kind = match opened.or(ended).unwrap_or(word) {
         "toolcall" | "toolcalls" | "toolcallssection" | "functioncall" | "functioncalls"
         | "tooluse" | "toolrequest" => Kind::Call,
@@ -82,43 +104,43 @@ fn kind(word: &str, is_special: bool) -> Option<Kind> {
         }
         _ => return None,
     };
-    Some(if ended.is_some() && kind == Kind::Call { Kind::End } else { kind })
+    if ended.is_some() && kind == Kind::Call {
+        return Some(Kind::End);
+    }
+    Some(kind)
+}
+
+/// The text between the brackets that `text` starts with, and the length of it all.
+fn bracketed(text: &str) -> Option<(&str, usize)> {
+    let (open, close) = BRACKETS.into_iter().find(|(open, _)| text.starts_with(*open))?;
+    let body = &text[open.len_utf8()..text.floor_char_boundary(MAX_BYTES)];
+    let (inner, after) = body.split_at(body.find([open, close, '\n'])?);
+    if !after.starts_with(close) {
+        return None;
+    }
+    // Square brackets are common in prose, so only `[SHOUTED_WORDS]` count.
+    if open == '[' && !inner.chars().all(|c| c.is_ascii_uppercase() || matches!(c, '_' | '/')) {
+        return None;
+    }
+    Some((inner, open.len_utf8() + inner.len() + close.len_utf8()))
 }
 
 impl<'a> Cursor<'a> {
     /// Moves past the tag that stands here, if one does.
     pub(super) fn tag(&mut self) -> Option<Tag<'a>> {
-        let text = self.rest();
-        let brackets = [('<', '>'), ('[', ']'), ('◁', '▷')];
-        let (open, close) = brackets.into_iter().find(|(open, _)| text.starts_with(*open))?;
-        let body = &text[open.len_utf8()..text.floor_char_boundary(MAX_BYTES)];
-        let end = body.find([open, close, '\n']).filter(|end| body[*end..].starts_with(close))?;
-        let inner = &body[..end];
-        if open == '[' && !inner.chars().all(|c| c.is_ascii_uppercase() || matches!(c, '_' | '/')) {
-            return None;
-        }
-
-        let bars = ['|', '｜'];
-        let is_special = inner.starts_with(bars) || inner.ends_with(bars);
-        let slashed = inner.trim_start_matches(bars).starts_with('/');
-        let bare = inner.trim_matches(['|', '｜', '/']);
-        let (head, detail) = bare.split_at(bare.find([' ', '=']).unwrap_or(bare.len()));
-        let unprefixed = head.rsplit(['|', '｜', ':']).next()?.chars();
-        let word = unprefixed.filter(char::is_ascii_alphanumeric).map(|c| c.to_ascii_lowercase());
-        let word: String = word.collect();
-        let kind = kind(&word, is_special)?;
-        let closes = slashed
-            || (inner.ends_with(bars) && !inner.starts_with(bars))
-            || (kind == Kind::Think && (word.starts_with("end") || word.ends_with("end")));
-        self.take(open.len_utf8() + end + close.len_utf8());
-        Some(Tag { kind, closes, is_special, is_empty: inner.ends_with('/'), detail })
+        let (inner, length) = bracketed(self.rest())?;
+        let tag = Tag::read(inner)?;
+        self.take(length);
+        Some(tag)
     }
 
     /// Moves past any space and the tag after it, if `wanted` accepts that tag.
     pub(super) fn tag_if(&mut self, wanted: impl Fn(&Tag<'a>) -> bool) -> Option<Tag<'a>> {
         let mut after = *self;
         after.skip_space();
-        after.tag().filter(wanted).inspect(|_| *self = after)
+        let tag = after.tag().filter(wanted)?;
+        *self = after;
+        Some(tag)
     }
 
     /// Moves past the next tag, and gives the text before it too. Without one, moves to the end.
@@ -134,8 +156,19 @@ impl<'a> Cursor<'a> {
         }
     }
 
+    /// Moves past the first tag that `wanted` accepts and says whether there is one. Without one,
+    /// moves to the end.
+    pub(super) fn skip_past(&mut self, wanted: impl Fn(&Tag<'_>) -> bool) -> bool {
+        while let Some((_, tag)) = self.next_tag() {
+            if wanted(&tag) {
+                return true;
+            }
+        }
+        false
+    }
+
     /// Moves past a marker that ends a call or a message, if one stands here.
-    pub(in crate::reading) fn end_marker(&mut self) -> bool {
+    pub(super) fn end_marker(&mut self) -> bool {
         self.tag_if(Tag::ends_call).is_some()
     }
 }

@@ -4,7 +4,7 @@ use std::{collections::HashMap, slice};
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Message, Usage, wording};
+use crate::{message::Message, model::Usage, tool::schema::derive, wording};
 
 /// One compaction of a run's history.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

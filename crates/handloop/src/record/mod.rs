@@ -12,7 +12,13 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::support::json::is_zero;
+use crate::{
+    message::{Message, ToolResult},
+    model::Usage,
+    outcome::Outcome,
+    support::json::is_zero,
+    tool::{Effect, schema::derive},
+};
 pub use compacted::Compacted;
 pub(crate) use compacted::Piece;
 pub use held::{HeldCall, Hold};

@@ -1,6 +1,6 @@
 use serde::{Deserialize, Serialize};
 
-use crate::Stop;
+use crate::{outcome::Stop, tool::schema::derive};
 
 /// Words from the loop to the model, which reads them as a user message.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]

@@ -2,7 +2,13 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Finish, Message, Notice, ToolResult, Usage, support::json::is_zero};
+use super::{notice::Notice, share::Share};
+use crate::{
+    message::{Message, ToolResult},
+    model::{Finish, Usage},
+    support::json::is_zero,
+    tool::schema::derive,
+};
 
 /// A model's response as the loop read it. There is one for each step.
 // What must not run is part of this record, not a later one, so that no crash can separate them.

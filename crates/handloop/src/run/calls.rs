@@ -2,7 +2,11 @@
 
 use std::collections::BTreeMap;
 
-use crate::{Record, Run, ToolCall, ToolResult};
+use super::Run;
+use crate::{
+    message::{ToolCall, ToolResult},
+    record::Record,
+};
 
 impl Run {
     /// The calls of the latest turn that have their results, in the order in which they were made.

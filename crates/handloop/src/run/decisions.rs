@@ -1,14 +1,30 @@
 //! The host's say over calls that wait for it.
 
+use super::Run;
 use crate::{
-    Error, ErrorKind, HeldCall, Hold, Record, Run, Status, ToolCall, ToolOutput, ToolResult,
-    output::{self, Share},
-    wording,
+    error::Error, error_kind::ErrorKind, machine::Decision, record::HeldCall, tool::ToolOutput,
 };
 
 impl Run {
     /// The calls that wait for the host, those of sub-agents included. [Approve](Self::approve),
     /// [deny](Self::deny) or [supply](Self::supply) each, then run again.
+    ///
+    /// ```
+    /// use handloop::{Loop, testing::ScriptedModel, tool_fn};
+    ///
+    /// # #[tokio::main] async fn main() -> Result<(), handloop::Error> {
+    /// let model = ScriptedModel::new().call("launch", "{}").text("It is on its way.");
+    /// let launch = tool_fn("launch", "Launches the rocket.", async |()| Ok("Lift-off.".into()));
+    /// let agent = Loop::builder(model).tool(launch).ask_before_changes().build()?;
+    ///
+    /// let mut run = agent.prompt("Launch it.").await?;
+    /// for held in run.held() {
+    ///     assert_eq!(held.call().name(), "launch");
+    ///     run.approve(held.id())?;
+    /// }
+    /// assert_eq!(agent.run(&mut run).await?.answer(), Some("It is on its way."));
+    /// # Ok(()) }
+    /// ```
     pub fn held(&self) -> impl Iterator<Item = HeldCall> + use<> {
         self.machine.held().into_iter()
     }
@@ -18,7 +34,7 @@ impl Run {
     /// # Errors
     /// If no call with that id is held.
     pub fn approve(&mut self, call_id: &str) -> Result<(), Error> {
-        self.decide(call_id, |call, _, _| Record::Allowed { call: call.id.clone() })
+        self.decide(call_id, Decision::Approve)
     }
 
     /// Refuses a held call, for a reason that the model reads.
@@ -26,15 +42,7 @@ impl Run {
     /// # Errors
     /// If no call with that id is held.
     pub fn deny(&mut self, call_id: &str, reason: &str) -> Result<(), Error> {
-        self.decide(call_id, |call, hold, _| {
-            let result = match hold {
-                Hold::Interrupted => {
-                    ToolResult::new(call, Status::Interrupted, wording::not_repeated(reason))
-                }
-                _ => ToolResult::new(call, Status::Denied, wording::denied(reason)),
-            };
-            Record::settled(result, 0)
-        })
+        self.decide(call_id, Decision::Deny(reason))
     }
 
     /// Gives a held call its output without running the tool: a person's reply, or the result of
@@ -43,31 +51,15 @@ impl Run {
     /// # Errors
     /// If no call with that id is held.
     pub fn supply(&mut self, call_id: &str, output: impl Into<ToolOutput>) -> Result<(), Error> {
-        self.decide(call_id, |call, _, share| {
-            output::finished(call, Status::Ok, output.into(), share.bytes(None), 0)
-        })
+        self.decide(call_id, Decision::Supply(output.into()))
     }
 
-    /// A sub-agent's call has a path for its id, and the decision is nested along that path.
-    fn decide(
-        &mut self,
-        id: &str,
-        record: impl FnOnce(&ToolCall, Hold, Share) -> Record,
-    ) -> Result<(), Error> {
-        let not_held =
-            || Error::new(ErrorKind::Decision, format!("no call with the id {id:?} is held"));
-        let HeldCall { call, hold, .. } =
-            self.held().find(|it| it.id == id).ok_or_else(not_held)?;
-        let mut path: Vec<_> = id.split('/').collect();
-        path.pop();
-        let mut step = self.machine.step.as_ref();
-        for outer in &path {
-            step = step.and_then(|step| step.child(outer)?.0.step.as_ref());
-        }
-        let record = record(&call, hold, step.ok_or_else(not_held)?.output_share);
-        let nest =
-            |inner, outer: &&str| Record::Nested { call: (*outer).into(), record: Box::new(inner) };
-        self.record(path.iter().rev().fold(record, nest));
+    fn decide(&mut self, id: &str, decision: Decision<'_>) -> Result<(), Error> {
+        let Some(record) = self.machine.decide(id, decision) else {
+            let message = format!("no call with the id {id:?} is held");
+            return Err(Error::new(ErrorKind::Decision, message));
+        };
+        self.record(record);
         Ok(())
     }
 }

@@ -1,15 +1,30 @@
 use std::sync::{Arc, Mutex};
 
 use crate::{
-    Message, Record,
-    message::history,
-    sync::{Flag, lock},
+    machine::history,
+    message::Message,
+    record::Record,
+    support::sync::{Flag, lock},
+    tool::schema::derive,
 };
 
 /// Reaches a [`Run`](crate::Run) from another task while the loop has it. Clone it freely.
 ///
 /// A message that has not landed when the turn ends is not lost: it stays
 /// [queued](crate::Run::queued), and running again delivers it.
+///
+/// ```
+/// use handloop::{Loop, Run, Stop, testing::ScriptedModel};
+///
+/// # #[tokio::main] async fn main() -> Result<(), handloop::Error> {
+/// let agent = Loop::builder(ScriptedModel::new().hang()).build()?;
+/// let mut run = Run::new("Think for ever.");
+/// let handle = run.handle();
+/// tokio::spawn(async move { handle.cancel() });
+///
+/// assert_eq!(agent.run(&mut run).await?.stop(), Stop::Cancelled);
+/// # Ok(()) }
+/// ```
 #[derive(Clone, Debug)]
 pub struct RunHandle {
     pub(crate) mailbox: Arc<Mailbox>,

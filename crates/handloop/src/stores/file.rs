@@ -7,13 +7,37 @@ use std::{
 
 use async_trait::async_trait;
 
-use super::{Append, Journal, JournalError, JournalErrorKind, Tip, encoding::Encoding, lines};
-use crate::{Error, Record, Run, sync::lock};
+use super::{
+    lines::{self, End},
+    tip::{Admission, Tip},
+};
+use crate::{
+    error::Error,
+    journal::{Append, Journal, JournalError, JournalErrorKind},
+    record::Record,
+    run::Run,
+    support::sync::lock,
+    tool::schema::derive,
+};
 
 /// A [`Journal`] in a JSON Lines file, one record a line.
 ///
 /// The file is locked while this or a clone lives, synced after each append, and on Unix created
 /// for its owner alone.
+///
+/// ```
+/// use handloop::{FileJournal, Loop, Run, testing::ScriptedModel};
+///
+/// # #[tokio::main] async fn main() -> Result<(), Box<dyn std::error::Error>> {
+/// # let folder = tempfile::tempdir()?;
+/// # let path = folder.path().join("run.jsonl");
+/// let mut run = Run::open(FileJournal::open(&path).await?).await?;
+/// run.push("Will you remember this?");
+/// Loop::builder(ScriptedModel::new().text("I will.")).build()?.run(&mut run).await?;
+///
+/// assert_eq!(FileJournal::load(&path).await?.answer(), Some("I will."));
+/// # Ok(()) }
+/// ```
 #[derive(Clone, Debug)]
 pub struct FileJournal {
     path: Arc<Path>,
@@ -27,14 +51,6 @@ struct State {
     end: End,
     /// What opening read, kept for the read that nearly always follows.
     unread: Option<Vec<Record>>,
-}
-
-/// Where the whole records end, and how to go on from there.
-#[derive(Debug)]
-struct End {
-    offset: u64,
-    is_mid_line: bool,
-    encoding: Encoding,
 }
 
 impl FileJournal {
@@ -55,7 +71,7 @@ impl FileJournal {
                 TryLockError::Error(why) => why,
             })?;
             let (records, end) = load(&mut file)?;
-            let tip = Tip { length: records.len() as u64, latest: None };
+            let tip = Tip::after(&records);
             Ok(State { file, tip, end, unread: Some(records) })
         });
         Ok(Self { state: Arc::new(Mutex::new(state.await?)), path })
@@ -66,9 +82,9 @@ impl FileJournal {
     /// # Errors
     /// If the file cannot be read, or holds no valid run.
     pub async fn load(path: impl AsRef<Path>) -> Result<Run, Error> {
-        Run::from_records(
-            blocking(path.as_ref(), |path| load(&mut File::open(regular(path)?)?)).await?.0,
-        )
+        let (records, _) =
+            blocking(path.as_ref(), |path| load(&mut File::open(regular(path)?)?)).await?;
+        Run::from_records(records)
     }
 }
 
@@ -78,7 +94,10 @@ impl Journal for FileJournal {
         let state = self.state.clone();
         let records = blocking(&self.path, move |_| {
             let state = &mut *lock(&state);
-            state.unread.take().map_or_else(|| Ok(load(&mut state.file)?.0), Ok)
+            match state.unread.take() {
+                Some(records) => Ok(records),
+                None => load(&mut state.file).map(|(records, _)| records),
+            }
         });
         Ok(records.await?.into_iter().skip(from.try_into().unwrap_or(usize::MAX)).collect())
     }
@@ -88,12 +107,12 @@ impl Journal for FileJournal {
         let (writer, records) = (append.writer.to_owned(), append.records.to_vec());
         let appended = blocking(&self.path, move |_| {
             let state = &mut *lock(&state);
-            let admitted = state.tip.admits(&writer, sequence);
-            if matches!(admitted, Ok(true)) {
-                state.write(&records).inspect_err(|_| _ = state.file.set_len(state.end.offset))?;
+            let admission = state.tip.admit(&writer, sequence);
+            if let Ok(Admission::New) = admission {
+                state.write(&records)?;
                 state.tip.advance(&writer, records.len());
             }
-            Ok(admitted.map(drop))
+            Ok(admission.map(drop))
         });
         appended.await?
     }
@@ -101,21 +120,25 @@ impl Journal for FileJournal {
 
 impl State {
     fn write(&mut self, records: &[Record]) -> io::Result<()> {
-        let mut bytes = Vec::from_iter(self.end.is_mid_line.then_some(b'\n'));
-        for record in records {
-            serde_json::to_writer(&mut bytes, record)?;
-            bytes.push(b'\n');
+        let bytes = self.end.bytes_for(records)?;
+        if let Err(error) = self.write_at_end(&bytes) {
+            // If this fails too, the next write cuts the file.
+            let _ = self.file.set_len(self.end.offset);
+            return Err(error);
         }
-        let bytes = self.end.encoding.encode(&bytes);
+        self.end.advance(&bytes);
+        self.unread = None;
+        Ok(())
+    }
+
+    /// Writes in the place of any torn line.
+    fn write_at_end(&mut self, bytes: &[u8]) -> io::Result<()> {
         if self.file.metadata()?.len() != self.end.offset {
             self.file.set_len(self.end.offset)?;
         }
         self.file.seek(SeekFrom::Start(self.end.offset))?;
-        self.file.write_all(&bytes)?;
-        self.file.sync_data()?;
-        self.end.offset += bytes.len() as u64;
-        (self.end.is_mid_line, self.unread) = (false, None);
-        Ok(())
+        self.file.write_all(bytes)?;
+        self.file.sync_data()
     }
 }
 
@@ -141,7 +164,11 @@ fn create(path: &Path) -> io::Result<File> {
     std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
     let file = options.open(regular(path)?)?;
     // The file's name has to survive a power cut too. Not every system can sync a folder.
-    let _ = std::path::absolute(path)?.parent().map(|folder| File::open(folder)?.sync_all());
+    if let Some(folder) = std::path::absolute(path)?.parent()
+        && let Ok(folder) = File::open(folder)
+    {
+        let _ = folder.sync_all();
+    }
     Ok(file)
 }
 
@@ -149,13 +176,7 @@ fn load(file: &mut File) -> io::Result<(Vec<Record>, End)> {
     let mut bytes = Vec::new();
     file.rewind()?;
     file.read_to_end(&mut bytes)?;
-    let encoding = Encoding::of(&bytes);
-    let text = encoding.decode(&bytes);
-    let (records, used) =
-        lines::parse(&text).map_err(|why| io::Error::new(io::ErrorKind::InvalidData, why))?;
-    let whole = &text[..used];
-    let is_mid_line = !records.is_empty() && !whole.ends_with(b"\n");
-    Ok((records, End { offset: encoding.encode(whole).len() as u64, is_mid_line, encoding }))
+    lines::parse(&bytes).map_err(|why| io::Error::new(io::ErrorKind::InvalidData, why))
 }
 
 async fn blocking<T: Send + 'static>(

@@ -1,57 +1,121 @@
-//! Reads the JSON Lines form of a run.
+//! The JSON Lines form of a run. A file that an editor has saved as UTF-16 goes on as that.
 
+use std::borrow::Cow;
+
+use encoding_rs::{Encoding, UTF_8, UTF_16BE, UTF_16LE};
 use serde_json::Value;
 
-use crate::{Record, Run, record::VERSION};
+use crate::{
+    record::{Record, VERSION, too_new},
+    run::Run,
+    tool::schema::derive,
+};
 
-const FIRST: &[u8] = br#"{"created":"#;
+const FIRST_LINE_START: &str = r#"{"created":"#;
 
-/// The records, and how many bytes they take. What follows those is a torn last line.
-pub(super) fn parse(bytes: &[u8]) -> Result<(Vec<Record>, usize), String> {
-    let text = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes);
-    let (mut records, mut numbers, mut used) = (Vec::new(), Vec::new(), bytes.len() - text.len());
-    for (line, number) in text.split_inclusive(|byte| *byte == b'\n').zip(1_usize..) {
-        if records.is_empty() {
-            check_version(line).map_err(|why| format!("line {number} {why}"))?;
+/// Where a file's whole records end, and how to go on from there.
+#[derive(Debug)]
+pub(super) struct End {
+    pub(super) offset: u64,
+    /// Whether the last record lacks its newline.
+    is_mid_line: bool,
+    encoding: &'static Encoding,
+}
+
+/// The records in a file's bytes. Whatever follows their end is a torn last line.
+pub(super) fn parse(bytes: &[u8]) -> Result<(Vec<Record>, End), String> {
+    let encoding = Encoding::for_bom(bytes).map_or(UTF_8, |(encoding, _)| encoding);
+    let (text, _) = encoding.decode_without_bom_handling(bytes);
+    let (mut records, mut line_numbers) = (Vec::new(), Vec::new());
+    let mut end = End { offset: 0, is_mid_line: false, encoding };
+    for (mut line, number) in text.split_inclusive('\n').zip(1_usize..) {
+        if !records.is_empty() {
+            // A crash can leave half a character at the end of the file.
+            line = line.trim_end_matches(char::REPLACEMENT_CHARACTER);
         }
-        match serde_json::from_slice(line) {
+        let at_line = |problem: String| format!("line {number} {problem}");
+        let json = if number == 1 { line.trim_start_matches('\u{feff}') } else { line };
+        if records.is_empty() {
+            check_version(json).map_err(at_line)?;
+        }
+        match serde_json::from_str(json) {
             Ok(record) => {
                 records.push(record);
-                numbers.push(number);
+                line_numbers.push(number);
             }
-            Err(_) if line.trim_ascii().is_empty() => {}
-            Err(why) if !why.is_data() && is_torn(line, records.is_empty()) => break,
+            Err(_) if json.trim_ascii().is_empty() => {}
+            Err(why) if !why.is_data() && is_torn(json, &records) => break,
             Err(why) => {
-                // Its own line number is always 1.
+                // The parser saw only this line, so its own line number is always 1.
                 let why = why.to_string().replace(" at line 1 column ", " at column ");
-                return Err(format!(
-                    "line {number} is not a record that this release knows: {why}"
-                ));
+                return Err(at_line(format!("is not a record that this release knows: {why}")));
             }
         }
-        used += line.len();
+        let encoded = end.encode(line);
+        if !bytes[end.offset as usize..].starts_with(&encoded) {
+            return Err(at_line(format!("is not valid {}", encoding.name())));
+        }
+        end.offset += encoded.len() as u64;
+        if !line.is_empty() {
+            end.is_mid_line = !records.is_empty() && !line.ends_with('\n');
+        }
     }
-    if !records.is_empty() {
-        Run::fold(records.iter().cloned())
-            .map_err(|(at, why)| format!("line {} {why}", numbers[at]))?;
+    if !records.is_empty()
+        && let Err(bad) = Run::fold(records.iter().cloned())
+    {
+        return Err(format!("line {} {}", line_numbers[bad.index], bad.problem));
     }
-    Ok((records, used))
+    Ok((records, end))
+}
+
+impl End {
+    /// The bytes that add these records to the file.
+    pub(super) fn bytes_for(&self, records: &[Record]) -> serde_json::Result<Vec<u8>> {
+        let mut text = String::from(if self.is_mid_line { "\n" } else { "" });
+        for record in records {
+            text += &serde_json::to_string(record)?;
+            text.push('\n');
+        }
+        Ok(self.encode(&text).into_owned())
+    }
+
+    pub(super) fn advance(&mut self, written: &[u8]) {
+        self.offset += written.len() as u64;
+        self.is_mid_line = false;
+    }
+
+    /// `encoding_rs` reads UTF-16 but does not write it.
+    fn encode<'a>(&self, text: &'a str) -> Cow<'a, [u8]> {
+        if self.encoding == UTF_16LE {
+            text.encode_utf16().flat_map(u16::to_le_bytes).collect()
+        } else if self.encoding == UTF_16BE {
+            text.encode_utf16().flat_map(u16::to_be_bytes).collect()
+        } else {
+            text.as_bytes().into()
+        }
+    }
 }
 
 /// A newer format may differ in anything else, so this comes before all other checks.
-fn check_version(line: &[u8]) -> Result<(), String> {
-    let first: Value = serde_json::from_slice(line).unwrap_or_default();
+fn check_version(line: &str) -> Result<(), String> {
+    let first: Value = serde_json::from_str(line).unwrap_or_default();
     match first["created"]["version"].as_u64() {
-        Some(version) if version > VERSION.into() => Err(crate::record::too_new(version)),
+        Some(version) if version > VERSION.into() => Err(too_new(version)),
         _ => Ok(()),
     }
 }
 
-/// Whether a crash could have left it. Some other file must never be taken for that, and cut.
-fn is_torn(line: &[u8], is_first: bool) -> bool {
+/// Whether a crash could have left this line. Some other file must never be taken for that, and cut.
+fn is_torn(line: &str, records_before: &[Record]) -> bool {
+    if line.ends_with('\n') {
+        return false;
+    }
     // A file system can extend a file before its data arrives, which leaves zeros.
-    let written = line.split(|byte| *byte == 0).next().unwrap_or_default();
-    let start = if is_first { FIRST } else { b"{" };
-    let begins_well = written.starts_with(start) || start.starts_with(written);
-    begins_well && !line.ends_with(b"\n") && !(is_first && written.is_empty())
+    let written = line.split('\0').next().unwrap_or_default();
+    if !records_before.is_empty() {
+        return written.is_empty() || written.starts_with('{');
+    }
+    let begins_well =
+        written.starts_with(FIRST_LINE_START) || FIRST_LINE_START.starts_with(written);
+    begins_well && !written.is_empty()
 }

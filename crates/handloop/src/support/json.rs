@@ -38,7 +38,9 @@ fn colons(text: &str) -> usize {
     let mut bytes = text.bytes();
     while let Some(byte) = bytes.next() {
         match byte {
-            b'\\' => _ = bytes.next(),
+            b'\\' => {
+                bytes.next();
+            }
             b'"' => quoted = !quoted,
             b':' if !quoted => count += 1,
             _ => {}

@@ -2,6 +2,7 @@
 
 pub(crate) mod cause;
 pub(crate) mod id;
+pub(crate) mod iter;
 pub(crate) mod json;
 pub(crate) mod name;
 pub(crate) mod sync;

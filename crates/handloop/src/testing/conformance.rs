@@ -1,7 +1,13 @@
 use serde_json::json;
 
-use super::ScriptedModel;
-use crate::{Append, Journal, JournalErrorKind, Loop, Run, RunState, ToolOutput, tool_fn};
+use super::scripted::ScriptedModel;
+use crate::{
+    driver::Loop,
+    journal::{Append, Journal, JournalErrorKind},
+    outcome::RunState,
+    run::Run,
+    tool::{ToolOutput, tool_fn},
+};
 
 /// Checks that a store keeps the promises of [`Journal`].
 ///

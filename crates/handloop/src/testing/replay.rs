@@ -3,8 +3,14 @@ use std::{collections::VecDeque, sync::Mutex};
 use async_trait::async_trait;
 
 use crate::{
-    Deltas, Message, Model, ModelError, ModelErrorKind, ModelInfo, Record, Request, Response, Run,
-    machine::Machine, sync::lock, wording,
+    machine::Machine,
+    message::Message,
+    model::{Deltas, Model, ModelError, ModelErrorKind, ModelInfo, Request, Response},
+    record::Record,
+    run::Run,
+    support::sync::lock,
+    tool::schema::derive,
+    wording::{self, summary},
 };
 
 /// A model that gives a recorded run's replies again, so that a real run becomes an offline test
@@ -13,28 +19,50 @@ use crate::{
 /// Each request's conversation must be the recorded one. At the first that is not, it fails and
 /// shows the difference. Instructions and tool definitions are not recorded, and so not compared;
 /// nor can a run be replayed whose `prepare_step` replaces the messages.
+///
+/// ```
+/// use handloop::Loop;
+/// use handloop::testing::{ReplayModel, ScriptedModel};
+///
+/// # #[tokio::main] async fn main() -> Result<(), handloop::Error> {
+/// let recorded = Loop::builder(ScriptedModel::new().text("Four.")).build()?.prompt("2 + 2?").await?;
+///
+/// let again = Loop::builder(ReplayModel::new(&recorded)).build()?.prompt("2 + 2?").await?;
+/// assert_eq!(again.answer(), Some("Four."));
+/// let changed = Loop::builder(ReplayModel::new(&recorded)).build()?.prompt("3 + 3?").await;
+/// assert!(changed.is_err());
+/// # Ok(()) }
+/// ```
 #[derive(Debug)]
 pub struct ReplayModel {
     info: ModelInfo,
-    /// The recorded run as far as it has been replayed, and its records from there.
-    state: Mutex<(Machine, VecDeque<Record>)>,
+    progress: Mutex<Progress>,
+}
+
+#[derive(Debug)]
+struct Progress {
+    /// The recorded run as far as it has been replayed.
+    machine: Machine,
+    remaining: VecDeque<Record>,
 }
 
 impl ReplayModel {
     /// Replays `run`, such as one from [`FileJournal::load`](crate::FileJournal::load).
     pub fn new(run: &Run) -> Self {
         let first = run.replies().next();
-        let info = ModelInfo::new("replay", first.map_or("", |reply| reply.model()));
-        Self {
-            info: first
-                .and_then(|it| it.context_window)
-                .into_iter()
-                .fold(info, ModelInfo::with_context_window),
-            state: Mutex::new((
-                Machine::default(),
-                run.records().iter().skip(1).cloned().collect(),
-            )),
+        let mut info = ModelInfo::new("replay", first.map_or("", |reply| reply.model()));
+        if let Some(window) = first.and_then(|reply| reply.context_window) {
+            info = info.with_context_window(window);
         }
+        let remaining = run.records().iter().skip(1).cloned().collect();
+        Self { info, progress: Mutex::new(Progress { machine: Machine::default(), remaining }) }
+    }
+}
+
+impl Progress {
+    fn advance(&mut self) -> Result<(), ModelError> {
+        let Some(record) = self.remaining.pop_front() else { return Ok(()) };
+        self.machine.apply(&record).map_err(diverged)
     }
 }
 
@@ -45,43 +73,33 @@ impl Model for ReplayModel {
         request: Request<'_>,
         deltas: Deltas<'_>,
     ) -> Result<Response, ModelError> {
-        let diverged = |how: String| {
-            ModelError::new(ModelErrorKind::Other, format!("the replay diverged: {how}"))
-        };
         let wants_summary = request.instructions() == wording::SUMMARY_INSTRUCTIONS;
-        let (machine, records) = &mut *lock(&self.state);
-        while let Some(record) = records.front() {
-            let response = match record {
-                Record::Compacted(compacted) => match compacted.summary() {
-                    Some(summary) if wants_summary => return Ok(Response::text(summary)),
-                    _ if !wants_summary && request.messages() == machine.history => {
-                        return Err(ModelError::new(
-                            ModelErrorKind::ContextOverflow,
-                            "as recorded",
-                        ));
-                    }
-                    _ => None,
-                },
-                Record::Replied(reply) => {
-                    difference(&machine.history, request.messages())
-                        .map_or(Ok(()), |how| Err(diverged(how)))?;
-                    let written = reply.original().unwrap_or(reply.message());
-                    deltas.text(&written.text());
-                    Some(
-                        Response::new(written.parts().to_vec())
-                            .with_finish(reply.finish())
-                            .with_usage(reply.usage()),
-                    )
+        let progress = &mut *lock(&self.progress);
+        while let Some(record) = progress.remaining.front() {
+            let history = progress.machine.history();
+            if let Record::Replied(reply) = record {
+                if let Some(how) = difference(history, request.messages()) {
+                    return Err(diverged(&how));
                 }
-                _ => None,
-            };
-            machine.apply(record).map_err(|why| diverged(why.into()))?;
-            records.pop_front();
-            if let Some(response) = response {
+                let written = reply.original().unwrap_or(reply.message());
+                deltas.text(&written.text());
+                let response = Response::new(written.parts().to_vec());
+                let response = response.with_finish(reply.finish()).with_usage(reply.usage());
+                progress.advance()?;
                 return Ok(response);
             }
+            if let Record::Compacted(compacted) = record {
+                if wants_summary && let Some(summary) = compacted.summary() {
+                    return Ok(Response::text(summary));
+                }
+                // The loop has not compacted of its own accord, so the recorded one was made to.
+                if !wants_summary && request.messages() == history {
+                    return Err(ModelError::new(ModelErrorKind::ContextOverflow, "as recorded"));
+                }
+            }
+            progress.advance()?;
         }
-        Err(diverged("the recorded run had no more replies".into()))
+        Err(diverged("the recorded run had no more replies"))
     }
 
     fn info(&self) -> ModelInfo {
@@ -89,10 +107,16 @@ impl Model for ReplayModel {
     }
 }
 
+fn diverged(how: &str) -> ModelError {
+    ModelError::new(ModelErrorKind::Other, format!("the replay diverged: {how}"))
+}
+
+/// Shows the place where two conversations first differ, if they do.
 fn difference(recorded: &[Message], sent: &[Message]) -> Option<String> {
     let at = (0..recorded.len().max(sent.len())).find(|at| recorded.get(*at) != sent.get(*at))?;
-    let show = |message: Option<&Message>| {
-        message.map_or("nothing".into(), |it| serde_json::to_string(it).unwrap_or_default())
+    let show = |message: Option<&Message>| match message {
+        Some(message) => serde_json::to_string(message).unwrap_or_default(),
+        None => "nothing".into(),
     };
     let (recorded, sent) = (show(recorded.get(at)), show(sent.get(at)));
     let same = recorded.bytes().zip(sent.bytes()).take_while(|(a, b)| a == b).count();

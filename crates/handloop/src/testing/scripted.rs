@@ -6,8 +6,14 @@ use std::{
 use async_trait::async_trait;
 
 use crate::{
-    Content, Delta, Deltas, Message, Model, ModelError, ModelErrorKind, ModelInfo, Request,
-    Response, Settings, ToolChoice, ToolDefinition, ToolResult, sync::lock,
+    machine::output::result,
+    message::{Content, Message, ToolResult},
+    model::{
+        Delta, Deltas, Model, ModelError, ModelErrorKind, ModelInfo, Request, Response, Settings,
+        ToolChoice,
+    },
+    support::sync::lock,
+    tool::{ToolDefinition, schema::derive},
 };
 
 /// A model that gives prepared responses in order, and keeps the requests that it got.
@@ -53,8 +59,8 @@ pub struct SeenRequest {
 impl SeenRequest {
     /// The results of the latest calls in the conversation.
     pub fn last_results(&self) -> Vec<&ToolResult> {
-        let results = self.messages.iter().rev().map(|message| message.results().collect());
-        results.into_iter().find(|results: &Vec<_>| !results.is_empty()).unwrap_or_default()
+        let latest = self.messages.iter().rfind(|message| message.results().next().is_some());
+        latest.into_iter().flat_map(Message::results).collect()
     }
 }
 
@@ -127,8 +133,9 @@ impl Model for ScriptedModel {
                 ModelError::new(ModelErrorKind::Other, message)
             })?
         };
-        let Some(response) = next else { return std::future::pending().await };
-        for (part, index) in response.iter().flat_map(|it| it.message().parts()).zip(0..) {
+        let Some(result) = next else { return std::future::pending().await };
+        let response = result?;
+        for (part, index) in response.message().parts().iter().zip(0..) {
             match part.content() {
                 Content::Text(text) => text.split_inclusive(' ').for_each(|word| deltas.text(word)),
                 Content::Reasoning(text) => deltas.send(Delta::Reasoning(text)),
@@ -139,7 +146,7 @@ impl Model for ScriptedModel {
                 _ => {}
             }
         }
-        response
+        Ok(response)
     }
 
     fn info(&self) -> ModelInfo {

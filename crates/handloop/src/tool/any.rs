@@ -8,8 +8,15 @@ use jsonschema::Validator;
 use serde_json::Value;
 
 use super::{
-    CallContext, Effect, Tool, ToolArgs, ToolDefinition, ToolError, ToolOptions, ToolOutput,
-    args::Seal, problems, schema,
+    Tool,
+    args::{Seal, ToolArgs},
+    context::CallContext,
+    definition::ToolDefinition,
+    error::ToolError,
+    options::{Effect, ToolOptions},
+    output::ToolOutput,
+    problems,
+    schema::{self, derive},
 };
 use crate::wording;
 
@@ -17,6 +24,17 @@ type Execution = BoxFuture<'static, Result<ToolOutput, ToolError>>;
 type Execute = dyn Fn(Value, CallContext) -> serde_json::Result<Execution> + Send + Sync;
 
 /// Any tool behind one cloneable type, for mixed lists and for changes at run time.
+///
+/// ```
+/// use handloop::{AnyTool, json, tool_fn};
+///
+/// # #[tokio::main] async fn main() -> Result<(), handloop::ToolError> {
+/// let ping: AnyTool = tool_fn("ping", "Returns pong.", async |()| Ok("pong".into()));
+/// let probe = ping.with_name("probe");
+/// assert_eq!(probe.call(json!({})).await?.as_text(), "pong");
+/// assert!(probe.call(json!({"host": "a"})).await.is_err());
+/// # Ok(()) }
+/// ```
 #[derive(Clone)]
 pub struct AnyTool {
     definition: ToolDefinition,

@@ -2,7 +2,10 @@ use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-use super::{CallContext, schema};
+use super::{
+    context::CallContext,
+    schema::{self, derive},
+};
 
 /// A type that can be a tool's [`Args`](crate::Tool::Args): anything that derives `Deserialize`
 /// and `JsonSchema`, alone or in a [`WithContext`]. You do not implement it.
@@ -29,12 +32,12 @@ impl<T: DeserializeOwned + JsonSchema + Send + 'static> ToolArgs for T {
     }
 
     fn extract(arguments: Value, _: CallContext, _: Seal) -> serde_json::Result<Self> {
-        let empty = arguments.as_object().is_some_and(|object| object.is_empty());
-        // To serde, `()` and unit structs are null.
-        serde_json::from_value(arguments).or_else(|error| match empty {
-            true => serde_json::from_value(Value::Null).map_err(|_| error),
-            false => Err(error),
-        })
+        let is_empty = arguments.as_object().is_some_and(|object| object.is_empty());
+        match serde_json::from_value(arguments) {
+            // To serde, `()` and unit structs are null.
+            Err(error) if is_empty => serde_json::from_value(Value::Null).map_err(|_| error),
+            result => result,
+        }
     }
 }
 

@@ -1,9 +1,27 @@
 use std::{any::Any, fmt, sync::Arc};
 
-use crate::{Message, feed::Feed, output::DEFAULT_RESULT_BYTES, sync::Flag, values::Values};
+use super::{error::ToolError, schema::derive};
+use crate::{
+    message::Message,
+    support::{id, sync::Flag, values::Values},
+};
+
+/// How much of one result reaches the model, unless the host or the model's window says otherwise.
+pub(crate) const DEFAULT_RESULT_BYTES: usize = 32 << 10;
 
 /// What a tool can know about the call that it serves. Ask for it with
 /// [`WithContext`](crate::WithContext); in a test, make one with [`CallContext::new`].
+///
+/// ```
+/// use handloop::CallContext;
+///
+/// struct Tenant(&'static str);
+///
+/// let context = CallContext::new().with_value(Tenant("acme")).with_output_budget(100);
+/// assert_eq!(context.value::<Tenant>().unwrap().0, "acme");
+/// context.cancel();
+/// assert!(context.is_cancelled());
+/// ```
 #[derive(Clone)]
 pub struct CallContext {
     pub(crate) site: Arc<CallSite>,
@@ -13,29 +31,38 @@ pub struct CallContext {
 }
 
 /// Which call of which run is being served.
-#[derive(Debug, Default)]
 pub(crate) struct CallSite {
-    pub(crate) run_id: Arc<str>,
+    run_id: Arc<str>,
     pub(crate) call_id: Arc<str>,
-    pub(crate) feed: Feed,
-    pub(crate) cancelled: Flag,
-    /// What the driver leaves for a sub-agent to find.
-    pub(crate) caller: Option<Box<dyn Any + Send + Sync>>,
+    cancelled: Flag,
+    /// There is none outside a run.
+    pub(crate) caller: Option<Box<dyn Caller>>,
+}
+
+/// The run that made a call, as far as a tool can know it.
+pub(crate) trait Caller: Any + Send + Sync {
+    fn progress(&self, call_id: &str, text: &str);
+}
+
+impl CallSite {
+    pub(crate) fn new(
+        run_id: Arc<str>,
+        call_id: Arc<str>,
+        caller: Option<Box<dyn Caller>>,
+    ) -> Self {
+        Self { run_id, call_id, cancelled: Flag::default(), caller }
+    }
 }
 
 impl CallContext {
     /// A context outside any run, with a key of its own and the default output budget.
     pub fn new() -> Self {
-        let site = CallSite {
-            run_id: crate::id::unique().into(),
-            call_id: "host".into(),
-            ..CallSite::default()
-        };
-        Self::at(Arc::new(site), Values::default(), DEFAULT_RESULT_BYTES)
+        let site = CallSite::new(id::unique().into(), "host".into(), None);
+        Self::at(site, Values::default(), DEFAULT_RESULT_BYTES)
     }
 
-    pub(crate) fn at(site: Arc<CallSite>, values: Values, output_budget: usize) -> Self {
-        Self { site, values, output_budget, prompt: None }
+    pub(crate) fn at(site: CallSite, values: Values, output_budget: usize) -> Self {
+        Self { site: Arc::new(site), values, output_budget, prompt: None }
     }
 
     /// Adds a value for [`value`](Self::value) to find.
@@ -84,13 +111,15 @@ impl CallContext {
     /// Sends text to whoever watches the run. The model does not see it, and a watcher that has
     /// fallen a megabyte behind misses some.
     pub fn progress(&self, text: &str) {
-        self.site.feed.progress(&self.site.call_id, text);
+        if let Some(caller) = &self.site.caller {
+            caller.progress(&self.site.call_id, text);
+        }
     }
 
     /// An error that, returned from the tool, pauses the run with this call
     /// [held](crate::Hold::Suspended). The host then supplies its result, denies it, or has it run again.
-    pub fn suspend(&self) -> crate::ToolError {
-        crate::ToolError::suspension()
+    pub fn suspend(&self) -> ToolError {
+        ToolError::suspension()
     }
 
     /// Cancels the call, as the loop does.

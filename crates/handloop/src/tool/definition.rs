@@ -2,7 +2,18 @@ use std::sync::Arc;
 
 use serde_json::Value;
 
+use super::schema::{self, derive};
+use crate::message::tokens_in;
+
 /// All that a model knows of a tool. A clone shares its content.
+///
+/// ```
+/// use handloop::{ToolDefinition, json};
+///
+/// let schema = json!({"required": ["path"], "properties": {"path": {}, "limit": {}}});
+/// let definition = ToolDefinition::new("read", "Returns a file.", schema);
+/// assert_eq!(definition.schema_text(), r#"{"properties":{"path":{},"limit":{}},"required":["path"]}"#);
+/// ```
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct ToolDefinition(Arc<Fields>);
 
@@ -20,7 +31,7 @@ impl ToolDefinition {
         Self(Arc::new(Fields {
             name: name.into(),
             description: description.into(),
-            schema_text: super::schema::to_text(&schema),
+            schema_text: schema::to_text(&schema),
             schema,
         }))
     }
@@ -50,6 +61,6 @@ impl ToolDefinition {
     /// About how many tokens it adds to every request, at a cautious three bytes each.
     pub fn estimated_tokens(&self) -> u64 {
         let bytes = self.name().len() + self.description().len() + self.schema_text().len();
-        crate::message::tokens_in(bytes)
+        tokens_in(bytes)
     }
 }

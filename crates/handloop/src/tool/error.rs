@@ -1,7 +1,8 @@
 use std::{error::Error, fmt};
 
+use super::schema::derive;
 use crate::{
-    cause::{BoxError, with_sources},
+    support::cause::{BoxError, with_sources},
     wording,
 };
 
@@ -10,6 +11,20 @@ use crate::{
 ///
 /// `?` turns any error into one, with the error and its sources as the message. That is why it
 /// does not implement `Error` itself; [`into_error`](Self::into_error) gives something that does.
+///
+/// ```
+/// use handloop::{OrTell, ToolError};
+///
+/// fn floor(text: &str) -> Result<u8, ToolError> {
+///     let floor = text.parse().or_tell("Give the floor as a number, such as 3.")?;
+///     if floor > 9 {
+///         return Err(ToolError::new("There are only 9 floors. Ask for one of those."));
+///     }
+///     Ok(floor)
+/// }
+///
+/// assert_eq!(floor("top").unwrap_err().message(), "Give the floor as a number, such as 3.");
+/// ```
 #[derive(Debug)]
 pub struct ToolError {
     message: String,

@@ -5,7 +5,6 @@ mod args;
 mod context;
 mod definition;
 mod error;
-pub(crate) mod name;
 mod options;
 mod output;
 mod problems;
@@ -16,9 +15,10 @@ use async_trait::async_trait;
 use serde_json::Value;
 
 pub use any::{AnyTool, tool_fn};
+use args::Seal;
 pub use args::{ToolArgs, WithContext};
 pub use context::CallContext;
-pub(crate) use context::CallSite;
+pub(crate) use context::{CallSite, Caller, DEFAULT_RESULT_BYTES};
 pub use definition::ToolDefinition;
 pub use error::{OrTell, ToolError};
 pub use options::{Effect, ToolOptions};
@@ -80,7 +80,7 @@ pub trait Tool: Send + Sync + 'static {
     /// The JSON Schema that arguments must pass. By default it is derived from
     /// [`Args`](Self::Args) and closed to unknown fields.
     fn schema(&self) -> Value {
-        Self::Args::schema(args::Seal)
+        Self::Args::schema(Seal)
     }
 
     /// The tool's effect, timeout and output budget.

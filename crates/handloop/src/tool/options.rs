@@ -2,6 +2,8 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
+use super::schema::derive;
+
 /// What running a tool does to the world, which decides how the loop schedules and repeats it.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -18,6 +20,16 @@ pub enum Effect {
 }
 
 /// How the loop should run a tool. The default is a write, under the loop's own limits.
+///
+/// ```
+/// use std::time::Duration;
+///
+/// use handloop::{Effect, ToolOptions, tool_fn};
+///
+/// let options = ToolOptions::new(Effect::Read).with_timeout(Duration::from_secs(5));
+/// let ping = tool_fn("ping", "Returns pong.", async |()| Ok("pong".into())).with_options(options);
+/// assert_eq!(ping.options().effect(), Effect::Read);
+/// ```
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct ToolOptions {
     effect: Effect,

@@ -1,10 +1,18 @@
 use serde::Serialize;
 use serde_json::Value;
 
-use super::ToolError;
-use crate::{Media, json};
+use super::{error::ToolError, schema::derive};
+use crate::{message::Media, support::json};
 
 /// What a tool gives back: text and images for the model, and data for the host.
+///
+/// ```
+/// use handloop::{ToolOutput, json};
+///
+/// let output = ToolOutput::text("Order 17 has shipped.").with_data(json!({"carrier_id": 4411}));
+/// assert_eq!(output.as_text(), "Order 17 has shipped.");
+/// assert_eq!(output.data().unwrap()["carrier_id"], 4411);
+/// ```
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct ToolOutput {
     pub(crate) text: String,

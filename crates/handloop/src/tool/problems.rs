@@ -6,7 +6,10 @@ use jsonschema::{
 };
 use serde_json::Value;
 
-use crate::wording::{excerpt, list};
+use crate::{
+    support::iter::only,
+    wording::{excerpt, list},
+};
 
 const MAX_PROBLEMS: usize = 20;
 
@@ -19,7 +22,9 @@ pub(super) fn describe(validator: &Validator, schema: &Value, arguments: &Value)
     }
     let unlisted = errors.count() + lines.len().saturating_sub(MAX_PROBLEMS);
     lines.truncate(MAX_PROBLEMS);
-    lines.extend((unlisted > 0).then(|| format!("and {unlisted} more problems")));
+    if unlisted > 0 {
+        lines.push(format!("and {unlisted} more problems"));
+    }
     lines
 }
 
@@ -74,7 +79,10 @@ fn explain(error: &ValidationError<'_>, root: &Value, lines: &mut Vec<String>) {
                 must(format!("be one of {}", list(options)))
             } else {
                 let nearest = context.iter().min_by_key(|errors| distance(error, errors));
-                return nearest.into_iter().flatten().for_each(|it| explain(it, root, lines));
+                for error in nearest.into_iter().flatten() {
+                    explain(error, root, lines);
+                }
+                return;
             }
         }
         _ => format!("{subject}: {}", error.masked_with("the value")),
@@ -87,27 +95,27 @@ fn options(
     error: &ValidationError<'_>,
     branches: &[Vec<ValidationError<'_>>],
 ) -> Option<Vec<String>> {
-    let wanted = |errors: &Vec<ValidationError<'_>>| {
-        let here = || errors.iter().filter(|it| it.instance_path() == error.instance_path());
-        let value = here().find_map(|it| match it.kind() {
-            Kind::Constant { expected_value } => Some(expected_value.to_string()),
-            Kind::Enum { options } => options.as_array().map(list),
-            _ => None,
-        });
-        value.or_else(|| {
-            here().find_map(|it| match it.kind() {
-                Kind::Type { kind } => Some(types(kind)),
-                _ => None,
-            })
-        })
-    };
-    branches.iter().map(wanted).collect()
+    branches.iter().map(|errors| wanted_by_branch(error, errors)).collect()
+}
+
+/// The values, or else the types, that one alternative wants in the place of the whole value.
+fn wanted_by_branch(error: &ValidationError<'_>, errors: &[ValidationError<'_>]) -> Option<String> {
+    let mut wanted_types = None;
+    for inner in errors.iter().filter(|inner| inner.instance_path() == error.instance_path()) {
+        match inner.kind() {
+            Kind::Constant { expected_value } => return Some(expected_value.to_string()),
+            Kind::Enum { options: Value::Array(options) } => return Some(list(options)),
+            Kind::Type { kind } if wanted_types.is_none() => wanted_types = Some(types(kind)),
+            _ => {}
+        }
+    }
+    wanted_types
 }
 
 /// How far a value is from one alternative. The wrong type or tag means that another was meant.
 fn distance(error: &ValidationError<'_>, errors: &[ValidationError<'_>]) -> usize {
-    let weight = |it: &ValidationError<'_>| match it.kind() {
-        Kind::Type { .. } if it.instance_path() == error.instance_path() => 10_000,
+    let weight = |inner: &ValidationError<'_>| match inner.kind() {
+        Kind::Type { .. } if inner.instance_path() == error.instance_path() => 10_000,
         Kind::Constant { .. } => 100,
         _ => 1,
     };
@@ -127,7 +135,7 @@ fn types(kind: &TypeKind) -> String {
     match kind {
         TypeKind::Single(only) => named(only.to_string()),
         TypeKind::Multiple(all) => {
-            all.iter().map(|it| named(it.to_string())).collect::<Vec<_>>().join(" or ")
+            all.iter().map(|one| named(one.to_string())).collect::<Vec<_>>().join(" or ")
         }
     }
 }

@@ -1,12 +1,16 @@
 //! Deriving, trimming and writing JSON Schemas.
 
 use schemars::{JsonSchema, generate::SchemaSettings};
+use serde::{Serialize, Serializer};
 use serde_json::{Map, Value, json};
+
+use crate::wording::list;
 
 type Object = Map<String, Value>;
 
 /// Keywords whose value is a list of alternatives or parts.
 const COMPOSITES: [&str; 3] = ["anyOf", "oneOf", "allOf"];
+const LEADING_KEYWORDS: [&str; 4] = ["type", "description", "properties", "required"];
 
 /// The schema of `T`, without what only costs tokens, and closed to unknown fields.
 pub(crate) fn derive<T: JsonSchema>() -> Value {
@@ -38,7 +42,9 @@ pub(super) fn for_arguments<T: JsonSchema>() -> Value {
 }
 
 pub(super) fn drop_descriptions(schema: &mut Value) {
-    walk(schema, &mut |schema| _ = schema.remove("description"));
+    walk(schema, &mut |schema| {
+        schema.remove("description");
+    });
 }
 
 /// Visits a schema and all those inside it, but no `default`, `const` or other plain value.
@@ -46,7 +52,9 @@ fn walk(schema: &mut Value, visit: &mut impl FnMut(&mut Object)) {
     let Some(schema) = schema.as_object_mut() else { return };
     visit(schema);
     for (keyword, value) in schema {
-        subschemas(keyword, value).into_iter().for_each(|child| walk(child, visit));
+        for child in subschemas(keyword, value) {
+            walk(child, visit);
+        }
     }
 }
 
@@ -78,7 +86,9 @@ fn trim(schema: &mut Object) {
     let required = required(schema).into_iter().map(str::to_owned).collect::<Vec<_>>();
     let properties = schema.get_mut("properties").and_then(Value::as_object_mut);
     for (name, property) in properties.into_iter().flatten() {
-        if let Some(property) = property.as_object_mut().filter(|_| !required.contains(name)) {
+        if !required.contains(name)
+            && let Some(property) = property.as_object_mut()
+        {
             drop_null(property);
         }
     }
@@ -132,10 +142,13 @@ fn close(schema: &mut Value) {
     let Some(object) = schema.as_object_mut() else { return };
     let is_object = object.contains_key("properties")
         || object.get("type").is_some_and(|kind| kind == "object");
-    let composite = COMPOSITES.iter().any(|keyword| object.contains_key(*keyword));
-    let decided = ["additionalProperties", "unevaluatedProperties"];
-    if is_object && !decided.iter().any(|keyword| object.contains_key(*keyword)) {
-        object.insert(decided[usize::from(composite)].into(), false.into());
+    let is_decided =
+        object.contains_key("additionalProperties") || object.contains_key("unevaluatedProperties");
+    if is_object && !is_decided {
+        // `additionalProperties` does not see the fields that a composite's parts list.
+        let is_composite = COMPOSITES.iter().any(|keyword| object.contains_key(*keyword));
+        let keyword = if is_composite { "unevaluatedProperties" } else { "additionalProperties" };
+        object.insert(keyword.into(), false.into());
     }
     close_inside(object, is_object);
 }
@@ -153,37 +166,39 @@ fn close_inside(schema: &mut Object, branches_are_partial: bool) {
     }
 }
 
-pub(crate) fn required(schema: &Object) -> Vec<&str> {
+fn required(schema: &Object) -> Vec<&str> {
     let names = schema.get("required").and_then(Value::as_array);
     names.into_iter().flatten().filter_map(Value::as_str).collect()
 }
 
 /// Writes a schema in the order in which one would explain it.
 pub(crate) fn to_text(schema: &Value) -> String {
-    const KEYWORDS: [&str; 4] = ["type", "description", "properties", "required"];
+    serde_json::to_string(&Ordered { value: schema, first: &LEADING_KEYWORDS }).unwrap_or_default()
+}
 
-    fn write(value: &Value, first: &[&str]) -> String {
-        match value {
+/// A value that serialises with the keys in `first` before its others.
+struct Ordered<'a> {
+    value: &'a Value,
+    first: &'a [&'a str],
+}
+
+impl Serialize for Ordered<'_> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let object = match self.value {
+            Value::Object(object) => object,
             Value::Array(items) => {
-                let items: Vec<_> = items.iter().map(|item| write(item, &KEYWORDS)).collect();
-                format!("[{}]", items.join(","))
+                let items = items.iter().map(|value| Ordered { value, first: &LEADING_KEYWORDS });
+                return serializer.collect_seq(items);
             }
-            Value::Object(object) => {
-                let mut members: Vec<_> = object.iter().collect();
-                members.sort_by_key(|&(key, _)| {
-                    (first.iter().position(|it| it == key).unwrap_or(first.len()), key)
-                });
-                let members = members.into_iter().map(|(key, child)| {
-                    let text = match key.as_str() {
-                        "properties" => write(child, &required(object)),
-                        _ => write(child, &KEYWORDS),
-                    };
-                    format!("{}:{text}", Value::from(key.as_str()))
-                });
-                format!("{{{}}}", members.collect::<Vec<_>>().join(","))
-            }
-            scalar => scalar.to_string(),
-        }
+            scalar => return scalar.serialize(serializer),
+        };
+        let rank = |key: &str| self.first.iter().position(|first| *first == key);
+        let mut members: Vec<_> = object.iter().collect();
+        members.sort_by_key(|&(key, _)| (rank(key).unwrap_or(usize::MAX), key));
+        let required = required(object);
+        serializer.collect_map(members.into_iter().map(|(key, value)| {
+            let first = if key == "properties" { &required[..] } else { &LEADING_KEYWORDS };
+            (key, Ordered { value, first })
+        }))
     }
-    write(schema, &KEYWORDS)
 }

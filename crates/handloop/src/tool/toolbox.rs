@@ -1,4 +1,5 @@
-use super::{AnyTool, Effect, ToolDefinition, name};
+use super::{any::AnyTool, definition::ToolDefinition, options::Effect, schema::derive};
+use crate::support::{iter::only, name};
 
 /// A set of tools that a provider will accept.
 #[derive(Clone, Debug, Default)]
@@ -36,7 +37,9 @@ impl Toolbox {
 
     pub(crate) fn filtered(&self, keep: impl Fn(&str) -> bool) -> Self {
         let mut kept = Self::default();
-        self.tools.iter().filter(|tool| keep(tool.name())).for_each(|tool| kept.push(tool.clone()));
+        for tool in self.tools.iter().filter(|tool| keep(tool.name())) {
+            kept.push(tool.clone());
+        }
         kept
     }
 
@@ -70,14 +73,15 @@ impl Toolbox {
             Some((name, number)) if number.parse::<u32>().is_ok() => name,
             _ => unmarked,
         };
-        let last = whole.rsplit(['.', ':', '/']).next()?;
-        [whole, last].into_iter().find_map(|spelling| {
-            self.get(spelling).or_else(|| {
-                let folded = name::folded(spelling);
-                let mut alike =
-                    self.tools.iter().filter(|tool| name::folded(tool.name()) == folded);
-                alike.next().filter(|_| alike.next().is_none())
-            })
-        })
+        let without_namespace = whole.rsplit(['.', ':', '/']).next()?;
+        self.get_alike(whole).or_else(|| self.get_alike(without_namespace))
+    }
+
+    fn get_alike(&self, spelling: &str) -> Option<&AnyTool> {
+        if let Some(tool) = self.get(spelling) {
+            return Some(tool);
+        }
+        let plain = name::folded(spelling);
+        only(self.tools.iter().filter(|tool| name::folded(tool.name()) == plain))
     }
 }

@@ -3,6 +3,7 @@
 use std::{collections::BTreeSet, fmt, ops::RangeInclusive};
 
 use super::terms::{Term, has_extension, names, terms};
+use crate::tool::schema::derive;
 
 /// A clause with one of these says what was not found, so it need not have been.
 const ADMISSIONS: &[&str] = &[
@@ -77,7 +78,9 @@ impl Claims {
             if is_fenced {
                 code.push(line);
             } else {
-                clauses(without_list_mark(line)).iter().for_each(|clause| claims.read(clause));
+                for clause in clauses(without_list_mark(line)) {
+                    claims.read(&clause);
+                }
             }
         }
         // Beside other claims, code is more often an example than a quotation.

@@ -5,11 +5,21 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde_json::Value;
 
 use super::{
-    NAMED_PLACES, NEARBY_LINES,
     claims::Citation,
     terms::{Kind, Term, has_extension, names, terms},
 };
-use crate::{Effect, Message, Record, Role, Run, Status, ToolCall, ToolResult};
+use crate::{
+    message::{Message, Role, Status, ToolCall, ToolResult},
+    record::Record,
+    run::Run,
+    tool::{Effect, schema::derive},
+    wording::ANSWER_TOOL,
+};
+
+/// A citation may be this many lines away from what it is cited for.
+const NEARBY_LINES: u64 = 3;
+/// The most lines that are offered in place of a wrong citation.
+const NAMED_PLACES: usize = 2;
 
 #[derive(Default)]
 pub(super) struct Evidence<'a> {
@@ -41,20 +51,23 @@ impl<'a> Evidence<'a> {
         let (mut evidence, mut effects) = (Self::default(), BTreeMap::new());
         for record in run.records() {
             match record {
-                Record::Started { call, effect } => _ = effects.insert(&**call, *effect),
+                Record::Started { call, effect } => {
+                    effects.insert(&**call, *effect);
+                }
                 Record::Prompted { message } | Record::Queued { message, .. } => {
                     evidence.given.add(&message.text());
                 }
                 Record::Observed { message } => evidence.add_observation(message),
                 Record::Imported { messages } => {
-                    let users = messages.iter().filter(|message| message.role() == Role::User);
-                    users.for_each(|message| evidence.given.add(&message.text()));
+                    for message in messages.iter().filter(|message| message.role() == Role::User) {
+                        evidence.given.add(&message.text());
+                    }
                 }
                 _ => {}
             }
         }
         for (call, result) in run.calls() {
-            let is_own_answer = call.name() == crate::answer::ANSWER_TOOL;
+            let is_own_answer = call.name() == ANSWER_TOOL;
             if matches!(result.status(), Status::Ok | Status::Failed) && !is_own_answer {
                 evidence.add_result(call, result, effects.get(call.id()).copied());
             }
@@ -169,7 +182,8 @@ impl<'a> Evidence<'a> {
     pub(super) fn places_of(&self, terms: &[&Term]) -> Vec<String> {
         let mut places = Vec::new();
         for term in terms {
-            let mut lines = self.lines.iter().filter(|it| !it.file.is_empty() && it.has(term));
+            let mut lines =
+                self.lines.iter().filter(|line| !line.file.is_empty() && line.has(term));
             if let Some(first) = lines.next() {
                 let place = format!("`{}` is at {}:{}", term.written, first.file, first.number);
                 places.push((lines.count(), place));

@@ -6,18 +6,19 @@ mod terms;
 
 use async_trait::async_trait;
 
-use super::{Answer, Check, Verdict};
-use crate::{Run, wording};
+use crate::{
+    hooks::{Answer, Check},
+    machine::Verdict,
+    run::Run,
+    tool::schema::derive,
+    wording,
+};
 use claims::{Citation, Claims};
 use evidence::Evidence;
 use terms::Term;
 
-/// A citation may be this many lines away from what it is cited for.
-const NEARBY_LINES: u64 = 3;
 /// The most faults of one answer that are named.
 const NAMED: usize = 4;
-/// The most lines that are offered in place of a wrong citation.
-const NAMED_PLACES: usize = 2;
 
 /// A [`Check`] that an answer rests on what tools returned. It needs no model.
 ///

@@ -2,6 +2,12 @@
 
 use std::{borrow::Cow, mem};
 
+use crate::{
+    message::{Content, Message, Part, Role, ToolCall},
+    record::{Notice, NoticeKind},
+    tool::schema::derive,
+};
+
 #[derive(Default)]
 pub(super) struct Draft<'a> {
     pub(super) parts: Vec<Cow<'a, Part>>,

@@ -7,7 +7,15 @@ mod vetting;
 
 use std::borrow::Cow;
 
-use crate::wording::ANSWER_TOOL;
+use super::{rules::Rules, state::Machine};
+use crate::{
+    model::{ModelInfo, Response, ToolChoice},
+    record::Reply,
+    support::iter::only,
+    tool::Toolbox,
+    wording::ANSWER_TOOL,
+};
+use reader::Reader;
 
 /// How many calls over the step's limit get a result. Any more stay only in the reply's original,
 /// since their results alone would fill the context.

@@ -2,8 +2,14 @@
 
 use std::{borrow::Cow, collections::BTreeSet};
 
+use super::draft::Draft;
 use crate::{
-    parse::{coerce, markup},
+    machine::rules::Rules,
+    message::{Content, Message, Origin, Status, ToolCall},
+    model::Finish,
+    parse::{Fault, coerce, markup},
+    record::NoticeKind,
+    tool::Toolbox,
     wording,
 };
 
@@ -79,7 +85,8 @@ impl Reader<'_> {
     /// An answer's type can have fields such as `name` and `arguments`, and so look like a call.
     fn typed_answer_like_a_call(&self, text: &str, found: &markup::Found<'_>) -> Option<String> {
         let answer_type = self.rules.answer.as_ref()?;
-        let names_tool = found.calls.iter().any(|call| self.rules.tools.resolve(&call.name).is_some());
+        let names_tool =
+            found.calls.iter().any(|call| self.rules.tools.resolve(&call.name).is_some());
         if found.calls.is_empty() || names_tool {
             return None;
         }
@@ -128,7 +135,9 @@ impl Reader<'_> {
         } else if is_blank && self.finish == Finish::Truncated {
             draft.tell(NoticeKind::EmptyReply, wording::ONLY_REASONING);
             // Reasoning that the limit cut short was paid for, and its provider can go on from it.
-            draft.parts.retain(|part| part.has_extras() && matches!(part.content(), Content::Reasoning(_)));
+            draft.parts.retain(|part| {
+                part.has_extras() && matches!(part.content(), Content::Reasoning(_))
+            });
             draft.is_changed = true;
         } else if is_blank {
             draft.tell(NoticeKind::EmptyReply, wording::EMPTY_REPLY);

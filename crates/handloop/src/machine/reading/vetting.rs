@@ -1,8 +1,15 @@
 //! Decides for each call of a reply whether it may go on to the hooks, and mends it if it can.
 
+use super::{
+    draft::Draft,
+    reader::{Reader, Refusal},
+};
 use crate::{
     machine::history,
+    message::{Origin, ToolCall, ToolResult},
+    model::Finish,
     parse::arguments,
+    tool::AnyTool,
     wording::{self, ANSWER_TOOL},
 };
 
@@ -53,7 +60,8 @@ impl Reader<'_> {
         if bytes > limit {
             return Err(Refusal::failed(wording::arguments_too_large(tool.name(), bytes, limit)));
         }
-        let read = if self.rules.repair { arguments::read_leniently } else { arguments::read_strictly };
+        let read =
+            if self.rules.repair { arguments::read_leniently } else { arguments::read_strictly };
         let repaired = read(tool, call.arguments()).map_err(Refusal::failed)?;
         if repaired.is_none() && tool.name() == call.name() {
             return Ok(());

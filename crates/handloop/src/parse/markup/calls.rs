@@ -1,26 +1,21 @@
-//! The four ways in which models write a call: a JSON envelope, a name and then JSON, a name and
-//! then tagged arguments, and Python.
+//! Decides whether a call stands after a marker or makes up a whole reply, and reads the calls
+//! that are written as a name and then arguments.
 
-use super::{
-    Written,
-    tag::{Kind, Tag},
-};
+use super::literal::{Calls, Marker, Written, begins_call, is_json, is_name_char, literal_calls};
 use crate::{
-    reading::{
-        coerce::ARGUMENT_KEYS,
-        lenient::{self, Cursor, Fault, Fields, Node},
+    parse::{
+        cursor::Cursor,
+        lenient,
+        node::{Fault, Fields, Node, insert_field},
+        tag::{Kind, Tag},
     },
     tool::Toolbox,
 };
 
-pub(super) type Calls = Result<Vec<Written>, Fault>;
-
-const NAME_KEYS: [&str; 5] = ["name", "tool_name", "tool", "function", "function_name"];
-
 /// Reads what follows an opening marker. `None` means that the marker was only mentioned.
 pub(super) fn marked(opener: &Tag<'_>, cursor: &mut Cursor<'_>, tools: &Toolbox) -> Option<Calls> {
     if let Some(name) = opener.name() {
-        let arguments = if opener.is_empty { Ok(no_arguments()) } else { body(cursor) };
+        let arguments = if opener.is_empty { Ok(Node::empty_object()) } else { body(cursor) };
         return Some(arguments.map(|arguments| vec![Written { name: name.into(), arguments }]));
     }
     if opener.kind == Kind::Function {
@@ -29,14 +24,15 @@ pub(super) fn marked(opener: &Tag<'_>, cursor: &mut Cursor<'_>, tools: &Toolbox)
     let after_a_space = cursor.rest().starts_with(' ');
     let on_a_new_line = cursor.rest().starts_with(['\n', '\r']);
     cursor.skip_space();
+    // This marker opens a section, and each call in it has its own.
     if cursor.clone().tag_if(Tag::opens_call).is_some() {
         return Some(Ok(Vec::new()));
     }
-    let fenced = cursor.open_fence().is_some();
+    let is_fenced = cursor.open_fence().is_some();
     cursor.skip_space();
-    let calls = match literal(cursor, true).or_else(|| named(cursor)) {
+    let calls = match literal_calls(cursor, Marker::Present).or_else(|| named(cursor)) {
         // As in "between <tool_call> and </tool_call>".
-        Some(Ok(calls)) if after_a_space && calls.iter().all(|it| is_a_word(it, tools)) => {
+        Some(Ok(calls)) if after_a_space && calls.iter().all(|call| is_a_word(call, tools)) => {
             return None;
         }
         Some(calls) => calls,
@@ -46,176 +42,68 @@ pub(super) fn marked(opener: &Tag<'_>, cursor: &mut Cursor<'_>, tools: &Toolbox)
         }
         None => return None,
     };
-    close_fence(cursor, fenced);
+    if is_fenced {
+        cursor.close_fence();
+    }
     Some(calls)
 }
 
 fn is_a_word(call: &Written, tools: &Toolbox) -> bool {
-    let is_plain = call.name.chars().all(char::is_alphabetic) && call.arguments == no_arguments();
+    let is_plain =
+        call.name.chars().all(char::is_alphabetic) && call.arguments == Node::empty_object();
     is_plain && tools.resolve(&call.name).is_none()
 }
 
-/// Reads a reply that has no markers. `None` means that it is prose, and no calls that it is data.
-pub(super) fn unmarked(mut cursor: Cursor<'_>, tools: &Toolbox) -> Option<Calls> {
+/// What a reply without markers is, taken as a whole.
+pub(super) enum Whole {
+    Prose,
+    /// It is JSON but no call, so nothing inside it is one either.
+    Data,
+    Calls(Calls),
+}
+
+pub(super) fn unmarked(mut cursor: Cursor<'_>, tools: &Toolbox) -> Whole {
     let language = cursor.open_fence();
     cursor.skip_space();
     let start = cursor.rest();
-    if let Some(tag) = cursor.tag().filter(|_| language.is_some()) {
-        // Quoted, so it must not run. But a reply that is nothing else is no answer either.
-        return (tag.opens_call() && start.trim_end().ends_with("```"))
-            .then_some(Err(Fault::Misshapen));
+    if language.is_some()
+        && let Some(tag) = cursor.tag()
+    {
+        // It is quoted, so it must not run. But a reply that is nothing else is no answer either.
+        if tag.opens_call() && start.trim_end().ends_with("```") {
+            return Whole::Calls(Err(Fault::Misshapen));
+        }
+        return Whole::Prose;
     }
-    cursor = Cursor::new(start);
-    let is_python = !is_json(start);
-    let calls = literal(&mut cursor, false)?;
-    close_fence(&mut cursor, language.is_some());
+    let Some(calls) = literal_calls(&mut cursor, Marker::Absent) else { return Whole::Prose };
+    if language.is_some() {
+        cursor.close_fence();
+    }
     while cursor.end_marker() {}
 
-    let known = |call: &Written| tools.resolve(&call.name).is_some();
-    match calls {
-        Err(Fault::Misshapen) if cursor.rest().trim().is_empty() => Some(Ok(Vec::new())),
-        Err(Fault::Misshapen) => None,
-        Err(fault) => begins_call(start, tools).then_some(Err(fault)),
-        Ok(_) if !cursor.rest().trim().is_empty() => None,
-        Ok(calls) if is_python && !calls.iter().any(known) => None,
+    let is_whole_reply = cursor.rest().trim().is_empty();
+    let calls = match calls {
+        Err(Fault::Misshapen) if is_whole_reply => return Whole::Data,
+        Err(Fault::Misshapen) => return Whole::Prose,
+        Err(fault) if begins_call(start, tools) => return Whole::Calls(Err(fault)),
+        Ok(calls) if is_whole_reply => calls,
+        _ => return Whole::Prose,
+    };
+    let names_tool = calls.iter().any(|call| tools.resolve(&call.name).is_some());
+    if is_json(start) {
         // Data can have a `name` and `args` too. Only the usual keys mark a call to an unknown tool.
-        Ok(calls)
-            if !calls.iter().any(known)
-                && !start.contains("arguments")
-                && !start.contains("parameters") =>
-        {
-            Some(Ok(Vec::new()))
-        }
-        // Without a list around it, a Python call may as well be an example.
-        Ok(_) if is_python && !start.starts_with('[') => {
-            (language != Some("python")).then_some(Err(Fault::Misshapen))
-        }
-        Ok(calls) => Some(Ok(calls)),
+        let has_usual_key = start.contains("arguments") || start.contains("parameters");
+        let is_call = names_tool || (has_usual_key && !calls.is_empty());
+        return if is_call { Whole::Calls(Ok(calls)) } else { Whole::Data };
     }
-}
-
-/// Whether unreadable text starts as a call to one of the tools does.
-pub(super) fn begins_call(text: &str, tools: &Toolbox) -> bool {
-    let mut words = text.split(|c| !is_name_char(c)).filter(|word| !word.is_empty()).take(5);
-    let is_tool = |word: &str| tools.resolve(word).is_some();
-    match is_json(text) {
-        true => words.any(|word| NAME_KEYS.contains(&word)) && words.any(is_tool),
-        false => text.starts_with('[') && words.next().is_some_and(is_tool),
+    if names_tool && start.starts_with('[') {
+        return Whole::Calls(Ok(calls));
     }
-}
-
-fn close_fence(cursor: &mut Cursor<'_>, fenced: bool) {
-    if fenced {
-        cursor.skip_space();
-        cursor.eat("```");
+    // Without a list around it, a Python call may as well be an example.
+    if names_tool && language != Some("python") {
+        return Whole::Calls(Err(Fault::Misshapen));
     }
-}
-
-fn is_json(text: &str) -> bool {
-    text.strip_prefix('[').unwrap_or(text).trim_start().starts_with('{')
-}
-
-fn is_name_char(c: char) -> bool {
-    c.is_ascii_alphanumeric() || matches!(c, '_' | '-' | '.')
-}
-
-fn no_arguments() -> Node {
-    Node::Object(Fields::new())
-}
-
-/// Reads JSON envelopes or Python calls, if either begins here.
-pub(super) fn literal(cursor: &mut Cursor<'_>, is_marked: bool) -> Option<Calls> {
-    let item = cursor.rest().strip_prefix('[');
-    let (is_list, is_python) =
-        (item.is_some(), is_python_call(item.unwrap_or(cursor.rest()).trim_start()));
-    if !is_python && !is_json(cursor.rest()) {
-        return None;
-    }
-    let mut calls = Vec::new();
-    let mut python = |cursor: &mut Cursor<'_>| {
-        let name = cursor.take_while(is_name_char).into();
-        let arguments =
-            if cursor.eat("(") { cursor.keywords()? } else { return Err(cursor.fault()) };
-        calls.push(Written { name, arguments });
-        Ok(())
-    };
-    let read = match (is_python, is_list) {
-        (true, true) => {
-            cursor.eat("[");
-            cursor.sequence("]", python)
-        }
-        (true, false) => loop {
-            let read = python(cursor);
-            if read.is_err() || !cursor.skip_to_next(is_python_call) {
-                break read;
-            }
-        },
-        (false, _) => envelopes(cursor, is_marked, &mut calls),
-    };
-    Some(read.map(|()| calls))
-}
-
-/// Reads one envelope or several, with space, commas or semicolons between them.
-fn envelopes(
-    cursor: &mut Cursor<'_>,
-    is_marked: bool,
-    calls: &mut Vec<Written>,
-) -> Result<(), Fault> {
-    loop {
-        open_envelope(cursor.value()?, is_marked, calls).ok_or(Fault::Misshapen)?;
-        if !cursor.skip_to_next(|next| next.starts_with('{')) {
-            return Ok(());
-        }
-    }
-}
-
-fn is_python_call(text: &str) -> bool {
-    text.starts_with(is_name_char) && text.trim_start_matches(is_name_char).starts_with('(')
-}
-
-impl Cursor<'_> {
-    /// Moves past space, commas and semicolons, if another call follows them.
-    fn skip_to_next(&mut self, is_call: impl Fn(&str) -> bool) -> bool {
-        let mut ahead = *self;
-        ahead.take_while(|c| c.is_whitespace() || matches!(c, ';' | ','));
-        is_call(ahead.rest()).then(|| *self = ahead).is_some()
-    }
-}
-
-/// Takes `{"name": …, "arguments": …}`, a list of such, or OpenAI's nesting of them. Any other
-/// key makes it something else, such as data or a tool's definition.
-fn open_envelope(node: Node, is_marked: bool, calls: &mut Vec<Written>) -> Option<()> {
-    let mut fields = match node {
-        Node::Array(items) => {
-            return items.into_iter().try_for_each(|item| open_envelope(item, is_marked, calls));
-        }
-        Node::Object(fields) => fields,
-        _ => return None,
-    };
-    // Beside a name alone, these could be arguments that lost their wrapping.
-    let is_wrapped = |(key, value): (&String, &Node)| {
-        ARGUMENT_KEYS.contains(&&**key) || (key == "function" && matches!(value, Node::Object(_)))
-    };
-    if fields.iter().any(is_wrapped) {
-        fields.retain(|key, _| !matches!(key.as_str(), "id" | "type" | "tool_call_id" | "index"));
-    }
-    let mut take = |keys: &[&str]| keys.iter().find_map(|key| fields.remove(*key));
-    let name = take(&NAME_KEYS).or_else(|| take(&["tool_calls", "tool_call", "function_call"]))?;
-    let arguments = take(&ARGUMENT_KEYS);
-    let is_schema = |it: &Fields| it.contains_key("properties") && it.contains_key("type");
-    match (name, arguments) {
-        _ if !fields.is_empty() => None,
-        (Node::String(_), Some(Node::Object(schema))) if !is_marked && is_schema(&schema) => None,
-        (Node::String(_), Some(Node::Array(_) | Node::Number(_) | Node::Bool(_))) if !is_marked => {
-            None
-        }
-        (Node::String(name), arguments) if is_marked || arguments.is_some() => {
-            calls.push(Written { name, arguments: arguments.unwrap_or_else(no_arguments) });
-            Some(())
-        }
-        (inner, None) => open_envelope(inner, is_marked, calls),
-        _ => None,
-    }
+    Whole::Prose
 }
 
 /// Reads a tool's name and the arguments after it, if what follows the name shows that it is one.
@@ -225,7 +113,10 @@ fn named(cursor: &mut Cursor<'_>) -> Option<Calls> {
         cursor.take_while(|c| is_name_char(c) || c == ':').to_owned()
     };
     let mut ahead = *cursor;
-    let mut name = Some(word(&mut ahead)).filter(|name| !name.is_empty())?;
+    let mut name = word(&mut ahead);
+    if name.is_empty() {
+        return None;
+    }
     let mut is_certain = false;
     while let Some(tag) = ahead.tag_if(|tag| matches!(tag.kind, Kind::Separator | Kind::Id)) {
         // DeepSeek puts the call's type first: `function<sep>NAME`. Other words here are ids.
@@ -235,10 +126,9 @@ fn named(cursor: &mut Cursor<'_>) -> Option<Calls> {
         }
         is_certain = true;
     }
-    let mut body_start = ahead;
-    body_start.skip_space();
-    let rest = body_start.rest();
-    if !(is_certain || rest.is_empty() || rest.starts_with(['{', '<']) || rest.starts_with("```")) {
+    let rest = ahead.rest().trim_start();
+    let has_body = rest.is_empty() || rest.starts_with(['{', '<']) || rest.starts_with("```");
+    if !is_certain && !has_body {
         return None;
     }
     *cursor = ahead;
@@ -250,9 +140,11 @@ pub(super) fn with_json(name: &str, cursor: &mut Cursor<'_>) -> Result<Written, 
 }
 
 fn json(cursor: &mut Cursor<'_>) -> Result<Node, Fault> {
-    let fenced = cursor.open_fence().is_some();
+    let is_fenced = cursor.open_fence().is_some();
     let arguments = cursor.value()?;
-    close_fence(cursor, fenced);
+    if is_fenced {
+        cursor.close_fence();
+    }
     Ok(arguments)
 }
 
@@ -265,13 +157,12 @@ fn body(cursor: &mut Cursor<'_>) -> Result<Node, Fault> {
     }
     let mut fields = Fields::new();
     while !cursor.end_marker() {
-        let opens = |tag: &Tag<'_>| matches!(tag.kind, Kind::Parameter | Kind::Key) && !tag.closes;
-        let Some(tag) = cursor.tag_if(opens) else {
+        let Some(tag) = cursor.tag_if(Tag::opens_argument) else {
             let has_tag = cursor.rest().bytes().take(200).any(|byte| byte == b'>');
             return Err(if has_tag { Fault::Misshapen } else { Fault::CutOff });
         };
         let (key, node) = argument(&tag, cursor)?;
-        lenient::insert(&mut fields, key.into(), node)?;
+        insert_field(&mut fields, key.into(), node)?;
     }
     Ok(Node::Object(fields))
 }
@@ -303,14 +194,12 @@ fn text_until<'a>(kind: Kind, cursor: &mut Cursor<'a>) -> Result<&'a str, Fault>
     loop {
         let passed = start.len() - cursor.rest().len();
         let (before, tag) = cursor.next_tag().ok_or(Fault::CutOff)?;
-        let opens_next =
-            |tag: &Tag<'_>| matches!(tag.kind, Kind::Parameter | Kind::Key) && !tag.closes;
-        let goes_on = |tag: &Tag<'_>| tag.ends_call() || opens_next(tag);
+        let goes_on = |tag: &Tag<'_>| tag.ends_call() || tag.opens_argument();
         if tag.kind == kind && tag.closes && cursor.clone().tag_if(goes_on).is_some() {
             return Ok(&start[..passed + before.len()]);
         }
         // The closing tag was forgotten, or this is text. Nobody can tell which.
-        if opens_next(&tag) {
+        if tag.opens_argument() {
             return Err(Fault::Misshapen);
         }
     }

@@ -5,37 +5,40 @@
 //! markers in its arguments mean nothing.
 
 mod calls;
+mod literal;
 mod narration;
-mod tag;
+mod quoted;
 
 use std::borrow::Cow;
 
-use super::lenient::{Cursor, Fault, Node};
-use crate::tool::Toolbox;
-use calls::Calls;
 use tag::{Kind, Tag};
 
-/// A whole call, not yet checked against any tool.
-#[derive(Debug)]
-pub(super) struct Written {
-    pub(super) name: String,
-    pub(super) arguments: Node,
-}
+use super::{cursor::Cursor, node::Fault};
+use crate::tool::Toolbox;
+use calls::Whole;
+use literal::{Calls, Written};
+use quoted::{Place, quoted_length};
 
-pub(super) struct Found<'a> {
+/// Each try can read to the end of the text, so their number is bounded.
+const WHOLE_REPLY_TRIES: u8 = 3;
+const BRACE_TRIES: u8 = 16;
+/// No channel's header is longer.
+const HEADER_BYTES: usize = 200;
+
+pub(crate) struct Found<'a> {
     /// The text without calls and leading reasoning; borrowed if there was neither.
-    pub(super) prose: Cow<'a, str>,
-    pub(super) calls: Vec<Written>,
+    pub(crate) prose: Cow<'a, str>,
+    pub(crate) calls: Vec<Written>,
     /// What is wrong with the first call that could not be read.
-    pub(super) fault: Option<Fault>,
+    pub(crate) fault: Option<Fault>,
     /// Whether the text goes on in words after its last call.
-    pub(super) ends_in_prose: bool,
+    pub(crate) ends_in_prose: bool,
     /// The bytes after the last call that were dropped, since they were written without its result.
-    pub(super) dropped: usize,
+    pub(crate) dropped: usize,
 }
 
 /// Without tools, a reply can hold no call, and only its reasoning is taken out.
-pub(super) fn scan<'a>(text: &'a str, tools: &Toolbox) -> Found<'a> {
+pub(crate) fn scan<'a>(text: &'a str, tools: &Toolbox) -> Found<'a> {
     let mut scan = Scan {
         tools,
         cursor: Cursor::new(text),
@@ -43,8 +46,8 @@ pub(super) fn scan<'a>(text: &'a str, tools: &Toolbox) -> Found<'a> {
         has_words: false,
         calls: Vec::new(),
         fault: None,
-        whole_tries: 3,
-        brace_tries: 16,
+        whole_reply_tries: WHOLE_REPLY_TRIES,
+        brace_tries: BRACE_TRIES,
         dropped: 0,
         ends_in_prose: false,
     };
@@ -62,42 +65,49 @@ struct Scan<'a, 't> {
     tools: &'t Toolbox,
     cursor: Cursor<'a>,
     prose: String,
+    /// Whether the prose is more than space.
     has_words: bool,
     calls: Vec<Written>,
     fault: Option<Fault>,
-    /// Each try can read to the end of the text, so their number is bounded.
-    whole_tries: u8,
+    whole_reply_tries: u8,
     brace_tries: u8,
     dropped: usize,
     ends_in_prose: bool,
 }
 
 impl<'a> Scan<'a, '_> {
+    /// Moves past the next piece of the text, and keeps it unless it is markup.
     fn piece(&mut self) {
         let rest = self.cursor.rest();
         let follows_call = !self.calls.is_empty() && !self.ends_in_prose;
-        let may_be_markup =
-            rest.starts_with(char::is_whitespace) || self.cursor.clone().tag().is_some();
-        if follows_call && !may_be_markup && narration::claims_result(rest) {
+        if follows_call && narration::claims_result(rest) {
+            if rest.starts_with(char::is_whitespace) {
+                return self.keep(rest.len() - rest.trim_start().len());
+            }
+            if self.cursor.clone().tag().is_none() {
+                return self.drop_the_rest();
+            }
+        }
+        let place = Place { is_line_start: self.at_line_start(), follows_prose: self.has_words };
+        let code = quoted_length(rest, place);
+        if let Some((calls, after)) = self.narrated(code) {
+            self.found(calls, after);
             return self.drop_the_rest();
-        }
-        if follows_call && rest.starts_with(char::is_whitespace) && narration::claims_result(rest) {
-            return self.keep(rest.len() - rest.trim_start().len());
-        }
-        let code = quoted(rest, self.at_line_start(), self.has_words);
-        if self.narrated(code) {
-            return;
         }
         if let Some(bytes) = code {
             return self.keep(bytes);
         }
         let mut after = self.cursor;
-        let Some(tag) = after.tag() else {
-            let first = rest.chars().next().map_or(0, char::len_utf8);
-            let plain = rest[first..].find(['<', '[', '`', '~', '◁', '\n', '{']);
-            return self.keep(plain.map_or(rest.len(), |at| first + at));
-        };
-        let tag_bytes = rest.len() - after.rest().len();
+        if let Some(tag) = after.tag() {
+            return self.tag(&tag, after);
+        }
+        let first = rest.chars().next().map_or(0, char::len_utf8);
+        let plain = rest[first..].find(['<', '[', '`', '~', '◁', '\n', '{']);
+        self.keep(plain.map_or(rest.len(), |length| first + length));
+    }
+
+    fn tag(&mut self, tag: &Tag<'_>, mut after: Cursor<'a>) {
+        let tag_bytes = self.cursor.rest().len() - after.rest().len();
         match tag.kind {
             Kind::Think | Kind::Channel if tag.closes => {
                 self.end_of_prompted_reasoning(after, tag_bytes)
@@ -105,7 +115,7 @@ impl<'a> Scan<'a, '_> {
             Kind::Think => self.reasoning(after, Kind::Think),
             Kind::Channel => self.channel(after, tag_bytes),
             Kind::Call | Kind::Function if !tag.closes && !self.tools.is_empty() => {
-                match calls::marked(&tag, &mut after, self.tools) {
+                match calls::marked(tag, &mut after, self.tools) {
                     Some(calls) => self.found(calls, after),
                     None => self.keep(tag_bytes),
                 }
@@ -117,37 +127,28 @@ impl<'a> Scan<'a, '_> {
         }
     }
 
-    /// Takes the call that is narrated here, if one is. `code` is the length of the code here.
-    fn narrated(&mut self, code: Option<usize>) -> bool {
-        let rest = self.cursor.rest();
+    /// The call that is narrated here, and the place after it. `code` is the length of the code here.
+    fn narrated(&mut self, code: Option<usize>) -> Option<(Calls, Cursor<'a>)> {
         if self.tools.is_empty() || self.fault.is_some() || !self.calls.is_empty() {
-            return false;
+            return None;
         }
-        if code.is_none()
-            && (rest.starts_with('{') || rest.starts_with("[{"))
-            && self.brace_tries > 0
-        {
-            self.brace_tries -= 1;
+        let rest = self.cursor.rest();
+        if rest.starts_with('{') || rest.starts_with("[{") {
+            self.brace_tries = self.brace_tries.checked_sub(1)?;
         } else if !rest.starts_with('`') {
-            return false;
+            return None;
         }
         let mut after = self.cursor;
-        let Some(calls) = narration::read(&self.prose, &mut after, code, self.tools) else {
-            return false;
-        };
-        self.found(calls, after);
-        self.drop_the_rest();
-        true
+        let calls = narration::read(&self.prose, &mut after, code, self.tools)?;
+        Some((calls, after))
     }
 
     /// Drops what a model wrote after a call, without its result. If reasoning ends later on, all
     /// this was a draft, and the scan goes on from there.
     fn drop_the_rest(&mut self) {
         let (rest, mut ahead) = (self.cursor.rest(), self.cursor);
-        while let Some((_, tag)) = ahead.next_tag() {
-            if tag.closes && matches!(tag.kind, Kind::Think | Kind::Channel) {
-                return self.end_of_prompted_reasoning(ahead, 0);
-            }
+        if ahead.skip_past(|tag| tag.closes && matches!(tag.kind, Kind::Think | Kind::Channel)) {
+            return self.end_of_prompted_reasoning(ahead, 0);
         }
         self.ends_in_prose = !rest.trim().is_empty() && !narration::claims_result(rest);
         self.dropped = rest.len();
@@ -171,23 +172,27 @@ impl<'a> Scan<'a, '_> {
     /// After a call that cannot be read, nobody knows where its strings end, so none that follows
     /// can be trusted.
     fn found(&mut self, calls: Calls, after: Cursor<'a>) {
-        (self.cursor, self.ends_in_prose) = (after, false);
+        self.cursor = after;
+        self.ends_in_prose = false;
+        if self.fault.is_some() {
+            return;
+        }
         match calls {
-            _ if self.fault.is_some() => {}
             Ok(calls) => self.calls.extend(calls),
             Err(fault) => self.fault = Some(fault),
         }
     }
 
+    /// Takes the rest as a call without markers, if it is one and no prose came before.
     fn whole_reply(&mut self) {
-        if self.whole_tries == 0 || self.tools.is_empty() || self.has_words {
+        if self.whole_reply_tries == 0 || self.tools.is_empty() || self.has_words {
             return;
         }
-        self.whole_tries -= 1;
+        self.whole_reply_tries -= 1;
         match calls::unmarked(self.cursor, self.tools) {
-            Some(Ok(calls)) if calls.is_empty() => self.keep(self.cursor.rest().len()),
-            Some(calls) => self.found(calls, Cursor::new("")),
-            None => {}
+            Whole::Prose => {}
+            Whole::Data => self.keep(self.cursor.rest().len()),
+            Whole::Calls(calls) => self.found(calls, Cursor::new("")),
         }
     }
 
@@ -206,13 +211,16 @@ impl<'a> Scan<'a, '_> {
 
     /// Some chat templates open the reasoning themselves, so all that came before was a draft.
     fn end_of_prompted_reasoning(&mut self, after: Cursor<'a>, tag_bytes: usize) {
-        let had_calls = self.fault.take().is_some() | !std::mem::take(&mut self.calls).is_empty();
+        let had_calls = self.fault.is_some() || !self.calls.is_empty();
+        self.fault = None;
+        self.calls.clear();
         let is_inside_sentence = self.prose.ends_with([' ', '"', '\'', '“', '(']);
         let is_mention = is_inside_sentence && !after.rest().starts_with('\n') && !had_calls;
         if is_mention {
             return self.keep(tag_bytes);
         }
-        (self.cursor, self.has_words) = (after, false);
+        self.cursor = after;
+        self.has_words = false;
         self.prose.clear();
         self.whole_reply();
     }
@@ -220,77 +228,39 @@ impl<'a> Scan<'a, '_> {
     /// Reads a header such as `<|channel|>commentary to=functions.shell<|message|>`.
     fn channel(&mut self, mut after: Cursor<'a>, tag_bytes: usize) {
         const MESSAGE: &str = "<|message|>";
-        let near = &after.rest()[..after.rest().floor_char_boundary(200)];
+        let near = &after.rest()[..after.rest().floor_char_boundary(HEADER_BYTES)];
         if near.starts_with("thought") {
             return self.reasoning(after, Kind::Channel);
         }
         let header = after.take(near.find(MESSAGE).unwrap_or(near.len()));
         let is_whole = after.eat(MESSAGE);
         // The recipient can also stand just before the channel.
-        let before =
-            &self.prose[self.prose.ceil_char_boundary(self.prose.len().saturating_sub(200))..];
-        let before = before.rsplit(char::is_whitespace).next().filter(|it| it.starts_with("to="));
-        let before = before.unwrap_or_default().to_owned();
-        let recipient = [header, &before].into_iter().find_map(|text| text.split_once("to="));
-        match recipient.and_then(|(_, name)| name.split([' ', '<', '\n']).next()) {
-            Some(name) if !self.tools.is_empty() => {
-                let call =
-                    if is_whole { calls::with_json(name, &mut after) } else { Err(Fault::CutOff) };
-                self.prose.truncate(self.prose.len() - before.len());
-                self.found(call.map(|call| vec![call]), after);
-            }
-            _ if !is_whole => self.keep(tag_bytes),
-            _ if header.contains("analysis") => self.reasoning(after, Kind::End),
-            _ => self.cursor = after,
+        let before = self.trailing_recipient().to_owned();
+        if !self.tools.is_empty()
+            && let Some(name) = recipient(header).or(recipient(&before))
+        {
+            let call =
+                if is_whole { calls::with_json(name, &mut after) } else { Err(Fault::CutOff) };
+            self.prose.truncate(self.prose.len() - before.len());
+            self.found(call.map(|call| vec![call]), after);
+        } else if !is_whole {
+            self.keep(tag_bytes);
+        } else if header.contains("analysis") {
+            self.reasoning(after, Kind::End);
+        } else {
+            self.cursor = after;
         }
+    }
+
+    /// The prose's last word if that is like `to=functions.shell`, and otherwise nothing.
+    fn trailing_recipient(&self) -> &str {
+        let start = self.prose.ceil_char_boundary(self.prose.len().saturating_sub(HEADER_BYTES));
+        let last_word = self.prose[start..].rsplit(char::is_whitespace).next().unwrap_or_default();
+        if last_word.starts_with("to=") { last_word } else { "" }
     }
 }
 
-/// The length of the Markdown code or quotation that `text` starts with. An opening that is never
-/// closed is given by itself if it is inline, and takes all the rest if it is a fence.
-fn quoted(text: &str, at_line_start: bool, after_prose: bool) -> Option<usize> {
-    let line = |from: usize| text[from..].find('\n').map_or(text.len(), |end| from + end);
-    if text.starts_with("\n>") || (text.starts_with('>') && !after_prose) {
-        return Some(line(1));
-    }
-    if after_prose && (text.starts_with("\n\n    ") || text.starts_with("\n\n\t")) {
-        let lines = text[2..].split_inclusive('\n');
-        let block = lines.take_while(|line| line.starts_with("    ") || line.starts_with('\t'));
-        return Some(2 + block.map(str::len).sum::<usize>());
-    }
-    let mark = text.chars().next().filter(|c| matches!(c, '`' | '~'))?;
-    let run = |from: usize| text[from..].find(|c| c != mark).unwrap_or(text.len() - from);
-    let width = run(0);
-    let is_fence = width >= 3 && (mark == '`' || at_line_start);
-    if mark == '~' && !is_fence {
-        return Some(width);
-    }
-    let (mut at, mut first_line) = (width, true);
-    while let Some(next) = text[at..].find([mark, '\n']) {
-        let start = at + next;
-        if text[start..].starts_with('\n') {
-            if !is_fence && text[start + 1..].trim_start_matches([' ', '\r']).starts_with('\n') {
-                break;
-            }
-            (at, first_line) = (start + 1, false);
-            continue;
-        }
-        at = start + run(start);
-        let alone = text[..start].trim_end_matches([' ', '\t']).ends_with('\n')
-            || text[at..].trim_start_matches([' ', '\r']).starts_with('\n');
-        // A run with a language after it opens a fence inside this one.
-        let opens = text[at..].starts_with(char::is_alphanumeric);
-        let closes_fence = at - start >= width && (first_line || (alone && !opens));
-        if if is_fence { closes_fence } else { at - start == width } {
-            return Some(at);
-        }
-    }
-    Some(if is_fence { text.len() } else { width })
-}
-
-impl Cursor<'_> {
-    /// Moves past the first tag that `wanted` accepts, or to the end.
-    fn skip_past(&mut self, wanted: impl Fn(&Tag<'_>) -> bool) {
-        while self.next_tag().is_some_and(|(_, tag)| !wanted(&tag)) {}
-    }
+fn recipient(header: &str) -> Option<&str> {
+    let (_, name) = header.split_once("to=")?;
+    name.split([' ', '<', '\n']).next()
 }

@@ -4,16 +4,13 @@
 //! way, it is a quotation: running that would be the worse mistake.
 
 use super::{
-    Written,
-    calls::{self, Calls},
+    calls,
+    literal::{Calls, Marker, Written, begins_call, literal_calls},
 };
 use crate::{
-    Effect,
-    reading::{
-        coerce,
-        lenient::{Cursor, Fault},
-    },
-    tool::Toolbox,
+    parse::{coerce::coerce, cursor::Cursor, node::Fault},
+    support::iter::only,
+    tool::{Effect, Toolbox},
 };
 
 /// How much of the text before and after a call is read for these phrases.
@@ -111,12 +108,14 @@ pub(super) fn read(
     // A quotation has marks around it, or words that lead up to it.
     let stands_alone = quoted.is_none() && before.ends_with("\n\n") && lead_in.ends_with('.');
     let seems_made = claims_result(after) || stands_alone;
-    let calls = match (states_intent(&lead_in), seems_made, is_quoted) {
-        (true, _, false) => calls,
-        (false, true, false) if is_harmless || lead_in.is_empty() => calls,
-        (false, true, false) | (true, true, true) => Err(Fault::Narrated),
-        _ => return None,
-    };
+    let is_intended = states_intent(&lead_in);
+    // Words that quote outweigh one sign that the call is meant, but not both.
+    let is_meant = if is_quoted { is_intended && seems_made } else { is_intended || seems_made };
+    if !is_meant {
+        return None;
+    }
+    let has_one_reading = !is_quoted && (is_intended || is_harmless || lead_in.is_empty());
+    let calls = if has_one_reading { calls } else { Err(Fault::Narrated) };
     *cursor = Cursor::new(after);
     Some(calls)
 }
@@ -150,20 +149,23 @@ fn call(cursor: &mut Cursor<'_>, lead_in: &str, tools: &Toolbox) -> Option<Calls
     let opening = &start[..start.floor_char_boundary(CONTEXT_BYTES)];
     let calls = if let Some(tag) = cursor.tag().filter(|tag| tag.opens_call()) {
         calls::marked(&tag, cursor, tools)?
-    } else if calls::begins_call(opening, tools) {
-        calls::literal(cursor, false)?
+    } else if begins_call(opening, tools) {
+        literal_calls(cursor, Marker::Absent)?
     } else if opening.starts_with('{') {
         return bare_arguments(cursor, lead_in, tools).map(|call| Ok(vec![call]));
     } else {
         // In Python's syntax it could as well be a line of a program, so it never runs.
-        let calls = calls::literal(cursor, false)?;
+        let calls = literal_calls(cursor, Marker::Absent)?;
         let name = opening.split('(').next().unwrap_or_default();
         let is_fence = |c: char| c.is_whitespace() || c == '`';
         let is_alone = match calls {
             Ok(_) => cursor.rest().trim_matches(is_fence).is_empty(),
             Err(_) => !start.trim_end_matches(is_fence).contains(")\n"),
         };
-        return (tools.get(name).is_some() && is_alone).then_some(Err(Fault::Narrated));
+        if tools.get(name).is_none() || !is_alone {
+            return None;
+        }
+        return Some(Err(Fault::Narrated));
     };
     match calls {
         Ok(calls) if !calls.iter().any(|call| tools.resolve(&call.name).is_some()) => None,
@@ -176,10 +178,12 @@ fn call(cursor: &mut Cursor<'_>, lead_in: &str, tools: &Toolbox) -> Option<Calls
 /// Reads an object that fits the one tool that the lead-in names.
 fn bare_arguments(cursor: &mut Cursor<'_>, lead_in: &str, tools: &Toolbox) -> Option<Written> {
     let words = || lead_in.split(|c: char| !c.is_alphanumeric() && c != '_' && c != '-');
-    let mut named =
-        tools.names().filter(|name| words().any(|word| word.eq_ignore_ascii_case(name)));
-    let (Some(name), None) = (named.next(), named.next()) else { return None };
-    let (tool, arguments) = (tools.get(name)?, cursor.value().ok()?);
-    let fits = tool.accepts(&coerce(arguments.clone(), tool.definition()));
-    fits.then(|| Written { name: name.into(), arguments })
+    let name =
+        only(tools.names().filter(|name| words().any(|word| word.eq_ignore_ascii_case(name))))?;
+    let tool = tools.get(name)?;
+    let arguments = cursor.value().ok()?;
+    if !tool.accepts(&coerce(arguments.clone(), tool.definition())) {
+        return None;
+    }
+    Some(Written { name: name.into(), arguments })
 }

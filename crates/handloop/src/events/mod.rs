@@ -1,0 +1,8 @@
+//! Watching a run. Watchers cannot slow it down or change it; that is what hooks are for.
+
+mod event;
+mod feed;
+
+pub use event::Event;
+pub use feed::Events;
+pub(crate) use feed::Feed;

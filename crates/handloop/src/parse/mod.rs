@@ -1,0 +1,20 @@
+//! Reads what sloppy models write, as functions of text and schemas. It knows nothing of runs, and
+//! all of it takes linear time.
+
+mod answer;
+pub(crate) mod arguments;
+mod coerce;
+mod cursor;
+mod lenient;
+pub(crate) mod markup;
+mod node;
+mod runaway;
+mod schemas;
+mod strings;
+mod tag;
+mod unwrap;
+
+pub(crate) use answer::AnswerType;
+pub(crate) use coerce::coerce;
+pub(crate) use node::Fault;
+pub(crate) use runaway::Watch;

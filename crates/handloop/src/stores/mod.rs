@@ -1,0 +1,9 @@
+//! The journals that come with the crate.
+
+mod file;
+mod lines;
+mod memory;
+mod tip;
+
+pub use file::FileJournal;
+pub use memory::MemoryJournal;
