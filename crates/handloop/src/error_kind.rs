@@ -1,13 +1,6 @@
 use serde::Serialize;
 
-use crate::{
-    driver::Config,
-    hooks::Answer,
-    journal::Journal,
-    machine::Decision,
-    model::Model,
-    tool::{Tool, schema::derive},
-};
+use crate::{journal::Journal, model::Model, tool::Tool};
 
 /// The kinds of [`Error`](crate::Error).
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize)]

@@ -11,7 +11,6 @@ use crate::{
     message::{Message, Part, Role, Status, ToolCall, ToolResult},
     run::Run,
     support::id,
-    tool::schema::derive,
     wording,
 };
 

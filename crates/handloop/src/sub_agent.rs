@@ -21,8 +21,7 @@ use crate::{
     run::Run,
     support::sync::lock,
     tool::{
-        AnyTool, CallContext, Effect, ToolError, ToolOptions, ToolOutput, WithContext,
-        schema::derive, tool_fn,
+        AnyTool, CallContext, Effect, ToolError, ToolOptions, ToolOutput, WithContext, tool_fn,
     },
     wording,
 };

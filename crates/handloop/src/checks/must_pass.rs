@@ -5,10 +5,10 @@ use serde_json::Value;
 
 use crate::{
     hooks::{Answer, Check},
-    machine::{Verdict, output::result},
+    machine::Verdict,
     message::{Status, ToolCall, ToolResult},
     run::Run,
-    tool::{Effect, schema::derive},
+    tool::Effect,
     wording,
 };
 

@@ -9,7 +9,6 @@ use async_trait::async_trait;
 use crate::{
     message::{Message, Role, estimated_tokens},
     model::{AnyModel, ModelError, Usage},
-    tool::schema::derive,
 };
 pub use summarize::Summarize;
 

@@ -4,7 +4,6 @@ use super::{Compaction, Compactor};
 use crate::{
     message::{Message, Role, ToolResult},
     model::{AnyModel, Deltas, Model, ModelError, ModelErrorKind, Request, Settings},
-    tool::schema::derive,
     wording,
 };
 

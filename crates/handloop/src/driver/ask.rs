@@ -5,6 +5,7 @@ use std::{
     sync::{Arc, Mutex},
 };
 
+use crate::model::Model;
 use futures::future::{Either, select};
 use tokio::sync::mpsc;
 use tracing::Instrument;

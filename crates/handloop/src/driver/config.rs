@@ -9,7 +9,6 @@ use crate::{
     message::ToolCall,
     model::{AnyModel, Settings},
     run::Run,
-    tool::schema::derive,
 };
 
 type StopCondition = dyn Fn(&Run) -> bool + Send + Sync;

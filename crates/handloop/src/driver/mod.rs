@@ -13,6 +13,7 @@ mod state;
 
 use std::{fmt, sync::Arc};
 
+use crate::model::Model;
 use tracing::Instrument;
 
 use crate::{
@@ -22,7 +23,7 @@ use crate::{
     model::{ModelInfo, Settings},
     outcome::Outcome,
     run::Run,
-    tool::{ToolDefinition, schema::derive},
+    tool::ToolDefinition,
 };
 pub(crate) use clock::Clock;
 pub(crate) use config::Config;

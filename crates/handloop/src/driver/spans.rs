@@ -2,6 +2,7 @@
 //!
 //! Errors appear only as their kind, since a message can quote content or a fatal error's cause.
 
+use crate::model::Model;
 use serde_json::{Value, json};
 use tracing::{Span, field::Empty, info_span};
 

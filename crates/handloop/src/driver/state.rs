@@ -1,5 +1,6 @@
 //! What the driver holds during one step, and how it turns to the machine.
 
+use crate::model::Model;
 use std::sync::Arc;
 
 use super::{clock::Clock, config::Config};

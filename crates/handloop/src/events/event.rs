@@ -9,8 +9,7 @@ use crate::{
     message::{Message, ToolCall, ToolResult},
     model::Delta,
     outcome::Outcome,
-    record::{Compacted, HeldCall, Notice, Record, Reply},
-    tool::schema::derive,
+    record::{HeldCall, Notice, Record, Reply},
 };
 
 /// Something that is happening in a run. It serialises as `{"type": …, "data": …}`, a form that

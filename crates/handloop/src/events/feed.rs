@@ -10,7 +10,7 @@ use std::{
 use futures::Stream;
 
 use super::event::Event;
-use crate::{support::sync::lock, tool::schema::derive};
+use crate::support::sync::lock;
 
 /// Progress is the one event that a tool can send without limit, so a slow watcher's is dropped.
 const MAX_PROGRESS_BACKLOG: usize = 1 << 20;

@@ -6,7 +6,7 @@ use crate::{
     message::{Status, ToolCall},
     run::Run,
     support::values::Values,
-    tool::{Effect, ToolOutput, schema::derive},
+    tool::{Effect, ToolOutput},
 };
 
 /// A call that is about to run. See [`Hooks::before_tool`].

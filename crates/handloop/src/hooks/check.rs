@@ -5,7 +5,7 @@ use async_trait::async_trait;
 use crate::{
     machine::Verdict,
     run::Run,
-    tool::{Effect, Toolbox, schema::derive},
+    tool::{Effect, Toolbox},
 };
 
 /// Sees each answer, and accepts it or sends it back. Add one with

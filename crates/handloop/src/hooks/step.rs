@@ -3,7 +3,6 @@ use crate::{
     message::Message,
     model::{AnyModel, Model, Settings, ToolChoice},
     run::Run,
-    tool::schema::derive,
 };
 
 /// The request that is about to be made. See [`Hooks::prepare_step`].

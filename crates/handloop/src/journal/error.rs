@@ -1,5 +1,3 @@
-use crate::tool::schema::derive;
-
 /// Why a [`Journal`](crate::Journal) could not be opened, read or extended.
 ///
 /// ```

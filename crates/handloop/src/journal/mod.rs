@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 
-use crate::{outcome::RunState, record::Record, tool::schema::derive};
+use crate::{outcome::RunState, record::Record};
 pub use error::{JournalError, JournalErrorKind};
 
 /// The stored records of one run.

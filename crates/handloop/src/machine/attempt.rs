@@ -2,11 +2,7 @@
 //!
 //! None of it is a record, since after a crash or an error the right thing is to try afresh.
 
-use crate::{
-    model::{Model, ModelError, ModelErrorKind},
-    record::Compacted,
-    tool::schema::derive,
-};
+use crate::model::{ModelError, ModelErrorKind};
 
 /// Each compaction halves the history, so these are enough for one that is thirty times too large.
 const OVERFLOW_RETRIES: u32 = 5;

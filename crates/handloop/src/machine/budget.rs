@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use crate::{outcome::Stop, tool::schema::derive};
+use crate::outcome::Stop;
 
 /// The most that one run may spend, over all its turns. The default has no limits.
 ///

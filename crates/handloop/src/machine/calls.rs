@@ -2,7 +2,6 @@
 
 use super::{
     open_calls::{OpenCalls, Phase, Slot},
-    output::result,
     review::Review,
     rules::Rules,
     state::Machine,

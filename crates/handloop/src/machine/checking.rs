@@ -1,14 +1,11 @@
 //! The host's part in a turn: the looks before the first step, and the checks on each answer.
 
-use super::{
-    output::result, reading::Offer, rules::Rules, state::Machine, task::Task, turn::Checking,
-};
+use super::{reading::Offer, rules::Rules, state::Machine, task::Task, turn::Checking};
 use crate::{
     message::{Message, Origin, Part, Role, Status, ToolCall, ToolResult},
     model::{ModelInfo, Response, ToolChoice},
     outcome::{Outcome, Rejection, Stop},
     record::{Notice, NoticeKind, Proposal, Record, Reply},
-    tool::schema::derive,
     wording,
 };
 

@@ -10,7 +10,6 @@ use crate::{
     message::{Message, estimated_tokens},
     model::{ModelError, ModelInfo, Usage},
     record::{Compacted, Piece, Record},
-    tool::schema::derive,
 };
 
 /// A smaller request that overflows says more about its images or the server than about the window.

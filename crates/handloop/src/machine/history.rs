@@ -5,7 +5,6 @@ use std::{collections::BTreeSet, sync::Arc};
 use crate::{
     message::{Content, Message, Part, Role, Status, ToolCall, ToolResult},
     support::{json, name},
-    tool::schema::derive,
     wording,
 };
 

@@ -26,6 +26,8 @@ mod review;
 mod rules;
 mod state;
 mod task;
+#[cfg(test)]
+mod tests;
 mod turn;
 
 pub(crate) use attempt::{Failure, Report};

@@ -1,11 +1,9 @@
 //! The calls of one reply or proposal, from being proposed until each has its result.
 
-use super::state::Refused;
 use crate::{
-    driver::job::Done,
     message::{Message, Status, ToolCall, ToolResult},
     record::{Hold, Proposal, Reply, Share},
-    tool::{Effect, schema::derive},
+    tool::Effect,
     wording,
 };
 

@@ -12,7 +12,7 @@ use crate::{
     message::ToolCall,
     model::ModelInfo,
     record::{Record, Share},
-    tool::{Effect, schema::derive},
+    tool::Effect,
 };
 
 /// A call that is to run, with all that the machine has decided about it.

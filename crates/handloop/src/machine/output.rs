@@ -3,7 +3,7 @@
 use crate::{
     message::{Status, ToolCall, ToolResult},
     record::{Record, Share},
-    tool::{DEFAULT_RESULT_BYTES, ToolOutput, schema::derive},
+    tool::{DEFAULT_RESULT_BYTES, ToolOutput},
     wording,
 };
 

@@ -6,7 +6,7 @@ use super::{attempt::Failure, history, rules::Rules, state::Machine};
 use crate::{
     message::Message,
     model::{AnyModel, Settings, ToolChoice},
-    tool::{Toolbox, schema::derive},
+    tool::Toolbox,
     wording::{self, ANSWER_TOOL},
 };
 

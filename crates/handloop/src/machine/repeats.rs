@@ -6,11 +6,7 @@ use std::{
     sync::Arc,
 };
 
-use super::output::result;
-use crate::{
-    message::{ToolCall, ToolResult},
-    tool::schema::derive,
-};
+use crate::message::{ToolCall, ToolResult};
 
 /// Counts how often each call has given the same result with nothing new in between.
 ///

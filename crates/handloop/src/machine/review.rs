@@ -3,7 +3,7 @@
 use crate::{
     message::{Status, ToolCall, ToolResult},
     record::{Hold, Record},
-    tool::{Effect, schema::derive},
+    tool::Effect,
     wording,
 };
 

@@ -1,10 +1,7 @@
 use std::time::Duration;
 
 use super::{budget::Budget, output::OutputBudget};
-use crate::{
-    parse::AnswerType,
-    tool::{Toolbox, schema::derive},
-};
+use crate::{parse::AnswerType, tool::Toolbox};
 
 /// The part of a loop's configuration that decides what a run does next. The builder's methods
 /// of the same names say what each field means.

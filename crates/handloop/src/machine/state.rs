@@ -11,7 +11,6 @@ use crate::{
     model::Usage,
     outcome::Outcome,
     record::{Record, Reply},
-    tool::schema::derive,
 };
 
 #[derive(Clone, Debug, Default)]

@@ -1,13 +1,7 @@
 //! What the machine is told, and what it answers.
 
 use super::{attempt::Failure, compaction::Plan, order::Order, question::Question, review::Review};
-use crate::{
-    hooks::Check,
-    model::ModelInfo,
-    outcome::{Outcome, Stop},
-    record::Record,
-    tool::schema::derive,
-};
+use crate::{model::ModelInfo, outcome::Outcome, record::Record};
 
 /// What the machine cannot know from the records.
 #[derive(Clone, Copy, Debug)]

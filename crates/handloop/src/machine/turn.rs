@@ -5,7 +5,6 @@ use crate::{
     message::{Message, ToolCall, ToolResult},
     outcome::{Outcome, Rejection, Stop},
     record::Notice,
-    tool::schema::derive,
 };
 
 #[derive(Clone, Debug, Default)]

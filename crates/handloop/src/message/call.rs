@@ -3,7 +3,6 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use super::media::Media;
-use crate::tool::schema::derive;
 
 /// A model's request to run a tool.
 ///

@@ -3,8 +3,6 @@ use std::{fmt, sync::Arc};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde::{Deserialize, Serialize};
 
-use crate::tool::schema::derive;
-
 /// An image or a document. It is held in base64, the form that every provider takes.
 ///
 /// ```

@@ -6,7 +6,6 @@ use super::{
     Model, ModelInfo, deltas::Deltas, error::ModelError, request::Request, response::Response,
     usage::Prices,
 };
-use crate::tool::schema::derive;
 
 /// Any [`Model`] behind one cloneable type, with what the host knows about it.
 ///

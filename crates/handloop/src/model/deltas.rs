@@ -1,7 +1,5 @@
 use std::fmt;
 
-use crate::tool::schema::derive;
-
 /// A piece of a response that is still being written.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]

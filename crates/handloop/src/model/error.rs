@@ -1,7 +1,5 @@
 use std::time::Duration;
 
-use crate::tool::schema::derive;
-
 /// Why a [`Model`](crate::Model) gave no response.
 ///
 /// ```

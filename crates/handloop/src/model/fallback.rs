@@ -4,7 +4,6 @@ use super::{
     Model, ModelInfo, any::AnyModel, deltas::Deltas, error::ModelError, request::Request,
     response::Response,
 };
-use crate::tool::schema::derive;
 
 /// A model made of several, which moves on to the next after an overload or an outage.
 ///

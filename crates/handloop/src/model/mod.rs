@@ -14,7 +14,6 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 
-use crate::tool::schema::derive;
 pub use any::AnyModel;
 pub use deltas::{Delta, Deltas};
 pub use error::{ModelError, ModelErrorKind};

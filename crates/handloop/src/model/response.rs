@@ -1,11 +1,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::usage::Usage;
-use crate::{
-    message::{Message, Part, Role, ToolCall},
-    outcome::Stop,
-    tool::schema::derive,
-};
+use crate::message::{Message, Part, Role, ToolCall};
 
 /// A model's next message, as it wrote it.
 ///

@@ -3,7 +3,7 @@ use std::{
     sync::{Arc, Mutex},
 };
 
-use crate::{support::sync::lock, tool::schema::derive};
+use crate::support::sync::lock;
 
 /// Space in which a model keeps work from one request to the next, one value for each type.
 ///

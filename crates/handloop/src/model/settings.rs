@@ -1,7 +1,5 @@
 use serde_json::Value;
 
-use crate::tool::schema::derive;
-
 /// How a model should write. Whatever is unset is left to the provider, and a provider ignores
 /// what it has no word for.
 ///

@@ -2,8 +2,6 @@ use std::ops::AddAssign;
 
 use serde::{Deserialize, Serialize};
 
-use crate::tool::schema::derive;
-
 /// Tokens and money spent. A count that the provider left out is `None`, not 0.
 ///
 /// ```

@@ -9,7 +9,7 @@ use super::{coerce::coerce, lenient, node::Node};
 use crate::{
     tool::{
         AnyTool, Effect, ToolError, ToolOutput,
-        schema::{self, derive},
+        schema::{self},
         tool_fn,
     },
     wording::{self, ANSWER_TOOL},

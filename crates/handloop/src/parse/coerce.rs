@@ -18,7 +18,6 @@ use super::{
 use crate::{
     support::{iter::only, json::MAX_DEPTH, name::folded},
     tool::ToolDefinition,
-    wording::list,
 };
 
 pub(crate) fn coerce(node: Node, tool: &ToolDefinition) -> Value {

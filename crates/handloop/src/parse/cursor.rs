@@ -1,7 +1,7 @@
 //! A place in a text. The readers of values, strings and tags each add their own methods to it.
 
 use super::node::Fault;
-use crate::{tool::schema::derive, wording::excerpt};
+use crate::wording::excerpt;
 
 /// It only moves forward. To look ahead, move a copy.
 #[derive(Clone, Copy)]

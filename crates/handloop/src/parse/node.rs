@@ -4,7 +4,7 @@ use std::{collections::BTreeMap, fmt};
 
 use serde_json::Value;
 
-use crate::{support::json::MAX_DEPTH, tool::schema::derive, wording::excerpt};
+use crate::{support::json::MAX_DEPTH, wording::excerpt};
 
 pub(crate) type Fields = BTreeMap<String, Node>;
 

@@ -5,7 +5,7 @@ use super::markup;
 use crate::{
     message::{Content, Part},
     model::{Delta, Finish, Response},
-    tool::{Toolbox, schema::derive},
+    tool::Toolbox,
 };
 
 /// A text is in a loop when one passage has come this often in a row…

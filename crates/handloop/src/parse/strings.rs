@@ -1,7 +1,7 @@
 //! Reads a string in any of the quotes that models use.
 
 use super::{cursor::Cursor, node::Fault};
-use crate::{tool::schema::derive, wording::excerpt};
+use crate::wording::excerpt;
 
 struct Quotes {
     open: &'static str,

@@ -4,7 +4,6 @@
 //! brackets, case and separators. Without those, a short table of words covers them all.
 
 use super::cursor::Cursor;
-use crate::tool::schema::derive;
 
 const MAX_BYTES: usize = 160;
 const BRACKETS: [(char, char); 3] = [('<', '>'), ('[', ']'), ('◁', '▷')];

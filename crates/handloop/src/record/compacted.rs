@@ -4,7 +4,7 @@ use std::{collections::HashMap, slice};
 
 use serde::{Deserialize, Serialize};
 
-use crate::{message::Message, model::Usage, tool::schema::derive, wording};
+use crate::{message::Message, model::Usage, wording};
 
 /// One compaction of a run's history.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

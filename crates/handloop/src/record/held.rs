@@ -1,6 +1,6 @@
 use serde::{Deserialize, Serialize};
 
-use crate::{message::ToolCall, tool::schema::derive};
+use crate::message::ToolCall;
 
 /// A call that waits for the host. See [`Run::held`](crate::Run::held).
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]

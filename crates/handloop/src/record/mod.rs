@@ -17,7 +17,7 @@ use crate::{
     model::Usage,
     outcome::Outcome,
     support::json::is_zero,
-    tool::{Effect, schema::derive},
+    tool::Effect,
 };
 pub use compacted::Compacted;
 pub(crate) use compacted::Piece;

@@ -1,6 +1,6 @@
 use serde::{Deserialize, Serialize};
 
-use crate::{outcome::Stop, tool::schema::derive};
+use crate::outcome::Stop;
 
 /// Words from the loop to the model, which reads them as a user message.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]

@@ -1,10 +1,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::share::Share;
-use crate::{
-    message::{ToolCall, ToolResult},
-    tool::schema::derive,
-};
+use crate::message::{ToolCall, ToolResult};
 
 /// Calls that the host asked for, in a [first look](crate::LoopBuilder::first_look) or for a
 /// [check](crate::Verdict::Call).

@@ -7,7 +7,6 @@ use crate::{
     message::{Message, ToolResult},
     model::{Finish, Usage},
     support::json::is_zero,
-    tool::schema::derive,
 };
 
 /// A model's response as the loop read it. There is one for each step.

@@ -1,7 +1,5 @@
 use serde::{Deserialize, Serialize};
 
-use crate::tool::schema::derive;
-
 /// What each call of one step may return, in bytes.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Share {

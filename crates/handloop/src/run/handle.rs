@@ -5,7 +5,6 @@ use crate::{
     message::Message,
     record::Record,
     support::sync::{Flag, lock},
-    tool::schema::derive,
 };
 
 /// Reaches a [`Run`](crate::Run) from another task while the loop has it. Clone it freely.

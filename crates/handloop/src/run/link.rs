@@ -5,7 +5,6 @@ use crate::{
     outcome::RunState,
     record::Record,
     support::id,
-    tool::schema::derive,
 };
 
 pub(super) struct Link {

@@ -17,7 +17,6 @@ use crate::{
     record::Record,
     run::Run,
     support::sync::lock,
-    tool::schema::derive,
 };
 
 /// A [`Journal`] in a JSON Lines file, one record a line.

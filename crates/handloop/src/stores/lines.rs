@@ -8,7 +8,6 @@ use serde_json::Value;
 use crate::{
     record::{Record, VERSION, too_new},
     run::Run,
-    tool::schema::derive,
 };
 
 const FIRST_LINE_START: &str = r#"{"created":"#;

@@ -7,7 +7,6 @@ use crate::{
     journal::{Append, Journal, JournalError, records_from},
     record::Record,
     support::sync::lock,
-    tool::schema::derive,
 };
 
 /// A [`Journal`] in this process's memory. Clones are the same journal.

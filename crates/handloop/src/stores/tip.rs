@@ -1,6 +1,6 @@
 //! The end of a journal's list, which decides whether an append may go ahead.
 
-use crate::{journal::JournalError, record::Record, tool::schema::derive};
+use crate::{journal::JournalError, record::Record};
 
 #[derive(Debug, Default)]
 pub(super) struct Tip {

@@ -10,8 +10,6 @@ use std::{
 
 use tokio::sync::Notify;
 
-use crate::tool::schema::derive;
-
 /// Locks a mutex. Ours guard plain lists that no panic can leave half changed.
 pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)

@@ -1,7 +1,5 @@
 use std::{any::Any, sync::Arc};
 
-use crate::tool::schema::derive;
-
 /// The host's values, one of each type.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Values(Arc<[Arc<dyn Any + Send + Sync>]>);

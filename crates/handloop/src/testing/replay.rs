@@ -9,8 +9,7 @@ use crate::{
     record::Record,
     run::Run,
     support::sync::lock,
-    tool::schema::derive,
-    wording::{self, summary},
+    wording::{self},
 };
 
 /// A model that gives a recorded run's replies again, so that a real run becomes an offline test

@@ -6,14 +6,13 @@ use std::{
 use async_trait::async_trait;
 
 use crate::{
-    machine::output::result,
     message::{Content, Message, ToolResult},
     model::{
         Delta, Deltas, Model, ModelError, ModelErrorKind, ModelInfo, Request, Response, Settings,
         ToolChoice,
     },
     support::sync::lock,
-    tool::{ToolDefinition, schema::derive},
+    tool::ToolDefinition,
 };
 
 /// A model that gives prepared responses in order, and keeps the requests that it got.

@@ -16,7 +16,7 @@ use super::{
     options::{Effect, ToolOptions},
     output::ToolOutput,
     problems,
-    schema::{self, derive},
+    schema::{self},
 };
 use crate::wording;
 

@@ -4,7 +4,7 @@ use serde_json::Value;
 
 use super::{
     context::CallContext,
-    schema::{self, derive},
+    schema::{self},
 };
 
 /// A type that can be a tool's [`Args`](crate::Tool::Args): anything that derives `Deserialize`

@@ -1,6 +1,6 @@
 use std::{any::Any, fmt, sync::Arc};
 
-use super::{error::ToolError, schema::derive};
+use super::error::ToolError;
 use crate::{
     message::Message,
     support::{id, sync::Flag, values::Values},

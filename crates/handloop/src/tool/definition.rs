@@ -2,7 +2,7 @@ use std::sync::Arc;
 
 use serde_json::Value;
 
-use super::schema::{self, derive};
+use super::schema::{self};
 use crate::message::tokens_in;
 
 /// All that a model knows of a tool. A clone shares its content.

@@ -1,6 +1,5 @@
 use std::{error::Error, fmt};
 
-use super::schema::derive;
 use crate::{
     support::cause::{BoxError, with_sources},
     wording,

@@ -1,7 +1,7 @@
 use serde::Serialize;
 use serde_json::Value;
 
-use super::{error::ToolError, schema::derive};
+use super::error::ToolError;
 use crate::{message::Media, support::json};
 
 /// What a tool gives back: text and images for the model, and data for the host.

@@ -6,10 +6,7 @@ use jsonschema::{
 };
 use serde_json::Value;
 
-use crate::{
-    support::iter::only,
-    wording::{excerpt, list},
-};
+use crate::wording::{excerpt, list};
 
 const MAX_PROBLEMS: usize = 20;
 
@@ -104,7 +101,7 @@ fn wanted_by_branch(error: &ValidationError<'_>, errors: &[ValidationError<'_>])
     for inner in errors.iter().filter(|inner| inner.instance_path() == error.instance_path()) {
         match inner.kind() {
             Kind::Constant { expected_value } => return Some(expected_value.to_string()),
-            Kind::Enum { options: Value::Array(options) } => return Some(list(options)),
+            Kind::Enum { options } => return options.as_array().map(list),
             Kind::Type { kind } if wanted_types.is_none() => wanted_types = Some(types(kind)),
             _ => {}
         }

@@ -4,8 +4,6 @@ use schemars::{JsonSchema, generate::SchemaSettings};
 use serde::{Serialize, Serializer};
 use serde_json::{Map, Value, json};
 
-use crate::wording::list;
-
 type Object = Map<String, Value>;
 
 /// Keywords whose value is a list of alternatives or parts.

@@ -1,4 +1,4 @@
-use super::{any::AnyTool, definition::ToolDefinition, options::Effect, schema::derive};
+use super::{any::AnyTool, definition::ToolDefinition, options::Effect};
 use crate::support::{iter::only, name};
 
 /// A set of tools that a provider will accept.

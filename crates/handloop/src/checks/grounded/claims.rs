@@ -3,7 +3,6 @@
 use std::{collections::BTreeSet, fmt, ops::RangeInclusive};
 
 use super::terms::{Term, has_extension, names, terms};
-use crate::tool::schema::derive;
 
 /// A clause with one of these says what was not found, so it need not have been.
 const ADMISSIONS: &[&str] = &[

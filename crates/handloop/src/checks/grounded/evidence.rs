@@ -12,7 +12,7 @@ use crate::{
     message::{Message, Role, Status, ToolCall, ToolResult},
     record::Record,
     run::Run,
-    tool::{Effect, schema::derive},
+    tool::Effect,
     wording::ANSWER_TOOL,
 };
 

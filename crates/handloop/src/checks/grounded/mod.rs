@@ -10,7 +10,6 @@ use crate::{
     hooks::{Answer, Check},
     machine::Verdict,
     run::Run,
-    tool::schema::derive,
     wording,
 };
 use claims::{Citation, Claims};

@@ -1,7 +1,5 @@
 //! The words, numbers and paths of a text, in a form in which two spellings compare equal.
 
-use crate::tool::schema::derive;
-
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(super) struct Term {
     pub(super) written: String,

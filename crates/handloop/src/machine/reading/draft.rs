@@ -5,7 +5,6 @@ use std::{borrow::Cow, mem};
 use crate::{
     message::{Content, Message, Part, Role, ToolCall},
     record::{Notice, NoticeKind},
-    tool::schema::derive,
 };
 
 #[derive(Default)]

@@ -11,7 +11,6 @@ use super::{rules::Rules, state::Machine};
 use crate::{
     model::{ModelInfo, Response, ToolChoice},
     record::Reply,
-    support::iter::only,
     tool::Toolbox,
     wording::ANSWER_TOOL,
 };

@@ -6,7 +6,7 @@ use crate::{
         node::{Fault, Node},
         unwrap::ARGUMENT_KEYS,
     },
-    tool::{Toolbox, schema::derive},
+    tool::Toolbox,
 };
 
 const NAME_KEYS: [&str; 5] = ["name", "tool_name", "tool", "function", "function_name"];

@@ -11,9 +11,11 @@ mod quoted;
 
 use std::borrow::Cow;
 
-use tag::{Kind, Tag};
-
-use super::{cursor::Cursor, node::Fault};
+use super::{
+    cursor::Cursor,
+    node::Fault,
+    tag::{Kind, Tag},
+};
 use crate::tool::Toolbox;
 use calls::Whole;
 use literal::{Calls, Written};

@@ -1,7 +1,5 @@
 //! Measures Markdown's code and quotations, in which markers are only text.
 
-use crate::tool::schema::derive;
-
 /// Where in a reply a piece of text stands.
 #[derive(Clone, Copy)]
 pub(super) struct Place {

@@ -1,0 +1,104 @@
+//! The decisions that a task carries.
+
+use std::time::Duration;
+
+use super::scene::{Fact, Fact::*, Scene};
+use crate::{
+    machine::{Budget, Changes, Order, Permission, Report, Rules, Task},
+    message::{Message, Status},
+    model::{ModelErrorKind, Settings, ToolChoice, Usage},
+    record::Record,
+};
+
+const TWO_READS: [Fact; 3] = [Called(&["read", "read"]), Allowed(1), Allowed(2)];
+
+fn orders(set_rules: fn(&mut Rules), facts: &[Fact]) -> Vec<Order> {
+    let Task::Execute(orders) = Scene::after(set_rules, facts).next() else { panic!("no orders") };
+    orders
+}
+
+#[test]
+fn calls_share_the_steps_output() {
+    let orders = orders(|rules| rules.output.step = Some(3000), &TWO_READS);
+    assert_eq!([orders[0].output_bytes, orders[1].output_bytes], [1500, 1500]);
+}
+
+#[test]
+fn a_tool_leaves_time_for_the_answer() {
+    let facts = [&[At(10)], &TWO_READS[..]].concat();
+    let orders =
+        orders(|rules| rules.budget = Budget::new().with_time(Duration::from_secs(60)), &facts);
+    assert_eq!(orders[0].timeout, Some(Duration::from_secs(30)));
+}
+
+#[test]
+fn a_sub_agent_gets_its_share_of_what_is_left_and_one_level_less() {
+    let orders = orders(|rules| rules.budget = Budget::new().with_calls(8), &TWO_READS);
+    let within = |allowance| Scene::new(|_| {}).machine.rules_within(&Rules::default(), allowance);
+    let rules = within(orders[0].allowance).unwrap();
+    assert_eq!((rules.budget, rules.max_depth), (Budget::new().with_calls(3), 2));
+
+    let orders = self::orders(|rules| rules.max_depth = 0, &TWO_READS);
+    assert!(within(orders[0].allowance).is_none());
+}
+
+#[test]
+fn deny_beats_ask_and_ask_beats_allow() {
+    use Permission::{Allow, Ask, Deny};
+    for (answers, expected) in [
+        (vec![], "allowed"),
+        (vec![Allow, Allow], "allowed"),
+        (vec![Ask, Allow], "held"),
+        (vec![Ask, Deny("no".into())], "denied"),
+        (vec![Deny("no".into()), Ask], "denied"),
+    ] {
+        let Task::Review(mut review) = Scene::after(|_| {}, &[Called(&["write"])]).next() else {
+            panic!("no review");
+        };
+        for answer in &answers {
+            review.hear(answer.clone());
+        }
+        let decided = match review.into_record() {
+            Record::Allowed { .. } => "allowed",
+            Record::Held { .. } => "held",
+            Record::Finished { result, .. } if result.status() == Status::Denied => "denied",
+            other => panic!("{other:?}"),
+        };
+        assert_eq!(decided, expected, "{answers:?}");
+    }
+}
+
+#[test]
+fn no_hook_lifts_the_last_steps_ban_or_the_token_limit() {
+    let limit = |rules: &mut Rules| rules.budget = Budget::new().with_tokens(1000);
+    let scene = Scene::after(limit, &[Read(300), Obeyed]);
+    let Task::Ask(question) = scene.next() else { panic!("no question") };
+    let settings = Some(Settings::new().with_max_output_tokens(9000));
+    let mut changes = Changes { settings, tool_choice: ToolChoice::Required, ..Changes::default() };
+    question.confine(&mut changes, &Settings::new(), &scene.rules).unwrap();
+
+    assert_eq!(changes.tool_choice, ToolChoice::None);
+    let room = 1000 - 300 - scene.machine.context_tokens();
+    assert_eq!(changes.settings.unwrap().max_output_tokens, Some(room));
+}
+
+#[test]
+fn a_compaction_is_used_only_if_it_saves_a_tenth_and_is_paid_for_anyway() {
+    let paid = Usage::new(5, 5);
+    for (kept_bytes, usage, is_used, is_recorded) in [
+        (2000, Usage::default(), true, true),
+        (2900, Usage::default(), false, false),
+        (2900, paid, false, true),
+    ] {
+        let mut scene = Scene::new(|_| {});
+        scene.record(&Record::Prompted { message: Message::user("x".repeat(3000)) });
+        scene.add(NoResponse(ModelErrorKind::ContextOverflow));
+        let Task::Compact(plan) = scene.next() else { panic!("no plan") };
+        assert_eq!(plan.target, scene.machine.context_tokens() / 2);
+
+        let offered = vec![Message::user("x".repeat(kept_bytes))];
+        let weighed = scene.machine.weigh(plan, Some(Ok(offered)), usage, &scene.rules);
+        assert_eq!(matches!(weighed.report, Report::Shrunk), is_used);
+        assert_eq!(weighed.record.is_some(), is_recorded);
+    }
+}
