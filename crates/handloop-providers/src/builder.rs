@@ -1,18 +1,30 @@
 use std::{error::Error, fmt, sync::Arc, time::Duration};
 
 use handloop::{ModelError, ModelErrorKind, ModelInfo};
-use hyper::header::{AUTHORIZATION, HOST, HeaderMap, HeaderName, HeaderValue};
+use reqwest::header::{AUTHORIZATION, HeaderMap, HeaderName, HeaderValue};
 use serde_json::{Map, Value};
 
 use crate::{
-    Provider,
-    http::{Address, Limits, Network, Transport, retry::Retries},
-    presets::{self, Preset},
-    protocol::Target,
-    provider::{Inner, TokenSource, key_header},
+    http::{Address, Limits, Network, Retries, Transport},
+    presets::{self, KeyHeader, Preset},
+    provider::{Inner, Provider, TokenSource, secret_header},
+    target::Target,
 };
 
 /// Sets up a [`Provider`]. Start with [`Provider::builder`].
+///
+/// ```
+/// use handloop::Model;
+/// use handloop_providers::Provider;
+///
+/// let model = Provider::builder("vllm:my-model")
+///     .base_url("http://127.0.0.1:8000/v1")
+///     .context_window(32_768)
+///     .body_field("top_k", 20)
+///     .build()?;
+/// assert_eq!(model.info().context_window(), Some(32_768));
+/// # Ok::<(), handloop::ModelError>(())
+/// ```
 #[must_use]
 #[derive(Default)]
 pub struct ProviderBuilder {
@@ -28,11 +40,14 @@ pub struct ProviderBuilder {
     limits: Limits,
 }
 
-impl ProviderBuilder {
-    pub(crate) fn new(spec: &str) -> Self {
-        Self { spec: spec.into(), ..Self::default() }
+impl Provider {
+    /// Starts to set up the model that `provider:name` names, such as `ollama:qwen3:8b`.
+    pub fn builder(spec: &str) -> ProviderBuilder {
+        ProviderBuilder { spec: spec.into(), ..ProviderBuilder::default() }
     }
+}
 
+impl ProviderBuilder {
     /// Sets the server's address, up to and including `/v1` or `/v1beta`. A key is then optional,
     /// but one in the provider's variable is still sent.
     pub fn base_url(mut self, url: impl Into<String>) -> Self {
@@ -79,7 +94,7 @@ impl ProviderBuilder {
         self
     }
 
-    /// Sends all requests through an HTTP proxy. Without this, `HTTPS_PROXY`, `HTTP_PROXY` and
+    /// Sends all requests through an HTTP or SOCKS proxy. Without this, `HTTPS_PROXY`, `HTTP_PROXY` and
     /// `NO_PROXY` apply, except to loopback addresses.
     pub fn proxy(mut self, url: impl Into<String>) -> Self {
         self.network.proxy = Some(url.into());
@@ -102,7 +117,8 @@ impl ProviderBuilder {
     /// Sets the first wait between tries, which then doubles, and the longest. A server that asks
     /// for a longer one is not tried again. The defaults are 0.5 s and 60 s.
     pub fn retry_waits(mut self, first: Duration, longest: Duration) -> Self {
-        (self.retries.first_wait, self.retries.longest_wait) = (first, longest);
+        self.retries.first_wait = first;
+        self.retries.longest_wait = longest;
         self
     }
 
@@ -140,7 +156,7 @@ impl ProviderBuilder {
         let (preset, model) = parse(&self.spec).map_err(invalid)?;
         let address = self.address(&preset, model).map_err(invalid)?;
         let key = self.key(&preset)?;
-        let headers = self.headers(&preset, &address, key.as_deref())?;
+        let headers = self.headers(&preset, key.as_deref())?;
         let host = address.host();
         let target = Target {
             model: model.into(),
@@ -148,12 +164,15 @@ impl ProviderBuilder {
             quirks: preset.quirks_at(host),
             extra_fields: self.extra_fields,
         };
-        let info = ModelInfo::new(preset.vendor.unwrap_or(preset.name), model);
+        let mut info = ModelInfo::new(preset.vendor.unwrap_or(preset.name), model);
+        if let Some(tokens) = self.context_window {
+            info = info.with_context_window(tokens);
+        }
         let header_values =
             self.headers.iter().filter_map(|(_, value)| value.split_whitespace().next_back());
         Ok(Provider(Arc::new(Inner {
             secrets: header_values.map(Into::into).chain(address.secrets()).collect(),
-            info: self.context_window.into_iter().fold(info, ModelInfo::with_context_window),
+            info,
             transport: Transport::new(address, &self.network, self.limits).map_err(invalid)?,
             retries: self.retries,
             token_source: self.token_source,
@@ -177,27 +196,21 @@ impl ProviderBuilder {
     }
 
     /// Of two with one name, the later wins.
-    fn headers(
-        &self,
-        preset: &Preset,
-        address: &Address,
-        key: Option<&str>,
-    ) -> Result<HeaderMap, ModelError> {
+    fn headers(&self, preset: &Preset, key: Option<&str>) -> Result<HeaderMap, ModelError> {
         const USUAL: [(&str, &str); 3] = [
             ("user-agent", concat!("handloop/", env!("CARGO_PKG_VERSION"))),
             ("accept", "*/*"),
             ("content-type", "application/json"),
         ];
         let mut headers = HeaderMap::new();
-        headers.extend(HeaderValue::try_from(address.authority()).ok().map(|it| (HOST, it)));
         for (name, value) in USUAL.iter().chain(preset.protocol.headers()) {
             headers.insert(*name, HeaderValue::from_static(value));
         }
-        if let Some(credentials) = address.credentials() {
-            headers.insert(AUTHORIZATION, key_header("Basic ", &credentials)?);
-        }
         if let Some(key) = key {
-            headers.insert(preset.key_header.0, key_header(preset.key_header.1, key)?);
+            match preset.key_header {
+                KeyHeader::Bearer => headers.insert(AUTHORIZATION, secret_header("Bearer ", key)?),
+                KeyHeader::Named(name) => headers.insert(name, secret_header("", key)?),
+            };
         }
         for (name, value) in &self.headers {
             let malformed = || {
@@ -205,18 +218,21 @@ impl ProviderBuilder {
                 ModelError::new(ModelErrorKind::BadRequest, problem)
             };
             let name = HeaderName::try_from(name).map_err(|_| malformed())?;
-            headers.insert(name, key_header("", value).map_err(|_| malformed())?);
+            headers.insert(name, secret_header("", value).map_err(|_| malformed())?);
         }
         Ok(headers)
     }
 
     fn key(&self, preset: &Preset) -> Result<Option<String>, ModelError> {
-        let filled = |key: &String| !key.trim().is_empty();
-        let (None, None, Some(variable)) = (&self.key, &self.token_source, preset.key_variable)
-        else {
-            return Ok(self.key.clone().filter(|key| filled(key) && self.token_source.is_none()));
-        };
-        let key = std::env::var(variable).ok().filter(filled);
+        let is_filled = |key: &String| !key.trim().is_empty();
+        if self.token_source.is_some() {
+            return Ok(None);
+        }
+        if self.key.is_some() {
+            return Ok(self.key.clone().filter(is_filled));
+        }
+        let Some(variable) = preset.key_variable else { return Ok(None) };
+        let key = std::env::var(variable).ok().filter(is_filled);
         if key.is_none() && self.base_url.is_none() {
             let message = format!("`{}` needs a key: set {variable}", preset.name);
             return Err(ModelError::new(ModelErrorKind::Auth, message));

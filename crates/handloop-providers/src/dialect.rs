@@ -2,43 +2,54 @@
 
 use std::borrow::Cow;
 
-use handloop::{Media, ToolDefinition, json};
+use handloop::{Media, ToolDefinition};
+use serde_json::{Map, Value, json};
+
+use crate::json::{Raw, raw};
 
 const COMPOSITES: [&str; 3] = ["allOf", "anyOf", "oneOf"];
 
 /// A tool's schema with a plain object at its root, since OpenAI and Anthropic refuse alternatives
 /// there. The alternatives' fields all become optional ones.
-pub(crate) fn parameters(tool: &ToolDefinition) -> Cow<'_, str> {
+pub(crate) fn parameters(tool: &ToolDefinition) -> Raw<'_> {
     let schema = tool.schema();
-    if schema["properties"].is_object() && COMPOSITES.iter().all(|it| schema.get(it).is_none()) {
-        return tool.schema_text().into();
+    let is_composite = COMPOSITES.iter().any(|keyword| schema.get(keyword).is_some());
+    if schema["properties"].is_object() && !is_composite {
+        return raw(tool.schema_text());
     }
-    let mut root = schema.as_object().cloned().unwrap_or_default();
     let mut fields = schema["properties"].as_object().cloned().unwrap_or_default();
-    for branch in COMPOSITES.iter().filter_map(|it| schema[it].as_array()).flatten() {
-        let target = branch["$ref"].as_str().and_then(|it| schema.pointer(it.strip_prefix('#')?));
-        for (name, field) in
-            target.unwrap_or(branch)["properties"].as_object().into_iter().flatten()
-        {
-            let known = fields.entry(name).or_insert_with(|| field.clone());
-            if known != field {
-                let mut options = known["anyOf"].as_array().cloned().unwrap_or(vec![known.clone()]);
-                options.push(field.clone());
-                *known = json!({ "anyOf": options });
-            }
+    for branch in COMPOSITES.iter().filter_map(|keyword| schema[keyword].as_array()).flatten() {
+        let pointer = branch["$ref"].as_str().and_then(|reference| reference.strip_prefix('#'));
+        let branch = pointer.and_then(|pointer| schema.pointer(pointer)).unwrap_or(branch);
+        for (name, field) in branch["properties"].as_object().into_iter().flatten() {
+            add_field(&mut fields, name, field);
         }
     }
+    let mut root = schema.as_object().cloned().unwrap_or_default();
     root.retain(|keyword, _| {
-        !COMPOSITES.contains(&&**keyword) && keyword != "unevaluatedProperties"
+        !COMPOSITES.contains(&keyword.as_str()) && keyword != "unevaluatedProperties"
     });
     root.insert("properties".into(), fields.into());
-    ToolDefinition::new("", "", root.into()).schema_text().to_owned().into()
+    let flattened = ToolDefinition::new("", "", root.into());
+    Cow::Owned(raw(flattened.schema_text()).into_owned())
+}
+
+/// A field that two alternatives describe differently can be either.
+fn add_field(fields: &mut Map<String, Value>, name: &str, field: &Value) {
+    let known = fields.entry(name).or_insert_with(|| field.clone());
+    if known != field {
+        let mut options = known["anyOf"].as_array().cloned().unwrap_or(vec![known.clone()]);
+        options.push(field.clone());
+        *known = json!({ "anyOf": options });
+    }
 }
 
 /// Whether a schema describes an object, or an object or null.
-pub(crate) fn is_object(schema: &handloop::Value) -> bool {
-    schema["type"] == "object"
-        || schema["type"].as_array().is_some_and(|kinds| kinds.iter().any(|it| it == "object"))
+pub(crate) fn is_object(schema: &Value) -> bool {
+    match &schema["type"] {
+        Value::Array(types) => types.iter().any(|name| name == "object"),
+        name => name == "object",
+    }
 }
 
 pub(crate) enum Attachment {
@@ -62,8 +73,10 @@ impl Attachment {
 
 /// The version in a model's name, such as (4, 5) for `claude-opus-4-5-20251101`, if it is of `family`.
 pub(crate) fn version(model: &str, family: &str) -> Option<(u32, u32)> {
-    let words = model.split_once(family)?.1.split(['-', '.', '@']);
-    let number = |word: &str| word.parse().ok().filter(|_| word.len() <= 2);
-    let mut numbers = words.map(number).skip_while(Option::is_none);
-    Some((numbers.next()??, numbers.next().flatten().unwrap_or(0)))
+    let (_, after_family) = model.split_once(family)?;
+    // A longer number is a date.
+    let number = |word: &str| if word.len() <= 2 { word.parse().ok() } else { None };
+    let mut numbers = after_family.split(['-', '.', '@']).map(number).skip_while(Option::is_none);
+    let major = numbers.next()??;
+    Some((major, numbers.next().flatten().unwrap_or(0)))
 }

@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use handloop::{ModelError, ModelErrorKind as Kind};
+use serde::Deserialize;
 use serde_json::Value;
 
 const MAX_MESSAGE_CHARS: usize = 2000;
@@ -57,13 +58,11 @@ pub(crate) fn from_body(status: Option<u16>, body: &str) -> ModelError {
     let kind = kind(status.or(embedded), &format!("{} {message}", labels.join(" ")).to_lowercase());
 
     let message: String = message.chars().take(MAX_MESSAGE_CHARS).collect();
-    let mut failure = ModelError::new(
-        kind,
-        match status {
-            Some(status) => format!("HTTP {status}: {message}"),
-            None => format!("the reply ended in an error: {message}"),
-        },
-    );
+    let message = match status {
+        Some(status) => format!("HTTP {status}: {message}"),
+        None => format!("the reply ended in an error: {message}"),
+    };
+    let mut failure = ModelError::new(kind, message);
     let delay = |detail: &Value| seconds(detail["retryDelay"].as_str()?.strip_suffix('s')?);
     if let Some(wait) = error["details"].as_array().into_iter().flatten().find_map(delay) {
         failure = failure.with_retry_after(wait);
@@ -105,23 +104,32 @@ pub(crate) fn seconds(text: &str) -> Option<Duration> {
 /// A short account of a body that is not what the protocol sends.
 pub(crate) fn describe(body: &str) -> String {
     let body = body.trim();
-    let start = |text: &str| {
-        text.split_whitespace().flat_map(|it| it.chars().chain([' '])).take(300).collect::<String>()
-    };
-    if body.starts_with('<') {
-        let title =
-            body.to_ascii_lowercase().find("<title>").map(|at| &body[at + "<title>".len()..]);
-        let title = title.and_then(|title| title.split('<').next()).map(start);
-        let title = title.map(|title| format!(" ({})", title.trim())).unwrap_or_default();
-        return format!(
-            "an HTML page{title}, not an API's reply; check the base URL and any proxy"
-        );
+    if body.is_empty() {
+        return "an empty body".into();
     }
-    if body.is_empty() { "an empty body".into() } else { start(body).trim_end().into() }
+    if !body.starts_with('<') {
+        return start_on_one_line(body);
+    }
+    let mut page = String::from("an HTML page");
+    if let Some(at) = body.to_ascii_lowercase().find("<title>") {
+        let title = body[at + "<title>".len()..].split('<').next().unwrap_or_default();
+        page += &format!(" ({})", start_on_one_line(title));
+    }
+    format!("{page}, not an API's reply; check the base URL and any proxy")
+}
+
+fn start_on_one_line(text: &str) -> String {
+    let spaced = text.split_whitespace().flat_map(|word| word.chars().chain([' ']));
+    spaced.take(300).collect::<String>().trim_end().into()
+}
+
+/// Reads a piece of a reply.
+pub(crate) fn parse<'a, T: Deserialize<'a>>(data: &'a str) -> Result<T, ModelError> {
+    serde_json::from_str(data).map_err(|why| unreadable(data, &why))
 }
 
 /// The failure of a reply that is not in the protocol's form.
-pub(crate) fn unreadable(data: &str, why: &serde_json::Error) -> ModelError {
+fn unreadable(data: &str, why: &serde_json::Error) -> ModelError {
     // Text that stops early is a lost connection, which another try can mend.
     let kind = if why.is_eof() { Kind::Network } else { Kind::Other };
     ModelError::new(kind, format!("the reply cannot be read ({why}): {}", describe(data)))

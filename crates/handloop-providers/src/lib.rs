@@ -30,24 +30,37 @@
     allow(dead_code, unused_imports)
 )]
 
+// Layer: setting a model up.
+mod builder;
+
+// Layer: a model's attempts and retries.
+mod provider;
+
+// Layer: the providers that a string can name. A new compatible server is one entry here.
+mod presets;
+
+// Layer: the wire protocols, and the transport that they share.
 #[cfg(feature = "anthropic")]
 mod anthropic;
-mod builder;
 #[cfg(feature = "openai-chat")]
 mod chat;
-mod dialect;
-mod failure;
 #[cfg(feature = "gemini")]
 mod gemini;
 mod http;
-mod json;
-mod openai;
-mod presets;
-mod protocol;
-mod provider;
 #[cfg(feature = "openai-responses")]
 mod responses;
+
+// Layer: what the protocols have in common.
+mod body;
+mod dialect;
+mod failure;
+mod openai;
+mod protocol;
 mod transcript;
+
+// Layer: plain types.
+mod json;
+mod target;
 
 pub use builder::ProviderBuilder;
 pub use provider::Provider;

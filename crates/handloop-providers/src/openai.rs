@@ -4,6 +4,22 @@ use std::borrow::Cow;
 
 use handloop::{Effort, Media, Status, ToolResult, Value, json};
 
+use crate::dialect::is_object;
+
+const PLAIN_KEYWORDS: [&str; 11] = [
+    "type",
+    "description",
+    "title",
+    "required",
+    "enum",
+    "const",
+    "pattern",
+    "minimum",
+    "maximum",
+    "minItems",
+    "maxItems",
+];
+
 pub(crate) fn effort(effort: Effort) -> &'static str {
     match effort {
         Effort::None => "none",
@@ -28,39 +44,27 @@ pub(crate) fn result_text(result: &ToolResult) -> Cow<'_, str> {
 /// A named schema for the reply's text. Strict mode refuses schemas outside its subset, so it is
 /// asked for only where it applies.
 pub(crate) fn output_format(schema: &Value) -> Value {
-    json!({"name": "answer", "schema": schema, "strict": schema["type"] == "object" && is_strict(schema)})
+    let strict = schema["type"] == "object" && is_strict(schema);
+    json!({"name": "answer", "schema": schema, "strict": strict})
 }
 
 /// Whether every object is closed and requires all its fields, with only plain keywords besides.
 fn is_strict(schema: &Value) -> bool {
     let Some(keywords) = schema.as_object() else { return false };
-    let required = |name: &String| {
-        schema["required"].as_array().is_some_and(|it| it.iter().any(|it| it == name))
-    };
-    let is_closed = !crate::dialect::is_object(schema) || schema["additionalProperties"] == false;
-    is_closed
-        && keywords.iter().all(|(keyword, value)| match (keyword.as_str(), value) {
-            ("properties", Value::Object(all)) => {
-                all.iter().all(|(name, it)| required(name) && is_strict(it))
-            }
-            ("$defs", Value::Object(all)) => all.values().all(is_strict),
-            ("anyOf", Value::Array(all)) => all.iter().all(is_strict),
-            ("$ref", _) => keywords.len() == 1,
-            ("items", one) => is_strict(one),
-            ("additionalProperties", allowed) => allowed == false,
-            (keyword, _) => matches!(
-                keyword,
-                "type"
-                    | "description"
-                    | "title"
-                    | "required"
-                    | "enum"
-                    | "const"
-                    | "pattern"
-                    | "minimum"
-                    | "maximum"
-                    | "minItems"
-                    | "maxItems"
-            ),
-        })
+    if is_object(schema) && schema["additionalProperties"] != false {
+        return false;
+    }
+    let required = schema["required"].as_array().map_or(&[][..], Vec::as_slice);
+    let is_required = |name: &String| required.iter().any(|listed| listed == name);
+    keywords.iter().all(|(keyword, value)| match (keyword.as_str(), value) {
+        ("properties", Value::Object(fields)) => {
+            fields.iter().all(|(name, field)| is_required(name) && is_strict(field))
+        }
+        ("$defs", Value::Object(definitions)) => definitions.values().all(is_strict),
+        ("anyOf", Value::Array(options)) => options.iter().all(is_strict),
+        ("$ref", _) => keywords.len() == 1,
+        ("items", item) => is_strict(item),
+        ("additionalProperties", allowed) => allowed == false,
+        (keyword, _) => PLAIN_KEYWORDS.contains(&keyword),
+    })
 }

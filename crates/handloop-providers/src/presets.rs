@@ -1,6 +1,6 @@
 //! The providers that a model string can name, and how each departs from its protocol.
 
-use crate::protocol::Protocol;
+use crate::{protocol::Protocol, target::Quirk};
 
 #[derive(Clone, Copy)]
 pub(crate) struct Preset {
@@ -11,26 +11,16 @@ pub(crate) struct Preset {
     /// Empty where each account has its own.
     pub(crate) base_url: &'static str,
     pub(crate) key_variable: Option<&'static str>,
-    /// Its header, and what goes before the key.
-    pub(crate) key_header: (&'static str, &'static str),
+    pub(crate) key_header: KeyHeader,
     pub(crate) quirks: &'static [Quirk],
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Quirk {
-    /// Its reasoning models refuse `max_tokens`. Some other servers ignore the newer name.
-    MaxCompletionTokens,
-    /// It refuses `stream_options`, calls the seed `random_seed`, takes only ids of nine letters
-    /// and digits, and may refuse a user message straight after a tool's.
-    Mistral,
-    /// It wants `reasoning_content` on each turn with calls, and refuses a forced tool choice
-    /// while thinking.
-    DeepSeek,
-    /// It takes the effort as `reasoning.effort`, and caches Claude's prompts only when asked.
-    OpenRouter,
+/// The header in which a provider takes its key.
+#[derive(Clone, Copy)]
+pub(crate) enum KeyHeader {
+    Bearer,
+    Named(&'static str),
 }
-
-const BEARER: (&str, &str) = ("authorization", "Bearer ");
 
 const fn preset(
     name: &'static str,
@@ -43,7 +33,7 @@ const fn preset(
         protocol,
         base_url,
         key_variable: None,
-        key_header: BEARER,
+        key_header: KeyHeader::Bearer,
         quirks: &[],
     }
 }
@@ -58,14 +48,14 @@ pub(crate) fn all() -> impl Iterator<Item = Preset> {
         #[cfg(feature = "anthropic")]
         &[Preset {
             key_variable: Some("ANTHROPIC_API_KEY"),
-            key_header: ("x-api-key", ""),
+            key_header: KeyHeader::Named("x-api-key"),
             ..preset("anthropic", &crate::anthropic::Anthropic, "https://api.anthropic.com/v1")
         }],
         #[cfg(feature = "gemini")]
         &[Preset {
             vendor: Some("gcp.gemini"),
             key_variable: Some("GEMINI_API_KEY"),
-            key_header: ("x-goog-api-key", ""),
+            key_header: KeyHeader::Named("x-goog-api-key"),
             ..preset(
                 "gemini",
                 &crate::gemini::Gemini,
@@ -96,7 +86,7 @@ const CHAT: &[Preset] = &[
     },
     Preset {
         vendor: Some("azure.ai.openai"),
-        key_header: ("api-key", ""),
+        key_header: KeyHeader::Named("api-key"),
         quirks: &[Quirk::MaxCompletionTokens],
         ..chat("azure", "", Some("AZURE_OPENAI_API_KEY"))
     },
@@ -130,14 +120,11 @@ impl Preset {
 
     /// `openai-chat` is also the name for any compatible server, whose host then says what it is.
     pub(crate) fn quirks_at(&self, host: &str) -> &'static [Quirk] {
-        let hosts = |preset: &Self| {
-            !preset.quirks.is_empty() && preset.base_url.split('/').nth(2) == Some(host)
-        };
-        match self.name {
-            "openai-chat" if !host.ends_with(".azure.com") => {
-                all().find(hosts).map_or(&[], |preset| preset.quirks)
-            }
-            _ => self.quirks,
+        if self.name != "openai-chat" || host.ends_with(".azure.com") {
+            return self.quirks;
         }
+        let is_at_host = |preset: &Self| preset.base_url.split('/').nth(2) == Some(host);
+        let known = all().find(|preset| !preset.quirks.is_empty() && is_at_host(preset));
+        known.map_or(&[], |preset| preset.quirks)
     }
 }

@@ -2,9 +2,8 @@
 
 use bytes::Bytes;
 use handloop::{Deltas, ModelError, Request, Response};
-use serde_json::{Map, Value};
 
-use crate::presets::Quirk;
+use crate::target::Target;
 
 pub(crate) trait Protocol: Send + Sync {
     /// What follows the base URL.
@@ -25,8 +24,8 @@ pub(crate) trait Protocol: Send + Sync {
 
 /// Builds one response from a stream's events, or from a whole body.
 pub(crate) trait Decoder: Send {
-    /// Takes an event's data. Returns whether that was the stream's closing marker.
-    fn event(&mut self, data: &str, deltas: Deltas<'_>) -> Result<bool, ModelError>;
+    /// Takes an event's data.
+    fn event(&mut self, data: &str, deltas: Deltas<'_>) -> Result<Stream, ModelError>;
 
     /// Takes a reply that was not streamed.
     fn whole(&mut self, body: &str, deltas: Deltas<'_>) -> Result<(), ModelError>;
@@ -35,19 +34,10 @@ pub(crate) trait Decoder: Send {
     fn finish(self: Box<Self>) -> Option<Response>;
 }
 
-/// The model and server that requests are written for.
-#[derive(Debug)]
-pub(crate) struct Target {
-    pub(crate) model: String,
-    /// The name under which this server's extras are kept. It holds the host, since one server's
-    /// signatures mean nothing to another of the same protocol.
-    pub(crate) origin: String,
-    pub(crate) quirks: &'static [Quirk],
-    pub(crate) extra_fields: Map<String, Value>,
-}
-
-impl Target {
-    pub(crate) fn has(&self, quirk: Quirk) -> bool {
-        self.quirks.contains(&quirk)
-    }
+/// Whether more events may follow.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Stream {
+    Open,
+    /// Its closing marker has come.
+    Closed,
 }

@@ -3,16 +3,13 @@ use std::{error::Error, fmt, pin::Pin, sync::Arc};
 use handloop::{
     Deltas, Model, ModelError, ModelErrorKind, ModelInfo, Request, Response, async_trait,
 };
-use hyper::header::{HeaderMap, HeaderValue};
+use reqwest::header::{AUTHORIZATION, HeaderMap, HeaderValue};
 
 use crate::{
-    ProviderBuilder, failure,
-    http::{
-        Transport,
-        retry::{Failed, Retries},
-    },
+    failure,
+    http::{Connection, Failed, Retries, Transport},
     presets::Preset,
-    protocol::Target,
+    target::Target,
 };
 
 type Token = Result<String, Box<dyn Error + Send + Sync>>;
@@ -21,6 +18,15 @@ pub(crate) type TokenSource = dyn Fn() -> Pin<Box<dyn Future<Output = Token> + S
 /// A model behind an HTTP API. It streams, and retries what may pass.
 ///
 /// Clones share their connections. Keys never appear in its `Debug` text, errors or spans.
+///
+/// ```
+/// use handloop::{Loop, Model};
+///
+/// let model = handloop_providers::model("ollama:qwen3:8b")?;
+/// assert_eq!(model.info().name(), "qwen3:8b");
+/// let agent = Loop::builder(model).build()?;
+/// # Ok::<(), handloop::Error>(())
+/// ```
 #[derive(Clone)]
 pub struct Provider(pub(crate) Arc<Inner>);
 
@@ -37,13 +43,6 @@ pub(crate) struct Inner {
     pub(crate) secrets: Vec<String>,
 }
 
-impl Provider {
-    /// Starts to set up the model that `provider:name` names, such as `ollama:qwen3:8b`.
-    pub fn builder(spec: &str) -> ProviderBuilder {
-        ProviderBuilder::new(spec)
-    }
-}
-
 #[async_trait]
 impl Model for Provider {
     async fn respond(
@@ -52,8 +51,9 @@ impl Model for Provider {
         deltas: Deltas<'_>,
     ) -> Result<Response, ModelError> {
         let mut retries = 0;
+        let mut connection = Connection::Any;
         loop {
-            let failed = match self.0.attempt(request, deltas).await {
+            let failed = match self.0.attempt(connection, request, deltas).await {
                 Ok(response) => return Ok(response),
                 Err(failed) => failed,
             };
@@ -61,6 +61,9 @@ impl Model for Provider {
                 return Err(failed.error);
             };
             retries += 1;
+            if failed.error.kind() == ModelErrorKind::Network {
+                connection = Connection::New;
+            }
             tracing::warn!(kind = ?failed.error.kind(), ?wait, retries, "trying the request again");
             deltas.reset();
             tokio::time::sleep(wait).await;
@@ -73,23 +76,35 @@ impl Model for Provider {
 }
 
 impl Inner {
-    async fn attempt(&self, request: Request<'_>, deltas: Deltas<'_>) -> Result<Response, Failed> {
-        let token = match &self.token_source {
-            Some(source) => Some(source().await.map_err(|cause| {
-                ModelError::new(ModelErrorKind::Auth, format!("the host gave no token: {cause}"))
-            })?),
-            None => None,
-        };
+    async fn attempt(
+        &self,
+        connection: Connection,
+        request: Request<'_>,
+        deltas: Deltas<'_>,
+    ) -> Result<Response, Failed> {
+        let token = self.token().await?;
         let mut headers = self.headers.clone();
         if let Some(token) = &token {
             // Where a provider takes tokens at all, it takes them in this way.
-            headers.insert("authorization", key_header("Bearer ", token)?);
+            headers.insert(AUTHORIZATION, secret_header("Bearer ", token)?);
         }
         let (body, decoder) = self.preset.protocol.begin(&self.target, request);
-        self.transport.exchange(headers, body, decoder, deltas).await.map_err(|mut failed| {
+        let mut result = self.transport.exchange(connection, headers, body, decoder, deltas).await;
+        if let Err(failed) = &mut result {
             failed.error = self.explained(&failed.error, token.as_ref());
-            failed
-        })
+        }
+        result
+    }
+
+    async fn token(&self) -> Result<Option<String>, ModelError> {
+        let Some(source) = &self.token_source else { return Ok(None) };
+        match source().await {
+            Ok(token) => Ok(Some(token)),
+            Err(cause) => Err(ModelError::new(
+                ModelErrorKind::Auth,
+                format!("the host gave no token: {cause}"),
+            )),
+        }
     }
 
     /// The error without secrets or control characters, and with advice on a missing key.
@@ -100,8 +115,9 @@ impl Inner {
         for secret in self.secrets.iter().chain(key).filter(|secret| secret.trim().len() >= 4) {
             message = message.replace(secret.trim(), "[redacted]");
         }
-        if let (ModelErrorKind::Auth, None, Some(variable)) =
-            (error.kind(), key, self.preset.key_variable)
+        if error.kind() == ModelErrorKind::Auth
+            && key.is_none()
+            && let Some(variable) = self.preset.key_variable
         {
             message += &format!(" (no key was sent; set {variable})");
         }
@@ -109,7 +125,8 @@ impl Inner {
     }
 }
 
-pub(crate) fn key_header(prefix: &str, key: &str) -> Result<HeaderValue, ModelError> {
+/// A header's value that `Debug` does not show.
+pub(crate) fn secret_header(prefix: &str, key: &str) -> Result<HeaderValue, ModelError> {
     let mut value = HeaderValue::try_from(format!("{prefix}{}", key.trim())).map_err(|_| {
         ModelError::new(
             ModelErrorKind::Auth,

@@ -1,76 +1,89 @@
 //! A run's messages, encoded once and sent as shared chunks.
 
-use std::sync::Mutex;
+use std::sync::{Mutex, PoisonError};
 
 use bytes::Bytes;
 use handloop::{Message, Request, ToolCall, ToolResult};
+use serde::Serialize;
 
-use crate::{http::lock, json::Writer, protocol::Target};
+use crate::target::Target;
 
 /// Large enough for few writes, and small enough that copying an unfinished chunk is cheap.
 const CHUNK_BYTES: usize = 32 << 10;
+/// It closes the list of messages, and the body.
+const BODY_END: &[u8] = b"]}";
 
 /// The encoded form of the last request's messages. Each begins with a comma.
 #[derive(Default)]
 struct Transcript {
     /// What the encoding depends on besides the messages.
     key: String,
-    /// Each message, and the offset at which it ends.
-    messages: Vec<(Message, usize)>,
+    messages: Vec<Encoded>,
     chunks: Vec<Bytes>,
     unfinished: Vec<u8>,
 }
 
-/// The request's messages, with `encode` called only for those that are new.
+struct Encoded {
+    message: Message,
+    /// The offset in the whole transcript at which it ends.
+    end: usize,
+}
+
+/// The request's messages and the end of the body, with `encode` called only for those that are new.
 ///
-/// `encode` writes message `at`, and may depend only on `key` and the messages up to it.
-pub(crate) fn encoded(
+/// `encode` gives the list's items for the message at a position. It may depend only on `key` and
+/// the messages up to that one.
+pub(crate) fn encoded<Items: IntoIterator<Item: Serialize>>(
     target: &Target,
     request: Request<'_>,
     key: u64,
-    mut encode: impl FnMut(&mut Writer, usize),
+    mut encode: impl FnMut(usize) -> Items,
 ) -> Vec<Bytes> {
     let scratch = request.scratch::<Mutex<Transcript>>();
-    let mut transcript = lock(&scratch);
+    let mut transcript = scratch.lock().unwrap_or_else(PoisonError::into_inner);
     let key = format!("{} {} {key}", target.origin, target.model);
-    let pairs = transcript.messages.iter().zip(request.messages());
-    let same = pairs.take_while(|((old, _), new)| old.ptr_eq(new)).count();
-    let same = if transcript.key == key { same } else { 0 };
-    transcript.truncate(same);
-    transcript.key = key;
-    let mut writer = Writer::default();
-    for (at, message) in request.messages().iter().enumerate().skip(same) {
-        writer.bytes.clear();
-        encode(&mut writer, at);
-        transcript.push(message, &writer.bytes);
+    if transcript.key != key {
+        *transcript = Transcript { key, ..Transcript::default() };
     }
-    let end = [&transcript.unfinished, b"]}".as_slice()].concat();
-    transcript.chunks.iter().cloned().chain([end.into()]).collect()
+    let pairs = transcript.messages.iter().zip(request.messages());
+    let unchanged = pairs.take_while(|(old, new)| old.message.ptr_eq(new)).count();
+    transcript.truncate(unchanged);
+    for (at, message) in request.messages().iter().enumerate().skip(unchanged) {
+        transcript.push(message, encode(at));
+    }
+    let mut chunks = transcript.chunks.clone();
+    chunks.push([&transcript.unfinished, BODY_END].concat().into());
+    chunks
 }
 
-/// A whole body. `head` must end inside the list of messages.
-pub(crate) fn body(head: Writer, mut messages: Vec<Bytes>) -> Vec<Bytes> {
-    if let Some(first) =
-        messages.first_mut().filter(|it| it.starts_with(b",") && head.bytes.ends_with(b"["))
+/// A whole body. The last field of `head` must be the list that `messages` go on with.
+pub(crate) fn body(head: &impl Serialize, mut messages: Vec<Bytes>) -> Vec<Bytes> {
+    let mut head = serde_json::to_vec(head).unwrap_or_default();
+    head.truncate(head.len().saturating_sub(BODY_END.len()));
+    if head.ends_with(b"[")
+        && let Some(first) = messages.first_mut()
+        && first.starts_with(b",")
     {
         *first = first.slice(1..);
     }
-    messages.insert(0, head.bytes.into());
+    messages.insert(0, head.into());
     messages
 }
 
 impl Transcript {
     fn len(&self) -> usize {
-        self.messages.last().map_or(0, |(_, end)| *end)
+        self.messages.last().map_or(0, |last| last.end)
     }
 
-    fn push(&mut self, message: &Message, encoded: &[u8]) {
+    fn push(&mut self, message: &Message, items: impl IntoIterator<Item: Serialize>) {
         let before = self.unfinished.len();
-        if !encoded.is_empty() {
+        for item in items {
             self.unfinished.push(b',');
-            self.unfinished.extend_from_slice(encoded);
+            // Writing to memory fails only for a map whose keys are not strings, and we have none.
+            let _ = serde_json::to_writer(&mut self.unfinished, &item);
         }
-        self.messages.push((message.clone(), self.len() + self.unfinished.len() - before));
+        let end = self.len() + self.unfinished.len() - before;
+        self.messages.push(Encoded { message: message.clone(), end });
         if self.unfinished.len() >= CHUNK_BYTES {
             self.chunks.push(std::mem::take(&mut self.unfinished).into_boxed_slice().into());
         }

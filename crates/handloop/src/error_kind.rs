@@ -1,7 +1,5 @@
 use serde::Serialize;
 
-use crate::{journal::Journal, model::Model, tool::Tool};
-
 /// The kinds of [`Error`](crate::Error).
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize)]
 #[serde(rename_all = "snake_case")]

@@ -1,8 +1,6 @@
 //! Anthropic Messages.
-//!
-//! A thinking block is bound to all that came before it, and is refused after any change there. So
-//! each is stored with a fingerprint of its request, and sent back only after the same bytes.
 
+mod binding;
 mod reply;
 mod request;
 mod settings;
@@ -10,10 +8,10 @@ mod settings;
 use bytes::Bytes;
 use handloop::Request;
 
-use crate::protocol::{Decoder, Protocol, Target};
-
-/// The member of a thinking block's extras that holds the fingerprint.
-const BOUND_TO: &str = "handloop_bound_to";
+use crate::{
+    protocol::{Decoder, Protocol},
+    target::Target,
+};
 
 pub(crate) struct Anthropic;
 
@@ -32,6 +30,6 @@ impl Protocol for Anthropic {
         request: Request<'_>,
     ) -> (Vec<Bytes>, Box<dyn Decoder + 'a>) {
         let (body, fingerprint) = request::encode(target, request);
-        (body, Box::new(reply::Reply::new(&target.origin, fingerprint)))
+        (body, Box::new(reply::AnthropicDecoder::new(&target.origin, fingerprint)))
     }
 }

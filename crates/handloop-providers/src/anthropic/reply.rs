@@ -6,8 +6,12 @@ use handloop::{
 use serde::Deserialize;
 use serde_json::{Map, Value, value::RawValue};
 
-use super::BOUND_TO;
-use crate::{failure, json::Text, protocol::Decoder};
+use super::binding::{BOUND_TO, Fingerprint};
+use crate::{
+    failure,
+    json::Text,
+    protocol::{Decoder, Stream},
+};
 
 /// An event, or a whole message, which has the fields of the one in `message_start`.
 #[derive(Default, Deserialize)]
@@ -65,93 +69,105 @@ struct Block {
     /// Text or thinking.
     words: String,
     signature: String,
-    /// A call's input as it came in the block's start, and in deltas.
-    input: (String, String),
+    /// A call's input, as it came in the block's start.
+    first_input: String,
+    /// A call's input, as it came in deltas.
+    streamed_input: String,
     is_client_call: bool,
 }
 
 #[derive(Default)]
-pub(super) struct Reply<'a> {
+pub(super) struct AnthropicDecoder<'a> {
     origin: &'a str,
-    fingerprint: u64,
+    fingerprint: Fingerprint,
     blocks: BTreeMap<u64, Block>,
     counts: Counts,
     finish: Option<Finish>,
 }
 
-impl Decoder for Reply<'_> {
-    fn event(&mut self, data: &str, deltas: Deltas<'_>) -> Result<bool, ModelError> {
+impl Decoder for AnthropicDecoder<'_> {
+    fn event(&mut self, data: &str, deltas: Deltas<'_>) -> Result<Stream, ModelError> {
         let event = parse(data)?;
         let index = event.index.unwrap_or(0);
-        match (&*event.r#type, event.message, event.content_block, &event.delta) {
-            ("message_start", Some(message), ..) => self.message(&parse(message.get())?, deltas)?,
-            ("content_block_start", _, Some(block), _) => self.start(index, block, deltas)?,
-            ("content_block_delta", .., Some(change)) => {
-                self.blocks.entry(index).or_default().add(index, change, deltas)
+        match &*event.r#type {
+            "message_start" if let Some(message) = event.message => {
+                self.message(&parse(message.get())?, deltas)?;
             }
-            ("message_delta", .., change) => {
-                self.ending(change.as_ref().map_or("", |it| &it.stop_reason), event.usage)?
+            "content_block_start" if let Some(block) = event.content_block => {
+                self.start(index, block, deltas)?;
             }
-            ("message_stop", ..) => {
+            "content_block_delta" if let Some(change) = &event.delta => {
+                self.blocks.entry(index).or_default().add(index, change, deltas);
+            }
+            "message_delta" => {
+                let reason = event.delta.as_ref().map_or("", |change| &change.stop_reason);
+                self.ending(reason, event.usage)?;
+            }
+            "message_stop" => {
                 self.finish.get_or_insert(Finish::Stop);
-                return Ok(true);
+                return Ok(Stream::Closed);
             }
             _ => {}
         }
-        Ok(false)
+        Ok(Stream::Open)
     }
 
     fn whole(&mut self, body: &str, deltas: Deltas<'_>) -> Result<(), ModelError> {
-        let message = Some(parse(body)?).filter(|it| it.content.is_some());
-        self.message(&message.ok_or_else(|| failure::wrong_protocol(body))?, deltas)?;
+        let message = parse(body)?;
+        if message.content.is_none() {
+            return Err(failure::wrong_protocol(body));
+        }
+        self.message(&message, deltas)?;
         self.finish.get_or_insert(Finish::Stop);
         Ok(())
     }
 
     fn finish(self: Box<Self>) -> Option<Response> {
-        let Counts {
-            input_tokens,
-            cache_creation_input_tokens: written,
-            cache_read_input_tokens: read,
-            output_tokens,
-            output_tokens_details: details,
-        } = self.counts;
-        let mut usage = Usage::default();
-        usage.input =
-            [input_tokens, written, read].into_iter().flatten().reduce(u64::saturating_add);
-        (usage.output, usage.cached_input, usage.cache_write) = (output_tokens, read, written);
-        usage.reasoning = details.and_then(|it| it.thinking_tokens);
-        let parts =
-            self.blocks.into_values().filter_map(|it| it.into_part(self.origin, self.fingerprint));
-        Some(Response::new(parts).with_finish(self.finish?).with_usage(usage))
+        let blocks = self.blocks.into_values();
+        let parts = blocks.filter_map(|block| block.into_part(self.origin, self.fingerprint));
+        Some(Response::new(parts).with_finish(self.finish?).with_usage(self.counts.usage()))
     }
 }
 
 fn parse(data: &str) -> Result<Event<'_>, ModelError> {
-    let event: Event<'_> =
-        serde_json::from_str(data).map_err(|why| failure::unreadable(data, &why))?;
-    if event.error.is_some() { Err(failure::from_body(None, data)) } else { Ok(event) }
+    let event: Event<'_> = failure::parse(data)?;
+    if event.error.is_some() {
+        return Err(failure::from_body(None, data));
+    }
+    Ok(event)
 }
 
-impl<'a> Reply<'a> {
-    pub(super) fn new(origin: &'a str, fingerprint: u64) -> Self {
+impl Counts {
+    fn usage(self) -> Usage {
+        let mut usage = Usage::default();
+        usage.cached_input = self.cache_read_input_tokens;
+        usage.cache_write = self.cache_creation_input_tokens;
+        // Anthropic leaves cached tokens out of the input.
+        let inputs = [self.input_tokens, usage.cached_input, usage.cache_write];
+        usage.input = inputs.into_iter().flatten().reduce(u64::saturating_add);
+        usage.output = self.output_tokens;
+        usage.reasoning = self.output_tokens_details.and_then(|details| details.thinking_tokens);
+        usage
+    }
+}
+
+impl<'a> AnthropicDecoder<'a> {
+    pub(super) fn new(origin: &'a str, fingerprint: Fingerprint) -> Self {
         Self { origin, fingerprint, ..Self::default() }
     }
 
     fn message(&mut self, message: &Event<'_>, deltas: Deltas<'_>) -> Result<(), ModelError> {
-        let mut blocks = message.content.iter().flatten().zip(0..);
-        blocks.try_for_each(|(block, index)| self.start(index, block, deltas))?;
+        for (block, index) in message.content.iter().flatten().zip(0..) {
+            self.start(index, block, deltas)?;
+        }
         self.ending(&message.stop_reason, message.usage)
     }
 
     fn start(&mut self, index: u64, raw: &RawValue, deltas: Deltas<'_>) -> Result<(), ModelError> {
-        let unreadable = |why| failure::unreadable(raw.get(), &why);
-        let mut fields: Map<String, Value> = serde_json::from_str(raw.get()).map_err(unreadable)?;
-        let Input { input } = serde_json::from_str(raw.get()).map_err(unreadable)?;
-        let mut block = Block {
-            input: (input.map_or("", RawValue::get).into(), String::new()),
-            ..Block::default()
-        };
+        let mut fields: Map<String, Value> = failure::parse(raw.get())?;
+        let Input { input } = failure::parse(raw.get())?;
+        let first_input = input.map_or("", RawValue::get).into();
+        let mut block = Block { first_input, ..Block::default() };
         match fields.get("type").and_then(Value::as_str) {
             Some("text") => {
                 block.words = take(&mut fields, "text");
@@ -205,16 +221,17 @@ impl Block {
     fn add(&mut self, index: u64, change: &Change<'_>, deltas: Deltas<'_>) {
         self.words.extend([&*change.text, &*change.thinking]);
         self.signature.push_str(&change.signature);
-        self.input.1.push_str(&change.partial_json);
+        self.streamed_input.push_str(&change.partial_json);
         deltas.text(&change.text);
         deltas.send(Delta::Reasoning(&change.thinking));
         if self.is_client_call {
             deltas.send(Delta::Arguments { index, text: &change.partial_json });
         }
-        for (key, value) in
-            [("content", &change.content), ("encrypted_content", &change.encrypted_content)]
-        {
-            self.fields.extend(value.clone().map(|value| (key.into(), value)));
+        if let Some(content) = &change.content {
+            self.fields.insert("content".into(), content.clone());
+        }
+        if let Some(sealed) = &change.encrypted_content {
+            self.fields.insert("encrypted_content".into(), sealed.clone());
         }
         if let Some(citation) = change.citation.clone() {
             match self.fields.entry("citations").or_insert(Value::Null) {
@@ -224,9 +241,9 @@ impl Block {
         }
     }
 
-    fn into_part(self, origin: &str, fingerprint: u64) -> Option<Part> {
-        let Self { mut fields, words, signature, input: (at_start, streamed), .. } = self;
-        let bound_to = (BOUND_TO.to_owned(), format!("{fingerprint:016x}").into());
+    fn into_part(self, origin: &str, fingerprint: Fingerprint) -> Option<Part> {
+        let Self { mut fields, words, signature, first_input, streamed_input, .. } = self;
+        let bound_to = (BOUND_TO.to_owned(), fingerprint.to_string().into());
         let part: Part = match fields.get("type").and_then(Value::as_str) {
             Some("text") | None => {
                 fields.retain(|key, value| key != "type" && !value.is_null());
@@ -247,22 +264,22 @@ impl Block {
             Some("tool_use") => {
                 let (id, name) = (take(&mut fields, "id"), take(&mut fields, "name"));
                 fields.retain(|key, value| key != "type" && key != "input" && !value.is_null());
-                let arguments = [&streamed, &at_start].into_iter().find(|it| !it.trim().is_empty());
-                ToolCall::new(name, arguments.map_or("{}", |it| it)).with_provider_id(id).into()
+                let inputs = [streamed_input.as_str(), &first_input];
+                let arguments = inputs.into_iter().find(|input| !input.trim().is_empty());
+                ToolCall::new(name, arguments.unwrap_or("{}")).with_provider_id(id).into()
             }
             Some(_) => {
                 // A server's call that was cut off cannot go back either.
-                if !streamed.trim().is_empty() {
-                    fields.insert("input".into(), serde_json::from_str(&streamed).ok()?);
+                if !streamed_input.trim().is_empty() {
+                    fields.insert("input".into(), serde_json::from_str(&streamed_input).ok()?);
                 }
                 Content::Opaque.into()
             }
         };
-        Some(if fields.is_empty() {
-            part
-        } else {
-            part.with_extras(origin, Value::from(fields).to_string())
-        })
+        if fields.is_empty() {
+            return Some(part);
+        }
+        Some(part.with_extras(origin, Value::from(fields).to_string()))
     }
 }
 

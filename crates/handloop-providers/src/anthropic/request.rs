@@ -1,159 +1,247 @@
-use std::sync::{Mutex, PoisonError};
+//! Writes a request. The order of these types' fields is part of each stored fingerprint.
+
+use std::{
+    borrow::Cow,
+    sync::{Mutex, PoisonError},
+};
 
 use bytes::Bytes;
-use handloop::{Content, Media, Message, Part, Request, Role, Status, ToolCall, Value};
-use serde_json::Map;
+use handloop::{Content, Media, Message, Part, Request, Role, Status, ToolCall, ToolResult, Value};
+use serde::Serialize;
+use serde_json::{Map, value::RawValue};
 
-use super::{BOUND_TO, settings};
+use super::{
+    binding::{BOUND_TO, Fingerprint},
+    settings,
+};
 use crate::{
+    body::{Listed, tool_list, with_extra_fields},
     dialect::{Attachment, parameters},
-    json::{Writer, open_body},
-    protocol::Target,
+    json::{self, Members, Raw},
+    target::Target,
     transcript::{self, answered, wire_id},
 };
 
-/// The fingerprint of all that precedes each message, and then of the whole request.
-#[derive(Default)]
-struct Fingerprints(Mutex<Vec<u64>>);
-
-/// FNV-1a. Fingerprints are stored, so this must never change.
-fn fingerprint(before: u64, bytes: &[u8]) -> u64 {
-    bytes.iter().fold(before, |hash, byte| (hash ^ u64::from(*byte)).wrapping_mul(0x100_0000_01b3))
+#[derive(Serialize)]
+struct Head<'a> {
+    #[serde(flatten)]
+    settings: Map<String, Value>,
+    #[serde(flatten)]
+    preamble: Preamble<'a>,
+    messages: [(); 0],
 }
 
-pub(super) fn encode(target: &Target, request: Request<'_>) -> (Vec<Bytes>, u64) {
+/// The tools and instructions. Its cache mark serves every run of the same agent.
+#[derive(Serialize)]
+struct Preamble<'a> {
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    tools: Vec<Listed<'a, Tool<'a>>>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    system: Vec<Block<'a>>,
+}
+
+#[derive(Serialize)]
+struct Tool<'a> {
+    name: &'a str,
+    description: &'a str,
+    input_schema: Raw<'a>,
+}
+
+#[derive(Serialize)]
+struct Turn<'a> {
+    role: &'static str,
+    content: Vec<Block<'a>>,
+}
+
+#[derive(Serialize)]
+#[serde(tag = "type", rename_all = "snake_case")]
+enum Block<'a> {
+    Text {
+        text: Cow<'a, str>,
+        #[serde(flatten)]
+        extras: Members<'a>,
+    },
+    Image {
+        source: Source<'a>,
+    },
+    Document {
+        source: Source<'a>,
+    },
+    ToolUse {
+        id: &'a str,
+        name: &'a str,
+        input: Raw<'a>,
+        #[serde(flatten)]
+        extras: Members<'a>,
+    },
+    ToolResult {
+        tool_use_id: &'a str,
+        #[serde(skip_serializing_if = "std::ops::Not::not")]
+        is_error: bool,
+        content: Vec<Block<'a>>,
+    },
+    /// Its type is among the fields that it came with. A redacted one has no text.
+    #[serde(untagged)]
+    Thinking {
+        #[serde(flatten)]
+        fields: Map<String, Value>,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        thinking: Option<&'a str>,
+    },
+    #[serde(untagged)]
+    Opaque(Raw<'a>),
+}
+
+#[derive(Serialize)]
+#[serde(tag = "type", rename = "base64")]
+struct Source<'a> {
+    media_type: &'a str,
+    data: &'a str,
+}
+
+/// The fingerprint of all that precedes each message, and then of the whole request.
+#[derive(Default)]
+struct Fingerprints(Mutex<Vec<Fingerprint>>);
+
+pub(super) fn encode(target: &Target, request: Request<'_>) -> (Vec<Bytes>, Fingerprint) {
     let preamble = preamble(target, request);
-    let start = fingerprint(
-        fingerprint(0xcbf2_9ce4_8422_2325, target.model.as_bytes()),
-        preamble.as_bytes(),
-    );
+    let start = Fingerprint::default().then(&target.model).then(json::encode(&preamble).get());
     let scratch = request.scratch::<Fingerprints>();
     let mut before = scratch.0.lock().unwrap_or_else(PoisonError::into_inner);
     if before.first() != Some(&start) {
         *before = vec![start];
     }
     let messages = request.messages();
-    let encoded = transcript::encoded(target, request, start, |out, at| {
-        message(out, target, messages, at, before[at]);
-        let after = fingerprint(before[at], &out.bytes);
+    let encoded = transcript::encoded(target, request, start.0, |at| {
+        let turn = turn(target, messages, at, before[at]).map(|turn| json::encode(&turn));
+        let after = before[at].then(turn.as_deref().map_or("", RawValue::get));
         before.truncate(at + 1);
         before.push(after);
+        turn
     });
 
-    let opening = opening_of_turn(messages);
-    let thinks = |at: usize| {
+    let began_with_thinking = |at: usize| {
         messages[at].parts().iter().any(|part| bound(target, part, before[at]).is_some())
     };
-    let fields = settings::fields(target, request, opening.is_none_or(thinks));
-    let mut head = open_body(fields, &target.extra_fields);
-    head.members(&preamble).key("messages").raw("[");
-    (transcript::body(head, encoded), before[messages.len()])
+    let can_think = opening_of_turn(messages).is_none_or(began_with_thinking);
+    let settings = with_extra_fields(settings::fields(target, request, can_think), target);
+    let head = Head { settings, preamble, messages: [] };
+    (transcript::body(&head, encoded), before[messages.len()])
 }
 
 /// Where the reply is that began the turn under way. A turn goes on for as long as each reply has calls.
 fn opening_of_turn(messages: &[Message]) -> Option<usize> {
-    let replies = messages.iter().enumerate().rev().filter(|(_, it)| it.role() == Role::Assistant);
-    replies.take_while(|(_, reply)| reply.calls().next().is_some()).last().map(|(at, _)| at)
+    let mut opening = None;
+    for (at, message) in messages.iter().enumerate().rev() {
+        if message.role() == Role::Assistant {
+            if message.calls().next().is_none() {
+                break;
+            }
+            opening = Some(at);
+        }
+    }
+    opening
 }
 
-/// The tools and instructions, as an object. Its cache mark serves every run of the same agent.
-fn preamble(target: &Target, request: Request<'_>) -> String {
-    let mut out = Writer::default();
-    out.raw("{").tools(request.tools(), &target.extra_fields, |out, tool| {
-        out.open("{").field("name", tool.name()).field("description", tool.description());
-        out.key("input_schema").raw(&parameters(tool)).raw("}");
+fn preamble<'a>(target: &'a Target, request: Request<'a>) -> Preamble<'a> {
+    let tools = request.tools().iter().map(|tool| Tool {
+        name: tool.name(),
+        description: tool.description(),
+        input_schema: parameters(tool),
     });
-    if !request.instructions().trim().is_empty() {
-        out.key("system").raw(r#"[{"type":"text""#).field("text", request.instructions());
-        if !target.extra_fields.contains_key("cache_control") {
-            out.open(r#""cache_control":{"type":"ephemeral"}"#);
-        }
-        out.raw("}]");
+    let mut cache_mark = Some(r#"{"cache_control":{"type":"ephemeral"}}"#);
+    if target.extra_fields.contains_key("cache_control") {
+        cache_mark = None;
     }
-    out.raw("}");
-    out.into_string()
+    let system = Vec::from_iter(text(request.instructions(), cache_mark));
+    Preamble { tools: tool_list(target, tools), system }
 }
 
-fn message(out: &mut Writer, target: &Target, messages: &[Message], at: usize, before: u64) {
-    let is_assistant = messages[at].role() == Role::Assistant;
-    out.open("{")
-        .field("role", if is_assistant { "assistant" } else { "user" })
-        .key("content")
-        .raw("[");
-    for (call, result) in answered(messages, at) {
-        out.open(r#"{"type":"tool_result""#).field("tool_use_id", id(call));
-        if result.status() != Status::Ok {
-            out.open(r#""is_error":true"#);
-        }
-        out.key("content").raw("[");
-        text(out, result.text(), "");
-        result.media().iter().for_each(|it| media(out, it));
-        out.raw("]}");
+/// `None` if the message has nothing to send but thinking, which would be refused.
+fn turn<'a>(
+    target: &Target,
+    messages: &'a [Message],
+    at: usize,
+    before: Fingerprint,
+) -> Option<Turn<'a>> {
+    let message = &messages[at];
+    let mut content: Vec<_> =
+        answered(messages, at).map(|(call, result)| tool_result(call, result)).collect();
+    for part in message.parts() {
+        content.extend(block(target, part, message.role(), before));
     }
-    let mut says_something = messages[at].role() == Role::Tool;
-    for part in messages[at].parts() {
-        let (extras, start) = (part.extras(&target.origin).unwrap_or_default(), out.bytes.len());
-        match (part.content(), bound(target, part, before)) {
-            (Content::Reasoning(thought), Some(block)) => {
-                out.open("{").members(&block).field("thinking", thought).raw("}");
-                continue;
-            }
-            (Content::Opaque, Some(block)) => {
-                out.open(&block);
-                continue;
-            }
-            (Content::Opaque, None) if !extras.is_empty() && !is_thinking(extras) => {
-                _ = out.open(extras)
-            }
-            (Content::Text(words), _) => text(out, words, extras),
-            (Content::Media(file), _) if !is_assistant => media(out, file),
-            (Content::ToolCall(call), _) => {
-                out.open(r#"{"type":"tool_use""#).field("id", id(call)).field("name", call.name());
-                out.key("input").raw(call.arguments()).members(extras).raw("}");
-            }
-            _ => {}
-        }
-        says_something |= out.bytes.len() > start;
+    if content.iter().all(|block| matches!(block, Block::Thinking { .. })) {
+        return None;
     }
-    out.raw("]}");
-    if !says_something {
-        out.bytes.clear();
+    let role = if message.role() == Role::Assistant { "assistant" } else { "user" };
+    Some(Turn { role, content })
+}
+
+fn block<'a>(
+    target: &Target,
+    part: &'a Part,
+    role: Role,
+    before: Fingerprint,
+) -> Option<Block<'a>> {
+    let extras = part.extras(&target.origin);
+    match part.content() {
+        Content::Text(words) => text(words, extras),
+        Content::Media(file) if role != Role::Assistant => Some(media(file)),
+        Content::ToolCall(call) => Some(Block::ToolUse {
+            id: id(call),
+            name: call.name(),
+            input: json::raw(call.arguments()),
+            extras: json::members(extras),
+        }),
+        Content::Reasoning(thought) => {
+            Some(Block::Thinking { fields: bound(target, part, before)?, thinking: Some(thought) })
+        }
+        Content::Opaque if json::members(extras).contains_key(BOUND_TO) => {
+            Some(Block::Thinking { fields: bound(target, part, before)?, thinking: None })
+        }
+        Content::Opaque => Some(Block::Opaque(json::raw(extras?))),
+        _ => None,
     }
 }
 
-fn is_thinking(extras: &str) -> bool {
-    serde_json::from_str::<Value>(extras).is_ok_and(|block| block.get(BOUND_TO).is_some())
+fn tool_result<'a>(call: &'a ToolCall, result: &'a ToolResult) -> Block<'a> {
+    let mut content = Vec::from_iter(text(result.text(), None));
+    content.extend(result.media().iter().map(media));
+    Block::ToolResult { tool_use_id: id(call), is_error: result.status() != Status::Ok, content }
 }
 
 /// The part's thinking block, if it has one and that was made after exactly these bytes.
-fn bound(target: &Target, part: &Part, before: u64) -> Option<String> {
+fn bound(target: &Target, part: &Part, before: Fingerprint) -> Option<Map<String, Value>> {
     let mut block: Map<String, Value> = serde_json::from_str(part.extras(&target.origin)?).ok()?;
+    let bound_to = block.remove(BOUND_TO)?;
     // A budget of the host's own cannot be left out of a turn, and its models bind nothing.
-    let must_stay = target.extra_fields.get("thinking").is_some_and(|it| it["type"] == "enabled")
-        && settings::is_older(target);
-    (block.remove(BOUND_TO)? == format!("{before:016x}") || must_stay)
-        .then(|| Value::from(block).to_string())
+    let has_own_budget =
+        target.extra_fields.get("thinking").is_some_and(|thinking| thinking["type"] == "enabled");
+    if bound_to == before.to_string() || (has_own_budget && settings::is_older(target)) {
+        return Some(block);
+    }
+    None
 }
 
 fn id(call: &ToolCall) -> &str {
     wire_id(call, |id| {
-        id.len() <= 64 && id.bytes().all(|it| it.is_ascii_alphanumeric() || b"_-".contains(&it))
+        id.len() <= 64 && id.chars().all(|c| c.is_ascii_alphanumeric() || c == '_' || c == '-')
     })
 }
 
 /// A blank block would be refused.
-fn text(out: &mut Writer, text: &str, extras: &str) {
-    if !text.trim().is_empty() {
-        out.open(r#"{"type":"text""#).field("text", text).members(extras).raw("}");
+fn text<'a>(text: &'a str, extras: Option<&'a str>) -> Option<Block<'a>> {
+    if text.trim().is_empty() {
+        return None;
     }
+    Some(Block::Text { text: text.into(), extras: json::members(extras) })
 }
 
-fn media(out: &mut Writer, media: &Media) {
-    let kind = match Attachment::of(media) {
-        Attachment::Image => "image",
-        Attachment::Pdf => "document",
-        Attachment::Unsupported(note) => return text(out, &note, ""),
-    };
-    out.open("{").field("type", kind).key("source").raw(r#"{"type":"base64""#);
-    out.field("media_type", media.media_type()).field("data", media.base64()).raw("}}");
+fn media(media: &Media) -> Block<'_> {
+    let source = Source { media_type: media.media_type(), data: media.base64() };
+    match Attachment::of(media) {
+        Attachment::Image => Block::Image { source },
+        Attachment::Pdf => Block::Document { source },
+        Attachment::Unsupported(note) => Block::Text { text: note.into(), extras: Members::new() },
+    }
 }

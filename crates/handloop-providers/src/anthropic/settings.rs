@@ -3,8 +3,9 @@
 use handloop::{Effort, Request, ToolChoice, Value, json};
 
 use crate::{
+    body::filled,
     dialect::{is_object, version},
-    protocol::Target,
+    target::Target,
 };
 
 /// Where thinking became adaptive, in place of a budget.
@@ -33,35 +34,39 @@ pub(super) fn fields(target: &Target, request: Request<'_>, can_think: bool) -> 
     let limit = settings.max_output_tokens.unwrap_or(usual_limit);
 
     let (effort, budget) = match settings.effort {
-        None => (None, 0),
-        Some(Effort::None) => ((version >= THINKS_UNASKED).then_some("low"), 0),
+        Some(Effort::None) if version >= THINKS_UNASKED => (Some("low"), 0),
+        None | Some(Effort::None) => (None, 0),
         Some(Effort::Low) => (Some("low"), 2048),
         Some(Effort::High) => (Some("high"), 16_000),
         Some(_) => (Some("medium"), 8192),
     };
-    let thinking = match budget.min(limit / 4 * 3) {
-        _ if version >= ADAPTIVE => (budget > 0).then(|| json!({"type": "adaptive"})),
-        budget => (can_think && budget >= LEAST_BUDGET)
-            .then(|| json!({"type": "enabled", "budget_tokens": budget})),
-    };
+    let mut output_config = json!({});
+    let mut thinking = None;
+    if version >= ADAPTIVE {
+        output_config["effort"] = effort.into();
+        if budget > 0 {
+            thinking = Some(json!({"type": "adaptive"}));
+        }
+    } else {
+        let budget = budget.min(limit / 4 * 3);
+        if can_think && budget >= LEAST_BUDGET {
+            thinking = Some(json!({"type": "enabled", "budget_tokens": budget}));
+        }
+    }
+    if let Some(schema) = &settings.output_schema {
+        output_config["format"] = json!({"type": "json_schema", "schema": enforceable(schema)});
+    }
     let may_think = thinking.is_some()
         || version >= THINKS_UNASKED
         || target.extra_fields.contains_key("thinking");
-    let samples = !may_think && version < NO_SAMPLING;
-    let format = settings
-        .output_schema
-        .as_ref()
-        .map(|it| json!({"type": "json_schema", "schema": enforceable(it)}));
-    json!({
+    let mut fields = json!({
         "model": target.model,
         "stream": true,
         "max_tokens": limit,
         // At the top level the mark moves with the conversation, so no message has to change.
         "cache_control": {"type": "ephemeral"},
         "thinking": thinking,
-        "output_config": crate::json::filled(json!({"effort": effort.filter(|_| version >= ADAPTIVE), "format": format})),
-        "temperature": settings.temperature.filter(|_| samples),
-        "top_p": settings.top_p.filter(|_| samples && settings.temperature.is_none()),
+        "output_config": filled(output_config),
         "tool_choice": match request.tool_choice() {
             _ if request.tools().is_empty() => Value::Null,
             ToolChoice::None => json!({"type": "none"}),
@@ -70,18 +75,27 @@ pub(super) fn fields(target: &Target, request: Request<'_>, can_think: bool) -> 
             ToolChoice::Tool(name) => json!({"type": "tool", "name": name}),
             _ => Value::Null,
         },
-    })
+    });
+    if !may_think && version < NO_SAMPLING {
+        // It refuses the two together.
+        match settings.temperature {
+            Some(temperature) => fields["temperature"] = temperature.into(),
+            None => fields["top_p"] = settings.top_p.into(),
+        }
+    }
+    fields
 }
 
 /// The schema in the subset that structured output takes. Other keywords move to the description.
 fn enforceable(schema: &Value) -> Value {
     let Some(keywords) = schema.as_object() else { return schema.clone() };
-    let (mut kept, mut notes) =
-        (json!({}), Vec::from_iter(schema["description"].as_str().map(String::from)));
+    let mut kept = json!({});
+    let mut notes = Vec::from_iter(schema["description"].as_str().map(String::from));
     for (keyword, value) in keywords {
         match (keyword.as_str(), value) {
             ("properties" | "$defs", Value::Object(all)) => {
-                kept[keyword] = all.iter().map(|(name, it)| (name, enforceable(it))).collect();
+                kept[keyword] =
+                    all.iter().map(|(name, field)| (name, enforceable(field))).collect();
             }
             ("anyOf" | "oneOf", Value::Array(all)) => {
                 kept["anyOf"] = all.iter().map(enforceable).collect()

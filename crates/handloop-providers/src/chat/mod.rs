@@ -7,7 +7,10 @@ mod wire;
 use bytes::Bytes;
 use handloop::Request;
 
-use crate::protocol::{Decoder, Protocol, Target};
+use crate::{
+    protocol::{Decoder, Protocol},
+    target::Target,
+};
 
 pub(crate) struct Chat;
 
@@ -21,6 +24,6 @@ impl Protocol for Chat {
         target: &'a Target,
         request: Request<'_>,
     ) -> (Vec<Bytes>, Box<dyn Decoder + 'a>) {
-        (request::encode(target, request), Box::new(reply::Reply::new(&target.origin)))
+        (request::encode(target, request), Box::new(reply::ChatDecoder::new(&target.origin)))
     }
 }

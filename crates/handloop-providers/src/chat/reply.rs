@@ -6,12 +6,12 @@ use serde_json::{Map, Value, value::RawValue};
 use super::wire::{Block, CallPiece, Chunk, Piece};
 use crate::{
     failure,
-    json::{Writer, as_text},
-    protocol::Decoder,
+    json::{as_text, object_of},
+    protocol::{Decoder, Stream},
 };
 
 #[derive(Default)]
-pub(super) struct Reply<'a> {
+pub(super) struct ChatDecoder<'a> {
     origin: &'a str,
     text: String,
     reasoning: String,
@@ -24,8 +24,9 @@ pub(super) struct Reply<'a> {
     by_index: BTreeMap<i64, usize>,
     usage: Usage,
     finish: Option<Finish>,
-    refused: bool,
-    closed: bool,
+    has_choice: bool,
+    has_refusal: bool,
+    is_closed: bool,
 }
 
 #[derive(Default)]
@@ -36,39 +37,50 @@ struct Call {
     extra_content: Option<String>,
 }
 
-impl Decoder for Reply<'_> {
-    fn event(&mut self, data: &str, deltas: Deltas<'_>) -> Result<bool, ModelError> {
-        self.closed = data == "[DONE]";
-        if !self.closed {
-            self.chunk(data, deltas)?;
+/// Whether a piece is a whole message, whose calls never continue one another.
+#[derive(Clone, Copy, PartialEq)]
+enum Extent {
+    Whole,
+    Fragment,
+}
+
+impl Decoder for ChatDecoder<'_> {
+    fn event(&mut self, data: &str, deltas: Deltas<'_>) -> Result<Stream, ModelError> {
+        if data == "[DONE]" {
+            self.is_closed = true;
+            return Ok(Stream::Closed);
         }
-        Ok(self.closed)
+        self.chunk(data, deltas)?;
+        Ok(Stream::Open)
     }
 
     fn whole(&mut self, body: &str, deltas: Deltas<'_>) -> Result<(), ModelError> {
-        self.closed = self.chunk(body, deltas)?;
-        if self.closed { Ok(()) } else { Err(failure::wrong_protocol(body)) }
+        self.chunk(body, deltas)?;
+        if !self.has_choice {
+            return Err(failure::wrong_protocol(body));
+        }
+        self.is_closed = true;
+        Ok(())
     }
 
     fn finish(self: Box<Self>) -> Option<Response> {
-        let finish = match self.finish.or(self.closed.then_some(Finish::Stop))? {
-            Finish::Stop if self.refused => Finish::Refused,
-            finish => finish,
+        let finish = match self.finish {
+            None if !self.is_closed => return None,
+            None | Some(Finish::Stop) if self.has_refusal => Finish::Refused,
+            finish => finish.unwrap_or(Finish::Stop),
         };
         let usage = self.usage;
         Some(Response::new(self.into_parts()).with_finish(finish).with_usage(usage))
     }
 }
 
-impl<'a> Reply<'a> {
+impl<'a> ChatDecoder<'a> {
     pub(super) fn new(origin: &'a str) -> Self {
         Self { origin, ..Self::default() }
     }
 
-    /// Returns whether it had a choice.
-    fn chunk(&mut self, data: &str, deltas: Deltas<'_>) -> Result<bool, ModelError> {
-        let chunk: Chunk<'_> =
-            serde_json::from_str(data).map_err(|why| failure::unreadable(data, &why))?;
+    fn chunk(&mut self, data: &str, deltas: Deltas<'_>) -> Result<(), ModelError> {
+        let chunk: Chunk<'_> = failure::parse(data)?;
         if chunk.error.is_some() || &*chunk.object == "error" {
             return Err(failure::from_body(None, data));
         }
@@ -77,18 +89,19 @@ impl<'a> Reply<'a> {
         }
         let mut choices = chunk.choices.into_iter().flatten();
         let Some(choice) = choices.find(|choice| choice.index.unwrap_or(0) == 0) else {
-            return Ok(false);
+            return Ok(());
         };
+        self.has_choice = true;
         if let Some(error) = choice.error {
             return Err(failure::from_body(None, error.get()));
         }
-        match (choice.delta, choice.message) {
-            (Some(piece), _) => self.piece(*piece, false, deltas),
-            (None, Some(message)) => self.piece(*message, true, deltas),
-            (None, None) => {}
+        if let Some(delta) = choice.delta {
+            self.piece(*delta, Extent::Fragment, deltas);
+        } else if let Some(message) = choice.message {
+            self.piece(*message, Extent::Whole, deltas);
         }
         let finish = match &*choice.finish_reason {
-            "" => return Ok(true),
+            "" => return Ok(()),
             "stop" | "tool_calls" | "function_call" | "eos" => Finish::Stop,
             "length" | "model_length" | "max_tokens" => Finish::Truncated,
             "content_filter" => Finish::ContentFilter,
@@ -98,50 +111,61 @@ impl<'a> Reply<'a> {
             _ => Finish::Other,
         };
         // It can come twice, and a later `stop` does not undo a cut.
-        self.finish = self.finish.filter(|earlier| *earlier != Finish::Stop).or(Some(finish));
-        Ok(true)
+        if matches!(self.finish, None | Some(Finish::Stop)) {
+            self.finish = Some(finish);
+        }
+        Ok(())
     }
 
-    fn piece(&mut self, piece: Piece<'_>, is_whole: bool, deltas: Deltas<'_>) {
+    fn piece(&mut self, piece: Piece<'_>, extent: Extent, deltas: Deltas<'_>) {
         // The same reasoning can come in several fields at once.
         let details = piece.reasoning_details.unwrap_or_default();
-        let fields =
-            [("reasoning_content", &*piece.reasoning_content), ("reasoning", &*piece.reasoning)];
-        match fields.into_iter().find(|(_, text)| !text.is_empty()) {
-            Some((field, text)) => self.think(field, text, deltas),
-            None => {
-                (details.iter().filter_map(|it| it.get("text").or(it.get("summary"))?.as_str()))
-                    .for_each(|text| self.think("reasoning", text, deltas))
+        if !piece.reasoning_content.is_empty() {
+            self.think("reasoning_content", &piece.reasoning_content, deltas);
+        } else if !piece.reasoning.is_empty() {
+            self.think("reasoning", &piece.reasoning, deltas);
+        } else {
+            for detail in &details {
+                if let Some(Value::String(text)) = detail.get("text").or(detail.get("summary")) {
+                    self.think("reasoning", text, deltas);
+                }
             }
         }
-        details.into_iter().for_each(|detail| self.detail(detail));
+        for detail in details {
+            self.detail(detail);
+        }
 
         if let Some(content) = piece.content {
-            self.content(content, false, deltas);
+            self.content(content, deltas);
         }
-        self.refused |= !piece.refusal.is_empty();
+        self.has_refusal |= !piece.refusal.is_empty();
         self.say(&piece.refusal, deltas);
         for call in piece.tool_calls.into_iter().flatten() {
-            self.call(call, is_whole, deltas);
+            self.call(call, extent, deltas);
         }
         if let Some(extra) = piece.extra_content {
-            self.extra_content = Some(extra.get().into());
+            self.extra_content = Some(object_of("extra_content", extra));
         }
     }
 
-    fn content(&mut self, content: &RawValue, is_thought: bool, deltas: Deltas<'_>) {
-        let add = |reply: &mut Self, text: &str| match is_thought {
-            true => reply.think("thinking", text, deltas),
-            false => reply.say(text, deltas),
-        };
+    fn content(&mut self, content: &RawValue, deltas: Deltas<'_>) {
         if let Some(text) = as_text(content) {
-            return add(self, &text);
+            return self.say(&text, deltas);
         }
-        for block in serde_json::from_str::<Vec<Block<'_>>>(content.get()).unwrap_or_default() {
-            if let Some(thinking) = block.thinking.filter(|_| !is_thought) {
-                self.content(thinking, true, deltas);
+        for block in blocks(content) {
+            if let Some(thinking) = block.thinking {
+                self.thinking(thinking, deltas);
             }
-            add(self, &block.text);
+            self.say(&block.text, deltas);
+        }
+    }
+
+    fn thinking(&mut self, thinking: &RawValue, deltas: Deltas<'_>) {
+        if let Some(text) = as_text(thinking) {
+            return self.think("thinking", &text, deltas);
+        }
+        for block in blocks(thinking) {
+            self.think("thinking", &block.text, deltas);
         }
     }
 
@@ -158,12 +182,11 @@ impl<'a> Reply<'a> {
 
     /// Joins the fragments of one entry of OpenRouter's `reasoning_details`, signature and all.
     fn detail(&mut self, fragment: Map<String, Value>) {
-        let filled = |entry: &Map<String, Value>, key| {
-            entry.get(key).and_then(Value::as_str).is_some_and(|it| !it.is_empty())
-        };
         let goes_on = |entry: &&mut Map<String, Value>| {
-            let same = ["type", "index"].iter().all(|key| entry.get(*key) == fragment.get(*key));
-            same && !filled(entry, "signature") && !filled(entry, "data")
+            let is_same = ["type", "index"].iter().all(|key| entry.get(*key) == fragment.get(*key));
+            let is_filled =
+                |key| entry.get(key).and_then(Value::as_str).is_some_and(|text| !text.is_empty());
+            is_same && !is_filled("signature") && !is_filled("data")
         };
         let Some(entry) = self.reasoning_details.last_mut().filter(goes_on) else {
             return self.reasoning_details.push(fragment);
@@ -176,12 +199,14 @@ impl<'a> Reply<'a> {
                     so_far.push_str(&more);
                 }
                 (_, Value::Null) => {}
-                (_, value) => _ = entry.insert(key, value),
+                (_, value) => {
+                    entry.insert(key, value);
+                }
             }
         }
     }
 
-    fn call(&mut self, piece: CallPiece<'_>, is_whole: bool, deltas: Deltas<'_>) {
+    fn call(&mut self, piece: CallPiece<'_>, extent: Extent, deltas: Deltas<'_>) {
         let function = piece.function.unwrap_or_default();
         let (id, name) = (&*piece.id, &*function.name);
         let arguments = function.arguments.map(|raw| as_text(raw).unwrap_or(raw.get().into()));
@@ -191,18 +216,15 @@ impl<'a> Reply<'a> {
             Some(index) => self.by_index.get(&index).copied(),
             None => self.calls.len().checked_sub(1),
         };
-        let differs = |old: &str, new: &str| !old.is_empty() && !new.is_empty() && old != new;
-        let continued = latest.filter(|at| {
-            let call = &self.calls[*at];
-            // Without ids or indexes, a name and a fresh object after a whole one are another call.
-            let starts_over = !name.is_empty() && arguments.starts_with('{') && call.is_complete();
-            !(is_whole || differs(&call.id, id) || differs(&call.name, name) || starts_over)
-        });
-        let at = continued.unwrap_or_else(|| {
-            self.calls.push(Call::default());
-            self.by_index.extend(piece.index.map(|index| (index, self.calls.len() - 1)));
-            self.calls.len() - 1
-        });
+        let at = match latest {
+            Some(at)
+                if extent == Extent::Fragment
+                    && self.calls[at].goes_on_with(id, name, &arguments) =>
+            {
+                at
+            }
+            _ => self.begin_call(piece.index),
+        };
 
         let call = &mut self.calls[at];
         if call.id.is_empty() {
@@ -215,8 +237,18 @@ impl<'a> Reply<'a> {
         call.arguments.push_str(&arguments);
         deltas.send(Delta::Arguments { index: at as u64, text: &arguments });
         if let Some(extra) = piece.extra_content {
-            call.extra_content = Some(format!(r#"{{"extra_content":{}}}"#, extra.get()));
+            call.extra_content = Some(object_of("extra_content", extra));
         }
+    }
+
+    /// Returns the new call's position.
+    fn begin_call(&mut self, index: Option<i64>) -> usize {
+        let at = self.calls.len();
+        self.calls.push(Call::default());
+        if let Some(index) = index {
+            self.by_index.insert(index, at);
+        }
+        at
     }
 
     fn into_parts(self) -> Vec<Part> {
@@ -230,15 +262,16 @@ impl<'a> Reply<'a> {
                 self.reasoning_details.is_empty().then(|| format!("\"{}\"", self.reasoning_field));
             parts.push(with_extras(Content::Reasoning(self.reasoning).into(), field));
         }
-        let details = (!self.reasoning_details.is_empty())
-            .then(|| Value::from(self.reasoning_details).to_string());
-        for (key, json) in [("reasoning_details", details), ("extra_content", self.extra_content)] {
-            let Some(json) = json else { continue };
-            let mut field = Writer::default();
-            field.raw("{").key(key).raw(&json).raw("}");
-            parts.push(with_extras(Content::Opaque.into(), Some(field.into_string())));
+        if !self.reasoning_details.is_empty() {
+            let details = object_of("reasoning_details", self.reasoning_details);
+            parts.push(with_extras(Content::Opaque.into(), Some(details)));
         }
-        parts.extend((!self.text.is_empty()).then(|| Part::text(self.text)));
+        if self.extra_content.is_some() {
+            parts.push(with_extras(Content::Opaque.into(), self.extra_content));
+        }
+        if !self.text.is_empty() {
+            parts.push(Part::text(self.text));
+        }
         for Call { id, name, arguments, extra_content } in self.calls {
             let arguments = if matches!(arguments.trim(), "" | "null") { "{}" } else { &arguments };
             parts.push(with_extras(
@@ -250,7 +283,22 @@ impl<'a> Reply<'a> {
     }
 }
 
+fn blocks(list: &RawValue) -> Vec<Block<'_>> {
+    serde_json::from_str(list.get()).unwrap_or_default()
+}
+
 impl Call {
+    /// Whether a fragment is more of this call, and not the start of another.
+    fn goes_on_with(&self, id: &str, name: &str, arguments: &str) -> bool {
+        let differs = |old: &str, new: &str| !old.is_empty() && !new.is_empty() && old != new;
+        if differs(&self.id, id) || differs(&self.name, name) {
+            return false;
+        }
+        // Without ids or indexes, a name and a fresh object after a whole one are another call.
+        let starts_over = !name.is_empty() && arguments.starts_with('{') && self.is_complete();
+        !starts_over
+    }
+
     fn is_complete(&self) -> bool {
         self.arguments.ends_with('}')
             && self.arguments != "{}"

@@ -1,40 +1,125 @@
+//! Writes a request.
+
+use std::borrow::Cow;
+
 use bytes::Bytes;
-use handloop::{Content, Media, Message, Request, Role, ToolCall, ToolChoice, Value, json};
+use handloop::{Content, Media, Message, Part, Request, Role, ToolCall, ToolChoice};
+use serde::Serialize;
+use serde_json::{Map, Value, json};
 
 use crate::{
+    body::{Listed, tool_list, with_extra_fields},
     dialect::{Attachment, parameters},
-    json::{Writer, open_body},
-    openai::{data_url, effort, result_text},
-    presets::Quirk,
-    protocol::Target,
+    json::{Members, Raw, members},
+    openai::{data_url, effort, output_format, result_text},
+    target::{Quirk, Target},
     transcript::{self, answered, wire_id},
 };
 
+#[derive(Serialize)]
+struct Head<'a> {
+    #[serde(flatten)]
+    settings: Map<String, Value>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    tools: Vec<Listed<'a, Tool<'a>>>,
+    messages: Vec<Turn<'a>>,
+}
+
+#[derive(Serialize)]
+#[serde(tag = "type", rename = "function")]
+struct Tool<'a> {
+    function: Definition<'a>,
+}
+
+#[derive(Serialize)]
+struct Definition<'a> {
+    name: &'a str,
+    description: &'a str,
+    parameters: Raw<'a>,
+}
+
+#[derive(Serialize)]
+#[serde(tag = "role", rename_all = "snake_case")]
+enum Turn<'a> {
+    System { content: &'a str },
+    User { content: Said<'a> },
+    Assistant(Assistant<'a>),
+    Tool { tool_call_id: &'a str, content: Cow<'a, str> },
+}
+
+#[derive(Default, Serialize)]
+struct Assistant<'a> {
+    #[serde(flatten)]
+    extras: Members<'a>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    reasoning_content: Option<&'a str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    reasoning: Option<&'a str>,
+    content: Option<Said<'a>>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    tool_calls: Vec<Call<'a>>,
+}
+
+/// Not every server takes a list, so plain text is sent as a string.
+#[derive(Serialize)]
+#[serde(untagged)]
+enum Said<'a> {
+    Text(String),
+    Blocks(Vec<Block<'a>>),
+}
+
+#[derive(Serialize)]
+#[serde(tag = "type", rename_all = "snake_case")]
+enum Block<'a> {
+    Text { text: Cow<'a, str> },
+    Thinking { thinking: Vec<Block<'a>> },
+    ImageUrl { image_url: Image },
+    File { file: File },
+}
+
+#[derive(Serialize)]
+struct Image {
+    url: String,
+}
+
+#[derive(Serialize)]
+struct File {
+    filename: &'static str,
+    file_data: String,
+}
+
+#[derive(Serialize)]
+#[serde(tag = "type", rename = "function")]
+struct Call<'a> {
+    id: &'a str,
+    function: Invocation<'a>,
+    #[serde(flatten)]
+    extras: Members<'a>,
+}
+
+#[derive(Serialize)]
+struct Invocation<'a> {
+    name: &'a str,
+    arguments: &'a str,
+}
+
 pub(super) fn encode(target: &Target, request: Request<'_>) -> Vec<Bytes> {
-    let mut head = open_body(settings(target, request), &target.extra_fields);
-    head.tools(request.tools(), &target.extra_fields, |out, tool| {
-        out.open(r#"{"type":"function","function":{"#).field("name", tool.name());
-        out.field("description", tool.description())
-            .key("parameters")
-            .raw(&parameters(tool))
-            .raw("}}");
+    let definitions = request.tools().iter().map(|tool| Definition {
+        name: tool.name(),
+        description: tool.description(),
+        parameters: parameters(tool),
     });
-    head.key("messages").raw("[");
+    let mut head = Head {
+        settings: with_extra_fields(settings(target, request), target),
+        tools: tool_list(target, definitions.map(|function| Tool { function })),
+        messages: Vec::new(),
+    };
     if !request.instructions().trim().is_empty() {
-        head.open(r#"{"role":"system""#).field("content", request.instructions()).raw("}");
+        head.messages.push(Turn::System { content: request.instructions() });
     }
-    let messages = request.messages();
-    let encoded = transcript::encoded(target, request, 0, |out, at| match messages[at].role() {
-        Role::Assistant => assistant(out, target, &messages[at]),
-        Role::Tool => results(out, target, messages, at),
-        _ => {
-            if messages[..at].last().is_some_and(|before| before.role() == Role::Tool) {
-                bridge(out, target);
-            }
-            user(out, &messages[at]);
-        }
-    });
-    transcript::body(head, encoded)
+    let encoded =
+        transcript::encoded(target, request, 0, |at| turns(target, request.messages(), at));
+    transcript::body(&head, encoded)
 }
 
 fn settings(target: &Target, request: Request<'_>) -> Value {
@@ -47,7 +132,7 @@ fn settings(target: &Target, request: Request<'_>) -> Value {
         "temperature": settings.temperature,
         "top_p": settings.top_p,
         "response_format": settings.output_schema.as_ref().map(|schema| {
-            json!({"type": "json_schema", "json_schema": crate::openai::output_format(schema)})
+            json!({"type": "json_schema", "json_schema": output_format(schema)})
         }),
         "tool_choice": match request.tool_choice() {
             _ if request.tools().is_empty() => Value::Null,
@@ -74,119 +159,127 @@ fn settings(target: &Target, request: Request<'_>) -> Value {
     fields
 }
 
-fn user(out: &mut Writer, message: &Message) {
-    out.open(r#"{"role":"user""#).key("content");
-    if !message.parts().iter().any(|part| matches!(part.content(), Content::Media(_))) {
-        out.string(&message.text()).raw("}");
-        return;
-    }
-    out.raw("[");
-    for part in message.parts() {
-        match part.content() {
-            Content::Text(text) => text_part(out, text),
-            Content::Media(media) => media_part(out, media),
-            _ => {}
-        }
-    }
-    out.raw("]}");
-}
-
-fn assistant(out: &mut Writer, target: &Target, message: &Message) {
-    let (text, has_calls) = (message.text(), message.calls().next().is_some());
-    if text.is_empty() && !has_calls {
-        return;
-    }
-    out.open(r#"{"role":"assistant""#);
-    // Reasoning goes back in the field that it came in, which its extras name.
-    let mut thought = None;
-    for part in message.parts() {
-        match (part.content(), part.extras(&target.origin)) {
-            (Content::Reasoning(text), Some(field)) => {
-                thought = Some((field.trim_matches('"'), text.as_str()))
+fn turns<'a>(target: &Target, messages: &'a [Message], at: usize) -> Vec<Turn<'a>> {
+    let message = &messages[at];
+    match message.role() {
+        Role::Assistant => Vec::from_iter(assistant(target, message)),
+        Role::Tool => results(target, messages, at),
+        _ => {
+            let mut turns = Vec::new();
+            if messages[..at].last().is_some_and(|before| before.role() == Role::Tool) {
+                turns.extend(bridge(target));
             }
-            (Content::Opaque, Some(fields)) => _ = out.members(fields),
+            turns.push(Turn::User { content: user(message) });
+            turns
+        }
+    }
+}
+
+fn user(message: &Message) -> Said<'_> {
+    if !message.parts().iter().any(|part| matches!(part.content(), Content::Media(_))) {
+        return Said::Text(message.text());
+    }
+    let blocks = message.parts().iter().filter_map(|part| match part.content() {
+        Content::Text(text) => text_block(text),
+        Content::Media(media) => Some(media_block(media)),
+        _ => None,
+    });
+    Said::Blocks(blocks.collect())
+}
+
+/// `None` if it has neither text nor calls.
+fn assistant<'a>(target: &Target, message: &'a Message) -> Option<Turn<'a>> {
+    let text = message.text();
+    let tool_calls: Vec<_> = message.parts().iter().filter_map(|part| call(target, part)).collect();
+    if text.is_empty() && tool_calls.is_empty() {
+        return None;
+    }
+    let mut turn = Assistant { tool_calls, ..Assistant::default() };
+    // Reasoning goes back in the field that it came in, which its extras name.
+    let mut reasoning = None;
+    for part in message.parts() {
+        let Some(extras) = part.extras(&target.origin) else { continue };
+        match part.content() {
+            Content::Reasoning(thought) => reasoning = Some((extras.trim_matches('"'), thought)),
+            Content::Opaque => turn.extras.extend(members(Some(extras))),
             _ => {}
         }
     }
-    let required = (has_calls && target.has(Quirk::DeepSeek)).then_some(("reasoning_content", ""));
-    match thought.or(required) {
+    match reasoning {
         Some(("thinking", thought)) => {
-            out.key("content").raw(r#"[{"type":"thinking","thinking":["#);
-            text_part(out, thought);
-            out.raw("]}");
-            text_part(out, &text);
-            out.raw("]");
+            let mut blocks =
+                vec![Block::Thinking { thinking: Vec::from_iter(text_block(thought)) }];
+            blocks.extend(text_block(text));
+            turn.content = Some(Said::Blocks(blocks));
+            return Some(Turn::Assistant(turn));
         }
-        thought => {
-            thought.inspect(|(field, thought)| _ = out.field(field, thought));
-            if text.is_empty() {
-                out.key("content").raw("null")
-            } else {
-                out.field("content", &text)
-            };
+        Some(("reasoning", thought)) => turn.reasoning = Some(thought),
+        Some((_, thought)) => turn.reasoning_content = Some(thought),
+        None if target.has(Quirk::DeepSeek) && !turn.tool_calls.is_empty() => {
+            turn.reasoning_content = Some("");
         }
+        None => {}
     }
-    if has_calls {
-        out.key("tool_calls").raw("[");
-        for part in message.parts() {
-            let Content::ToolCall(call) = part.content() else { continue };
-            out.open(r#"{"type":"function""#).field("id", id(target, call));
-            out.key("function")
-                .raw("{")
-                .field("name", call.name())
-                .field("arguments", call.arguments());
-            out.raw("}").members(part.extras(&target.origin).unwrap_or_default()).raw("}");
-        }
-        out.raw("]");
+    if !text.is_empty() {
+        turn.content = Some(Said::Text(text));
     }
-    out.raw("}");
+    Some(Turn::Assistant(turn))
 }
 
-/// A tool's message holds only text, so its files follow in a user message.
-fn results(out: &mut Writer, target: &Target, messages: &[Message], at: usize) {
-    for (call, result) in answered(messages, at) {
-        out.open(r#"{"role":"tool""#).field("tool_call_id", id(target, call));
-        out.field("content", &result_text(result)).raw("}");
-    }
-    let mut with_files = answered(messages, at).filter(|(_, it)| !it.media().is_empty()).peekable();
-    if with_files.peek().is_some() {
-        bridge(out, target);
-        out.open(r#"{"role":"user","content":["#);
-        for (call, result) in with_files {
-            text_part(out, &format!("Attached by `{}` (call {}):", call.name(), id(target, call)));
-            result.media().iter().for_each(|media| media_part(out, media));
-        }
-        out.raw("]}");
-    }
-}
-
-/// Stands between a tool's message and a user's, for servers that refuse one after the other.
-fn bridge(out: &mut Writer, target: &Target) {
-    if target.has(Quirk::Mistral) {
-        out.open(r#"{"role":"assistant","content":"I have the results."}"#);
-    }
-}
-
-fn id<'a>(target: &Target, call: &'a ToolCall) -> &'a str {
-    wire_id(call, |id| match target.has(Quirk::Mistral) {
-        true => id.len() == 9 && id.bytes().all(|byte| byte.is_ascii_alphanumeric()),
-        false => id.len() <= 40,
+fn call<'a>(target: &Target, part: &'a Part) -> Option<Call<'a>> {
+    let Content::ToolCall(call) = part.content() else { return None };
+    Some(Call {
+        id: id(target, call),
+        function: Invocation { name: call.name(), arguments: call.arguments() },
+        extras: members(part.extras(&target.origin)),
     })
 }
 
-fn text_part(out: &mut Writer, text: &str) {
-    if !text.is_empty() {
-        out.open(r#"{"type":"text""#).field("text", text).raw("}");
+/// A tool's message holds only text, so its files follow in a user message.
+fn results<'a>(target: &Target, messages: &'a [Message], at: usize) -> Vec<Turn<'a>> {
+    let (mut turns, mut attachments) = (Vec::new(), Vec::new());
+    for (call, result) in answered(messages, at) {
+        let id = id(target, call);
+        turns.push(Turn::Tool { tool_call_id: id, content: result_text(result) });
+        if !result.media().is_empty() {
+            attachments.extend(text_block(format!("Attached by `{}` (call {id}):", call.name())));
+            attachments.extend(result.media().iter().map(media_block));
+        }
     }
+    if !attachments.is_empty() {
+        turns.extend(bridge(target));
+        turns.push(Turn::User { content: Said::Blocks(attachments) });
+    }
+    turns
 }
 
-fn media_part(out: &mut Writer, media: &Media) {
+/// Stands between a tool's message and a user's, for servers that refuse one after the other.
+fn bridge(target: &Target) -> Option<Turn<'static>> {
+    if !target.has(Quirk::Mistral) {
+        return None;
+    }
+    let content = Some(Said::Text("I have the results.".into()));
+    Some(Turn::Assistant(Assistant { content, ..Assistant::default() }))
+}
+
+fn id<'a>(target: &Target, call: &'a ToolCall) -> &'a str {
+    if target.has(Quirk::Mistral) {
+        return wire_id(call, |id| id.len() == 9 && id.chars().all(|c| c.is_ascii_alphanumeric()));
+    }
+    wire_id(call, |id| id.len() <= 40)
+}
+
+fn text_block<'a>(text: impl Into<Cow<'a, str>>) -> Option<Block<'a>> {
+    let text = text.into();
+    if text.is_empty() { None } else { Some(Block::Text { text }) }
+}
+
+fn media_block(media: &Media) -> Block<'_> {
     match Attachment::of(media) {
-        Attachment::Unsupported(note) => return text_part(out, &note),
-        Attachment::Image => out.open(r#"{"type":"image_url","image_url":{"url":"#),
+        Attachment::Image => Block::ImageUrl { image_url: Image { url: data_url(media) } },
         Attachment::Pdf => {
-            out.open(r#"{"type":"file","file":{"filename":"document.pdf","file_data":"#)
+            Block::File { file: File { filename: "document.pdf", file_data: data_url(media) } }
         }
-    };
-    out.string(&data_url(media)).raw("}}");
+        Attachment::Unsupported(note) => Block::Text { text: note.into() },
+    }
 }

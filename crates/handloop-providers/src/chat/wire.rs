@@ -94,15 +94,19 @@ impl From<Counts> for Usage {
     fn from(counts: Counts) -> Self {
         let input = counts.prompt_tokens_details.unwrap_or_default();
         // xAI and Gemini count reasoning only in the total. Mistral counts audio input only there.
-        let rest =
-            counts.total_tokens.zip(counts.prompt_tokens).map(|(all, it)| all.saturating_sub(it));
-        let rest = rest.filter(|_| input.audio_tokens.unwrap_or(0) == 0);
+        let mut rest = None;
+        if input.audio_tokens.unwrap_or(0) == 0
+            && let (Some(total), Some(prompt)) = (counts.total_tokens, counts.prompt_tokens)
+        {
+            rest = Some(total.saturating_sub(prompt));
+        }
         let mut usage = Self::default();
         usage.input = counts.prompt_tokens;
         usage.output = counts.completion_tokens.max(rest);
         usage.cached_input = input.cached_tokens.or(counts.prompt_cache_hit_tokens);
         usage.cache_write = input.cache_write_tokens;
-        usage.reasoning = counts.completion_tokens_details.and_then(|it| it.reasoning_tokens);
+        usage.reasoning =
+            counts.completion_tokens_details.and_then(|output| output.reasoning_tokens);
         usage
     }
 }

@@ -5,19 +5,21 @@ mod request;
 
 use bytes::Bytes;
 use handloop::Request;
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 
-use crate::protocol::{Decoder, Protocol, Target};
+use crate::{
+    protocol::{Decoder, Protocol},
+    target::Target,
+};
+
+const NOT_IN_NAMES: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_');
 
 pub(crate) struct Gemini;
 
 impl Protocol for Gemini {
     fn path(&self, model: &str) -> String {
         // The name is text, and must not become more of the address.
-        let escape = |byte: u8| match byte.is_ascii_alphanumeric() || b"-._".contains(&byte) {
-            true => char::from(byte).to_string(),
-            false => format!("%{byte:02X}"),
-        };
-        let name: String = model.trim_start_matches("models/").bytes().map(escape).collect();
+        let name = utf8_percent_encode(model.trim_start_matches("models/"), NOT_IN_NAMES);
         format!("/models/{name}:streamGenerateContent?alt=sse")
     }
 
@@ -26,6 +28,6 @@ impl Protocol for Gemini {
         target: &'a Target,
         request: Request<'_>,
     ) -> (Vec<Bytes>, Box<dyn Decoder + 'a>) {
-        (request::encode(target, request), Box::new(reply::Reply::new(&target.origin)))
+        (request::encode(target, request), Box::new(reply::GeminiDecoder::new(&target.origin)))
     }
 }

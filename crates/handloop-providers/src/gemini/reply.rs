@@ -1,11 +1,12 @@
 use handloop::{Content, Delta, Deltas, Finish, ModelError, Part, Response, ToolCall, Usage};
 use serde::Deserialize;
-use serde_json::value::RawValue;
+use serde_json::{json, value::RawValue};
 
 use crate::{
+    body::filled,
     failure,
-    json::{Text, Writer},
-    protocol::Decoder,
+    json::Text,
+    protocol::{Decoder, Stream},
 };
 
 #[derive(Default, Deserialize)]
@@ -64,31 +65,38 @@ struct Counts {
 }
 
 #[derive(Default)]
-pub(super) struct Reply<'a> {
+pub(super) struct GeminiDecoder<'a> {
     origin: &'a str,
     parts: Vec<Part>,
-    /// Unsigned text that more may join, and whether it is thought. A signed part joins nothing.
-    open: (String, bool),
+    open: OpenText,
     usage: Usage,
     finish: Option<Finish>,
 }
 
-impl Decoder for Reply<'_> {
+/// Unsigned text that more may join. A signed part joins nothing.
+#[derive(Default)]
+struct OpenText {
+    text: String,
+    is_thought: bool,
+}
+
+impl Decoder for GeminiDecoder<'_> {
     /// There is no closing marker, and a finish reason can have more text after it.
-    fn event(&mut self, data: &str, deltas: Deltas<'_>) -> Result<bool, ModelError> {
-        let chunk: Chunk<'_> =
-            serde_json::from_str(data).map_err(|why| failure::unreadable(data, &why))?;
+    fn event(&mut self, data: &str, deltas: Deltas<'_>) -> Result<Stream, ModelError> {
+        let chunk: Chunk<'_> = failure::parse(data)?;
         if chunk.error.is_some() {
             return Err(failure::from_body(None, data));
         }
-        if chunk.prompt_feedback.is_some_and(|it| !it.block_reason.is_empty()) {
+        if chunk.prompt_feedback.is_some_and(|feedback| !feedback.block_reason.is_empty()) {
             self.finish = Some(Finish::ContentFilter);
         }
-        chunk.usage_metadata.into_iter().for_each(|counts| self.count(&counts));
+        if let Some(counts) = &chunk.usage_metadata {
+            self.count(counts);
+        }
         let Some(candidate) = chunk.candidates.into_iter().flatten().next() else {
-            return Ok(false);
+            return Ok(Stream::Open);
         };
-        for part in candidate.content.and_then(|it| it.parts).into_iter().flatten() {
+        for part in candidate.content.and_then(|content| content.parts).into_iter().flatten() {
             self.part(part.get(), deltas)?;
         }
         self.finish = match &*candidate.finish_reason {
@@ -114,18 +122,22 @@ impl Decoder for Reply<'_> {
             "MISSING_THOUGHT_SIGNATURE" => return Err(failure::from_body(Some(400), data)),
             _ => Some(Finish::Other),
         };
-        Ok(false)
+        Ok(Stream::Open)
     }
 
     /// Without `alt=sse`, which a proxy can drop, the chunks come as one list.
     fn whole(&mut self, body: &str, deltas: Deltas<'_>) -> Result<(), ModelError> {
-        match serde_json::from_str::<Vec<&RawValue>>(body) {
-            Ok(chunks) => {
-                chunks.iter().try_for_each(|chunk| self.event(chunk.get(), deltas).map(drop))?
-            }
-            Err(_) => _ = self.event(body, deltas)?,
+        let chunks = match serde_json::from_str::<Vec<&RawValue>>(body) {
+            Ok(chunks) => chunks.into_iter().map(RawValue::get).collect(),
+            Err(_) => vec![body],
+        };
+        for chunk in chunks {
+            self.event(chunk, deltas)?;
         }
-        self.finish.map(drop).ok_or_else(|| failure::wrong_protocol(body))
+        if self.finish.is_none() {
+            return Err(failure::wrong_protocol(body));
+        }
+        Ok(())
     }
 
     fn finish(mut self: Box<Self>) -> Option<Response> {
@@ -134,65 +146,58 @@ impl Decoder for Reply<'_> {
     }
 }
 
-impl<'a> Reply<'a> {
+impl<'a> GeminiDecoder<'a> {
     pub(super) fn new(origin: &'a str) -> Self {
         Self { origin, ..Self::default() }
     }
 
     fn part(&mut self, raw: &str, deltas: Deltas<'_>) -> Result<(), ModelError> {
-        let piece: Piece<'_> =
-            serde_json::from_str(raw).map_err(|why| failure::unreadable(raw, &why))?;
+        let piece: Piece<'_> = failure::parse(raw)?;
         let (signature, is_thought) = (&*piece.thought_signature, piece.thought == Some(true));
         let is_text = piece.text.is_some() && piece.function_call.is_none();
-        if !is_text || !signature.is_empty() || is_thought != self.open.1 {
+        if !is_text || !signature.is_empty() || is_thought != self.open.is_thought {
             self.close("");
         }
-        match (piece.function_call, piece.text) {
-            (Some(call), _) => {
-                let arguments = call.args.map_or("{}", RawValue::get);
-                let index = self.parts.len() as u64;
-                deltas.send(Delta::Calling { index, name: &call.name });
-                deltas.send(Delta::Arguments { index, text: arguments });
-                self.add(
-                    ToolCall::new(&*call.name, arguments).with_provider_id(&*call.id).into(),
-                    signature,
-                    false,
-                );
+        if let Some(call) = piece.function_call {
+            let arguments = call.args.map_or("{}", RawValue::get);
+            let index = self.parts.len() as u64;
+            deltas.send(Delta::Calling { index, name: &call.name });
+            deltas.send(Delta::Arguments { index, text: arguments });
+            let call = ToolCall::new(&*call.name, arguments).with_provider_id(&*call.id);
+            self.add(Content::ToolCall(call), signature);
+        } else if let Some(text) = piece.text {
+            deltas.send(if is_thought { Delta::Reasoning(&text) } else { Delta::Text(&text) });
+            self.open.text.push_str(&text);
+            self.open.is_thought = is_thought;
+            if !signature.is_empty() {
+                self.close(signature);
             }
-            (None, Some(text)) => {
-                deltas.send(if is_thought { Delta::Reasoning(&text) } else { Delta::Text(&text) });
-                self.open.0.push_str(&text);
-                self.open.1 = is_thought;
-                if !signature.is_empty() {
-                    self.close(signature);
-                }
-            }
-            (None, None) => {
-                self.parts.push(Part::from(Content::Opaque).with_extras(self.origin, raw))
-            }
+        } else {
+            self.parts.push(Part::from(Content::Opaque).with_extras(self.origin, raw));
         }
         Ok(())
     }
 
+    /// Makes a part of the open text.
     fn close(&mut self, signature: &str) {
-        match std::mem::take(&mut self.open) {
-            (text, _) if text.is_empty() && signature.is_empty() => {}
-            (text, true) => self.add(Content::Reasoning(text).into(), signature, true),
-            (text, false) => self.add(Part::text(text), signature, false),
+        let OpenText { text, is_thought } = std::mem::take(&mut self.open);
+        if text.is_empty() && signature.is_empty() {
+            return;
         }
+        let content = if is_thought { Content::Reasoning(text) } else { Content::Text(text) };
+        self.add(content, signature);
     }
 
-    fn add(&mut self, part: Part, signature: &str, is_thought: bool) {
-        if signature.is_empty() && !is_thought {
-            return self.parts.push(part);
+    fn add(&mut self, content: Content, signature: &str) {
+        let extras = filled(json!({
+            "thought": matches!(content, Content::Reasoning(_)).then_some(true),
+            "thoughtSignature": (!signature.is_empty()).then_some(signature),
+        }));
+        let mut part = Part::from(content);
+        if !extras.is_null() {
+            part = part.with_extras(self.origin, extras.to_string());
         }
-        let mut extras = Writer::default();
-        extras.raw(if is_thought { r#"{"thought":true"# } else { "{" });
-        if !signature.is_empty() {
-            extras.field("thoughtSignature", signature);
-        }
-        extras.raw("}");
-        self.parts.push(part.with_extras(self.origin, extras.into_string()));
+        self.parts.push(part);
     }
 
     /// Gemini leaves out a count of zero, and early chunks can have no counts at all.

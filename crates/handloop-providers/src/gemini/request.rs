@@ -1,12 +1,17 @@
+//! Writes a request.
+
+use std::borrow::Cow;
+
 use bytes::Bytes;
-use handloop::{
-    Content, Effort, Media, Message, Request, Role, Status, ToolCall, ToolChoice, Value, json,
-};
+use handloop::{Content, Effort, Media, Message, Request, Role, Status, ToolCall, ToolChoice};
+use serde::Serialize;
+use serde_json::{Map, Value, json};
 
 use crate::{
+    body::{Listed, filled, tool_list, with_extra_fields},
     dialect::{Attachment, parameters, version},
-    json::{Writer, filled, open_body},
-    protocol::Target,
+    json::{Members, Raw, members, raw},
+    target::Target,
     transcript::{self, answered, wire_id},
 };
 
@@ -14,138 +19,240 @@ use crate::{
 /// `skip_thought_signature_validator`.
 const NO_SIGNATURE: &str = "c2tpcF90aG91Z2h0X3NpZ25hdHVyZV92YWxpZGF0b3I=";
 
-pub(super) fn encode(target: &Target, request: Request<'_>) -> Vec<Bytes> {
-    let is_3_or_later = version(&target.model, "gemini").is_none_or(|(major, _)| major >= 3);
-    let mut head = open_body(settings(request, is_3_or_later), &target.extra_fields);
-    let declarations = Some(request.tools()).filter(|tools| !tools.is_empty());
-    head.tools(declarations.as_slice(), &target.extra_fields, |out, tools| {
-        out.open(r#"{"functionDeclarations":["#);
-        for tool in *tools {
-            out.open("{").field("name", tool.name()).field("description", tool.description());
-            // Unlike `parameters`, this field takes JSON Schema itself.
-            out.key("parametersJsonSchema").raw(&parameters(tool)).raw("}");
-        }
-        out.raw("]}");
-    });
-    head.key("contents").raw("[");
-    let messages = request.messages();
-    let encoded = transcript::encoded(target, request, 0, |out, at| match messages[at].role() {
-        Role::Tool => results(out, messages, at, is_3_or_later),
-        role => {
-            // A turn with calls must follow a user's, which a hook's messages may lack.
-            if role == Role::Assistant && at == 0 {
-                out.open(r#"{"role":"user","parts":[{"text":"Go on."}]}"#);
-            }
-            message(out, target, &messages[at], is_3_or_later);
-        }
-    });
-    transcript::body(head, encoded)
+#[derive(Clone, Copy, PartialEq)]
+enum Generation {
+    /// It takes a budget for thinking, and no files inside a result.
+    Before3,
+    /// It takes a level of thinking, and needs a signature on the first call of each reply.
+    Since3,
 }
 
-fn settings(request: Request<'_>, is_3_or_later: bool) -> Value {
-    let settings = request.settings();
-    let thinking = settings.effort.map(|effort| {
-        let (level, budget) = match effort {
-            Effort::None => ("LOW", 0),
-            Effort::Low => ("LOW", 2048),
-            Effort::High => ("HIGH", 24_576),
-            _ => ("MEDIUM", 8192),
-        };
-        let (level, budget) = (is_3_or_later.then_some(level), (!is_3_or_later).then_some(budget));
-        filled(json!({"includeThoughts": effort != Effort::None, "thinkingLevel": level, "thinkingBudget": budget}))
-    });
-    let calling = match request.tool_choice() {
-        _ if request.tools().is_empty() => None,
-        ToolChoice::None => Some(json!({"mode": "NONE"})),
-        ToolChoice::Required => Some(json!({"mode": "ANY"})),
-        ToolChoice::Tool(name) => Some(json!({"mode": "ANY", "allowedFunctionNames": [name]})),
-        _ => None,
+#[derive(Serialize)]
+struct Head<'a> {
+    #[serde(flatten)]
+    settings: Map<String, Value>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    tools: Vec<Listed<'a, Functions<'a>>>,
+    contents: [(); 0],
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Functions<'a> {
+    function_declarations: Vec<Declaration<'a>>,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Declaration<'a> {
+    name: &'a str,
+    description: &'a str,
+    /// Unlike `parameters`, this field takes JSON Schema itself.
+    parameters_json_schema: Raw<'a>,
+}
+
+#[derive(Serialize)]
+struct Turn<'a> {
+    role: &'static str,
+    parts: Vec<Block<'a>>,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase", rename_all_fields = "camelCase")]
+enum Block<'a> {
+    InlineData {
+        mime_type: &'a str,
+        data: &'a str,
+    },
+    FunctionResponse {
+        id: &'a str,
+        name: &'a str,
+        response: Returned<'a>,
+        #[serde(skip_serializing_if = "Vec::is_empty")]
+        parts: Vec<Block<'a>>,
+    },
+    #[serde(untagged)]
+    Text {
+        text: Cow<'a, str>,
+        #[serde(flatten)]
+        extras: Members<'a>,
+    },
+    #[serde(untagged)]
+    Call {
+        function_call: Invocation<'a>,
+        #[serde(flatten)]
+        extras: Members<'a>,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        thought_signature: Option<&'static str>,
+    },
+    #[serde(untagged)]
+    Opaque(Raw<'a>),
+}
+
+#[derive(Serialize)]
+struct Invocation<'a> {
+    id: &'a str,
+    name: &'a str,
+    args: Raw<'a>,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "snake_case")]
+enum Returned<'a> {
+    Output(&'a str),
+    Error(&'a str),
+}
+
+pub(super) fn encode(target: &Target, request: Request<'_>) -> Vec<Bytes> {
+    let generation = match version(&target.model, "gemini") {
+        Some((..3, _)) => Generation::Before3,
+        _ => Generation::Since3,
     };
-    let instructions = Some(request.instructions()).filter(|it| !it.trim().is_empty());
-    json!({
-        "systemInstruction": instructions.map(|text| json!({"parts": [{"text": text}]})),
-        "toolConfig": calling.map(|it| json!({"functionCallingConfig": it})),
+    let declarations = request.tools().iter().map(|tool| Declaration {
+        name: tool.name(),
+        description: tool.description(),
+        parameters_json_schema: parameters(tool),
+    });
+    let functions = Functions { function_declarations: declarations.collect() };
+    let head = Head {
+        settings: with_extra_fields(settings(request, generation), target),
+        tools: tool_list(target, (!request.tools().is_empty()).then_some(functions)),
+        contents: [],
+    };
+    let messages = request.messages();
+    let encoded = transcript::encoded(target, request, 0, |at| {
+        if messages[at].role() == Role::Tool {
+            return results(messages, at, generation);
+        }
+        let mut turns = Vec::new();
+        // A turn with calls must follow a user's, which a hook's messages may lack.
+        if at == 0 && messages[at].role() == Role::Assistant {
+            turns.push(Turn { role: "user", parts: vec![plain_text("Go on.")] });
+        }
+        turns.extend(turn(target, &messages[at], generation));
+        turns
+    });
+    transcript::body(&head, encoded)
+}
+
+fn settings(request: Request<'_>, generation: Generation) -> Value {
+    let settings = request.settings();
+    let mut fields = json!({
         "generationConfig": filled(json!({
             "temperature": settings.temperature,
             "topP": settings.top_p,
             "seed": settings.seed.map(|seed| seed % (1 << 31)),
             "maxOutputTokens": settings.max_output_tokens,
-            "thinkingConfig": thinking,
-            "responseMimeType": settings.output_schema.as_ref().map(|_| "application/json"),
+            "thinkingConfig": settings.effort.map(|effort| thinking(effort, generation)),
+            "responseMimeType": settings.output_schema.is_some().then_some("application/json"),
             "responseJsonSchema": settings.output_schema,
         })),
-    })
+    });
+    if !request.instructions().trim().is_empty() {
+        fields["systemInstruction"] = json!({"parts": [{"text": request.instructions()}]});
+    }
+    let calling = match request.tool_choice() {
+        _ if request.tools().is_empty() => return fields,
+        ToolChoice::None => json!({"mode": "NONE"}),
+        ToolChoice::Required => json!({"mode": "ANY"}),
+        ToolChoice::Tool(name) => json!({"mode": "ANY", "allowedFunctionNames": [name]}),
+        _ => return fields,
+    };
+    fields["toolConfig"] = json!({"functionCallingConfig": calling});
+    fields
 }
 
-fn message(out: &mut Writer, target: &Target, message: &Message, needs_signature: bool) {
-    let start = out.bytes.len();
-    let role = if message.role() == Role::Assistant { "model" } else { "user" };
-    out.open("{").field("role", role).key("parts").raw("[");
-    let mut is_first_call = true;
+fn thinking(effort: Effort, generation: Generation) -> Value {
+    let (level, budget) = match effort {
+        Effort::None => ("LOW", 0),
+        Effort::Low => ("LOW", 2048),
+        Effort::High => ("HIGH", 24_576),
+        _ => ("MEDIUM", 8192),
+    };
+    let mut config = json!({"includeThoughts": effort != Effort::None});
+    match generation {
+        Generation::Before3 => config["thinkingBudget"] = budget.into(),
+        Generation::Since3 => config["thinkingLevel"] = level.into(),
+    }
+    config
+}
+
+/// `None` if the message has nothing to send.
+fn turn<'a>(target: &Target, message: &'a Message, generation: Generation) -> Option<Turn<'a>> {
+    let mut parts = Vec::new();
+    let mut needs_signature = generation == Generation::Since3;
     for part in message.parts() {
-        match (part.content(), part.extras(&target.origin)) {
+        let extras = part.extras(&target.origin);
+        match (part.content(), extras) {
             (Content::Text(text), None) if text.is_empty() => {}
-            (Content::Text(text), extras) | (Content::Reasoning(text), extras @ Some(_)) => {
-                out.open("{").field("text", text).members(extras.unwrap_or_default()).raw("}");
+            (Content::Text(text), _) | (Content::Reasoning(text), Some(_)) => {
+                parts.push(Block::Text { text: text.into(), extras: members(extras) });
             }
-            (Content::Opaque, Some(part)) => _ = out.open(part),
-            (Content::Media(file), _) => media(out, file),
-            (Content::ToolCall(call), extras) => {
-                out.open(r#"{"functionCall":{"#).field("id", id(call)).field("name", call.name());
-                out.key("args").raw(call.arguments()).raw("}").members(extras.unwrap_or_default());
-                if std::mem::take(&mut is_first_call) && extras.is_none() && needs_signature {
-                    out.field("thoughtSignature", NO_SIGNATURE);
-                }
-                out.raw("}");
+            (Content::Opaque, Some(whole)) => parts.push(Block::Opaque(raw(whole))),
+            (Content::Media(file), _) => parts.push(media(file)),
+            (Content::ToolCall(call), _) => {
+                let args = raw(call.arguments());
+                parts.push(Block::Call {
+                    function_call: Invocation { id: id(call), name: call.name(), args },
+                    extras: members(extras),
+                    thought_signature: (needs_signature && extras.is_none())
+                        .then_some(NO_SIGNATURE),
+                });
+                needs_signature = false;
             }
             _ => {}
         }
     }
-    if out.bytes.ends_with(b"[") { out.bytes.truncate(start) } else { _ = out.raw("]}") }
+    if parts.is_empty() {
+        return None;
+    }
+    Some(Turn { role: if message.role() == Role::Assistant { "model" } else { "user" }, parts })
 }
 
-/// Older models take no files inside a result, and no model takes other kinds there.
-fn results(out: &mut Writer, messages: &[Message], at: usize, takes_files: bool) {
-    let fits =
-        |file: &&Media| takes_files && !matches!(Attachment::of(file), Attachment::Unsupported(_));
-    out.open(r#"{"role":"user","parts":["#);
+/// A file that cannot be inside its result follows in a turn of its own.
+fn results(messages: &[Message], at: usize, generation: Generation) -> Vec<Turn<'_>> {
+    let (mut responses, mut attachments) = (Vec::new(), Vec::new());
     for (call, result) in answered(messages, at) {
-        out.open(r#"{"functionResponse":{"#)
-            .field("id", id(call))
-            .field("name", call.name())
-            .key("response");
-        out.raw("{")
-            .field(if result.status() == Status::Ok { "output" } else { "error" }, result.text())
-            .raw("}");
-        if result.media().iter().any(|it| fits(&it)) {
-            out.key("parts").raw("[");
-            result.media().iter().filter(fits).for_each(|it| media(out, it));
-            out.raw("]");
+        let mut parts = Vec::new();
+        for file in result.media() {
+            let is_supported = !matches!(Attachment::of(file), Attachment::Unsupported(_));
+            if is_supported && generation == Generation::Since3 {
+                parts.push(media(file));
+            } else {
+                attachments.push(media(file));
+            }
         }
-        out.raw("}}");
+        let response = match result.status() {
+            Status::Ok => Returned::Output(result.text()),
+            _ => Returned::Error(result.text()),
+        };
+        responses.push(Block::FunctionResponse {
+            id: id(call),
+            name: call.name(),
+            response,
+            parts,
+        });
     }
-    out.raw("]}");
-    let mut others =
-        messages[at].results().flat_map(|it| it.media()).filter(|it| !fits(it)).peekable();
-    if others.peek().is_some() {
-        out.open(r#"{"role":"user","parts":[{"text":"The tools attached:"}"#);
-        others.for_each(|it| media(out, it));
-        out.raw("]}");
+    let mut turns = vec![Turn { role: "user", parts: responses }];
+    if !attachments.is_empty() {
+        attachments.insert(0, plain_text("The tools attached:"));
+        turns.push(Turn { role: "user", parts: attachments });
     }
+    turns
 }
 
 fn id(call: &ToolCall) -> &str {
     wire_id(call, |_| true)
 }
 
-fn media(out: &mut Writer, media: &Media) {
+fn plain_text<'a>(text: impl Into<Cow<'a, str>>) -> Block<'a> {
+    Block::Text { text: text.into(), extras: Members::new() }
+}
+
+fn media(media: &Media) -> Block<'_> {
     let plays = ["audio/", "video/"].iter().any(|kind| media.media_type().starts_with(kind));
     match Attachment::of(media) {
-        Attachment::Unsupported(note) if !plays => out.open("{").field("text", &note).raw("}"),
-        _ => out
-            .open(r#"{"inlineData":{"#)
-            .field("mimeType", media.media_type())
-            .field("data", media.base64())
-            .raw("}}"),
-    };
+        Attachment::Unsupported(note) if !plays => plain_text(note),
+        _ => Block::InlineData { mime_type: media.media_type(), data: media.base64() },
+    }
 }

@@ -5,7 +5,7 @@ use std::{
 };
 
 use bytes::Bytes;
-use hyper::body::{Body, Frame, SizeHint};
+use http_body::{Body, Frame, SizeHint};
 
 /// A body of known length that is sent from its chunks, without joining them.
 pub(super) struct Chunks(std::vec::IntoIter<Bytes>);

@@ -3,7 +3,7 @@
 use std::time::{Duration, SystemTime};
 
 use handloop::ModelError;
-use hyper::HeaderMap;
+use reqwest::header::HeaderMap;
 
 use crate::failure::seconds;
 
@@ -38,21 +38,32 @@ impl From<ModelError> for Failed {
 
 impl Failed {
     pub(super) fn with_advice(mut error: ModelError, headers: &HeaderMap) -> Self {
-        let header = |name: &str| headers.get(name)?.to_str().ok();
-        let until =
-            |date| httpdate::parse_http_date(date).ok()?.duration_since(SystemTime::now()).ok();
-        let millis = header("retry-after-ms").and_then(seconds).map(|wait| wait / 1000);
-        if let Some(wait) = millis
-            .or_else(|| header("retry-after").and_then(|it| seconds(it).or_else(|| until(it))))
-        {
+        let header = |name: &str| header(headers, name);
+        if let Some(wait) = requested_wait(headers) {
             error = error.with_retry_after(wait);
         }
         let id_headers = ["x-request-id", "request-id", "apim-request-id", "x-goog-request-id"];
         if let Some(id) = id_headers.into_iter().find_map(header) {
             error = error.with_request_id(id);
         }
-        Self { error, should_retry: header("x-should-retry").and_then(|it| it.parse().ok()) }
+        Self { error, should_retry: header("x-should-retry").and_then(|word| word.parse().ok()) }
     }
+}
+
+fn header<'a>(headers: &'a HeaderMap, name: &str) -> Option<&'a str> {
+    headers.get(name)?.to_str().ok()
+}
+
+/// A server gives it in milliseconds, in seconds or as a date.
+fn requested_wait(headers: &HeaderMap) -> Option<Duration> {
+    if let Some(thousandfold) = header(headers, "retry-after-ms").and_then(seconds) {
+        return Some(thousandfold / 1000);
+    }
+    let text = header(headers, "retry-after")?;
+    if let Some(wait) = seconds(text) {
+        return Some(wait);
+    }
+    httpdate::parse_http_date(text).ok()?.duration_since(SystemTime::now()).ok()
 }
 
 impl Retries {

@@ -5,9 +5,11 @@
 
 use handloop::{ModelError, ModelErrorKind};
 
+use crate::protocol::Stream;
+
 /// Takes an event's data, and says whether the stream is over.
-pub(super) trait OnEvent: FnMut(&str) -> Result<bool, ModelError> {}
-impl<F: FnMut(&str) -> Result<bool, ModelError>> OnEvent for F {}
+pub(super) trait OnEvent: FnMut(&str) -> Result<Stream, ModelError> {}
+impl<F: FnMut(&str) -> Result<Stream, ModelError>> OnEvent for F {}
 
 pub(super) struct Reader {
     /// The start of a line whose end has not come.
@@ -22,12 +24,11 @@ impl Reader {
         Self { line: Vec::new(), data: Vec::new(), after_cr: false, max_event_bytes }
     }
 
-    /// Returns whether `on_event` said that the stream is over.
     pub(super) fn feed(
         &mut self,
         mut bytes: &[u8],
         on_event: &mut impl OnEvent,
-    ) -> Result<bool, ModelError> {
+    ) -> Result<Stream, ModelError> {
         while !bytes.is_empty() {
             if std::mem::take(&mut self.after_cr) && bytes[0] == b'\n' {
                 bytes = &bytes[1..];
@@ -46,53 +47,60 @@ impl Reader {
             };
             self.after_cr = bytes[end] == b'\r';
             bytes = &bytes[end + 1..];
-            let over = if self.line.is_empty() {
+            let stream = if self.line.is_empty() {
                 self.take_line(piece, on_event)?
             } else {
                 let mut line = std::mem::take(&mut self.line);
                 line.extend_from_slice(piece);
                 self.take_line(&line, on_event)?
             };
-            if over {
-                return Ok(true);
+            if stream == Stream::Closed {
+                return Ok(Stream::Closed);
             }
         }
-        Ok(false)
+        Ok(Stream::Open)
     }
 
     /// Gives the last event, which may lack its blank line.
     pub(super) fn finish(mut self, on_event: &mut impl OnEvent) -> Result<(), ModelError> {
         let line = std::mem::take(&mut self.line);
-        if !self.take_line(&line, on_event)? {
+        if self.take_line(&line, on_event)? == Stream::Open {
             self.take_line(b"", on_event)?;
         }
         Ok(())
     }
 
-    fn take_line(&mut self, line: &[u8], on_event: &mut impl OnEvent) -> Result<bool, ModelError> {
+    fn take_line(
+        &mut self,
+        line: &[u8],
+        on_event: &mut impl OnEvent,
+    ) -> Result<Stream, ModelError> {
         if line.is_empty() {
             let data = self.data.trim_ascii();
-            let over = match std::str::from_utf8(data) {
-                Ok("") => Ok(false),
+            let stream = match std::str::from_utf8(data) {
+                Ok("") => Ok(Stream::Open),
                 Ok(text) => on_event(text),
                 Err(_) => on_event(&String::from_utf8_lossy(data)),
             };
             self.data.clear();
-            return over;
+            return stream;
         }
         let name =
             line.iter().take_while(|byte| byte.is_ascii_alphabetic() || **byte == b'-').count();
         let data = match line.split_at(name) {
             (b"data" | b"error", [b':', value @ ..]) => value,
             // A comment or another field, or as much of one as came before the stream was cut.
-            (_, [b':', ..] | []) => return Ok(false),
+            (_, [b':', ..] | []) => return Ok(Stream::Open),
             _ => line,
         };
         // Older llama.cpp servers report a failure in a field of its own.
-        let (open, close): (&[u8], &[u8]) =
-            if line.starts_with(b"error:") { (b"{\"error\":", b"}\n") } else { (b"", b"\n") };
-        [open, data, close].into_iter().for_each(|bytes| self.data.extend_from_slice(bytes));
-        Ok(false)
+        if line.starts_with(b"error:") {
+            self.data.extend([b"{\"error\":", data, b"}"].concat());
+        } else {
+            self.data.extend_from_slice(data);
+        }
+        self.data.push(b'\n');
+        Ok(Stream::Open)
     }
 }
 

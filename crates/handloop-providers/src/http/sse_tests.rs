@@ -1,12 +1,13 @@
 use proptest::{prelude::*, test_runner::RngSeed};
 
 use super::Reader;
+use crate::protocol::Stream;
 
 fn events(stream: &[u8], read_size: usize) -> Vec<String> {
     let mut found = Vec::new();
     let mut on_event = |data: &str| {
         found.push(data.to_owned());
-        Ok(false)
+        Ok(Stream::Open)
     };
     let mut reader = Reader::new(1 << 20);
     for read in stream.chunks(read_size) {

@@ -6,7 +6,10 @@ mod request;
 use bytes::Bytes;
 use handloop::Request;
 
-use crate::protocol::{Decoder, Protocol, Target};
+use crate::{
+    protocol::{Decoder, Protocol},
+    target::Target,
+};
 
 pub(crate) struct Responses;
 
@@ -20,6 +23,6 @@ impl Protocol for Responses {
         target: &'a Target,
         request: Request<'_>,
     ) -> (Vec<Bytes>, Box<dyn Decoder + 'a>) {
-        (request::encode(target, request), Box::new(reply::Reply::new(&target.origin)))
+        (request::encode(target, request), Box::new(reply::ResponsesDecoder::new(&target.origin)))
     }
 }

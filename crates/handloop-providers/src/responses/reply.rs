@@ -7,9 +7,9 @@ use serde::Deserialize;
 use serde_json::{Value, value::RawValue};
 
 use crate::{
-    failure,
-    json::{Text, as_text},
-    protocol::Decoder,
+    failure::{self, parse},
+    json::{Text, as_text, object_of},
+    protocol::{Decoder, Stream},
 };
 
 #[derive(Default, Deserialize)]
@@ -34,7 +34,7 @@ struct Whole<'a> {
 }
 
 #[derive(Default)]
-pub(super) struct Reply<'a> {
+pub(super) struct ResponsesDecoder<'a> {
     origin: &'a str,
     parts: BTreeMap<usize, Part>,
     usage: Usage,
@@ -43,10 +43,10 @@ pub(super) struct Reply<'a> {
     sign: Option<Finish>,
 }
 
-impl Decoder for Reply<'_> {
-    fn event(&mut self, data: &str, deltas: Deltas<'_>) -> Result<bool, ModelError> {
+impl Decoder for ResponsesDecoder<'_> {
+    fn event(&mut self, data: &str, deltas: Deltas<'_>) -> Result<Stream, ModelError> {
         if data == "[DONE]" {
-            return Ok(true);
+            return Ok(Stream::Closed);
         }
         let event: Event<'_> = parse(data)?;
         if event.error.is_some() || &*event.r#type == "error" {
@@ -54,32 +54,38 @@ impl Decoder for Reply<'_> {
         }
         let delta = event.delta.and_then(as_text).unwrap_or_default();
         let index = event.output_index.unwrap_or(self.parts.len()) as u64;
-        match (event.r#type.trim_start_matches("response."), event.item, event.response) {
-            ("output_text.delta" | "refusal.delta", ..) => deltas.text(&delta),
-            ("reasoning_summary_text.delta" | "reasoning_text.delta", ..) => {
-                deltas.send(Delta::Reasoning(&delta))
+        match event.r#type.trim_start_matches("response.") {
+            "output_text.delta" | "refusal.delta" => deltas.text(&delta),
+            "reasoning_summary_text.delta" | "reasoning_text.delta" => {
+                deltas.send(Delta::Reasoning(&delta));
             }
-            ("function_call_arguments.delta", ..) => {
+            "function_call_arguments.delta" => {
                 deltas.send(Delta::Arguments { index, text: &delta })
             }
-            ("output_item.added", Some(item), _) => {
+            "output_item.added" if let Some(item) = event.item => {
                 let item: Value = parse(item.get())?;
-                let name = item["name"].as_str().filter(|_| item["type"] == "function_call");
-                name.inspect(|name| deltas.send(Delta::Calling { index, name }));
+                if item["type"] == "function_call"
+                    && let Some(name) = item["name"].as_str()
+                {
+                    deltas.send(Delta::Calling { index, name });
+                }
             }
-            ("output_item.done", Some(item), _) => self.item(index as usize, item)?,
-            ("completed" | "incomplete" | "failed", _, Some(whole)) => {
-                return self.end(whole.get()).map(|_| true);
+            "output_item.done" if let Some(item) = event.item => self.item(index as usize, item)?,
+            "completed" | "incomplete" | "failed" if let Some(whole) = event.response => {
+                self.end(&parse_whole(whole.get())?)?;
+                return Ok(Stream::Closed);
             }
             _ => {}
         }
-        Ok(false)
+        Ok(Stream::Open)
     }
 
     fn whole(&mut self, body: &str, deltas: Deltas<'_>) -> Result<(), ModelError> {
-        if !self.end(body)? {
+        let whole = parse_whole(body)?;
+        if whole.output.is_none() {
             return Err(failure::wrong_protocol(body));
         }
+        self.end(&whole)?;
         for part in self.parts.values() {
             if let Content::Text(text) = part.content() {
                 deltas.text(text);
@@ -89,26 +95,21 @@ impl Decoder for Reply<'_> {
     }
 
     fn finish(self: Box<Self>) -> Option<Response> {
-        let finish = self.sign.filter(|_| self.finish == Some(Finish::Stop)).or(self.finish)?;
+        let finish = match self.finish? {
+            Finish::Stop => self.sign.unwrap_or(Finish::Stop),
+            finish => finish,
+        };
         Some(Response::new(self.parts.into_values()).with_finish(finish).with_usage(self.usage))
     }
 }
 
-fn parse<'a, T: Deserialize<'a>>(data: &'a str) -> Result<T, ModelError> {
-    serde_json::from_str(data).map_err(|why| failure::unreadable(data, &why))
-}
-
-impl<'a> Reply<'a> {
+impl<'a> ResponsesDecoder<'a> {
     pub(super) fn new(origin: &'a str) -> Self {
         Self { origin, ..Self::default() }
     }
 
-    /// Takes the closing response, and says whether it had an `output`.
-    fn end(&mut self, data: &str) -> Result<bool, ModelError> {
-        let whole: Whole<'_> = parse(data)?;
-        if whole.error.is_some() || matches!(&*whole.status, "failed" | "cancelled") {
-            return Err(failure::from_body(None, data));
-        }
+    /// Takes the closing response.
+    fn end(&mut self, whole: &Whole<'_>) -> Result<(), ModelError> {
         // Its copy of the items can be empty, so it only fills in those that never finished.
         for (index, item) in whole.output.iter().flatten().enumerate().skip(self.parts.len()) {
             self.item(index, item)?;
@@ -119,59 +120,87 @@ impl<'a> Reply<'a> {
             _ => Finish::Stop,
         });
         let count = |pointer| whole.usage.pointer(pointer).and_then(Value::as_u64);
-        (self.usage.input, self.usage.output) = (count("/input_tokens"), count("/output_tokens"));
+        self.usage.input = count("/input_tokens");
+        self.usage.output = count("/output_tokens");
         self.usage.cached_input = count("/input_tokens_details/cached_tokens");
         self.usage.cache_write = count("/input_tokens_details/cache_write_tokens");
         self.usage.reasoning = count("/output_tokens_details/reasoning_tokens");
-        Ok(whole.output.is_some())
+        Ok(())
     }
 
     fn item(&mut self, index: usize, raw: &RawValue) -> Result<(), ModelError> {
         let item: Value = parse(raw.get())?;
-        let text = |key: &str| item[key].as_str().unwrap_or_default();
-        let pieces = |key: &str| item[key].as_array().into_iter().flatten();
-        let words = |key| {
-            pieces(key)
-                .filter_map(|it| it["text"].as_str().or(it["refusal"].as_str()))
-                .collect::<String>()
+        let part = match string(&item, "type") {
+            "message" => self.message(&item),
+            "function_call" => self.call(&item),
+            "reasoning" => self.reasoning(&item, raw),
+            _ => Part::from(Content::Opaque).with_extras(self.origin, raw.get()),
         };
-        let (part, extras): (Part, _) = match text("type") {
-            "message" => {
-                self.sign = pieces("content")
-                    .any(|it| it["type"] == "refusal")
-                    .then_some(Finish::Refused)
-                    .or(self.sign);
-                let annotations: Vec<_> = pieces("content")
-                    .filter_map(|it| it["annotations"].as_array())
-                    .flatten()
-                    .collect();
-                let kept = json!({"id": item["id"], "status": item["status"], "phase": item["phase"], "annotations": annotations});
-                (Part::text(words("content")), Some(kept.to_string()))
-            }
-            "function_call" => {
-                self.sign =
-                    (text("status") == "incomplete").then_some(Finish::Truncated).or(self.sign);
-                let arguments = match &item["arguments"] {
-                    object @ Value::Object(_) => &object.to_string(),
-                    _ if matches!(text("arguments").trim(), "" | "null") => "{}",
-                    _ => text("arguments"),
-                };
-                let call = ToolCall::new(text("name"), arguments).with_provider_id(text("call_id"));
-                (call.into(), item["id"].as_str().map(|id| json!({ "id": id }).to_string()))
-            }
-            "reasoning" => {
-                let (summary, content) = (words("summary"), words("content"));
-                // With only an id, it points at something that the server was told not to keep.
-                let can_go_back = !text("encrypted_content").is_empty() || !content.is_empty();
-                let thought = if summary == content { summary } else { summary + &content };
-                (Content::Reasoning(thought).into(), can_go_back.then(|| raw.get().into()))
-            }
-            _ => (Content::Opaque.into(), Some(raw.get().into())),
-        };
-        self.parts.insert(
-            index,
-            extras.into_iter().fold(part, |part, it| part.with_extras(self.origin, it)),
-        );
+        self.parts.insert(index, part);
         Ok(())
     }
+
+    fn message(&mut self, item: &Value) -> Part {
+        if list(item, "content").any(|piece| piece["type"] == "refusal") {
+            self.sign = Some(Finish::Refused);
+        }
+        let annotations: Vec<_> =
+            list(item, "content").flat_map(|piece| list(piece, "annotations")).collect();
+        let kept = json!({
+            "id": item["id"],
+            "status": item["status"],
+            "phase": item["phase"],
+            "annotations": annotations,
+        });
+        Part::text(words(item, "content")).with_extras(self.origin, kept.to_string())
+    }
+
+    fn call(&mut self, item: &Value) -> Part {
+        if item["status"] == "incomplete" {
+            self.sign = Some(Finish::Truncated);
+        }
+        let arguments = match &item["arguments"] {
+            object @ Value::Object(_) => &object.to_string(),
+            Value::String(text) if !matches!(text.trim(), "" | "null") => text,
+            _ => "{}",
+        };
+        let call = ToolCall::new(string(item, "name"), arguments);
+        let part = Part::from(call.with_provider_id(string(item, "call_id")));
+        match item["id"].as_str() {
+            Some(id) => part.with_extras(self.origin, object_of("id", id)),
+            None => part,
+        }
+    }
+
+    fn reasoning(&self, item: &Value, raw: &RawValue) -> Part {
+        let (summary, content) = (words(item, "summary"), words(item, "content"));
+        // With only an id, it points at something that the server was told not to keep.
+        let can_go_back = !string(item, "encrypted_content").is_empty() || !content.is_empty();
+        let thought = if summary == content { summary } else { summary + &content };
+        let part = Part::from(Content::Reasoning(thought));
+        if can_go_back { part.with_extras(self.origin, raw.get()) } else { part }
+    }
+}
+
+fn parse_whole(data: &str) -> Result<Whole<'_>, ModelError> {
+    let whole: Whole<'_> = parse(data)?;
+    if whole.error.is_some() || matches!(&*whole.status, "failed" | "cancelled") {
+        return Err(failure::from_body(None, data));
+    }
+    Ok(whole)
+}
+
+fn string<'a>(item: &'a Value, key: &str) -> &'a str {
+    item[key].as_str().unwrap_or_default()
+}
+
+fn list<'a>(item: &'a Value, key: &str) -> impl Iterator<Item = &'a Value> {
+    item[key].as_array().into_iter().flatten()
+}
+
+/// The text of a list of pieces, joined.
+fn words(item: &Value, key: &str) -> String {
+    list(item, key)
+        .filter_map(|piece| piece["text"].as_str().or(piece["refusal"].as_str()))
+        .collect()
 }

@@ -1,55 +1,118 @@
+//! Writes a request.
+
+use std::borrow::Cow;
+
 use bytes::Bytes;
-use handloop::{Content, Media, Message, Part, Request, Role, ToolCall, ToolChoice, Value, json};
+use handloop::{Content, Media, Message, Part, Request, Role, ToolCall, ToolChoice, ToolResult};
+use serde::Serialize;
+use serde_json::{Map, Value, json};
 
 use crate::{
+    body::{Listed, tool_list, with_extra_fields},
     dialect::{Attachment, parameters},
-    json::{Writer, open_body},
+    json::{Members, Raw, members, raw},
     openai::{data_url, effort, output_format, result_text},
-    protocol::Target,
+    target::Target,
     transcript::{self, answered, wire_id},
 };
 
 const LEAST_OUTPUT_TOKENS: u64 = 16;
 
+#[derive(Serialize)]
+struct Head<'a> {
+    #[serde(flatten)]
+    settings: Map<String, Value>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    tools: Vec<Listed<'a, Tool<'a>>>,
+    input: [(); 0],
+}
+
+#[derive(Serialize)]
+#[serde(tag = "type", rename = "function")]
+struct Tool<'a> {
+    /// If it is left out, the server tries strict mode.
+    strict: bool,
+    name: &'a str,
+    description: &'a str,
+    parameters: Raw<'a>,
+}
+
+#[derive(Serialize)]
+#[serde(tag = "type", rename_all = "snake_case")]
+enum Item<'a> {
+    Message {
+        role: &'static str,
+        /// Its `phase`, `id` and `status`, as far as they can go back.
+        #[serde(flatten)]
+        labels: Map<String, Value>,
+        content: Said<'a>,
+    },
+    FunctionCall {
+        #[serde(flatten)]
+        extras: Members<'a>,
+        call_id: &'a str,
+        name: &'a str,
+        arguments: &'a str,
+    },
+    FunctionCallOutput {
+        call_id: &'a str,
+        output: Said<'a>,
+    },
+    #[serde(untagged)]
+    User {
+        role: &'static str,
+        content: Vec<Block<'a>>,
+    },
+    #[serde(untagged)]
+    Opaque(Raw<'a>),
+}
+
+#[derive(Serialize)]
+#[serde(untagged)]
+enum Said<'a> {
+    Text(Cow<'a, str>),
+    Blocks(Vec<Block<'a>>),
+}
+
+#[derive(Serialize)]
+#[serde(tag = "type", rename_all = "snake_case")]
+enum Block<'a> {
+    InputText { text: Cow<'a, str> },
+    InputImage { detail: &'static str, image_url: String },
+    InputFile { filename: &'static str, file_data: String },
+    OutputText { text: &'a str, annotations: Value },
+}
+
 pub(super) fn encode(target: &Target, request: Request<'_>) -> Vec<Bytes> {
-    let mut head = open_body(settings(target, request), &target.extra_fields);
-    head.tools(request.tools(), &target.extra_fields, |out, tool| {
-        // Left out, `strict` makes the server try strict mode.
-        out.open(r#"{"type":"function","strict":false"#).field("name", tool.name());
-        out.field("description", tool.description())
-            .key("parameters")
-            .raw(&parameters(tool))
-            .raw("}");
+    let tools = request.tools().iter().map(|tool| Tool {
+        strict: false,
+        name: tool.name(),
+        description: tool.description(),
+        parameters: parameters(tool),
     });
-    head.key("input").raw("[");
+    let head = Head {
+        settings: with_extra_fields(settings(target, request), target),
+        tools: tool_list(target, tools),
+        input: [],
+    };
     let messages = request.messages();
-    let encoded = transcript::encoded(target, request, 0, |out, at| match messages[at].role() {
-        Role::Assistant => assistant(out, target, &messages[at]),
-        Role::Tool => results(out, messages, at),
-        _ => user(out, &messages[at]),
+    let encoded = transcript::encoded(target, request, 0, |at| match messages[at].role() {
+        Role::Assistant => assistant(target, &messages[at]),
+        Role::Tool => answered(messages, at).map(|(call, result)| output(call, result)).collect(),
+        _ => vec![user(&messages[at])],
     });
-    transcript::body(head, encoded)
+    transcript::body(&head, encoded)
 }
 
 fn settings(target: &Target, request: Request<'_>) -> Value {
     let settings = request.settings();
-    // Models from before reasoning refuse to be asked for it.
-    let reasons = !["gpt-3", "gpt-4"].iter().any(|old| target.model.starts_with(old));
-    json!({
+    let mut fields = json!({
         "model": target.model,
         "stream": true,
         "store": false,
-        "include": reasons.then_some(["reasoning.encrypted_content"]),
-        "instructions": Some(request.instructions()).filter(|it| !it.trim().is_empty()),
         "temperature": settings.temperature,
         "top_p": settings.top_p,
         "max_output_tokens": settings.max_output_tokens.map(|limit| limit.max(LEAST_OUTPUT_TOKENS)),
-        "reasoning": settings.effort.filter(|_| reasons).map(|it| json!({"effort": effort(it)})),
-        "text": settings.output_schema.as_ref().map(|schema| {
-            let mut format = output_format(schema);
-            format["type"] = "json_schema".into();
-            json!({ "format": format })
-        }),
         "tool_choice": match request.tool_choice() {
             _ if request.tools().is_empty() => Value::Null,
             ToolChoice::None => "none".into(),
@@ -57,97 +120,115 @@ fn settings(target: &Target, request: Request<'_>) -> Value {
             ToolChoice::Tool(name) => json!({"type": "function", "name": name}),
             _ => Value::Null,
         },
-    })
-}
-
-fn user(out: &mut Writer, message: &Message) {
-    out.open(r#"{"role":"user","content":["#);
-    for part in message.parts() {
-        match part.content() {
-            Content::Text(words) => text(out, words),
-            Content::Media(file) => media(out, file),
-            _ => {}
-        }
+    });
+    if !request.instructions().trim().is_empty() {
+        fields["instructions"] = request.instructions().into();
     }
-    out.raw("]}");
+    // Models from before reasoning refuse to be asked for it.
+    if !["gpt-3", "gpt-4"].iter().any(|old| target.model.starts_with(old)) {
+        fields["include"] = json!(["reasoning.encrypted_content"]);
+        fields["reasoning"] = settings.effort.map(|level| json!({"effort": effort(level)})).into();
+    }
+    if let Some(schema) = &settings.output_schema {
+        let mut format = output_format(schema);
+        format["type"] = "json_schema".into();
+        fields["text"] = json!({ "format": format });
+    }
+    fields
 }
 
-fn assistant(out: &mut Writer, target: &Target, message: &Message) {
-    let is_reasoning = |part: &&Part| matches!(part.content(), Content::Reasoning(_));
+fn user(message: &Message) -> Item<'_> {
+    let blocks = message.parts().iter().filter_map(|part| match part.content() {
+        Content::Text(text) => Some(Block::InputText { text: text.into() }),
+        Content::Media(file) => Some(media(file)),
+        _ => None,
+    });
+    Item::User { role: "user", content: blocks.collect() }
+}
+
+fn assistant<'a>(target: &Target, message: &'a Message) -> Vec<Item<'a>> {
+    let is_reasoning = |part: &Part| matches!(part.content(), Content::Reasoning(_));
     // The server refuses an item's id without the reasoning that came before it.
-    let keeps_ids =
-        message.parts().iter().filter(is_reasoning).all(|it| it.extras(&target.origin).is_some());
-    let mut awaits_follower = false;
+    let mut reasoning = message.parts().iter().filter(|part| is_reasoning(part));
+    let keeps_ids = reasoning.all(|part| part.extras(&target.origin).is_some());
+    let mut items = Vec::new();
+    let mut ends_in_reasoning = false;
     for part in message.parts() {
         let extras = part.extras(&target.origin);
-        match (part.content(), extras) {
-            (Content::Reasoning(_) | Content::Opaque, Some(item)) => _ = out.open(item),
-            (Content::Text(words), extras)
-                if !words.is_empty() || (extras.is_some() && keeps_ids) =>
-            {
-                said(out, words, extras, keeps_ids)
+        let item = match part.content() {
+            Content::Reasoning(_) | Content::Opaque if let Some(item) = extras => {
+                Item::Opaque(raw(item))
             }
-            (Content::ToolCall(call), extras) => {
-                out.open(r#"{"type":"function_call""#)
-                    .members(extras.filter(|_| keeps_ids).unwrap_or_default());
-                out.field("call_id", id(call))
-                    .field("name", call.name())
-                    .field("arguments", call.arguments())
-                    .raw("}");
+            Content::Text(text) if keeps_ids && extras.is_some() => {
+                said_again(text, stored(extras))
             }
+            Content::Text(text) if !text.is_empty() => said(text, &stored(extras)),
+            Content::ToolCall(call) => Item::FunctionCall {
+                extras: if keeps_ids { members(extras) } else { Members::new() },
+                call_id: id(call),
+                name: call.name(),
+                arguments: call.arguments(),
+            },
             _ => continue,
-        }
-        awaits_follower = is_reasoning(&part);
+        };
+        items.push(item);
+        ends_in_reasoning = is_reasoning(part);
     }
     // It also refuses reasoning that nothing follows, as when the token limit cut it short.
-    if awaits_follower {
-        said(out, "(cut off)", None, false);
+    if ends_in_reasoning {
+        items.push(said("(cut off)", &Value::Null));
     }
+    items
 }
 
-fn said(out: &mut Writer, words: &str, extras: Option<&str>, keeps_id: bool) {
-    let item: Value = extras.and_then(|it| serde_json::from_str(it).ok()).unwrap_or_default();
-    out.open(r#"{"type":"message","role":"assistant""#);
-    item["phase"].as_str().inspect(|phase| _ = out.field("phase", phase));
-    match item["id"].as_str().filter(|_| keeps_id) {
-        Some(id) => {
-            out.field("id", id).field("status", item["status"].as_str().unwrap_or("completed"));
-            out.key("content").raw(r#"[{"type":"output_text""#).field("text", words);
-            out.key("annotations").raw(&item["annotations"].to_string()).raw("}]}")
-        }
-        None => out.field("content", words).raw("}"),
-    };
+/// What was kept of a message's item when it came.
+fn stored(extras: Option<&str>) -> Value {
+    extras.and_then(|json| serde_json::from_str(json).ok()).unwrap_or_default()
 }
 
-fn results(out: &mut Writer, messages: &[Message], at: usize) {
-    for (call, result) in answered(messages, at) {
-        out.open(r#"{"type":"function_call_output""#).field("call_id", id(call)).key("output");
-        if result.media().is_empty() {
-            out.string(&result_text(result));
-        } else {
-            text(out.raw("["), &result_text(result));
-            result.media().iter().for_each(|it| media(out, it));
-            out.raw("]");
-        }
-        out.raw("}");
+fn phase(stored: &Value) -> Map<String, Value> {
+    let mut labels = Map::new();
+    if stored["phase"].is_string() {
+        labels.insert("phase".into(), stored["phase"].clone());
     }
+    labels
+}
+
+/// The model's text as a new item.
+fn said<'a>(text: &'a str, stored: &Value) -> Item<'a> {
+    Item::Message { role: "assistant", labels: phase(stored), content: Said::Text(text.into()) }
+}
+
+/// The model's text as the item that it came in, if that had an id.
+fn said_again(text: &str, mut stored: Value) -> Item<'_> {
+    let Some(id) = stored["id"].as_str() else { return said(text, &stored) };
+    let mut labels = phase(&stored);
+    labels.insert("id".into(), id.into());
+    labels.insert("status".into(), stored["status"].as_str().unwrap_or("completed").into());
+    let block = Block::OutputText { text, annotations: stored["annotations"].take() };
+    Item::Message { role: "assistant", labels, content: Said::Blocks(vec![block]) }
+}
+
+fn output<'a>(call: &'a ToolCall, result: &'a ToolResult) -> Item<'a> {
+    let text = result_text(result);
+    if result.media().is_empty() {
+        return Item::FunctionCallOutput { call_id: id(call), output: Said::Text(text) };
+    }
+    let mut blocks = vec![Block::InputText { text }];
+    blocks.extend(result.media().iter().map(media));
+    Item::FunctionCallOutput { call_id: id(call), output: Said::Blocks(blocks) }
 }
 
 fn id(call: &ToolCall) -> &str {
     wire_id(call, |id| id.len() <= 64)
 }
 
-fn text(out: &mut Writer, text: &str) {
-    out.open(r#"{"type":"input_text""#).field("text", text).raw("}");
-}
-
-fn media(out: &mut Writer, media: &Media) {
+fn media(media: &Media) -> Block<'_> {
     match Attachment::of(media) {
-        Attachment::Image => out.open(r#"{"type":"input_image","detail":"auto","image_url":"#),
+        Attachment::Image => Block::InputImage { detail: "auto", image_url: data_url(media) },
         Attachment::Pdf => {
-            out.open(r#"{"type":"input_file","filename":"document.pdf","file_data":"#)
+            Block::InputFile { filename: "document.pdf", file_data: data_url(media) }
         }
-        Attachment::Unsupported(note) => return text(out, &note),
-    };
-    out.string(&data_url(media)).raw("}");
+        Attachment::Unsupported(note) => Block::InputText { text: note.into() },
+    }
 }

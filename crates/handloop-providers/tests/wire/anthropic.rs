@@ -7,7 +7,7 @@ use crate::server::*;
 
 pub const ANTHROPIC: &str = "anthropic:claude-opus-5-5";
 
-pub fn stream(blocks: Vec<(Value, Vec<Value>)>, reason: &str) -> Reply {
+pub fn stream(blocks: Vec<(Value, Vec<Value>)>, reason: &str) -> Canned {
     let mut events = vec![
         json!({"type": "message_start", "message": {"content": [], "usage": {"input_tokens": 5, "output_tokens": 1}}}),
     ];
@@ -21,10 +21,10 @@ pub fn stream(blocks: Vec<(Value, Vec<Value>)>, reason: &str) -> Reply {
         events.push(json!({"type": "content_block_stop", "index": index}));
     }
     events.push(json!({"type": "message_delta", "delta": {"stop_reason": reason}, "usage": {"output_tokens": 9}}));
-    Reply::events(events.into_iter().chain([json!({"type": "message_stop"})]))
+    Canned::events(events.into_iter().chain([json!({"type": "message_stop"})]))
 }
 
-pub fn says(text: &str) -> Reply {
+pub fn says(text: &str) -> Canned {
     stream(
         vec![(
             json!({"type": "text", "text": ""}),
@@ -35,7 +35,7 @@ pub fn says(text: &str) -> Reply {
 }
 
 /// Signed reasoning and two calls.
-pub fn calls(n: u8) -> Reply {
+pub fn calls(n: u8) -> Canned {
     let thinking = vec![
         json!({"type": "thinking_delta", "thinking": "Hmm."}),
         json!({"type": "signature_delta", "signature": format!("SIGNED-anthropic-{n}")}),
@@ -170,12 +170,12 @@ async fn a_paused_turn_is_sent_back_to_go_on() {
 async fn failures_have_the_right_kind_in_a_stream_too() {
     let error = |kind: &str| json!({"type": "error", "error": {"type": kind, "message": "No."}, "request_id": "req_1"});
     for (reply, kind) in [
-        (Reply::new(429, error("rate_limit_error")), ModelErrorKind::RateLimit),
-        (Reply::new(529, error("overloaded_error")), ModelErrorKind::Overloaded),
-        (Reply::new(402, error("billing_error")), ModelErrorKind::Other),
-        (Reply::new(413, error("request_too_large")), ModelErrorKind::ContextOverflow),
-        (Reply::events([error("overloaded_error")]), ModelErrorKind::Overloaded),
-        (Reply::events([error("api_error")]), ModelErrorKind::Server),
+        (Canned::new(429, error("rate_limit_error")), ModelErrorKind::RateLimit),
+        (Canned::new(529, error("overloaded_error")), ModelErrorKind::Overloaded),
+        (Canned::new(402, error("billing_error")), ModelErrorKind::Other),
+        (Canned::new(413, error("request_too_large")), ModelErrorKind::ContextOverflow),
+        (Canned::events([error("overloaded_error")]), ModelErrorKind::Overloaded),
+        (Canned::events([error("api_error")]), ModelErrorKind::Server),
     ] {
         let error = read(ANTHROPIC, reply).await.unwrap_err();
         assert_eq!((error.kind(), error.request_id()), (kind, Some("req_1")));
@@ -205,6 +205,6 @@ async fn a_servers_compaction_goes_back_with_its_summary() {
 #[tokio::test]
 async fn thinking_tokens_are_counted() {
     let usage = json!({"output_tokens": 9, "output_tokens_details": {"thinking_tokens": 4}});
-    let reply = Reply::new(200, json!({"content": [], "stop_reason": "end_turn", "usage": usage}));
+    let reply = Canned::new(200, json!({"content": [], "stop_reason": "end_turn", "usage": usage}));
     assert_eq!(read(ANTHROPIC, reply).await.unwrap().usage().reasoning, Some(4));
 }

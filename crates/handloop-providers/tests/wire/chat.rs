@@ -11,16 +11,16 @@ pub fn delta(delta: Value) -> String {
     json!({"choices": [{"index": 0, "delta": delta}]}).to_string()
 }
 
-pub fn stream(deltas: impl IntoIterator<Item = Value>) -> Reply {
+pub fn stream(deltas: impl IntoIterator<Item = Value>) -> Canned {
     let end = json!({"choices": [{"delta": {}, "finish_reason": "stop"}]}).to_string();
-    Reply::events(deltas.into_iter().map(delta).chain([end, "[DONE]".into()]))
+    Canned::events(deltas.into_iter().map(delta).chain([end, "[DONE]".into()]))
 }
 
-pub fn says(text: &str) -> Reply {
+pub fn says(text: &str) -> Canned {
     stream([json!({ "content": text })])
 }
 
-pub fn calls(id: &str, name: &str, arguments: Value) -> Reply {
+pub fn calls(id: &str, name: &str, arguments: Value) -> Canned {
     stream([
         json!({"tool_calls": [{"index": 0, "id": id, "function": {"name": name, "arguments": arguments.to_string()}}]}),
     ])
@@ -61,7 +61,7 @@ async fn calls_are_told_apart_however_the_server_numbers_them() {
 async fn a_plain_json_reply_is_read_and_omitted_counts_stay_absent() {
     let message = json!({"content": "Hi é", "tool_calls": [{"function": {"name": "a"}}, {"function": {"name": "a"}}]});
     let body = json!({"choices": [{"message": message}], "usage": {"prompt_tokens": 3, "completion_tokens": 2}});
-    let response = read(CHAT, Reply::new(200, format!("\u{feff}\n {body}"))).await.unwrap();
+    let response = read(CHAT, Canned::new(200, format!("\u{feff}\n {body}"))).await.unwrap();
     assert_eq!(
         (response.message().text(), written(&response)),
         ("Hi é".into(), vec!["a {}".to_owned(); 2])
@@ -74,11 +74,11 @@ async fn a_stream_cut_inside_a_call_runs_nothing() {
     let whole = calls("a", "boom", json!({"path": "x"})).chunks.remove(0);
     for end in 0..=whole.len() {
         for then in [Then::End, Then::Drop] {
-            let server = Server::start([Reply {
+            let server = Server::start([Canned {
                 status: 200,
                 chunks: vec![whole[..end].into()],
                 then,
-                ..Reply::default()
+                ..Canned::default()
             }])
             .await;
             let boom = tool_fn("boom", "Must not run.", async |_: Value| Ok("ran".into()));
@@ -188,10 +188,10 @@ async fn presets_bend_to_their_servers() {
 
 #[tokio::test]
 async fn an_aborted_reply_fails_and_half_a_surrogate_pair_loses_nothing_else() {
-    let aborted = Reply::events([
+    let aborted = Canned::events([
         r#"{"choices": [{"delta": {"content": "Par"}, "finish_reason": "abort"}]}"#,
     ]);
     assert_eq!(read(CHAT, aborted).await.unwrap_err().kind(), ModelErrorKind::Server);
-    let broken = Reply::new(200, r#"{"choices": [{"message": {"content": "ok \ud83d then"}}]}"#);
+    let broken = Canned::new(200, r#"{"choices": [{"message": {"content": "ok \ud83d then"}}]}"#);
     assert_mentions(read(CHAT, broken).await.unwrap().message().text(), &["ok ", " then"]);
 }

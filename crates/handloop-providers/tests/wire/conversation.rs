@@ -15,8 +15,8 @@ struct Protocol {
     spec: &'static str,
     /// The field that holds the conversation.
     list: &'static str,
-    calls: fn(u8) -> Reply,
-    says: fn(&str) -> Reply,
+    calls: fn(u8) -> Canned,
+    says: fn(&str) -> Canned,
 }
 
 const PROTOCOLS: [Protocol; 4] = [
@@ -50,7 +50,7 @@ const PROTOCOLS: [Protocol; 4] = [
     },
 ];
 
-fn chat_calls(n: u8) -> Reply {
+fn chat_calls(n: u8) -> Canned {
     let call = |index: u8, name: &str| json!({"index": index, "id": format!("functions.{name}:{n}"), "function": {"name": name, "arguments": json!({ "n": n }).to_string()}});
     let signed = json!([{"type": "reasoning.text", "text": "Hmm.", "signature": format!("SIGNED-openai-chat-{n}")}]);
     chat::stream([
@@ -174,13 +174,13 @@ async fn a_stream_that_stops_early_has_failed_and_a_wrong_protocol_is_named() {
         for end in (0..ending.unwrap()).step_by(23) {
             let error = read(
                 protocol.spec,
-                Reply { status: 200, chunks: vec![whole[..end].into()], ..Reply::default() },
+                Canned { status: 200, chunks: vec![whole[..end].into()], ..Canned::default() },
             )
             .await;
             assert_eq!(error.unwrap_err().kind(), ModelErrorKind::Network, "{}", &text[..end]);
         }
         assert_mentions(
-            read(protocol.spec, Reply::new(200, json!({"hello": 1}))).await.unwrap_err(),
+            read(protocol.spec, Canned::new(200, json!({"hello": 1}))).await.unwrap_err(),
             &["base URL"],
         );
     }

@@ -8,15 +8,15 @@ fn chunk(parts: Value, reason: Option<&str>) -> Value {
     json!({"candidates": [{"content": {"role": "model", "parts": parts}, "finishReason": reason}]})
 }
 
-pub fn says(text: &str) -> Reply {
-    Reply::events([chunk(json!([{ "text": text }]), Some("STOP"))])
+pub fn says(text: &str) -> Canned {
+    Canned::events([chunk(json!([{ "text": text }]), Some("STOP"))])
 }
 
 /// Two calls without ids, of which the first is signed.
-pub fn calls(n: u8) -> Reply {
+pub fn calls(n: u8) -> Canned {
     let call = |name: &str| json!({"name": name, "args": {"n": n}});
     let parts = json!([{"functionCall": call("echo"), "thoughtSignature": format!("SIGNED-gemini-{n}")}, {"functionCall": call("see")}]);
-    Reply::events([chunk(parts, Some("STOP"))])
+    Canned::events([chunk(parts, Some("STOP"))])
 }
 
 #[tokio::test]
@@ -28,7 +28,7 @@ async fn unsigned_text_is_joined_and_a_signature_stays_on_its_own_part() {
         json!({"text": "", "thoughtSignature": "S"}),
     ];
     let server =
-        Server::start([Reply::events(pieces.map(|it| chunk(json!([it]), Some("STOP"))))]).await;
+        Server::start([Canned::events(pieces.map(|it| chunk(json!([it]), Some("STOP"))))]).await;
     let agent = Loop::builder(server.model("gemini:models/a b?c")).build().unwrap();
     let mut run = agent.prompt("Go.").await.unwrap();
     run.push("More.");
@@ -51,7 +51,7 @@ async fn unsigned_text_is_joined_and_a_signature_stays_on_its_own_part() {
 #[tokio::test]
 async fn after_a_malformed_call_the_model_is_asked_again() {
     let server = Server::start([
-        Reply::events([chunk(
+        Canned::events([chunk(
             json!([{"text": "I will edit it."}]),
             Some("MALFORMED_FUNCTION_CALL"),
         )]),
@@ -75,13 +75,13 @@ async fn after_a_malformed_call_the_model_is_asked_again() {
 async fn a_list_of_chunks_and_googles_errors_are_read() {
     let list =
         json!([chunk(json!([{"text": "A"}]), None), chunk(json!([{"text": "B"}]), Some("STOP"))]);
-    assert_eq!(read(GEMINI, Reply::new(200, list)).await.unwrap().message().text(), "AB");
-    let busy = Reply::new(
+    assert_eq!(read(GEMINI, Canned::new(200, list)).await.unwrap().message().text(), "AB");
+    let busy = Canned::new(
         503,
         json!({"error": {"code": 503, "message": "High demand.", "status": "UNAVAILABLE"}}),
     );
     assert_eq!(read(GEMINI, busy).await.unwrap_err().kind(), ModelErrorKind::Overloaded);
-    let limited = Reply::new(
+    let limited = Canned::new(
         429,
         json!({"error": {"code": 429, "message": "Quota.", "details": [{"retryDelay": "48s"}]}}),
     );
@@ -91,7 +91,7 @@ async fn a_list_of_chunks_and_googles_errors_are_read() {
 #[tokio::test]
 async fn no_reason_for_stopping_early_passes_as_an_answer() {
     let ending = async |reason| {
-        let reply = Reply::events([chunk(json!([{"text": "Half"}]), Some(reason))]);
+        let reply = Canned::events([chunk(json!([{"text": "Half"}]), Some(reason))]);
         read(GEMINI, reply).await.map(|it| it.finish()).map_err(|it| it.kind())
     };
     assert_eq!(ending("CONTINUATION").await, Ok(Finish::Truncated));

@@ -26,10 +26,10 @@ async fn replay(protocol: &str, spec: &str) {
             .or_else(|_| std::fs::read(format!("{case}.json")))
             .unwrap();
         let status = expected["status"].as_u64().unwrap() as u16;
-        let split = |size: usize| Reply {
+        let split = |size: usize| Canned {
             status,
             chunks: body.chunks(size).map(Vec::from).collect(),
-            ..Reply::default()
+            ..Canned::default()
         };
         for size in [body.len(), 1, rng.usize(2..20), rng.usize(20..900)] {
             match read(spec, split(size)).await {
@@ -86,7 +86,7 @@ fn check_error(error: &ModelError, expected: &Value, case: &str) {
 }
 
 /// The reply goes through a real loop and through storage before it is sent back.
-async fn check_echo(spec: &str, reply: Reply, expected: &Value, case: &str) {
+async fn check_echo(spec: &str, reply: Canned, expected: &Value, case: &str) {
     let server = Server::start([reply]).await;
     let agent = Loop::builder(server.model(spec)).tool(echo()).build().unwrap();
     let mut run = handloop::Run::new("Go.");

@@ -4,15 +4,15 @@ use crate::server::*;
 
 pub const RESPONSES: &str = "openai:gpt-5";
 
-pub fn stream(items: Vec<Value>, ending: Value) -> Reply {
+pub fn stream(items: Vec<Value>, ending: Value) -> Canned {
     let done = items.into_iter().enumerate().map(
         |(at, item)| json!({"type": "response.output_item.done", "output_index": at, "item": item}),
     );
     let kind = format!("response.{}", ending["status"].as_str().unwrap());
-    Reply::events(done.chain([json!({"type": kind, "response": ending})]))
+    Canned::events(done.chain([json!({"type": kind, "response": ending})]))
 }
 
-fn completed(items: Vec<Value>) -> Reply {
+fn completed(items: Vec<Value>) -> Canned {
     stream(items, json!({"status": "completed", "output": []}))
 }
 
@@ -30,16 +30,16 @@ fn call(name: &str, n: u8) -> Value {
     json!({"type": "function_call", "id": format!("fc_{id}"), "call_id": format!("call|{id}|{}", "x".repeat(40)), "name": name, "arguments": arguments})
 }
 
-pub fn says(text: &str) -> Reply {
+pub fn says(text: &str) -> Canned {
     completed(vec![message(text)])
 }
 
 /// Encrypted reasoning and two calls, with ids that some other providers would refuse.
-pub fn calls(n: u8) -> Reply {
+pub fn calls(n: u8) -> Canned {
     completed(vec![reasoning(n), call("echo", n), call("see", n)])
 }
 
-async fn sent_back(first: Reply) -> Vec<Value> {
+async fn sent_back(first: Canned) -> Vec<Value> {
     let server = Server::start([first, says("Done.")]).await;
     Loop::builder(server.model(RESPONSES))
         .tool(echo())
@@ -86,7 +86,7 @@ async fn each_way_of_ending_is_read() {
         (response.finish(), response.message().text()),
         (Finish::ContentFilter, "Pa".into())
     );
-    let flat = Reply::events([
+    let flat = Canned::events([
         json!({"type": "error", "code": "rate_limit_exceeded", "message": "Slow down."}),
     ]);
     assert_eq!(read(RESPONSES, flat).await.unwrap_err().kind(), ModelErrorKind::RateLimit);
@@ -103,7 +103,7 @@ async fn a_failure_that_would_come_again_is_not_transient() {
         [("bio_policy", false), ("image_too_large", false), ("server_error", true)]
     {
         let response = json!({"status": "failed", "error": {"code": code, "message": "No."}});
-        let reply = Reply::events([json!({"type": "response.failed", "response": response})]);
+        let reply = Canned::events([json!({"type": "response.failed", "response": response})]);
         assert_eq!(read("openai:gpt-5", reply).await.unwrap_err().is_transient(), is_transient);
     }
 }

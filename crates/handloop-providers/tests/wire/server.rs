@@ -16,12 +16,14 @@ use tokio::{
 pub const KEY: &str = "dummy-key-123";
 
 #[derive(Clone, Default)]
-pub struct Reply {
+pub struct Canned {
     pub status: u16,
     pub headers: Vec<(&'static str, String)>,
     /// Each is an HTTP chunk, and so reaches the client as a read of its own.
     pub chunks: Vec<Vec<u8>>,
     pub then: Then,
+    /// It waits until the server has had this many requests, so that they are all open at once.
+    pub after_requests: usize,
 }
 
 #[derive(Clone, Default)]
@@ -31,11 +33,13 @@ pub enum Then {
     Drop,
     /// Ends the reply, and then closes the connection without having said so.
     Leave,
+    /// Ends the reply, and drops the connection at its next request, as a balancer that forgot it does.
+    Forget,
     Silence,
     Forever(Vec<u8>),
 }
 
-impl Reply {
+impl Canned {
     pub fn new(status: u16, body: impl ToString) -> Self {
         Self { status, chunks: vec![body.to_string().into()], ..Self::default() }
     }
@@ -68,12 +72,12 @@ pub struct Seen {
 #[derive(Clone)]
 pub struct Server {
     pub url: String,
-    state: Arc<Mutex<(VecDeque<Reply>, Vec<Seen>)>>,
+    state: Arc<Mutex<(VecDeque<Canned>, Vec<Seen>)>>,
 }
 
 impl Server {
     /// The last reply is given again to any later request.
-    pub async fn start(replies: impl IntoIterator<Item = Reply>) -> Self {
+    pub async fn start(replies: impl IntoIterator<Item = Canned>) -> Self {
         let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
         let url = format!("http://{}/v1", listener.local_addr().unwrap());
         let server =
@@ -95,6 +99,11 @@ impl Server {
 
     pub fn model(&self, spec: &str) -> Provider {
         self.builder(spec).build().unwrap()
+    }
+
+    /// How many connections are open. Each holds a clone of the server, and so do its owner and its listener.
+    pub fn connections(&self) -> usize {
+        Arc::strong_count(&self.state) - 2
     }
 
     pub fn seen(&self) -> Vec<Seen> {
@@ -131,6 +140,9 @@ impl Server {
                 if replies.len() > 1 { replies.pop_front().unwrap() } else { replies[0].clone() }
             };
 
+            while self.state.lock().unwrap().1.len() < reply.after_requests {
+                tokio::time::sleep(Duration::from_millis(5)).await;
+            }
             let headers: String =
                 reply.headers.iter().map(|(name, value)| format!("{name}: {value}\r\n")).collect();
             let head = format!(
@@ -146,6 +158,10 @@ impl Server {
                 Then::End => socket.write_all(b"0\r\n\r\n").await?,
                 Then::Drop => return Ok(()),
                 Then::Leave => return socket.write_all(b"0\r\n\r\n").await,
+                Then::Forget => {
+                    socket.write_all(b"0\r\n\r\n").await?;
+                    return socket.read_u8().await.map(drop);
+                }
                 Then::Silence => std::future::pending().await,
                 Then::Forever(chunk) => loop {
                     socket.write_all(&framed(&chunk)).await?;
@@ -161,7 +177,7 @@ pub async fn ask(model: &Provider) -> Result<Response, ModelError> {
 }
 
 /// What a model of `spec` makes of one reply.
-pub async fn read(spec: &str, reply: Reply) -> Result<Response, ModelError> {
+pub async fn read(spec: &str, reply: Canned) -> Result<Response, ModelError> {
     ask(&Server::start([reply]).await.builder(spec).retries(0).build().unwrap()).await
 }
 

@@ -83,7 +83,7 @@ proptest::proptest! {
 
 #[tokio::test]
 async fn without_a_key_none_is_sent_and_a_refusal_names_the_variable() {
-    let server = Server::start([Reply::new(401, "no")]).await;
+    let server = Server::start([Canned::new(401, "no")]).await;
     assert_mentions(
         ask(&server.builder(CHAT).api_key("").build().unwrap()).await.unwrap_err(),
         &["OPENAI_API_KEY"],

@@ -14,7 +14,7 @@ async fn an_exporter_gets_spans_in_the_generative_ai_conventions_without_content
     // With a single subscriber, tracing lets another test's thread decide which spans are wanted.
     let _second = tracing::Dispatch::new(tracing_subscriber::registry());
 
-    let server = Server::start([calls(1), Reply::new(401, format!("bad {KEY}"))]).await;
+    let server = Server::start([calls(1), Canned::new(401, format!("bad {KEY}"))]).await;
     let agent = Loop::builder(server.model(ANTHROPIC)).name("helper").tool(echo()).build().unwrap();
     agent.prompt("A private question.").await.unwrap_err();
 

@@ -14,13 +14,13 @@ use crate::{
     server::*,
 };
 
-fn failure(status: u16, message: &str) -> Reply {
-    Reply::new(status, json!({"error": {"message": message}}))
+fn failure(status: u16, message: &str) -> Canned {
+    Canned::new(status, json!({"error": {"message": message}}))
 }
 
 #[tokio::test]
 async fn a_retry_resets_the_deltas() {
-    let cut = Reply::events([delta(json!({"content": "Wro"}))]).then(Then::Drop);
+    let cut = Canned::events([delta(json!({"content": "Wro"}))]).then(Then::Drop);
     let server = Server::start([failure(503, "busy"), cut, says("Right")]).await;
     let shown = Mutex::new(String::new());
     let show = |delta: Delta<'_>| match delta {
@@ -38,7 +38,7 @@ async fn a_retry_resets_the_deltas() {
 #[tokio::test]
 async fn only_what_may_pass_is_tried_again() {
     let quota =
-        Reply::new(429, json!({"error": {"message": "Pay.", "code": "insufficient_quota"}}));
+        Canned::new(429, json!({"error": {"message": "Pay.", "code": "insufficient_quota"}}));
     let cases = [
         (failure(429, "slow").header("retry-after-ms", 0), Kind::RateLimit, 4),
         (
@@ -98,10 +98,10 @@ async fn an_error_has_the_providers_words_wait_and_request_id() {
 async fn a_wrong_address_is_named_as_the_cause() {
     let page = "<!DOCTYPE html><html><TITLE>Sign in</TITLE><body>…";
     for (reply, words) in [
-        (Reply::new(200, page), ["HTML page (Sign in)", "base URL"]),
-        (Reply::new(502, page), ["HTML page (Sign in)", "502"]),
-        (Reply::new(404, ""), ["/v1/chat/completions", "base URL"]),
-        (Reply::new(200, json!({"status": "ok"})), ["not in this provider's format", "base URL"]),
+        (Canned::new(200, page), ["HTML page (Sign in)", "base URL"]),
+        (Canned::new(502, page), ["HTML page (Sign in)", "502"]),
+        (Canned::new(404, ""), ["/v1/chat/completions", "base URL"]),
+        (Canned::new(200, json!({"status": "ok"})), ["not in this provider's format", "base URL"]),
     ] {
         assert_mentions(read(CHAT, reply).await.unwrap_err(), &words);
     }
@@ -116,7 +116,7 @@ async fn a_wrong_address_is_named_as_the_cause() {
 #[tokio::test]
 async fn a_key_is_not_carried_across_a_redirect() {
     let other = Server::start([says("Thanks.")]).await;
-    let error = read(CHAT, Reply::new(307, "").header("location", &other.url)).await.unwrap_err();
+    let error = read(CHAT, Canned::new(307, "").header("location", &other.url)).await.unwrap_err();
     assert_mentions(error, &["redirects", &other.url]);
     assert!(other.seen().is_empty());
 }
@@ -124,13 +124,13 @@ async fn a_key_is_not_carried_across_a_redirect() {
 #[tokio::test]
 async fn a_silent_or_endless_reply_fails_at_its_limit() {
     let event = format!("data: {}\n\n", delta(json!({"content": "x".repeat(999)})));
-    let start = || Reply::new(200, ": hello\n\n");
+    let start = || Canned::new(200, ": hello\n\n");
     for (reply, expected) in [
         (start().then(Then::Silence), "sent nothing for 100ms"),
         (start().then(Then::Forever(vec![b'x'; 999])), "event is over the limit of 10000"),
         (start().then(Then::Forever(event.into())), "reply is over the limit of 99000"),
-        (Reply::new(200, "{").then(Then::Forever(vec![b' '; 999])), "reply is over the limit"),
-        (Reply::new(500, "").then(Then::Forever(vec![b'x'; 9999])), "HTTP 500: xxx"),
+        (Canned::new(200, "{").then(Then::Forever(vec![b' '; 999])), "reply is over the limit"),
+        (Canned::new(500, "").then(Then::Forever(vec![b'x'; 9999])), "HTTP 500: xxx"),
     ] {
         let builder = Server::start([reply])
             .await
@@ -214,10 +214,56 @@ async fn a_proxy_gets_its_password_and_no_key_for_https() {
         assert_mentions(&head, &[start, "Basic bWU6cEB3"]);
         assert_eq!(head.contains(KEY), scheme == "http");
     }
-    assert_mentions(
-        proxy.builder(CHAT).proxy("socks5://127.0.0.1:9").build().unwrap_err(),
-        &["SOCKS"],
-    );
+}
+
+#[tokio::test]
+async fn a_socks_proxy_carries_the_request() {
+    use tokio::io::{AsyncReadExt, AsyncWriteExt};
+    let server = Server::start([says("Hi")]).await;
+    let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
+    let proxy = format!("socks5://{}", listener.local_addr().unwrap());
+    let (relaying, has_relayed) = tokio::sync::oneshot::channel();
+    tokio::spawn(async move {
+        let (mut client, _) = listener.accept().await.unwrap();
+        client.read_exact(&mut [0; 3]).await.unwrap();
+        client.write_all(&[5, 0]).await.unwrap();
+        let mut request = [0; 10];
+        client.read_exact(&mut request).await.unwrap();
+        let port = u16::from_be_bytes([request[8], request[9]]);
+        let mut target = tokio::net::TcpStream::connect(("127.0.0.1", port)).await.unwrap();
+        client.write_all(&[5, 0, 0, 1, 0, 0, 0, 0, 0, 0]).await.unwrap();
+        relaying.send(()).unwrap();
+        tokio::io::copy_bidirectional(&mut client, &mut target).await
+    });
+    let model = server.builder(CHAT).proxy(proxy).build().unwrap();
+    assert_eq!(ask(&model).await.unwrap().message().text(), "Hi");
+    assert_eq!({ has_relayed }.try_recv(), Ok(()));
+}
+
+/// Makes `count` requests that are all open at once.
+async fn burst(server_reply: Canned, count: usize) -> (Server, Provider) {
+    let held = Canned { after_requests: count, ..server_reply };
+    let server = Server::start(vec![held; count].into_iter().chain([says("Hi")])).await;
+    let model = server.model(CHAT);
+    futures::future::try_join_all((0..count).map(|_| ask(&model))).await.unwrap();
+    (server, model)
+}
+
+#[tokio::test]
+async fn most_connections_are_closed_after_a_burst() {
+    let (server, _model) = burst(says("Hi"), 200).await;
+    let closing = async {
+        while server.connections() > 64 {
+            tokio::time::sleep(Duration::from_millis(10)).await;
+        }
+    };
+    tokio::time::timeout(Duration::from_secs(20), closing).await.expect("they stay open");
+}
+
+#[tokio::test]
+async fn forgotten_connections_do_not_use_up_the_retries() {
+    let (_server, model) = burst(says("Hi").then(Then::Forget), 20).await;
+    assert_eq!(ask(&model).await.unwrap().message().text(), "Hi");
 }
 
 #[tokio::test]
@@ -232,7 +278,8 @@ async fn a_connection_is_used_again_unless_it_was_closed_or_left_mid_reply() {
         // Lets the runtime see a close.
         tokio::time::sleep(Duration::from_millis(20)).await;
     }
-    let is_same: Vec<_> = server.seen().windows(2).map(|it| it[0].port == it[1].port).collect();
+    let is_same: Vec<_> =
+        server.seen().windows(2).map(|pair| pair[0].port == pair[1].port).collect();
     assert_eq!(is_same, [true, true, false, false, true]);
 }
 
@@ -240,7 +287,7 @@ async fn a_connection_is_used_again_unless_it_was_closed_or_left_mid_reply() {
 #[tokio::test(flavor = "multi_thread")]
 async fn a_long_reply_and_a_long_request_get_through_outside_a_task() {
     let words = vec![delta(json!({"content": "word "})).to_string(); 50_000];
-    let server = Server::start([Reply::events(words.into_iter().chain(["[DONE]".into()]))]).await;
+    let server = Server::start([Canned::events(words.into_iter().chain(["[DONE]".into()]))]).await;
     let history = [Message::user("x".repeat(8 << 20))];
     let response = server.model(CHAT).respond(Request::new(&history), Deltas::default()).await;
     assert_eq!(response.unwrap().message().text().len(), 250_000);

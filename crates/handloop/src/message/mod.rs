@@ -7,7 +7,6 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use crate::tool::Tool;
 pub use call::{Origin, Status, ToolCall, ToolResult};
 pub use media::Media;
 

@@ -3,7 +3,7 @@ use std::sync::Arc;
 use super::{scratch::Scratch, settings::Settings};
 use crate::{
     message::Message,
-    tool::{Tool, ToolDefinition},
+    tool::ToolDefinition,
 };
 
 /// What a [`Model`](crate::Model) is asked. It only borrows, so a wrapper can change a part and

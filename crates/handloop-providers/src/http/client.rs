@@ -1,0 +1,131 @@
+//! How the HTTP client is set up: its timeouts, pool, proxy and roots of trust.
+
+use std::{error::Error, time::Duration};
+
+use hyper_util::client::proxy::matcher::Matcher;
+use reqwest::{Client, ClientBuilder, Proxy, redirect::Policy};
+
+use super::address::Address;
+
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
+/// Routers forget a connection that is quiet, as one is while its model thinks.
+const KEEPALIVE: Duration = Duration::from_secs(15);
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Limits {
+    pub(crate) silence: Duration,
+    pub(crate) reply_time: Duration,
+    pub(crate) event_bytes: usize,
+    pub(crate) reply_bytes: usize,
+}
+
+impl Default for Limits {
+    fn default() -> Self {
+        Self {
+            silence: Duration::from_secs(120),
+            reply_time: Duration::from_secs(3600),
+            event_bytes: 16 << 20,
+            reply_bytes: 64 << 20,
+        }
+    }
+}
+
+/// The host's say in how a server is reached.
+#[derive(Default)]
+pub(crate) struct Network {
+    pub(crate) proxy: Option<String>,
+    pub(crate) root_certificates: Vec<Vec<u8>>,
+}
+
+impl Network {
+    /// A client that keeps at most `idle_connections` for later requests.
+    pub(super) fn client(
+        &self,
+        address: &Address,
+        limits: Limits,
+        idle_connections: usize,
+    ) -> Result<Client, String> {
+        let mut builder = Client::builder()
+            .redirect(Policy::none())
+            .connect_timeout(CONNECT_TIMEOUT)
+            .read_timeout(limits.silence)
+            .tcp_keepalive(KEEPALIVE)
+            .pool_max_idle_per_host(idle_connections);
+        if let Some(proxy) = &self.proxy {
+            // The error must not quote the address, which can hold a password.
+            let proxy = Proxy::all(proxy.trim()).map_err(|_| "the proxy's address is not a URL")?;
+            builder = builder.proxy(proxy);
+        } else if address.is_loopback() {
+            builder = builder.no_proxy();
+        }
+        let needs_tls =
+            address.is_https() || self.proxy_scheme(address).as_deref() == Some("https");
+        let builder = self.with_roots(builder, needs_tls)?;
+        builder.build().map_err(|error| format!("no HTTPS: {}", causes(&error)))
+    }
+
+    /// The scheme of the proxy through which the server is reached, if there is one.
+    pub(super) fn proxy_scheme(&self, address: &Address) -> Option<String> {
+        let matcher = match &self.proxy {
+            Some(proxy) => {
+                let (scheme, _) = proxy.trim().split_once("://").unwrap_or(("http", ""));
+                return Some(scheme.to_lowercase());
+            }
+            None if address.is_loopback() => return None,
+            None => Matcher::from_env(),
+        };
+        let proxy = matcher.intercept(&address.to_string().parse().ok()?)?;
+        proxy.uri().scheme_str().map(String::from)
+    }
+
+    #[cfg(feature = "tls")]
+    fn with_roots(&self, builder: ClientBuilder, needs_tls: bool) -> Result<ClientBuilder, String> {
+        let mut roots = Vec::new();
+        for pem in &self.root_certificates {
+            let found = reqwest::Certificate::from_pem_bundle(pem).unwrap_or_default();
+            if found.is_empty() {
+                return Err("a root certificate is not in PEM form".into());
+            }
+            roots.extend(found);
+        }
+        if !needs_tls {
+            // Reading the system's roots takes time, and fails on a machine that has none.
+            return Ok(builder.tls_certs_only([]));
+        }
+        Ok(builder.tls_certs_merge(roots))
+    }
+
+    #[cfg(not(feature = "tls"))]
+    fn with_roots(&self, builder: ClientBuilder, needs_tls: bool) -> Result<ClientBuilder, String> {
+        if needs_tls || !self.root_certificates.is_empty() {
+            return Err("HTTPS needs the `tls` feature of handloop-providers".into());
+        }
+        Ok(builder)
+    }
+}
+
+/// The two innermost causes. Those around them only name the layers of the client.
+pub(super) fn causes(error: &dyn Error) -> String {
+    let chain = std::iter::successors(Some(error), |error| (*error).source());
+    let chain: Vec<_> = chain.map(ToString::to_string).collect();
+    chain[chain.len().saturating_sub(2)..].join(": ")
+}
+
+/// Whether the server's certificate was refused.
+#[cfg(feature = "tls")]
+pub(super) fn is_untrusted(error: &(dyn Error + 'static)) -> bool {
+    if let Some(tls) = error.downcast_ref::<rustls::Error>() {
+        use rustls::Error::{InvalidCertificate, NoCertificatesPresented};
+        return matches!(tls, InvalidCertificate(_) | NoCertificatesPresented);
+    }
+    // An I/O error's `source` skips the error that it wraps.
+    match error.downcast_ref::<std::io::Error>().and_then(std::io::Error::get_ref) {
+        Some(wrapped) => is_untrusted(wrapped),
+        None => error.source().is_some_and(is_untrusted),
+    }
+}
+
+#[cfg(not(feature = "tls"))]
+pub(super) fn is_untrusted(_: &(dyn Error + 'static)) -> bool {
+    false
+}

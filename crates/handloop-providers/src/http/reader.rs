@@ -1,0 +1,100 @@
+//! Passes a successful reply's body to its decoder, as a stream of events or whole.
+
+use std::mem;
+
+use handloop::{Deltas, ModelError, ModelErrorKind, Response};
+
+use super::{address::Address, client::Limits, sse};
+use crate::{
+    failure,
+    protocol::{Decoder, Stream},
+};
+
+const BOM: &[u8] = "\u{feff}".as_bytes();
+
+pub(super) struct BodyReader<'a> {
+    decoder: Box<dyn Decoder + 'a>,
+    deltas: Deltas<'a>,
+    limits: Limits,
+    form: Form,
+    /// What has come and has not been passed on.
+    buffer: Vec<u8>,
+    total_bytes: usize,
+}
+
+/// The body's first byte says which it is, since content types are often wrong.
+enum Form {
+    Unknown,
+    Whole,
+    Events(sse::Reader),
+    /// A stream whose closing marker has come.
+    Closed,
+}
+
+impl<'a> BodyReader<'a> {
+    pub(super) fn new(decoder: Box<dyn Decoder + 'a>, deltas: Deltas<'a>, limits: Limits) -> Self {
+        Self { decoder, deltas, limits, form: Form::Unknown, buffer: Vec::new(), total_bytes: 0 }
+    }
+
+    pub(super) fn feed(&mut self, chunk: &[u8]) -> Result<Stream, ModelError> {
+        self.total_bytes += chunk.len();
+        if self.total_bytes > self.limits.reply_bytes {
+            let message =
+                format!("the reply is over the limit of {} bytes", self.limits.reply_bytes);
+            return Err(ModelError::new(ModelErrorKind::Other, message));
+        }
+        if let Form::Events(_) = self.form {
+            return self.feed_events(chunk);
+        }
+        self.buffer.extend_from_slice(chunk);
+        if let Form::Unknown = self.form
+            && let Some(first) = first_byte(chunk)
+        {
+            if matches!(first, b'{' | b'[' | b'<') {
+                self.form = Form::Whole;
+            } else {
+                self.form = Form::Events(sse::Reader::new(self.limits.event_bytes));
+                let start = mem::take(&mut self.buffer);
+                return self.feed_events(without_bom(&start));
+            }
+        }
+        Ok(Stream::Open)
+    }
+
+    fn feed_events(&mut self, bytes: &[u8]) -> Result<Stream, ModelError> {
+        let Form::Events(events) = &mut self.form else { return Ok(Stream::Closed) };
+        let stream = events.feed(bytes, &mut |data: &str| self.decoder.event(data, self.deltas))?;
+        if stream == Stream::Closed {
+            self.form = Form::Closed;
+        }
+        Ok(stream)
+    }
+
+    pub(super) fn finish(mut self, address: &Address) -> Result<Response, ModelError> {
+        match self.form {
+            Form::Events(events) => {
+                events.finish(&mut |data: &str| self.decoder.event(data, self.deltas))?;
+            }
+            Form::Whole => {
+                let body = String::from_utf8_lossy(without_bom(&self.buffer));
+                if body.trim_start().starts_with('<') {
+                    let message = format!("HTTP 200: {address} sent {}", failure::describe(&body));
+                    return Err(ModelError::new(ModelErrorKind::BadRequest, message));
+                }
+                self.decoder.whole(&body, self.deltas)?;
+            }
+            Form::Unknown | Form::Closed => {}
+        }
+        let cut = "the reply stopped before it was complete";
+        self.decoder.finish().ok_or_else(|| ModelError::new(ModelErrorKind::Network, cut))
+    }
+}
+
+/// The first byte that is not space or part of a byte-order mark.
+fn first_byte(bytes: &[u8]) -> Option<u8> {
+    bytes.iter().copied().find(|byte| !byte.is_ascii_whitespace() && !BOM.contains(byte))
+}
+
+fn without_bom(bytes: &[u8]) -> &[u8] {
+    bytes.strip_prefix(BOM).unwrap_or(bytes)
+}

@@ -1,0 +1,169 @@
+//! Sends a request, and says in plain words why no response came of it.
+
+use std::time::Duration;
+
+use bytes::Bytes;
+use handloop::{Deltas, ModelError, ModelErrorKind as Kind, Response};
+use reqwest::{
+    Body, Client,
+    header::{HeaderMap, LOCATION},
+};
+use tokio::{sync::Semaphore, time::timeout};
+
+use super::{
+    address::Address,
+    body::Chunks,
+    client::{Limits, Network, causes, is_untrusted},
+    reader::BodyReader,
+    retry::Failed,
+};
+use crate::{
+    failure,
+    protocol::{Decoder, Stream},
+};
+
+/// No error's message is longer.
+const MAX_ERROR_BYTES: usize = 256 << 10;
+/// How long to wait for a body's end after its closing marker, so that the connection is reused.
+const DRAIN: Duration = Duration::from_millis(50);
+/// Each holds a file descriptor, and the host needs those back after a burst of requests.
+const IDLE_CONNECTIONS: usize = 64;
+/// The pool has one HTTP/2 connection, on which servers make requests beyond about this many wait.
+const SHARED_STREAMS: usize = 100;
+
+pub(crate) struct Transport {
+    pub(crate) address: Address,
+    pooled: Client,
+    /// It opens a connection for each request.
+    unpooled: Client,
+    shared_streams: Semaphore,
+    has_proxy: bool,
+    limits: Limits,
+}
+
+/// Which connection a request may use.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Connection {
+    Any,
+    /// When a balancer has forgotten one idle connection, it has usually forgotten the others too.
+    New,
+}
+
+impl Transport {
+    pub(crate) fn new(address: Address, network: &Network, limits: Limits) -> Result<Self, String> {
+        Ok(Self {
+            pooled: network.client(&address, limits, IDLE_CONNECTIONS)?,
+            unpooled: network.client(&address, limits, 0)?,
+            shared_streams: Semaphore::new(SHARED_STREAMS),
+            has_proxy: network.proxy_scheme(&address).is_some(),
+            address,
+            limits,
+        })
+    }
+
+    pub(crate) async fn exchange<'a>(
+        &self,
+        connection: Connection,
+        headers: HeaderMap,
+        body: Vec<Bytes>,
+        decoder: Box<dyn Decoder + 'a>,
+        deltas: Deltas<'a>,
+    ) -> Result<Response, Failed> {
+        let stream_permit = self.shared_streams.try_acquire();
+        let could_wait = self.address.is_https() && stream_permit.is_err();
+        let needs_own = connection == Connection::New || could_wait;
+        let client = if needs_own { &self.unpooled } else { &self.pooled };
+
+        let request = client.post(self.address.0.clone()).headers(headers);
+        let sent = request.body(Body::wrap(Chunks::new(body))).send().await;
+        let mut reply = sent.map_err(|error| self.network_error(error))?;
+        let result = if reply.status().is_success() {
+            self.read_in_time(&mut reply, BodyReader::new(decoder, deltas, self.limits)).await
+        } else {
+            Err(self.refusal(&mut reply).await)
+        };
+        result.map_err(|error| Failed::with_advice(error, reply.headers()))
+    }
+
+    async fn read_in_time(
+        &self,
+        reply: &mut reqwest::Response,
+        reader: BodyReader<'_>,
+    ) -> Result<Response, ModelError> {
+        let limit = self.limits.reply_time;
+        let Ok(result) = timeout(limit, self.read(reply, reader)).await else {
+            let message = format!("the reply had not ended after {limit:?}");
+            return Err(ModelError::new(Kind::Other, message));
+        };
+        result
+    }
+
+    async fn read(
+        &self,
+        reply: &mut reqwest::Response,
+        mut reader: BodyReader<'_>,
+    ) -> Result<Response, ModelError> {
+        while let Some(chunk) = reply.chunk().await.map_err(|error| self.network_error(error))? {
+            if reader.feed(&chunk)? == Stream::Closed {
+                let _ = timeout(DRAIN, reply.chunk()).await;
+                break;
+            }
+        }
+        reader.finish(&self.address)
+    }
+
+    async fn refusal(&self, reply: &mut reqwest::Response) -> ModelError {
+        let mut body = Vec::new();
+        let reading = async {
+            while body.len() <= MAX_ERROR_BYTES
+                && let Ok(Some(chunk)) = reply.chunk().await
+            {
+                body.extend_from_slice(&chunk);
+            }
+        };
+        // As much as has come by then is enough to explain it.
+        let _ = timeout(self.limits.silence, reading).await;
+
+        let (address, status) = (&self.address, reply.status().as_u16());
+        let error = failure::from_body(Some(status), &String::from_utf8_lossy(&body));
+        if reply.status().is_redirection()
+            && let Some(location) = reply.headers().get(LOCATION)
+            && let Some(target) = location.to_str().ok().and_then(|text| address.redirected(text))
+        {
+            let message = format!(
+                "HTTP {status}: {address} redirects to {target}. Redirects are not followed, so \
+                 that a key cannot leak; if you trust that address, make it the base URL"
+            );
+            return failure::reworded(&error, message);
+        }
+        if matches!(status, 404 | 405) {
+            let advice = "check the model's name and the base URL";
+            let message = format!("{} (from {address}; {advice})", error.message());
+            return failure::reworded(&error, message);
+        }
+        error
+    }
+
+    fn network_error(&self, error: reqwest::Error) -> ModelError {
+        // The URL's query can hold a key.
+        let error = error.without_url();
+        let (address, causes) = (&self.address, causes(&error));
+        if is_untrusted(&error) {
+            // Trying again will not make it trusted.
+            return ModelError::new(Kind::Other, format!("cannot trust {address}: {causes}"));
+        }
+        let message = if error.is_connect() {
+            let advice = if self.has_proxy {
+                "check the proxy, and the base URL"
+            } else {
+                "check the base URL and that the server is running"
+            };
+            format!("cannot connect to {address}: {causes}; {advice}")
+        } else if error.is_timeout() {
+            format!("{address} sent nothing for {:?}", self.limits.silence)
+        } else {
+            format!("the connection to {address} failed: {causes}")
+        };
+        ModelError::new(Kind::Network, message)
+    }
+}

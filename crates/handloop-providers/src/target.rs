@@ -1,0 +1,35 @@
+//! The model and server that requests are written for.
+
+use serde_json::{Map, Value};
+
+#[derive(Debug)]
+pub(crate) struct Target {
+    pub(crate) model: String,
+    /// The name under which this server's extras are kept. It holds the host, since one server's
+    /// signatures mean nothing to another of the same protocol.
+    pub(crate) origin: String,
+    pub(crate) quirks: &'static [Quirk],
+    /// The host's own fields for each request's body.
+    pub(crate) extra_fields: Map<String, Value>,
+}
+
+/// A way in which a server departs from its protocol.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Quirk {
+    /// Its reasoning models refuse `max_tokens`. Some other servers ignore the newer name.
+    MaxCompletionTokens,
+    /// It refuses `stream_options`, calls the seed `random_seed`, takes only ids of nine letters
+    /// and digits, and may refuse a user message straight after a tool's.
+    Mistral,
+    /// It wants `reasoning_content` on each turn with calls, and refuses a forced tool choice
+    /// while thinking.
+    DeepSeek,
+    /// It takes the effort as `reasoning.effort`, and caches Claude's prompts only when asked.
+    OpenRouter,
+}
+
+impl Target {
+    pub(crate) fn has(&self, quirk: Quirk) -> bool {
+        self.quirks.contains(&quirk)
+    }
+}
