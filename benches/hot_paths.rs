@@ -103,11 +103,15 @@ fn adapters(criterion: &mut Criterion, runtime: &Runtime) {
         };
         let (brief, scratch) = (served(name, &[last]), Scratch::default());
         let request = Request::new(&history).with_scratch(&scratch);
-        group.bench_function("send 1 MB of history again", |it| it.iter(|| ask(&brief, request)));
+        group.bench_function("send 1 MB of history again", |bencher| {
+            bencher.iter(|| ask(&brief, request))
+        });
 
         let wordy = served(name, &[vec![delta; DELTAS], vec![last]].concat());
         group.throughput(Throughput::Elements(DELTAS as u64));
-        group.bench_function("deltas", |it| it.iter(|| ask(&wordy, Request::new(&history[..1]))));
+        group.bench_function("deltas", |bencher| {
+            bencher.iter(|| ask(&wordy, Request::new(&history[..1])))
+        });
     }
 }
 

@@ -83,7 +83,7 @@ async fn turn(
     let (client, mut sent) = mpsc::channel(16);
     tokio::spawn(drive(service.agent.clone(), run, client));
     Ok(Sse::new(stream::poll_fn(move |cx| {
-        sent.poll_recv(cx).map(|it| it.map(Ok::<_, Infallible>))
+        sent.poll_recv(cx).map(|event| event.map(Ok::<_, Infallible>))
     })))
 }
 
@@ -115,7 +115,7 @@ impl Service {
             return Err((StatusCode::BAD_REQUEST, rule.into()));
         }
         let path = self.journals.join(name).with_extension("jsonl");
-        if must_exist && !tokio::fs::metadata(&path).await.is_ok_and(|it| it.len() > 0) {
+        if must_exist && !tokio::fs::metadata(&path).await.is_ok_and(|file| file.len() > 0) {
             return Err((StatusCode::NOT_FOUND, "There is no such run. Send a prompt.\n".into()));
         }
         let journal = FileJournal::open(path).await.map_err(|error| match error.kind() {

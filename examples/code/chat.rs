@@ -154,10 +154,13 @@ impl Chat {
                 self.line(CYAN, &call_line(&call))
             }
             Event::CallFinished { result, data, .. } => {
-                let last_line =
-                    result.text().lines().last().filter(|_| std::mem::take(&mut self.has_streamed));
+                // Of output that was shown as it came, only the verdict at its end is new.
+                let mut text = result.text();
+                if std::mem::take(&mut self.has_streamed) {
+                    text = text.lines().last().unwrap_or(text);
+                }
                 let colour = if result.status() == Status::Ok { DIM } else { RED };
-                self.line(colour, &format!("← {}", brief(last_line.unwrap_or(result.text()))));
+                self.line(colour, &format!("← {}", brief(text)));
                 if !self.proposed.remove(result.call_id()) {
                     let data = data.unwrap_or_default();
                     self.print(&show::diff(data["diff"].as_str().unwrap_or_default()));

@@ -45,10 +45,10 @@ async fn main() -> anyhow::Result<ExitCode> {
     let is_chat = flags.prompt.is_none() && std::io::stdin().is_terminal();
     let workspace = flags.workspace();
     let run = if is_chat { flags.run_or_empty().await? } else { flags.run().await? };
-    let shell = match no_sandbox {
-        true => Shell::unconfined(workspace.path())?,
-        false => Shell::sandboxed(workspace.path(), Sandbox::new())
-            .context("--no-sandbox does without")?,
+    let shell = if no_sandbox {
+        Shell::unconfined(workspace.path())?
+    } else {
+        Shell::sandboxed(workspace.path(), Sandbox::new()).context("--no-sandbox does without")?
     };
 
     let builder = flags.agent().await?;
@@ -58,13 +58,11 @@ async fn main() -> anyhow::Result<ExitCode> {
     let agent = if yes { builder } else { builder.ask_before_changes() }.build()?;
 
     let approvals = Approvals::new(yes);
-    match is_chat {
-        true => Chat::new(workspace, approvals, window)?
-            .run(&agent, run)
-            .await
-            .map(|()| ExitCode::SUCCESS),
-        false => one_task(&agent, run, &workspace, approvals, flags.verbose).await,
+    if !is_chat {
+        return one_task(&agent, run, &workspace, approvals, flags.verbose).await;
     }
+    Chat::new(workspace, approvals, window)?.run(&agent, run).await?;
+    Ok(ExitCode::SUCCESS)
 }
 
 async fn one_task(

@@ -36,8 +36,10 @@ impl Flags {
     /// The run that the prompt begins, or the journal's with the prompt as its next turn.
     pub async fn run(&self) -> anyhow::Result<Run> {
         // Checked first, so that wrong usage leaves no file behind.
-        let can_resume =
-            self.journal.as_ref().is_some_and(|path| path.metadata().is_ok_and(|it| it.len() > 0));
+        let can_resume = self
+            .journal
+            .as_ref()
+            .is_some_and(|path| path.metadata().is_ok_and(|file| file.len() > 0));
         if self.prompt.as_ref().map_or(!can_resume, |prompt| prompt.trim().is_empty()) {
             wrong_usage("give a prompt, in quotes, or the --journal of a run to resume");
         }
@@ -74,7 +76,10 @@ impl Flags {
     /// A loop with the model, settings and step cap that the flags choose.
     pub async fn agent(&self) -> anyhow::Result<LoopBuilder> {
         let builder = Loop::builder(self.model.load().await?).settings(self.model.settings());
-        Ok(self.max_steps.into_iter().fold(builder, LoopBuilder::max_steps))
+        match self.max_steps {
+            Some(steps) => Ok(builder.max_steps(steps)),
+            None => Ok(builder),
+        }
     }
 }
 

@@ -40,7 +40,10 @@ impl ModelFlags {
             ("local", source) => AnyModel::new(crate::local::load(source).await?),
             _ => self.provider()?,
         };
-        Ok(self.context_window.into_iter().fold(model, AnyModel::with_context_window))
+        match self.context_window {
+            Some(tokens) => Ok(model.with_context_window(tokens)),
+            None => Ok(model),
+        }
     }
 
     /// Whether the model runs on the user's own machines, and so is likely to be small.

@@ -1,4 +1,4 @@
-use crate::{Error, ErrorKind};
+use crate::error::{Error, ErrorKind};
 
 /// Runs file work off the async runtime. A panic in it, which can only be the host's grader's, goes on.
 pub(crate) async fn blocking<T: Send + 'static>(

@@ -6,12 +6,23 @@ use std::{
 
 use handloop::{Message, Record, Run};
 
-use crate::{Error, Grade};
+use crate::{error::Error, grade::Grade};
 
 pub(crate) type Judge<T> = Arc<dyn Fn(&Run, &Path) -> T + Send + Sync>;
 
 /// A task, and what a good result of it has. It needs [facts](Self::with_facts) or a
 /// [grader](Self::with_grader), and with both it gets the lower grade.
+///
+/// ```
+/// use handloop_eval::{Case, Grade};
+///
+/// let case = Case::new("note", "Write the port into port.txt, and tell me what it is.")
+///     .with_facts(["8080"])
+///     .with_grader(|_run, folder| {
+///         if folder.join("port.txt").exists() { Grade::Success } else { Grade::Partial }
+///     });
+/// assert_eq!(case.name(), "note");
+/// ```
 #[derive(Clone)]
 #[must_use]
 pub struct Case {

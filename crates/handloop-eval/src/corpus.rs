@@ -8,7 +8,7 @@ use std::{
 use sha2::{Digest, Sha256};
 
 use crate::{
-    Error,
+    error::Error,
     text::{self, Folded},
 };
 
@@ -22,11 +22,13 @@ impl Corpus {
     /// `out` is the experiment's own folder, as a real path.
     pub(crate) fn open(root: &Path, out: &Path) -> Result<Self, Error> {
         let real = root.canonicalize().map_err(|why| Error::file(root, why))?;
-        match real.is_dir() {
-            false => Err(Error::file(root, "a corpus must be a folder")),
-            _ if real == out => Err(Error::config("the corpus cannot also be the output folder")),
-            _ => Ok(Self { root: real, out: out.into() }),
+        if !real.is_dir() {
+            return Err(Error::file(root, "a corpus must be a folder"));
         }
+        if real == out {
+            return Err(Error::config("the corpus cannot also be the output folder"));
+        }
+        Ok(Self { root: real, out: out.into() })
     }
 
     /// Its entries, sorted, without what git would ignore and without the experiment's output.
@@ -64,7 +66,8 @@ impl Corpus {
     /// Points a link at the copy of its target. One that leaves the corpus is left out, since a
     /// trial could write through it.
     fn relink(&self, from: &Path, to: &Path) -> io::Result<Vec<u8>> {
-        let Some(target) = from.canonicalize().ok().filter(|it| it.starts_with(&self.root)) else {
+        let Some(target) = from.canonicalize().ok().filter(|real| real.starts_with(&self.root))
+        else {
             return Ok(Vec::new());
         };
         let up: PathBuf = self.relative(from).iter().skip(1).map(|_| "..").collect();
@@ -79,9 +82,10 @@ impl Corpus {
     /// Each file that has any of the facts, and which.
     pub(crate) fn holders(&self, facts: &[String]) -> Result<Vec<(String, Vec<String>)>, Error> {
         let mut holders = Vec::new();
-        for entry in
-            self.entries()?.iter().filter(|it| it.file_type().is_some_and(|it| it.is_file()))
-        {
+        for entry in self.entries()? {
+            if !entry.file_type().is_some_and(|kind| kind.is_file()) {
+                continue;
+            }
             let bytes = fs::read(entry.path()).map_err(|why| Error::file(entry.path(), why))?;
             let text = Folded::new(&text::decode(&bytes));
             let held: Vec<_> = facts.iter().filter(|fact| text.has(fact)).cloned().collect();

@@ -4,6 +4,8 @@ use std::fmt;
 
 use handloop::{Origin, Record, Run, Status, ToolDefinition};
 
+use crate::text::inert;
+
 /// One tool's cost and use. Its `Display` is a line for a log.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
@@ -55,7 +57,7 @@ pub fn tool_costs<'a>(
 impl fmt::Display for ToolCost {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Self { name, tokens, calls, failed, repaired, rescued } = self;
-        write!(f, "{}: about {tokens} tokens a request; ", crate::text::inert(name))?;
+        write!(f, "{}: about {tokens} tokens a request; ", inert(name))?;
         write!(f, "{calls} calls, {failed} failed, {repaired} repaired, {rescued} rescued")
     }
 }

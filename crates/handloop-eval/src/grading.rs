@@ -1,40 +1,10 @@
 //! From a finished run to its grade.
 
-use std::{collections::BTreeMap, fmt, path::Path};
+use std::{collections::BTreeMap, path::Path};
 
 use handloop::{Record, Run, Status, ToolResult, Value};
 
-use crate::{Case, Row, text::Folded};
-
-/// How a trial went.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-#[non_exhaustive]
-pub enum Grade {
-    /// It did all that the case expects.
-    Success,
-    /// It did some of that.
-    Partial,
-    /// It did none of it.
-    Failure,
-    /// The provider failed, which says nothing about the variant. Such trials are counted apart.
-    Error,
-}
-
-impl Grade {
-    /// Best first.
-    pub(crate) const ALL: [Self; 4] = [Self::Success, Self::Partial, Self::Failure, Self::Error];
-
-    /// Its word in `runs.tsv`.
-    pub(crate) fn word(self) -> &'static str {
-        ["success", "partial", "failure", "error"][self as usize]
-    }
-}
-
-impl fmt::Display for Grade {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(self.word())
-    }
-}
+use crate::{case::Case, grade::Grade, row::Row, text::Folded};
 
 /// Fills in what can be read from the run. Its first `inherited` records were the case's.
 pub(crate) fn assess(row: &mut Row, case: &Case, run: &Run, inherited: usize, root: &Path) {
@@ -47,7 +17,7 @@ pub(crate) fn assess(row: &mut Row, case: &Case, run: &Run, inherited: usize, ro
                 row.steps += 1;
             }
             Record::Started { call, .. } => {
-                row.tools.extend(names.get(&**call).map(|&it| it.into()))
+                row.tools.extend(names.get(&**call).map(|&name| name.into()))
             }
             Record::Finished { result, .. } => {
                 row.failed_calls += u64::from(result.status() == Status::Failed);
@@ -59,7 +29,9 @@ pub(crate) fn assess(row: &mut Row, case: &Case, run: &Run, inherited: usize, ro
     // From the records, since compaction takes results out of the messages.
     let results = run.records().iter().flat_map(|record| match record {
         Record::Finished { result, .. } => vec![result],
-        Record::Imported { messages, .. } => messages.iter().flat_map(|it| it.results()).collect(),
+        Record::Imported { messages, .. } => {
+            messages.iter().flat_map(|message| message.results()).collect()
+        }
         _ => Vec::new(),
     });
     let results: Vec<_> = results.map(|result| Folded::new(&without_echoes(result, run))).collect();
@@ -79,19 +51,29 @@ pub(crate) fn assess(row: &mut Row, case: &Case, run: &Run, inherited: usize, ro
         0 => Grade::Failure,
         _ => Grade::Partial,
     };
-    let by_calls = (case.failed_call_is_partial && row.failed_calls > 0).then_some(Grade::Partial);
-    let by_grader = case.grader.as_ref().map(|grader| grader(run, root));
-    let grades = [Some(row.grade), Some(by_facts), by_calls, by_grader].into_iter().flatten();
-    row.grade = grades.max_by_key(|grade| *grade as u8).unwrap_or(by_facts);
+    let mut grades = vec![row.grade, by_facts];
+    if case.failed_call_is_partial && row.failed_calls > 0 {
+        grades.push(Grade::Partial);
+    }
+    if let Some(grader) = &case.grader {
+        grades.push(grader(run, root));
+    }
+    // The worst counts.
+    row.grade = grades.into_iter().max_by_key(|grade| *grade as u8).unwrap_or(by_facts);
 }
 
 /// A result without its own arguments in backticks. "No line matches `x`" is no source for x.
 fn without_echoes(result: &ToolResult, run: &Run) -> String {
+    let mut text = result.text().to_owned();
     let mut calls = run.replies().flat_map(|reply| reply.message().calls());
-    let arguments = calls.find(|call| call.id() == result.call_id()).map(|it| it.arguments());
-    let arguments: Value = arguments.and_then(|it| it.parse().ok()).unwrap_or_default();
-    let written = arguments.as_object().into_iter().flatten().filter_map(|(_, it)| it.as_str());
-    written.fold(result.text().into(), |text: String, it| text.replace(&format!("`{it}`"), ""))
+    if let Some(call) = calls.find(|call| call.id() == result.call_id())
+        && let Ok(Value::Object(arguments)) = call.arguments().parse()
+    {
+        for written in arguments.values().filter_map(Value::as_str) {
+            text = text.replace(&format!("`{written}`"), "");
+        }
+    }
+    text
 }
 
 /// The provider's count, or else the loop's estimate.

@@ -22,30 +22,42 @@
 //! # Ok(()) }
 //! ```
 
-mod blocking;
+// Layer: running an experiment.
+mod experiment;
+
+// Layer: one trial, and the report.
+mod report;
+mod trial;
+
+// Layer: adding trials up.
+mod results;
+mod summary;
+
+// Layer: grading and storing a trial.
+mod grading;
+mod suite;
+mod table;
+
+// Layer: cases, rows, and what is known without a trial.
 mod case;
 mod corpus;
 mod cost;
-mod error;
-mod experiment;
-mod grading;
 mod lint;
-mod report;
-mod results;
 mod row;
+
+// Layer: plain parts.
+mod blocking;
+mod error;
+mod grade;
 mod stats;
-mod suite;
-mod summary;
-mod table;
 mod text;
-mod trial;
 
 pub use crate::{
     case::Case,
     cost::{ToolCost, tool_costs},
     error::{Error, ErrorKind},
     experiment::{Experiment, Progress},
-    grading::Grade,
+    grade::Grade,
     lint::{Finding, FindingKind, lint},
     report::player,
     results::Results,

@@ -98,7 +98,7 @@ pub fn lint<'a>(tools: impl IntoIterator<Item = &'a ToolDefinition>) -> Vec<Find
     }
     if tools.len() > MOST_TOOLS {
         let (count, tokens) =
-            (tools.len(), tools.iter().map(|it| it.estimated_tokens()).sum::<u64>());
+            (tools.len(), tools.iter().map(|tool| tool.estimated_tokens()).sum::<u64>());
         let advice = format!(
             "{count} tools cost about {tokens} tokens on every request, and make the choice hard. Offer at most {MOST_TOOLS} in a step."
         );
@@ -139,12 +139,13 @@ impl<'a> Check<'a> {
 
     /// What a reference points to, or else the schema itself.
     fn resolved(&self, schema: &'a Value) -> &'a Value {
-        let pointer = schema["$ref"].as_str().and_then(|it| it.strip_prefix('#'));
-        pointer.and_then(|it| self.tool.schema().pointer(it)).unwrap_or(schema)
+        let pointer = schema["$ref"].as_str().and_then(|reference| reference.strip_prefix('#'));
+        pointer.and_then(|pointer| self.tool.schema().pointer(pointer)).unwrap_or(schema)
     }
 
     fn parameters(&mut self, schema: &'a Value, path: &str, depth: usize) {
-        let is_repeat = schema["$ref"].as_str().is_some_and(|it| !self.followed.insert(it));
+        let is_repeat =
+            schema["$ref"].as_str().is_some_and(|reference| !self.followed.insert(reference));
         if is_repeat || depth > MOST_DEPTH {
             return;
         }
@@ -153,8 +154,9 @@ impl<'a> Check<'a> {
         for (name, property) in schema["properties"].as_object().into_iter().flatten() {
             let inner = if path.is_empty() { name.clone() } else { format!("{path}.{name}") };
             let target = self.resolved(property);
-            let says =
-                |it: &Value| it["description"].as_str().is_some_and(|it| !it.trim().is_empty());
+            let says = |schema: &Value| {
+                schema["description"].as_str().is_some_and(|text| !text.trim().is_empty())
+            };
             if !says(property) && !says(target) && target.get("const").is_none() {
                 let advice = format!("`{inner}` has no description. Say what it is and its form.");
                 self.report(FindingKind::UndescribedParameter, advice);
@@ -170,19 +172,21 @@ impl<'a> Check<'a> {
         if let Some(items) = schema.get("items") {
             self.parameters(items, &format!("{path}[]"), depth + 1);
         }
-        branches(schema).for_each(|branch| self.parameters(branch, path, depth + 1));
+        for branch in branches(schema) {
+            self.parameters(branch, path, depth + 1);
+        }
     }
 
     fn bounds(&mut self, schema: &Value, path: &str) {
         let kinds =
-            schema["type"].as_array().map_or(std::slice::from_ref(&schema["type"]), |it| it);
-        let is = |kind: &str| kinds.iter().any(|it| it == kind);
-        let has = |keywords: &[&str]| keywords.iter().any(|it| schema.get(it).is_some());
+            schema["type"].as_array().map_or(std::slice::from_ref(&schema["type"]), |kinds| kinds);
+        let is = |kind: &str| kinds.iter().any(|listed| listed == kind);
+        let has = |keywords: &[&str]| keywords.iter().any(|keyword| schema.get(keyword).is_some());
         // Every unsigned type has a minimum of 0, so that one shows no thought.
         let is_bounded = has(&["maximum", "exclusiveMaximum", "exclusiveMinimum", "enum", "const"])
             || schema["minimum"].as_f64().is_some_and(|least| least != 0.0);
         let is_label =
-            || words(path).last().is_some_and(|it| LABELS.contains(&it.trim_end_matches('s')));
+            || words(path).last().is_some_and(|word| LABELS.contains(&word.trim_end_matches('s')));
         let advice = if (is("integer") || is("number")) && !is_bounded && !is_label() {
             "can be any number. Give it a range"
         } else if is("array") && !has(&["maxItems"]) {
@@ -195,13 +199,17 @@ impl<'a> Check<'a> {
 }
 
 fn branches(schema: &Value) -> impl Iterator<Item = &Value> {
-    ["anyOf", "oneOf", "allOf"].into_iter().filter_map(|it| schema[it].as_array()).flatten()
+    ["anyOf", "oneOf", "allOf"]
+        .into_iter()
+        .filter_map(|keyword| schema[keyword].as_array())
+        .flatten()
 }
 
 /// A free `command` is a command line, but a free `action` still chooses what is done.
 fn selects_verb(name: &str, schema: &Value) -> bool {
     let options = schema["enum"].as_array().map_or(0, Vec::len);
-    let is_choice = branches(schema).any(|it| it.get("const").or(it.get("enum")).is_some());
+    let is_choice =
+        branches(schema).any(|branch| branch.get("const").or(branch.get("enum")).is_some());
     let is_free_action = options == 0 && matches!(name, "action" | "operation");
     SELECTORS.contains(&name) && (options > 1 || is_choice || is_free_action)
 }
@@ -219,7 +227,9 @@ fn are_alike(a: &ToolDefinition, b: &ToolDefinition) -> bool {
 fn words(text: &str) -> Vec<String> {
     let mut spaced = String::new();
     for (c, previous) in text.chars().zip(" ".chars().chain(text.chars())) {
-        spaced.extend((c.is_uppercase() && previous.is_lowercase()).then_some(' '));
+        if c.is_uppercase() && previous.is_lowercase() {
+            spaced.push(' ');
+        }
         spaced.push(if c.is_alphanumeric() { c } else { ' ' });
     }
     spaced.split_whitespace().map(str::to_lowercase).collect()

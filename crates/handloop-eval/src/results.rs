@@ -1,6 +1,13 @@
 use std::path::Path;
 
-use crate::{Comparison, Count, Error, Grade, Row, blocking::blocking, stats::Side, table};
+use crate::{
+    blocking::blocking,
+    error::Error,
+    grade::Grade,
+    row::Row,
+    stats::{Comparison, Count, Side},
+    table,
+};
 
 /// An experiment's trials, and what they add up to. Its `Display` is a table with the verdicts.
 #[derive(Clone, Debug)]
@@ -40,10 +47,11 @@ impl Results {
         let cases = distinct(self.rows.iter().map(|row| &*row.case));
         let side = |variant: &str| -> Side {
             let in_case =
-                |case: &&str| count(self.of(variant).filter(|it| it.case == *case), measure);
+                |case: &&str| count(self.of(variant).filter(|row| row.case == *case), measure);
             (variant.into(), cases.iter().map(in_case).collect())
         };
-        let variants = self.variants().into_iter().filter(|it| self.count(it, measure).is_some());
+        let variants =
+            self.variants().into_iter().filter(|variant| self.count(variant, measure).is_some());
         Comparison::of_all(&variants.map(side).collect::<Vec<_>>())
     }
 
@@ -88,7 +96,9 @@ impl Results {
     /// If it does not, or that cannot be told yet, with the table as the message.
     #[track_caller]
     pub fn assert_better(&self, better: &str, worse: &str) {
-        let shows = |it: &Comparison| it.variants() == [better, worse] && it.winner().is_some();
+        let shows = |comparison: &Comparison| {
+            comparison.variants() == [better, worse] && comparison.winner().is_some()
+        };
         let is_shown = self.comparisons(Self::SUCCESS).iter().any(shows);
         assert!(is_shown, "{better:?} is not shown to be better than {worse:?}\n\n{self}");
     }
@@ -120,7 +130,8 @@ impl Results {
 }
 
 fn count<'a>(rows: impl Iterator<Item = &'a Row>, measure: &str) -> Count {
-    let meets = |row: &Row| row.measures.get(measure).map_or(row.grade == Grade::Success, |it| *it);
+    let meets =
+        |row: &Row| row.measures.get(measure).map_or(row.grade == Grade::Success, |is_met| *is_met);
     let graded = rows.filter(|row| row.grade != Grade::Error);
     graded.map(|row| Count::new(meets(row).into(), 1)).sum()
 }

@@ -1,6 +1,6 @@
 use std::{collections::BTreeMap, time::Duration};
 
-use crate::Grade;
+use crate::grade::Grade;
 
 /// One finished trial: a line of `runs.tsv`.
 #[derive(Clone, Debug, PartialEq)]

@@ -92,7 +92,9 @@ fn exact_test(strata: &[(Count, Count)]) -> (f64, f64) {
         for (at, own) in (least..=hits.min(a.trials)).enumerate() {
             let ways = ln_binomial(a.trials, own) + ln_binomial(b.trials, hits - own);
             let chance = (ways - ln_binomial(trials, hits)).exp();
-            next[at..].iter_mut().zip(&chances).for_each(|(sum, it)| *sum += it * chance);
+            for (sum, earlier) in next[at..].iter_mut().zip(&chances) {
+                *sum += earlier * chance;
+            }
         }
         chances = next;
         seen += (a.hits - least) as usize;
@@ -159,8 +161,7 @@ impl Comparison {
     /// difference seen so far four times in five. Where none was seen, one of 20 points.
     pub fn runs_needed(&self) -> Option<u64> {
         let [a, b] = self.sides.each_ref().map(|(_, count)| *count);
-        let gap = Some((a.rate() - b.rate()).abs()).filter(|_| self.differs());
-        let gap = gap.unwrap_or(DIFFERENCE_OF_INTEREST);
+        let gap = if self.differs() { (a.rate() - b.rate()).abs() } else { DIFFERENCE_OF_INTEREST };
         let mean = ((a.rate() + b.rate()) / 2.0).clamp(gap / 2.0, 1.0 - gap / 2.0);
         // Fleiss's formula for two proportions, with his correction for an exact test.
         let (pooled, z) =

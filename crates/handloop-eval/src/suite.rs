@@ -8,7 +8,7 @@ use std::{
 use handloop::{AnyTool, FileJournal};
 use serde::Deserialize;
 
-use crate::{Case, Error, blocking::blocking, text};
+use crate::{blocking::blocking, case::Case, error::Error, text};
 
 /// The cases and sets of descriptions in a TOML file. Its paths are relative to the file.
 ///
@@ -27,6 +27,16 @@ use crate::{Case, Error, blocking::blocking, text};
 ///
 /// [descriptions.thin]
 /// list_files = "Lists files."
+/// ```
+///
+/// ```
+/// # #[tokio::main] async fn main() -> Result<(), Box<dyn std::error::Error>> {
+/// # let folder = tempfile::tempdir()?;
+/// # let path = folder.path().join("cases.toml");
+/// std::fs::write(&path, "[[case]]\nname = 'sum'\nprompt = '2 + 2?'\nfacts = ['4']")?;
+/// let suite = handloop_eval::Suite::load(&path).await?;
+/// assert_eq!(suite.cases().count(), 1);
+/// # Ok(()) }
 /// ```
 #[derive(Clone, Debug)]
 pub struct Suite {
@@ -71,7 +81,7 @@ impl Suite {
     pub async fn load(path: impl AsRef<Path>) -> Result<Self, Error> {
         let path = path.as_ref();
         let owned = path.to_owned();
-        let bytes = blocking(move || std::fs::read(&owned).map_err(|it| Error::file(&owned, it)));
+        let bytes = blocking(move || std::fs::read(&owned).map_err(|why| Error::file(&owned, why)));
         let text = text::decode(&bytes.await?).replace("\r\n", "\n").replace('\r', "\n");
         let file: File = toml::from_str(&text).map_err(|why| Error::file(path, why))?;
         let mut cases = Vec::new();
@@ -107,9 +117,11 @@ impl Suite {
             None => tool,
         };
         let tools = tools.into_iter().map(describe).collect();
-        unused.into_keys().next().map_or(Ok(tools), |name| {
-            Err(Error::config(format!("the set {set:?} describes {name:?}, which is no tool here")))
-        })
+        if let Some(name) = unused.keys().next() {
+            let mistake = format!("the set {set:?} describes {name:?}, which is no tool here");
+            return Err(Error::config(mistake));
+        }
+        Ok(tools)
     }
 }
 

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use crate::{Grade, Results, stats::PValue, text::inert};
+use crate::{grade::Grade, results::Results, stats::PValue, text::inert};
 
 /// Lines of cells, the first being the header.
 pub(crate) type Grid = Vec<Vec<String>>;
@@ -11,7 +11,7 @@ impl Results {
     /// A line for each measure and a column for each variant; with two of them, the p-value too.
     fn measure_grid(&self) -> Grid {
         let variants = self.variants();
-        let mut grid = vec![[""].iter().chain(&variants).map(|it| it.to_string()).collect()];
+        let mut grid = vec![[""].iter().chain(&variants).map(|name| name.to_string()).collect()];
         for measure in self.measures() {
             let mut line = vec![measure.to_owned()];
             for count in variants.iter().filter_map(|variant| self.count(variant, measure)) {
@@ -31,14 +31,16 @@ impl Results {
         let line = |label: &str, cell: &dyn Fn(&str) -> String| {
             [label.to_owned()].into_iter().chain(self.variants().into_iter().map(cell)).collect()
         };
-        let graded = |variant: &str, grade| self.of(variant).filter(|it| it.grade == grade).count();
+        let graded =
+            |variant: &str, grade| self.of(variant).filter(|row| row.grade == grade).count();
         let per_success = |variant: &str| {
             let rows = self.of(variant).filter(|row| row.grade != Grade::Error);
             let tokens = rows.fold(0, |sum: u64, row| sum.saturating_add(row.tokens));
             let each = tokens.checked_div(graded(variant, Grade::Success) as u64);
             each.map_or("–".into(), |tokens| tokens.to_string())
         };
-        let guessing = |variant: &str| self.of(variant).filter(|it| !it.guessed.is_empty()).count();
+        let guessing =
+            |variant: &str| self.of(variant).filter(|row| !row.guessed.is_empty()).count();
         let mut grid = self.measure_grid();
         grid.extend([
             line("partial", &|variant| graded(variant, Grade::Partial).to_string()),
@@ -51,8 +53,13 @@ impl Results {
     }
 
     pub(crate) fn verdicts(&self) -> Vec<String> {
-        let of = |measure| self.comparisons(measure).into_iter().map(move |it| (measure, it));
-        self.measures().into_iter().flat_map(of).map(|(name, it)| format!("{name}: {it}")).collect()
+        let mut verdicts = Vec::new();
+        for measure in self.measures() {
+            for comparison in self.comparisons(measure) {
+                verdicts.push(format!("{measure}: {comparison}"));
+            }
+        }
+        verdicts
     }
 }
 
@@ -65,7 +72,7 @@ impl fmt::Display for Results {
         };
         for line in &grid {
             let cells =
-                line.iter().enumerate().map(|(at, it)| format!("{it:0$}", width(at).min(200)));
+                line.iter().enumerate().map(|(at, cell)| format!("{cell:0$}", width(at).min(200)));
             writeln!(f, "{}", inert(cells.collect::<Vec<_>>().join("   ").trim_end()))?;
         }
         write!(f, "Brackets hold 95% intervals.")?;

@@ -1,13 +1,18 @@
 //! Text as people save it, and as facts are looked for in it.
 
-use encoding_rs::{Encoding, UTF_8, WINDOWS_1252};
+use chardetng::{EncodingDetector, Iso2022JpDetection, Utf8Detection};
 use unicode_normalization::UnicodeNormalization;
 
-/// UTF-8, UTF-16 with its mark, or else what Windows calls ANSI.
+/// The detector takes a country's domain as its hint. This one makes it prefer what Windows calls
+/// ANSI in the West, which is how a spreadsheet saves a table there.
+const WESTERN: &[u8] = b"uk";
+
+/// The text of a file in any encoding. A byte-order mark overrules the guess.
 pub(crate) fn decode(bytes: &[u8]) -> String {
-    let unmarked = if str::from_utf8(bytes).is_ok() { UTF_8 } else { WINDOWS_1252 };
-    let (encoding, mark) = Encoding::for_bom(bytes).unwrap_or((unmarked, 0));
-    encoding.decode_without_bom_handling(&bytes[mark..]).0.into_owned()
+    let mut detector = EncodingDetector::new(Iso2022JpDetection::Deny);
+    detector.feed(bytes, true);
+    let (text, ..) = detector.guess(Some(WESTERN), Utf8Detection::Allow).decode(bytes);
+    text.into_owned()
 }
 
 /// A text without letter case, kinds of blank space, groups of thousands, or the two ways to write

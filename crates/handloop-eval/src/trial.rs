@@ -11,12 +11,13 @@ use handloop::{ErrorKind, FileJournal, Loop, ModelErrorKind, Outcome, Run, json}
 use tempfile::TempDir;
 
 use crate::{
-    Case, Error, Grade, Row,
     blocking::blocking,
-    case::Judge,
+    case::{Case, Judge},
     corpus::{Corpus, Fingerprint},
-    error::BoxError,
+    error::{BoxError, Error},
+    grade::Grade,
     grading,
+    row::Row,
 };
 
 const ANSWER_CHARACTERS: usize = 2000;
@@ -76,7 +77,7 @@ impl Plan<'_> {
         let corpus = self.corpus.clone();
         let (folder, fingerprint) = blocking(move || {
             let folder = TempDir::new().map_err(|why| Error::file(&std::env::temp_dir(), why))?;
-            let fingerprint = corpus.map(|it| it.copy_to(folder.path())).transpose()?;
+            let fingerprint = corpus.map(|corpus| corpus.copy_to(folder.path())).transpose()?;
             Ok((folder, fingerprint.unwrap_or_default()))
         })
         .await?;
@@ -134,7 +135,8 @@ pub(crate) enum Measure {
 /// A journal that is there already is of a trial that never finished, whose files are gone.
 async fn keep(run: &mut Run, path: PathBuf) -> Result<(), Error> {
     let stale = path.clone();
-    blocking(move || Ok(_ = std::fs::remove_file(stale))).await?;
+    // If it cannot be removed, opening it says why.
+    blocking(move || Ok(std::fs::remove_file(stale).ok())).await?;
     let journal = FileJournal::open(&path).await.map_err(|why| Error::file(&path, why))?;
     run.keep_in(journal).await.map_err(|why| Error::file(&path, why))
 }
@@ -148,12 +150,12 @@ fn ending(
         Ok(outcome) => return Ok((Grade::Success, outcome.stop().to_string())),
         Err(error) => error,
     };
-    let grade = match (error.kind(), error.model_error().map(|it| it.kind())) {
+    let grade = match (error.kind(), error.model_error().map(|cause| cause.kind())) {
         // The variant filled the window, or its tool broke: that is no bad luck.
         (ErrorKind::Tool, _) | (_, Some(ModelErrorKind::ContextOverflow)) => Grade::Failure,
         (ErrorKind::Model, _) => Grade::Error,
         (ErrorKind::Journal, _) => {
-            return Err(Error::new(crate::ErrorKind::File, error.to_string()));
+            return Err(Error::new(crate::error::ErrorKind::File, error.to_string()));
         }
         _ => return Err(Error::config(format!("the variant {variant:?} cannot run: {error}"))),
     };
@@ -177,18 +179,28 @@ fn setup(agent: &Loop, case: &Case, root: &Path) -> Result<String, Error> {
     let (mut fingerprint, root) = (Fingerprint::default(), root.file_name().unwrap_or_default());
     let mut add = |text: &str| fingerprint.add(text.replace(&*root.to_string_lossy(), ""));
     let (model, settings) = (agent.model_info(), agent.settings());
-    [model.provider(), model.name(), agent.instructions()].into_iter().for_each(&mut add);
+    add(model.provider());
+    add(model.name());
+    add(agent.instructions());
     let counts = [settings.seed, settings.max_output_tokens, model.context_window()];
     add(&json!([counts, settings.temperature, settings.top_p]).to_string());
     for tool in agent.tools() {
-        [tool.name(), tool.description(), tool.schema_text()].into_iter().for_each(&mut add);
+        add(tool.name());
+        add(tool.description());
+        add(tool.schema_text());
     }
     for message in case.start()?.messages() {
         add(&message.text());
-        message.calls().for_each(|call| add(call.arguments()));
-        message.results().for_each(|result| add(result.text()));
+        for call in message.calls() {
+            add(call.arguments());
+        }
+        for result in message.results() {
+            add(result.text());
+        }
     }
-    case.facts.iter().for_each(|fact| add(fact));
+    for fact in &case.facts {
+        add(fact);
+    }
     add(if case.failed_call_is_partial { "capped" } else { "" });
     Ok(fingerprint.finish())
 }

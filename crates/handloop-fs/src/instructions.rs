@@ -6,8 +6,9 @@ use std::{
 };
 
 use crate::{
+    ignores,
     root::{Root, shown},
-    text, walk,
+    text,
 };
 
 /// In order of preference.
@@ -16,7 +17,7 @@ const CUT: &str = "\n[The rest of this file was left out for lack of room.]";
 
 /// `hidden` keeps a symlink under one of the names from leading to a secret.
 pub(crate) fn load(root: &Root, hidden: &[String], budget: usize) -> io::Result<String> {
-    let folders = walk::from_repository_top(&root.path);
+    let folders = ignores::from_repository_top(&root.path);
     let top = Root::open(folders.first().unwrap_or(&root.path.as_path()), hidden, &[])?;
     let (mut sections, mut room) = (Vec::new(), budget);
     // The nearest file matters most, so it gets its room first.
@@ -45,16 +46,18 @@ fn read(
     let mut present: Vec<_> = folder.read_dir()?.flatten().map(|entry| entry.file_name()).collect();
     // Upper case sorts first, so of two spellings the usual one wins.
     present.sort();
-    for name in NAMES
-        .iter()
-        .flat_map(|wanted| present.iter().filter(move |it| it.eq_ignore_ascii_case(wanted)))
-    {
+    let spellings = |wanted| present.iter().filter(move |name| name.eq_ignore_ascii_case(wanted));
+    for name in NAMES.iter().flat_map(spellings) {
         let path = folder.join(name);
         let relative = path.strip_prefix(&top.path).unwrap_or(&path);
         let Some(place) = top.resolve(relative).ok().filter(|place| top.dir.is_file(place)) else {
             continue;
         };
-        if top.path.join(&place).strip_prefix(&root.path).is_ok_and(|it| root.hides_any_part_of(it))
+        if top
+            .path
+            .join(&place)
+            .strip_prefix(&root.path)
+            .is_ok_and(|inside| root.hides_any_part_of(inside))
         {
             continue;
         }
@@ -62,14 +65,11 @@ fn read(
             io::Error::new(why.kind(), format!("cannot read {}: {why}", path.display()))
         };
         // More than any encoding needs to fill the budget.
-        let file = top
-            .open_file(&place)
-            .map_err(failed)?
-            .0
-            .take((budget as u64).saturating_mul(4).saturating_add(64));
-        let text = text::read_all(file)
-            .and_then(|it| it.ok_or_else(|| io::Error::other("it is not text")));
-        let text = text.map_err(failed)?;
+        let most_bytes = (budget as u64).saturating_mul(4).saturating_add(64);
+        let (file, _) = top.open_file(&place).map_err(failed)?;
+        let Some(text) = text::read_all(file.take(most_bytes)).map_err(failed)? else {
+            return Err(failed(io::Error::other("it is not text")));
+        };
         if !text.trim().is_empty() {
             return Ok(Some((shown(relative), text)));
         }

@@ -15,21 +15,34 @@
 //! # Ok(()) }
 //! ```
 
+// Layer: the workspace, which hands out the tools.
+mod workspace;
+
+// Layer: the tools that build on a search.
 mod change;
-mod filter;
 mod instructions;
 mod list;
-mod nearest;
-mod outline;
-mod page;
 mod passages;
 mod read;
-mod root;
+
+// Layer: exact search.
 mod search;
+
+// Layer: finding files.
+mod nearest;
 mod spread;
-mod text;
 mod walk;
+
+// Layer: the confined root.
+mod root;
+
+// Layer: text and output.
+mod filter;
+mod ignores;
+mod outline;
+mod page;
+mod seen;
+mod text;
 mod words;
-mod workspace;
 
 pub use workspace::{Workspace, WorkspaceBuilder};

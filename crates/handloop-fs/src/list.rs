@@ -46,7 +46,9 @@ pub(crate) fn listing(
     let mut entries: Vec<_> = tree.entries.iter().filter(kept).collect();
     if tree.entries.is_empty() {
         page.add(&format!("There are no files in `{}`.", shown(folder)));
-    } else if let Some(filter) = filter.filter(|_| entries.is_empty()) {
+    } else if entries.is_empty()
+        && let Some(filter) = filter
+    {
         page.add(&format!("No file's name matches `{}`.", filter.written));
         search::mentions(root, &[&filter.written], &mut page, context);
         page.add("These files exist:");
@@ -57,7 +59,8 @@ pub(crate) fn listing(
     let top = folder.iter().count() + 1;
     let deepest = entries.iter().map(|entry| entry.place.iter().count()).max().unwrap_or(top);
     let fits = |lines: &[String]| {
-        lines.len() <= MAX_LINES && lines.iter().map(|it| it.len() + 1).sum::<usize>() < page.room()
+        lines.len() <= MAX_LINES
+            && lines.iter().map(|line| line.len() + 1).sum::<usize>() < page.room()
     };
     let deeper = (top + 1..=deepest).map(|depth| (depth, lines(&entries, depth)));
     let (depth, lines) = deeper
@@ -65,7 +68,7 @@ pub(crate) fn listing(
         .last()
         .unwrap_or_else(|| (top, lines(&entries, top)));
 
-    let listed = lines.iter().take(MAX_LINES).take_while(|line| page.offer(line)).count();
+    let listed = page.offer_all(lines.iter().take(MAX_LINES));
     if listed < lines.len() {
         page.add(&format!(
             "[These are the first {listed} of {} entries. For the rest, give a `glob` such as `n*`, or a subfolder as `directory`.]",

@@ -2,16 +2,25 @@
 
 use std::path::Path;
 
-use handloop::CallContext;
+use handloop::{CallContext, ToolError};
 
 use crate::{
-    root::{Root, shown},
+    root::{Miss, Root, shown},
     walk,
     words::words,
 };
 
 const SHOWN: usize = 8;
 const MAX_ENTRIES: usize = 100_000;
+
+/// Says why `written` cannot be used, and which real paths are nearest to it.
+pub(crate) fn refusal(root: &Root, written: &str, miss: &Miss, context: &CallContext) -> ToolError {
+    let why = miss.explain(written);
+    ToolError::new(match miss {
+        Miss::Absent | Miss::Outside => format!("{why} {}", paths(root, written, context)),
+        Miss::Hidden | Miss::Io(_) => why,
+    })
+}
 
 /// A sentence that names some real paths, the likeliest first.
 pub(crate) fn paths(root: &Root, written: &str, context: &CallContext) -> String {
@@ -24,18 +33,18 @@ pub(crate) fn paths(root: &Root, written: &str, context: &CallContext) -> String
     let tail = &written[written.ceil_char_boundary(written.len().saturating_sub(200))..];
     let tail = tail.trim_end_matches('/').replace('\\', "/");
     let mut scored: Vec<_> =
-        places.into_iter().map(|it| (likeness(&tail, &shown(it)), it)).collect();
+        places.into_iter().map(|place| (likeness(&tail, &shown(place)), place)).collect();
     // Where nothing is alike, the project's top level is the best guide.
     scored.sort_by_key(|(score, place)| (std::cmp::Reverse(*score), place.iter().count()));
     let best = scored.first().map_or(0, |(score, _)| *score);
     let near = scored.iter().take(SHOWN).take_while(|(score, _)| score * 2 >= best);
     let near: Vec<_> =
-        near.map(|(_, it)| shown(it) + if root.is_dir(it) { "/" } else { "" }).collect();
-    match (near.is_empty(), best) {
-        (true, _) => "The project has no files.".into(),
-        (_, 0) => format!("Paths that exist: {}", near.join(", ")),
-        _ => format!("The nearest real paths: {}", near.join(", ")),
+        near.map(|(_, place)| shown(place) + if root.is_dir(place) { "/" } else { "" }).collect();
+    if near.is_empty() {
+        return "The project has no files.".into();
     }
+    let lead_in = if best == 0 { "Paths that exist" } else { "The nearest real paths" };
+    format!("{lead_in}: {}", near.join(", "))
 }
 
 fn likeness(written: &str, real: &str) -> u32 {

@@ -34,6 +34,11 @@ impl Page {
         fits
     }
 
+    /// Adds lines until one does not fit, and says how many did.
+    pub(crate) fn offer_all<'a>(&mut self, lines: impl IntoIterator<Item = &'a String>) -> usize {
+        lines.into_iter().take_while(|line| self.offer(line)).count()
+    }
+
     /// Adds a line that must be there.
     pub(crate) fn add(&mut self, line: &str) {
         self.text.push_str(line);

@@ -9,7 +9,7 @@ use handloop::{CallContext, JsonSchema, ToolError, ToolOutput, schemars};
 use serde::Deserialize;
 
 use crate::{
-    list,
+    list, nearest,
     page::{Page, count},
     root::{Miss, Root, shown},
     search,
@@ -39,7 +39,7 @@ pub(crate) struct Args {
 }
 
 pub(crate) fn run(root: &Root, args: Args, context: &CallContext) -> Result<ToolOutput, ToolError> {
-    let refuse = |miss| root.refuse(&args.path, &miss, context);
+    let refuse = |miss| nearest::refusal(root, &args.path, &miss, context);
     let mut page = Page::new(context);
     let place = search::locate(root, &args.path, "", context)?;
     if root.is_dir(&place) {
@@ -49,10 +49,17 @@ pub(crate) fn run(root: &Root, args: Args, context: &CallContext) -> Result<Tool
     if place != root.relative(&args.path) {
         page.add(&format!("[This is `{}`.]", shown(&place)));
     }
-    let snapshot = root.seen.snapshot(root, &place);
+    let mut snapshot = None;
+    if root.seen.is_needed()
+        && let Ok((file, size)) = root.open_file(&place)
+    {
+        snapshot = root.seen.snapshot(file, size);
+    }
     let text = read(root, &place, &args, page, context).map_err(|error| refuse(Miss::Io(error)))?;
     let text = text.map_err(ToolError::new)?;
-    root.seen.note_read(&place, snapshot);
+    if let Some(snapshot) = snapshot {
+        root.seen.note_read(&place, snapshot);
+    }
     Ok(text.into())
 }
 
@@ -115,9 +122,10 @@ fn read(
         return Ok(Err(too_short(&name, next - 1)));
     }
     if unshown > 0 || !lines.is_at_end()? {
-        let whole = match size <= COUNTED_BYTES {
-            true => (next - 1 + unshown + lines.skip(u64::MAX)?).to_string(),
-            false => format!("a file of {size} bytes"),
+        let whole = if size <= COUNTED_BYTES {
+            (next - 1 + unshown + lines.skip(u64::MAX)?).to_string()
+        } else {
+            format!("a file of {size} bytes")
         };
         page.add(&format!(
             "[Lines {first}-{} of {whole}. To continue, use `offset` {next}.]",

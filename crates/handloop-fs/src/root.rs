@@ -1,17 +1,17 @@
 //! From a path that a model wrote to a place inside the root.
 
 use std::{
+    ffi::{OsStr, OsString},
     io::{self, ErrorKind},
     path::{Component, Path, PathBuf},
 };
 
 use cap_fs_ext::OpenOptionsSyncExt;
 use cap_std::fs::{Dir, File, OpenOptions};
-use handloop::{CallContext, ToolError};
 use ignore::gitignore::{Gitignore, GitignoreBuilder};
 use unicode_normalization::UnicodeNormalization;
 
-use crate::{change::seen::Seen, nearest, page::excerpt, walk};
+use crate::{ignores, page::excerpt, seen::Seen};
 
 /// Longer than any path that an operating system takes.
 const MAX_PATH_BYTES: usize = 4096;
@@ -61,7 +61,7 @@ impl Root {
             dir,
             hidden: hidden.build().map_err(malformed)?,
             hidden_paths: paths.iter().filter_map(inside).collect(),
-            outer_ignores: walk::outer_ignores(&path),
+            outer_ignores: ignores::above(&path),
             seen: Seen::default(),
             least_lines: 1,
             path,
@@ -71,7 +71,7 @@ impl Root {
     /// Whether this entry itself is hidden. A walk has already checked the folders above it.
     pub(crate) fn hides(&self, path: &Path, is_dir: bool) -> bool {
         self.hidden.matched(path, is_dir).is_ignore()
-            || self.hidden_paths.iter().any(|it| it == path)
+            || self.hidden_paths.iter().any(|hidden| hidden == path)
     }
 
     pub(crate) fn hides_any_part_of(&self, path: &Path) -> bool {
@@ -122,29 +122,34 @@ impl Root {
     pub(crate) fn look_alike(&self, path: &Path) -> PathBuf {
         let mut found = PathBuf::new();
         for part in path {
-            let exists = self.dir.symlink_metadata(found.join(part)).is_ok();
-            let entries = (!exists).then(|| self.dir.read_dir(or_dot(&found)).ok()).flatten();
-            let wanted = appearance(&part.to_string_lossy());
-            let names = entries.into_iter().flatten().flatten().map(|entry| entry.file_name());
-            let alike: Vec<_> =
-                names.filter(|it| appearance(&it.to_string_lossy()) == wanted).collect();
+            let is_there = self.dir.symlink_metadata(found.join(part)).is_ok();
+            let alike = if is_there { Vec::new() } else { self.names_like(&found, part) };
             found.push(if let [only] = alike.as_slice() { only } else { part });
         }
         found
     }
 
+    fn names_like(&self, folder: &Path, name: &OsStr) -> Vec<OsString> {
+        let Ok(entries) = self.dir.read_dir(or_dot(folder)) else { return Vec::new() };
+        let wanted = appearance(&name.to_string_lossy());
+        let names = entries.flatten().map(|entry| entry.file_name());
+        names.filter(|name| appearance(&name.to_string_lossy()) == wanted).collect()
+    }
+
     /// An existing path that `written` would be taken for, although a person can tell them apart.
     pub(crate) fn namesake(&self, written: &str) -> Option<PathBuf> {
-        let path = Some(self.relative(written))
-            .filter(|it| it.is_relative() && written.len() <= MAX_PATH_BYTES)?;
-        let seen = |path: &Path| {
-            path.to_string_lossy()
-                .nfc()
-                .map(|c| if c.is_whitespace() { ' ' } else { c })
-                .collect::<String>()
+        let path = self.relative(written);
+        if !path.is_relative() || written.len() > MAX_PATH_BYTES {
+            return None;
+        }
+        let as_seen = |path: &Path| -> String {
+            path.to_string_lossy().nfc().map(|c| if c.is_whitespace() { ' ' } else { c }).collect()
         };
-        Some(self.look_alike(&path))
-            .filter(|found| seen(found) != seen(&path) && self.resolve(found).is_ok())
+        let found = self.look_alike(&path);
+        if as_seen(&found) == as_seen(&path) || self.resolve(&found).is_err() {
+            return None;
+        }
+        Some(found)
     }
 
     /// Opens a regular file, and refuses a pipe or a device without waiting on it.
@@ -152,25 +157,14 @@ impl Root {
         let file =
             self.dir.open_with(or_dot(place), OpenOptions::new().read(true).nonblock(true))?;
         let metadata = file.metadata()?;
-        match metadata.is_file() {
-            true => Ok((file, metadata.len())),
-            false => Err(io::Error::other("it is a pipe, socket or device, not a regular file")),
+        if !metadata.is_file() {
+            return Err(io::Error::other("it is a pipe, socket or device, not a regular file"));
         }
+        Ok((file, metadata.len()))
     }
 
     pub(crate) fn is_dir(&self, place: &Path) -> bool {
         self.dir.is_dir(or_dot(place))
-    }
-
-    /// Says why `written` cannot be used, and which real paths are nearest to it.
-    pub(crate) fn refuse(&self, written: &str, miss: &Miss, context: &CallContext) -> ToolError {
-        let why = miss.explain(written);
-        ToolError::new(match miss {
-            Miss::Absent | Miss::Outside => {
-                format!("{why} {}", nearest::paths(self, written, context))
-            }
-            Miss::Hidden | Miss::Io(_) => why,
-        })
     }
 }
 

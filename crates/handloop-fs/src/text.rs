@@ -83,8 +83,10 @@ fn unmarked_utf16(sample: &[u8]) -> Option<&'static Encoding> {
         let mostly_latin = || units().filter(|unit| *unit < 0x80).count() * 2 > pairs.len();
         odd.is_empty() && pairs.len() > 1 && !units().any(is_control) && mostly_latin()
     };
-    (is_text(u16::from_le_bytes).then_some(UTF_16LE))
-        .or_else(|| is_text(u16::from_be_bytes).then_some(UTF_16BE))
+    if is_text(u16::from_le_bytes) {
+        return Some(UTF_16LE);
+    }
+    is_text(u16::from_be_bytes).then_some(UTF_16BE)
 }
 
 struct CrAsLf<R>(R);
@@ -92,7 +94,11 @@ struct CrAsLf<R>(R);
 impl<R: Read> Read for CrAsLf<R> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         let count = self.0.read(buffer)?;
-        buffer[..count].iter_mut().filter(|byte| **byte == b'\r').for_each(|byte| *byte = b'\n');
+        for byte in &mut buffer[..count] {
+            if *byte == b'\r' {
+                *byte = b'\n';
+            }
+        }
         Ok(count)
     }
 }

@@ -1,21 +1,14 @@
 //! Finds the files under a place, in sorted order, as git would see them. It follows no symlink.
 
-use std::{
-    io::Read,
-    path::{Path, PathBuf},
-};
+use std::path::{Path, PathBuf};
 
 use handloop::CallContext;
-use ignore::gitignore::{Gitignore, GitignoreBuilder};
+use ignore::gitignore::Gitignore;
 
 use crate::{
+    ignores,
     root::{Root, or_dot, shown},
-    text,
 };
-
-/// Later ones win.
-const IGNORE_FILES: [&str; 3] = [".git/info/exclude", ".gitignore", ".ignore"];
-const MAX_IGNORE_BYTES: u64 = 1 << 20;
 
 #[derive(Debug, Default)]
 pub(crate) struct Tree {
@@ -53,14 +46,26 @@ impl Skipped {
         let mut phrases = Vec::new();
         if !self.ignored.is_empty() {
             let named = self.ignored[..self.ignored.len().min(NAMED)].join(", ");
-            let more = self.ignored.len().checked_sub(NAMED).filter(|more| *more > 0);
-            let more = more.map(|more| format!(" and {more} more")).unwrap_or_default();
+            let more = match self.ignored.len().saturating_sub(NAMED) {
+                0 => String::new(),
+                more => format!(" and {more} more"),
+            };
             phrases.push(format!("ignored paths, unless you name one ({named}{more})"));
         }
-        phrases.extend((self.hidden > 0).then(|| format!("{} hidden", self.hidden)));
-        phrases.extend((self.unreadable > 0).then(|| format!("{} unreadable", self.unreadable)));
+        if self.hidden > 0 {
+            phrases.push(format!("{} hidden", self.hidden));
+        }
+        if self.unreadable > 0 {
+            phrases.push(format!("{} unreadable", self.unreadable));
+        }
         phrases
     }
+}
+
+/// One folder's ignore rules, and how deep in the walk that folder is.
+struct Rules {
+    depth: usize,
+    patterns: Gitignore,
 }
 
 /// A place that is named is walked even if it is ignored. The walk stops early on a cancel, and
@@ -71,14 +76,7 @@ pub(crate) fn tree(root: &Root, start: &Path, limit: usize, context: &CallContex
         tree.entries.push(Entry { place: start.into(), kind: Kind::File });
         return tree;
     }
-    // Each set of rules, and how deep the folder that it belongs to is.
-    let mut rules: Vec<_> = root.outer_ignores.iter().map(|it| (0, it.clone())).collect();
-    let above: Vec<_> = start.ancestors().skip(1).collect();
-    rules.extend(above.iter().rev().filter_map(|it| Some((0, inner_ignores(root, it)?))));
-    if start.ancestors().any(|it| it.file_name().is_some() && is_ignored(root, &rules, it, true)) {
-        rules.clear();
-    }
-
+    let mut rules = rules_above(root, start);
     let mut pending = vec![(1, Entry { place: start.into(), kind: Kind::EmptyFolder })];
     while let Some((depth, entry)) = pending.pop() {
         if entry.kind != Kind::EmptyFolder {
@@ -88,13 +86,15 @@ pub(crate) fn tree(root: &Root, start: &Path, limit: usize, context: &CallContex
         if tree.entries.len() >= limit || context.is_cancelled() {
             break;
         }
-        rules.retain(|(owner, _)| *owner < depth);
+        rules.retain(|rules| rules.depth < depth);
         let mut children = children(root, &entry.place, &mut tree.skipped);
-        let is_marker = |it: &Entry| {
-            [".git", ".gitignore", ".ignore"].iter().any(|name| it.place.ends_with(name))
+        let is_marker = |child: &Entry| {
+            [".git", ".gitignore", ".ignore"].iter().any(|name| child.place.ends_with(name))
         };
-        if children.iter().any(is_marker) {
-            rules.extend(inner_ignores(root, &entry.place).map(|it| (depth, it)));
+        if children.iter().any(is_marker)
+            && let Some(patterns) = patterns_in(root, &entry.place)
+        {
+            rules.push(Rules { depth, patterns });
         }
         children.retain(|child| {
             let is_dir = child.kind == Kind::EmptyFolder;
@@ -115,6 +115,19 @@ pub(crate) fn tree(root: &Root, start: &Path, limit: usize, context: &CallContex
     tree
 }
 
+/// The rules that hold where a walk starts. There are none if they ignore that very place.
+fn rules_above(root: &Root, start: &Path) -> Vec<Rules> {
+    let mut all = root.outer_ignores.clone();
+    let folders: Vec<_> = start.ancestors().skip(1).collect();
+    all.extend(folders.iter().rev().filter_map(|folder| patterns_in(root, folder)));
+    let rules: Vec<_> = all.into_iter().map(|patterns| Rules { depth: 0, patterns }).collect();
+    let mut parts = start.ancestors().filter(|part| part.file_name().is_some());
+    if parts.any(|part| is_ignored(root, &rules, part, true)) {
+        return Vec::new();
+    }
+    rules
+}
+
 fn children(root: &Root, folder: &Path, skipped: &mut Skipped) -> Vec<Entry> {
     let Ok(entries) = root.dir.read_dir(or_dot(folder)) else {
         skipped.unreadable += 1;
@@ -122,7 +135,7 @@ fn children(root: &Root, folder: &Path, skipped: &mut Skipped) -> Vec<Entry> {
     };
     let children = entries.flatten().map(|entry| {
         // Some file systems give no type with the name.
-        let known = entry.file_type().ok().filter(|it| *it != cap_std::fs::FileType::unknown());
+        let known = entry.file_type().ok().filter(|kind| *kind != cap_std::fs::FileType::unknown());
         let kind = match known.or_else(|| Some(entry.metadata().ok()?.file_type())) {
             Some(kind) if kind.is_file() => Kind::File,
             Some(kind) if kind.is_dir() => Kind::EmptyFolder,
@@ -136,42 +149,24 @@ fn children(root: &Root, folder: &Path, skipped: &mut Skipped) -> Vec<Entry> {
     children
 }
 
-fn is_ignored(root: &Root, rules: &[(usize, Gitignore)], place: &Path, is_dir: bool) -> bool {
+/// The innermost rules that say anything about the place decide.
+fn is_ignored(root: &Root, rules: &[Rules], place: &Path, is_dir: bool) -> bool {
     if rules.is_empty() {
         return false;
     }
     let path = root.path.join(place);
-    let verdicts =
-        rules.iter().rev().filter(|(_, it)| path != it.path() && path.starts_with(it.path()));
-    let mut verdicts = verdicts.map(|(_, it)| it.matched(&path, is_dir));
-    verdicts.find(|verdict| !verdict.is_none()).is_some_and(|verdict| verdict.is_ignore())
-}
-
-fn inner_ignores(root: &Root, folder: &Path) -> Option<Gitignore> {
-    ignores(&root.path.join(folder), |name| Some(root.open_file(&folder.join(name)).ok()?.0))
-}
-
-/// The rules of the folders from the repository's top down to just above `root`.
-pub(crate) fn outer_ignores(root: &Path) -> Vec<Gitignore> {
-    let open = |path: PathBuf| path.is_file().then(|| std::fs::File::open(path).ok()).flatten();
-    let folders = from_repository_top(root).into_iter().filter(|folder| *folder != root);
-    folders.filter_map(|folder| ignores(folder, |name| open(folder.join(name)))).collect()
-}
-
-/// The folders from the repository's top down to `folder`; outside a repository, that one alone.
-pub(crate) fn from_repository_top(folder: &Path) -> Vec<&Path> {
-    let top = folder.ancestors().position(|above| above.join(".git").exists()).unwrap_or(0);
-    let mut folders: Vec<_> = folder.ancestors().take(top + 1).collect();
-    folders.reverse();
-    folders
-}
-
-fn ignores<R: Read>(folder: &Path, open: impl Fn(&str) -> Option<R>) -> Option<Gitignore> {
-    let mut builder = GitignoreBuilder::new(folder);
-    for file in IGNORE_FILES.into_iter().filter_map(open) {
-        let text = text::read_all(file.take(MAX_IGNORE_BYTES)).ok().flatten().unwrap_or_default();
-        // Like git, pass over a line that is no pattern.
-        text.lines().for_each(|line| _ = builder.add_line(None, line));
+    for Rules { patterns, .. } in rules.iter().rev() {
+        if path != patterns.path() && path.starts_with(patterns.path()) {
+            let verdict = patterns.matched(&path, is_dir);
+            if !verdict.is_none() {
+                return verdict.is_ignore();
+            }
+        }
     }
-    builder.build().ok().filter(|rules| !rules.is_empty())
+    false
+}
+
+fn patterns_in(root: &Root, folder: &Path) -> Option<Gitignore> {
+    let open = |name: &str| root.open_file(&folder.join(name)).ok().map(|(file, _)| file);
+    ignores::of_folder(&root.path.join(folder), open)
 }

@@ -17,7 +17,8 @@ fn hump(run: &str) -> usize {
     let mut previous: Option<char> = None;
     while let Some((at, current)) = characters.next() {
         let next_is_lower = characters.peek().is_some_and(|(_, next)| next.is_lowercase());
-        if current.is_uppercase() && previous.is_some_and(|it| !it.is_uppercase() || next_is_lower)
+        if current.is_uppercase()
+            && previous.is_some_and(|before| !before.is_uppercase() || next_is_lower)
         {
             return at;
         }

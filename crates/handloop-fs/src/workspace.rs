@@ -48,6 +48,18 @@ const HIDDEN: &[&str] = &[
 ];
 
 /// A folder that tools can reach, and the tools for it. A clone is the same workspace.
+///
+/// ```
+/// use handloop::json;
+/// use handloop_fs::Workspace;
+///
+/// # #[tokio::main] async fn main() -> Result<(), handloop::ToolError> {
+/// # let folder = tempfile::tempdir()?;
+/// std::fs::write(folder.path().join("app.toml"), "name = \"shop\"\nport = 8080\n")?;
+/// let search = Workspace::open(&folder)?.search_files();
+/// assert_eq!(search.call(json!({"pattern": "port"})).await?.as_text(), "app.toml:2: port = 8080");
+/// # Ok(()) }
+/// ```
 #[derive(Clone, Debug)]
 pub struct Workspace {
     root: Arc<Root>,
@@ -55,6 +67,19 @@ pub struct Workspace {
 }
 
 /// Sets up a [`Workspace`]. Start with [`Workspace::builder`].
+///
+/// ```
+/// use handloop::json;
+/// use handloop_fs::Workspace;
+///
+/// # #[tokio::main] async fn main() -> Result<(), handloop::ToolError> {
+/// # let folder = tempfile::tempdir()?;
+/// std::fs::write(folder.path().join("salaries.csv"), "ada,100")?;
+/// let read = Workspace::builder(&folder).hide("*.csv").open()?.read_file();
+/// let error = read.call(json!({"path": "salaries.csv"})).await.unwrap_err();
+/// assert!(error.message().contains("hidden"));
+/// # Ok(()) }
+/// ```
 #[derive(Clone, Debug)]
 #[must_use]
 pub struct WorkspaceBuilder {
@@ -146,11 +171,10 @@ impl Workspace {
             _ => return None,
         };
         let (root, call) = (self.root.clone(), call.clone());
-        Some(
-            tokio::task::spawn_blocking(move || diff(&root, &call))
-                .await
-                .unwrap_or_else(|it| Err(it.into())),
-        )
+        match tokio::task::spawn_blocking(move || diff(&root, &call)).await {
+            Ok(diff) => Some(diff),
+            Err(crash) => Some(Err(crash.into())),
+        }
     }
 
     /// The `edit_file` call that would save the functions that an answer writes out, for a

@@ -2,41 +2,37 @@ use std::{fmt, path::PathBuf, sync::Arc, time::Duration};
 
 use handloop::{ModelError, ModelErrorKind, ModelInfo};
 
-use crate::{LocalModel, Result, engine::Engine, files::Files};
+use crate::{engine::Engine, error::Result, files::Files, model::LocalModel, progress::Progress};
 
 /// Sets up a [`LocalModel`]. Start with [`LocalModel::builder`].
+///
+/// ```
+/// use handloop_local::LocalModel;
+///
+/// # #[tokio::main] async fn main() {
+/// let builder = LocalModel::builder().source("./models/mine.gguf").context_window(4096);
+/// let error = builder.on_progress(|progress| println!("{progress:?}")).load().await.unwrap_err();
+/// assert!(error.message().contains("no file or folder"));
+/// # }
+/// ```
 #[must_use]
 pub struct LocalModelBuilder {
     files: Files,
     context_window: u64,
 }
 
-/// How far loading has come.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub struct Progress {
-    /// What is being done.
-    pub stage: Stage,
-    /// The bytes done in this stage. It starts again for each file.
-    pub done: u64,
-    /// The bytes in all, or 0 if that is not known.
-    pub total: u64,
-}
+impl LocalModel {
+    /// The hub model that is loaded unless you name another. A later release may choose a better one.
+    pub const DEFAULT: &str = "HuggingFaceTB/SmolLM3-3B";
 
-/// A part of loading. Only the last is needed every time.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum Stage {
-    /// Fetching a file from the hub.
-    Downloading,
-    /// Quantising the weights.
-    Converting,
-    /// Reading the weights into memory.
-    Loading,
+    /// Starts to set up a model.
+    pub fn builder() -> LocalModelBuilder {
+        LocalModelBuilder::new()
+    }
 }
 
 impl LocalModelBuilder {
-    pub(crate) fn new() -> Self {
+    fn new() -> Self {
         let files = Files {
             source: LocalModel::DEFAULT.into(),
             revision: None,
@@ -114,7 +110,7 @@ impl LocalModelBuilder {
                 let _ = loaded.send(Ok(LocalModel { jobs, family: vocabulary.family, info }));
                 Engine::new(network, vocabulary, window as usize).serve(&queue);
             }
-            Err(error) => _ = loaded.send(Err(error)),
+            Err(error) => drop(loaded.send(Err(error))),
         };
         let result: Result<_> = async {
             std::thread::Builder::new().name("handloop-local".into()).spawn(work)?;

@@ -1,16 +1,22 @@
 //! One reply as it is written: which tokens may come next, and what they add up to.
 
-use handloop::{Finish, Part, Response};
+use handloop::{Finish, ModelError, Part, Response};
 use llguidance::Matcher;
 
 use crate::{
-    Result,
-    engine::Output,
+    error::Result,
     grammar::Constraint,
     sampler::Sampler,
     syntax::{self, Syntax},
     vocabulary::Vocabulary,
 };
+
+/// What the model's thread sends back.
+pub(crate) enum Output {
+    Text(String),
+    Calling { index: u64, name: String },
+    Done(Result<Response, ModelError>),
+}
 
 pub(crate) struct Draft<'a> {
     vocabulary: &'a Vocabulary,
@@ -52,7 +58,7 @@ impl<'a> Draft<'a> {
     }
 
     fn grammar(&mut self) -> Option<&mut Matcher> {
-        self.matcher.as_mut().filter(|_| self.held_from.is_some())
+        if self.held_from.is_some() { self.matcher.as_mut() } else { None }
     }
 
     /// Adds the tokens that the grammar leaves no choice about. The model reads those in one batch,
@@ -71,7 +77,9 @@ impl<'a> Draft<'a> {
         logits.truncate(self.vocabulary.len());
         if let Some(grammar) = self.grammar() {
             grammar.compute_mask_or_eos()?.iter_unset_entries(|token| {
-                logits.get_mut(token).into_iter().for_each(|logit| *logit = f32::NEG_INFINITY);
+                if let Some(logit) = logits.get_mut(token) {
+                    *logit = f32::NEG_INFINITY;
+                }
             });
         }
         loop {
@@ -84,15 +92,15 @@ impl<'a> Draft<'a> {
     }
 
     fn is_forbidden(&self, token: u32) -> bool {
-        let Some(bytes) = self.vocabulary.bytes(token).filter(|_| !self.forbidden.is_empty())
-        else {
+        if self.forbidden.is_empty() {
             return false;
-        };
+        }
+        let Some(bytes) = self.vocabulary.bytes(token) else { return false };
         let tail = [&self.bytes[self.bytes.len().saturating_sub(128)..], bytes].concat();
         // Stopped any later, a model that wants to call writes the rest of its tag misspelt.
         let opens_with_tag =
             self.bytes.trim_ascii().is_empty() && bytes.trim_ascii().starts_with(b"<");
-        opens_with_tag || self.forbidden.iter().any(|it| find(&tail, it.as_bytes()).is_some())
+        opens_with_tag || self.forbidden.iter().any(|text| find(&tail, text.as_bytes()).is_some())
     }
 
     fn add(&mut self, token: u32) -> Result<()> {
@@ -126,15 +134,12 @@ impl<'a> Draft<'a> {
 
     /// What is new since the last time, without a character or a tag that is only begun.
     pub(crate) fn deltas(&mut self, is_last: bool) -> Vec<Output> {
-        let begun = (1..self.trigger.len())
-            .rev()
-            .find(|length| self.bytes.ends_with(&self.trigger[..*length]));
-        let held_back = begun.filter(|_| !is_last).unwrap_or(0);
-        let end = self.calls_from().unwrap_or(self.bytes.len() - held_back).max(self.sent);
-        let new = &self.bytes[self.sent..end];
-        let unfinished =
-            new.utf8_chunks().last().filter(|_| !is_last).map_or(0, |it| it.invalid().len());
-        let new = &new[..new.len() - unfinished];
+        let whole = if is_last { self.bytes.len() } else { self.before_begun_tag() };
+        let end = self.calls_from().unwrap_or(whole).max(self.sent);
+        let mut new = &self.bytes[self.sent..end];
+        if !is_last && let Some(last) = new.utf8_chunks().last() {
+            new = &new[..new.len() - last.invalid().len()];
+        }
         self.sent += new.len();
 
         let mut deltas = vec![Output::Text(String::from_utf8_lossy(new).into())];
@@ -143,6 +148,13 @@ impl<'a> Draft<'a> {
             self.announced += 1;
         }
         deltas
+    }
+
+    /// How many bytes come before what may be the start of the trigger.
+    fn before_begun_tag(&self) -> usize {
+        let mut lengths = (1..self.trigger.len()).rev();
+        let begun = lengths.find(|length| self.bytes.ends_with(&self.trigger[..*length]));
+        self.bytes.len() - begun.unwrap_or(0)
     }
 
     fn markup(&self) -> String {

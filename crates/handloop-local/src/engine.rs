@@ -10,9 +10,9 @@ use handloop::{ModelError, ModelErrorKind, Response, Settings, Usage};
 use tokio::sync::mpsc::UnboundedSender;
 
 use crate::{
-    Result,
     chat::Turn,
-    decode::Draft,
+    decode::{Draft, Output},
+    error::Result,
     grammar::Constraint,
     lookahead,
     network::{Cache, Network},
@@ -34,12 +34,6 @@ pub(crate) struct Job {
     /// ways, and the cache holds only this one.
     pub(crate) spellings: Arc<Mutex<HashMap<String, Vec<u32>>>>,
     pub(crate) outputs: UnboundedSender<Output>,
-}
-
-pub(crate) enum Output {
-    Text(String),
-    Calling { index: u64, name: String },
-    Done(Result<Response, ModelError>),
 }
 
 pub(crate) struct Engine {
@@ -96,10 +90,10 @@ impl Engine {
             prompt.extend(vocabulary.turn_closing());
         }
         prompt.extend(vocabulary.turn_opening("assistant"));
-        match prompt.len() + LEAST_OUTPUT_TOKENS <= self.window {
-            true => Ok(prompt),
-            false => Err(overflow(format!("{} tokens", prompt.len()))),
+        if prompt.len() + LEAST_OUTPUT_TOKENS > self.window {
+            return Err(overflow(format!("{} tokens", prompt.len())));
         }
+        Ok(prompt)
     }
 
     /// A cache with as much of the prompt as any has, short of its last token.

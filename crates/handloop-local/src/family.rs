@@ -1,6 +1,6 @@
 //! The kinds of model that can be run. All are Llama, with a tokenizer and a chat format of their own.
 
-use crate::Result;
+use crate::error::Result;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Family {

@@ -12,22 +12,35 @@
 //! # Ok(()) }
 //! ```
 
+// Layer: loading a model.
 mod builder;
+
+// Layer: the model, and its thread.
+mod engine;
+mod model;
+
+// Layer: writing one reply.
 mod chat;
 mod decode;
-mod engine;
-mod family;
-mod files;
 mod grammar;
 mod lookahead;
-mod model;
-mod network;
 mod sampler;
 mod syntax;
+
+// Layer: fetching and converting.
+mod files;
+
+// Layer: the weights and the tokenizer.
+mod network;
 mod vocabulary;
 
-pub use builder::{LocalModelBuilder, Progress, Stage};
-pub use model::LocalModel;
+// Layer: plain parts.
+mod error;
+mod family;
+mod metadata;
+mod names;
+mod progress;
 
-/// What goes wrong in here is only ever shown, so it needs no kinds.
-type Result<T, E = Box<dyn std::error::Error + Send + Sync>> = std::result::Result<T, E>;
+pub use builder::LocalModelBuilder;
+pub use model::LocalModel;
+pub use progress::{Progress, Stage};

@@ -5,11 +5,7 @@ use handloop::{
 };
 
 use crate::{
-    LocalModelBuilder, chat,
-    engine::{Job, Output},
-    family::Family,
-    grammar::Constraint,
-    syntax::Syntax,
+    chat, decode::Output, engine::Job, family::Family, grammar::Constraint, syntax::Syntax,
 };
 
 /// A language model that runs in this process.
@@ -22,16 +18,6 @@ pub struct LocalModel {
     pub(crate) jobs: mpsc::Sender<Job>,
     pub(crate) family: Family,
     pub(crate) info: ModelInfo,
-}
-
-impl LocalModel {
-    /// The hub model that is loaded unless you name another. A later release may choose a better one.
-    pub const DEFAULT: &str = "HuggingFaceTB/SmolLM3-3B";
-
-    /// Starts to set up a model.
-    pub fn builder() -> LocalModelBuilder {
-        LocalModelBuilder::new()
-    }
 }
 
 #[async_trait]

@@ -21,7 +21,7 @@ use tokenizers::{
     tokenizer::SplitDelimiterBehavior,
 };
 
-use crate::{Result, family::Family, files::Metadata};
+use crate::{error::Result, family::Family, metadata::Metadata};
 
 /// GGUF's number for a token that stands for no text.
 pub(crate) const CONTROL: i32 = 3;
@@ -77,9 +77,9 @@ impl Vocabulary {
         let merges = metadata
             .texts("tokenizer.ggml.merges")?
             .into_iter()
-            .filter_map(|it| it.split_once(' '));
+            .filter_map(|merge| merge.split_once(' '));
         let merges = merges.map(|(left, right)| (left.into(), right.into())).collect();
-        let ids: Vocab = spellings.iter().map(|it| (*it).into()).zip(0..).collect();
+        let ids: Vocab = spellings.iter().map(|spelling| (*spelling).into()).zip(0..).collect();
         let pairs = BPE::builder().vocab_and_merges(ids, merges);
         let mut tokenizer = Tokenizer::new(pairs.ignore_merges(family == Family::SmolLm3).build()?);
         tokenizer.with_pre_tokenizer(Some(Sequence::new(splitter(family)?)));
@@ -136,14 +136,15 @@ impl Vocabulary {
     /// `None` for a control token.
     pub(crate) fn bytes(&self, token: u32) -> Option<&[u8]> {
         Some(self.tokens.trie.token(token))
-            .filter(|it| !it.starts_with(&[TokTrie::SPECIAL_TOKEN_MARKER]))
+            .filter(|bytes| !bytes.starts_with(&[TokTrie::SPECIAL_TOKEN_MARKER]))
     }
 
     pub(crate) fn matcher(&self, grammar: &str) -> Result<Matcher> {
         let parser = self.parsers.create_parser(TopLevelGrammar::from_lark(grammar.into()));
         let first_line = |error: String| error.lines().next().unwrap_or_default().to_owned();
-        let parser = parser
-            .map_err(|it| format!("a schema cannot be enforced: {}", first_line(it.to_string())))?;
+        let parser = parser.map_err(|why| {
+            format!("a schema cannot be enforced: {}", first_line(why.to_string()))
+        })?;
         Ok(Matcher::new(Ok(parser)))
     }
 }
@@ -197,6 +198,6 @@ fn splitter(family: Family) -> Result<Vec<PreTokenizerWrapper>> {
 /// free one from U+0100.
 fn byte_alphabet() -> HashMap<char, u8> {
     let (visible, others): (Vec<u8>, Vec<u8>) =
-        (0..=255).partition(|it| matches!(it, 33..=126 | 161..=172 | 174..));
+        (0..=255).partition(|byte| matches!(byte, 33..=126 | 161..=172 | 174..));
     visible.into_iter().map(|byte| (byte.into(), byte)).chain(('\u{100}'..).zip(others)).collect()
 }

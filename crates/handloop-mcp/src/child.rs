@@ -52,23 +52,17 @@ impl Child {
         let launch = launch.clone();
         // Linux signals a child when the thread that began it ends, so that thread has to stay.
         thread::Builder::new().name("handloop-mcp".into()).spawn(move || {
-            match command(&launch).spawn() {
-                Err(why) => _ = started.send(Err(why)),
-                Ok(mut process) => {
-                    let _ = started.send(Ok((
-                        process.id(),
-                        process.stdout.take(),
-                        process.stdin.take(),
-                        process.stderr.take(),
-                    )));
-                    let _ = dropped.recv();
-                    end(&mut process);
-                }
-            }
+            let mut process = match command(&launch).spawn() {
+                Ok(process) => process,
+                Err(why) => return drop(started.send(Err(why))),
+            };
+            let pipes = (process.stdout.take(), process.stdin.take(), process.stderr.take());
+            let _ = started.send(Ok((process.id(), pipes)));
+            let _ = dropped.recv();
+            end(&mut process);
         })?;
-        let (id, Some(stdout), Some(stdin), Some(source)) =
-            pipes.await.map_err(io::Error::other)??
-        else {
+        let (id, pipes) = pipes.await.map_err(io::Error::other)??;
+        let (Some(stdout), Some(stdin), Some(source)) = pipes else {
             return Err(io::ErrorKind::BrokenPipe.into());
         };
         let stderr = Arc::<Mutex<Vec<u8>>>::default();
@@ -92,15 +86,19 @@ impl Child {
     }
 }
 
+/// The child's own `PATH` is empty or the host's choice, so a bare name is looked up on ours.
+fn located(program: &OsString) -> PathBuf {
+    let program = PathBuf::from(program);
+    if program.components().count() != 1 {
+        return program;
+    }
+    let folders = std::env::var_os("PATH").unwrap_or_default();
+    let mut candidates = std::env::split_paths(&folders).map(|folder| folder.join(&program));
+    candidates.find(|path| path.is_file()).unwrap_or(program.clone())
+}
+
 fn command(launch: &Launch) -> Command {
-    let folders: Vec<_> =
-        std::env::split_paths(&std::env::var_os("PATH").unwrap_or_default()).collect();
-    let is_bare = PathBuf::from(&launch.program).components().count() == 1;
-    let found = folders
-        .iter()
-        .map(|folder| folder.join(&launch.program))
-        .find(|path| is_bare && path.is_file());
-    let mut command = Command::new(found.unwrap_or_else(|| launch.program.clone().into()));
+    let mut command = Command::new(located(&launch.program));
     command.args(&launch.arguments).env_clear().envs(launch.environment.iter().cloned());
     command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
     // In a group of its own it can be ended with all that it starts, and Ctrl-C is ours to handle.

@@ -7,18 +7,27 @@ use rmcp::{
 };
 
 use crate::{
-    Error, ErrorKind,
     child::{Child, Launch},
-    remote::{self, Session},
+    error::{Error, ErrorKind},
+    remote::{self, Session, Trust},
 };
 
 /// How to reach an MCP server, and which of its tools to take.
+///
+/// ```
+/// use handloop_mcp::{Connection, ErrorKind};
+///
+/// # #[tokio::main] async fn main() {
+/// let connection = Connection::command("no-such-server", ["--stdio"]).env("LOG", "off").prefix("ext_");
+/// assert_eq!(connection.tools().await.unwrap_err().kind(), ErrorKind::Connection);
+/// # }
+/// ```
 #[must_use]
 pub struct Connection {
     place: Place,
     only: Option<Vec<String>>,
     prefix: String,
-    is_trusted: bool,
+    trust: Trust,
     timeout: Duration,
     /// A setting that was given, and is for the other kind of place.
     misplaced: Option<&'static str>,
@@ -56,7 +65,7 @@ impl Connection {
             place,
             only: None,
             prefix: String::new(),
-            is_trusted: false,
+            trust: Trust::Doubted,
             timeout: Duration::from_secs(60),
             misplaced: None,
         }
@@ -99,7 +108,7 @@ impl Connection {
     /// Believes the server when it says that a tool is read-only or idempotent. Reads then run
     /// together, without approval, and again after a crash.
     pub fn trusted(mut self) -> Self {
-        self.is_trusted = true;
+        self.trust = Trust::Believed;
         self
     }
 
@@ -120,12 +129,14 @@ impl Connection {
         let failed = |kind, why: &str| {
             Error::new(kind, format!("the MCP server {}: {}", self.place, without_queries(why)))
         };
-        self.misplaced.map_or(Ok(()), |mistake| Err(failed(ErrorKind::Config, mistake)))?;
-        let late = |_| Err(format!("it had not listed its tools after {:?}", self.timeout));
-        let (session, mut listed) = tokio::time::timeout(self.timeout, self.open())
-            .await
-            .unwrap_or_else(late)
-            .map_err(|why| failed(ErrorKind::Connection, &why))?;
+        if let Some(mistake) = self.misplaced {
+            return Err(failed(ErrorKind::Config, mistake));
+        }
+        let Ok(opened) = tokio::time::timeout(self.timeout, self.open()).await else {
+            let why = format!("it had not listed its tools after {:?}", self.timeout);
+            return Err(failed(ErrorKind::Connection, &why));
+        };
+        let (session, mut listed) = opened.map_err(|why| failed(ErrorKind::Connection, &why))?;
         if let Some(only) = &self.only {
             if let Some(missing) =
                 only.iter().find(|name| !listed.iter().any(|tool| tool.name == **name))
@@ -141,7 +152,7 @@ impl Connection {
         let session = Arc::new(session);
         Ok(listed
             .iter()
-            .map(|tool| remote::tool(&session, tool, &self.prefix, self.is_trusted))
+            .map(|tool| remote::tool(&session, tool, &self.prefix, self.trust))
             .collect())
     }
 
@@ -162,8 +173,10 @@ impl Connection {
                 use rmcp::transport::{
                     StreamableHttpClientTransport, streamable_http_client as http,
                 };
-                let config = http::StreamableHttpClientTransportConfig::with_uri(url.as_str());
-                let config = token.iter().fold(config, |config, token| config.auth_header(token));
+                let mut config = http::StreamableHttpClientTransportConfig::with_uri(url.as_str());
+                if let Some(token) = token {
+                    config = config.auth_header(token);
+                }
                 let transport =
                     StreamableHttpClientTransport::with_client(http_client(url)?, config);
                 (us.serve(transport).await, None)
@@ -190,7 +203,8 @@ fn http_client(url: &str) -> Result<reqwest::Client, String> {
     // A redirect could carry the token away, and a reused connection stalls on a half-read stream.
     let builder = reqwest::Client::builder().pool_max_idle_per_host(0);
     let builder = builder.redirect(reqwest::redirect::Policy::custom(|attempt| {
-        let stays = attempt.previous().iter().all(|it| it.origin() == attempt.url().origin());
+        let stays =
+            attempt.previous().iter().all(|earlier| earlier.origin() == attempt.url().origin());
         if stays && attempt.previous().len() <= 5 { attempt.follow() } else { attempt.stop() }
     }));
     let builder = if url.starts_with("http://") { builder.tls_certs_only([]) } else { builder };
@@ -213,7 +227,7 @@ impl fmt::Display for Place {
             Self::Process(launch) => write!(f, "`{}`", launch.program.display()),
             #[cfg(feature = "http")]
             Self::Url(url, _) => f.write_str(
-                url.split('?').next().and_then(|it| it.rsplit('@').next()).unwrap_or_default(),
+                url.split('?').next().and_then(|bare| bare.rsplit('@').next()).unwrap_or_default(),
             ),
         }
     }

@@ -1,4 +1,4 @@
-//! The Model CallContext Protocol for [handloop]: use a server's tools, or serve your own.
+//! The Model Context Protocol for [handloop]: use a server's tools, or serve your own.
 //!
 //! A server is someone else's program, so it gets no trust that you do not give it. Its process
 //! has only the environment that you pass, and each of its tools is a write whatever it claims.
@@ -14,11 +14,16 @@
 //! # Ok(()) }
 //! ```
 
-mod child;
+// Layer: the two sides.
 mod connection;
-mod error;
-mod remote;
 mod server;
+
+// Layer: a server's tools as ours.
+mod remote;
+
+// Layer: a process, and errors.
+mod child;
+mod error;
 
 pub use connection::Connection;
 pub use error::{Error, ErrorKind};

@@ -19,23 +19,23 @@ pub(crate) struct Session {
     pub(crate) child: Option<Child>,
 }
 
-pub(crate) fn tool(
-    session: &Arc<Session>,
-    listed: &Tool,
-    prefix: &str,
-    is_trusted: bool,
-) -> AnyTool {
+/// Whether a server is believed when it says what its tools do.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Trust {
+    Believed,
+    Doubted,
+}
+
+pub(crate) fn tool(session: &Arc<Session>, listed: &Tool, prefix: &str, trust: Trust) -> AnyTool {
     let (session, name) = (session.clone(), listed.name.clone());
-    let call = move |arguments: Value| {
-        let request = CallToolRequestParams::new(name.clone());
-        let (session, request) = (
-            session.clone(),
-            request.with_arguments(arguments.as_object().cloned().unwrap_or_default()),
-        );
+    let call = async move |arguments: Value| {
+        let arguments = arguments.as_object().cloned().unwrap_or_default();
+        let request = CallToolRequestParams::new(name).with_arguments(arguments);
         // The SDK tells the server when this future is dropped, as on a cancel or a timeout.
-        async move { output(session.service.call_tool(request).await.map_err(failure)?) }
+        output(session.service.call_tool(request).await.map_err(failure)?)
     };
-    let effect = match listed.annotations.as_ref().filter(|_| is_trusted) {
+    let effect = match &listed.annotations {
+        _ if trust == Trust::Doubted => Effect::Write,
         Some(claims) if claims.read_only_hint == Some(true) => Effect::Read,
         Some(claims) if claims.idempotent_hint == Some(true) => Effect::Idempotent,
         _ => Effect::Write,
@@ -118,6 +118,12 @@ fn output(result: CallToolResult) -> Result<ToolOutput, ToolError> {
     if result.is_error == Some(true) {
         return Err(ToolError::new(texts.join("\n")));
     }
-    let output = files.into_iter().fold(ToolOutput::text(texts.join("\n")), ToolOutput::with_media);
-    Ok(result.structured_content.into_iter().fold(output, ToolOutput::with_data))
+    let mut output = ToolOutput::text(texts.join("\n"));
+    for file in files {
+        output = output.with_media(file);
+    }
+    if let Some(data) = result.structured_content {
+        output = output.with_data(data);
+    }
+    Ok(output)
 }

@@ -1,6 +1,9 @@
 use std::sync::Arc;
 
-use handloop::{AnyTool, Effect, Loop, Media, Run, Status, testing::ScriptedModel};
+use handloop::{
+    AnyTool, Deltas, Effect, Loop, Media, Model, ModelError, ModelErrorKind, Request, Response,
+    Run, Status, async_trait,
+};
 use rmcp::{
     ErrorData, RoleServer, ServerHandler, ServiceExt,
     model::{
@@ -12,20 +15,44 @@ use rmcp::{
 };
 use tokio::sync::RwLock;
 
-use crate::{Error, ErrorKind};
+use crate::error::{Error, ErrorKind};
 
 /// Serves handloop tools over MCP.
 ///
 /// Calls are validated, timed and cut to the default budget as in a loop, a panic is a failed
 /// result, and any call that is not a read runs alone. An output's `data` stays here. It is an
 /// rmcp `ServerHandler`, so any of the SDK's transports can carry it.
+///
+/// ```
+/// use handloop::tool_fn;
+/// use handloop_mcp::{Server, rmcp::ServiceExt};
+///
+/// # #[tokio::main] async fn main() -> Result<(), Box<dyn std::error::Error>> {
+/// let ping = tool_fn("ping", "Returns pong.", async |()| Ok("pong".into()));
+/// let server = Server::new("pinger", [ping])?;
+///
+/// let (ours, theirs) = tokio::io::duplex(4096);
+/// let (_server, client) = tokio::join!(server.serve(ours), ().serve(theirs));
+/// assert_eq!(client?.list_all_tools().await?[0].name, "ping");
+/// # Ok(()) }
+/// ```
 #[derive(Clone, Debug)]
 pub struct Server {
     name: String,
     tools: Vec<AnyTool>,
-    /// A loop whose model is never asked. It only runs the tools.
+    /// It takes no steps, and only runs the tools.
     runner: Loop,
     turns: Arc<RwLock<()>>,
+}
+
+/// The model is on the client's side, so there is none here to ask.
+struct Client;
+
+#[async_trait]
+impl Model for Client {
+    async fn respond(&self, _: Request<'_>, _: Deltas<'_>) -> Result<Response, ModelError> {
+        Err(ModelError::new(ModelErrorKind::BadRequest, "an MCP server has no model"))
+    }
 }
 
 impl Server {
@@ -38,7 +65,7 @@ impl Server {
         tools: impl IntoIterator<Item = impl Into<AnyTool>>,
     ) -> Result<Self, Error> {
         let tools: Vec<AnyTool> = tools.into_iter().map(Into::into).collect();
-        let runner = Loop::builder(ScriptedModel::new()).tools(tools.clone()).build();
+        let runner = Loop::builder(Client).tools(tools.clone()).build();
         Ok(Self {
             name: name.into(),
             tools,
@@ -72,9 +99,8 @@ impl Server {
             )]);
         };
         let result = observation.result();
-        let content = std::iter::once(ContentBlock::text(result.text()))
-            .chain(result.media().iter().map(block))
-            .collect();
+        let mut content = vec![ContentBlock::text(result.text())];
+        content.extend(result.media().iter().map(block));
         if result.status() == Status::Ok {
             CallToolResult::success(content)
         } else {

@@ -114,12 +114,11 @@ impl Batch {
 }
 
 pub(crate) fn check_name(name: &str) -> Result<(), JournalError> {
-    match name.is_empty() || name.len() > MAX_NAME_BYTES || name.contains('\0') {
-        true => {
-            Err(failed(format!("a run's name must have 1 to {MAX_NAME_BYTES} bytes, and no NUL")))
-        }
-        false => Ok(()),
+    if name.is_empty() || name.len() > MAX_NAME_BYTES || name.contains('\0') {
+        let rule = format!("a run's name must have 1 to {MAX_NAME_BYTES} bytes, and no NUL");
+        return Err(failed(rule));
     }
+    Ok(())
 }
 
 impl fmt::Debug for PostgresJournal {

@@ -20,10 +20,15 @@
 //! # Ok(()) }
 //! ```
 
+// Layer: the database of runs.
+mod store;
+
+// Layer: one run's journal.
 mod journal;
+
+// Layer: connections and tables.
 mod migrations;
 mod pool;
-mod store;
 
 pub use journal::PostgresJournal;
 pub use store::{Postgres, PostgresBuilder, StoredRun};

@@ -1,35 +1,55 @@
 //! Connections, and going on when one is lost.
 //!
-//! sqlx's own pool pings each connection that comes back, with no time limit. That doubles the
-//! round trips, and a network that goes silent then keeps the pool's places for many minutes.
+//! The pool is deadpool. sqlx's own pings each connection that comes back, with no time limit. That
+//! doubles the round trips, and a network that goes silent then keeps its places for many minutes.
 
-use std::{
-    fmt::Display,
-    sync::{Mutex, MutexGuard, PoisonError},
-    time::Duration,
-};
+use std::{convert::Infallible, fmt::Display, time::Duration};
 
+use deadpool::managed::{self, Metrics, QueueMode, RecycleResult};
 use futures::future::BoxFuture;
 use handloop::{JournalError, JournalErrorKind};
 use sqlx::{Connection, PgConnection, postgres::PgConnectOptions};
-use tokio::{
-    sync::Semaphore,
-    time::{Instant, sleep, timeout},
-};
+use tokio::time::{Instant, sleep, timeout};
 
 use crate::migrations;
 
-const IDLE: Duration = Duration::from_secs(10);
-const PING: Duration = Duration::from_secs(1);
+/// A router can drop a connection that has rested this long, without a word.
+const LONG_REST: Duration = Duration::from_secs(10);
+const PING_TIMEOUT: Duration = Duration::from_secs(1);
 const FIRST_WAIT: Duration = Duration::from_millis(10);
 const LONGEST_WAIT: Duration = Duration::from_secs(1);
+/// No server takes more connections, and the pool sets memory aside for each.
+const MAX_SIZE: u32 = 1 << 18;
+/// The starts of the error codes for a lost connection, a server that is demoted, a lost race, a
+/// server that is full, and one that is restarting.
+const PASSING_CODES: [&str; 6] = ["08", "25006", "40001", "40P01", "53300", "57P0"];
 
 pub(crate) struct Pool {
     options: PgConnectOptions,
-    places: Semaphore,
-    /// Each with the time of its last use.
-    idle: Mutex<Vec<(PgConnection, Instant)>>,
+    places: managed::Pool<Places>,
     patience: Duration,
+}
+
+/// A place in the pool is empty while its connection is at work. So one whose work fails or is
+/// dropped half way never comes back.
+struct Places;
+
+struct Resting {
+    connection: PgConnection,
+    since: Instant,
+}
+
+impl managed::Manager for Places {
+    type Type = Option<Resting>;
+    type Error = Infallible;
+
+    async fn create(&self) -> Result<Self::Type, Infallible> {
+        Ok(None)
+    }
+
+    async fn recycle(&self, _: &mut Self::Type, _: &Metrics) -> RecycleResult<Infallible> {
+        Ok(())
+    }
 }
 
 impl Pool {
@@ -52,12 +72,13 @@ impl Pool {
             migrations::apply(&mut connection).await?;
             connection.close().await
         };
-        let opened = timeout(patience, first).await.unwrap_or_else(|_| Err(silence(patience)));
+        let opened = within(patience, first).await;
         let (host, port) = (options.get_host(), options.get_port());
         opened.map_err(|why| failed(format_args!("{host}:{port}: {why}")))?;
 
-        let places = Semaphore::new(Semaphore::MAX_PERMITS.min(size as usize));
-        Ok(Self { options, places, idle: Mutex::default(), patience })
+        let places = managed::Pool::builder(Places).max_size(size.min(MAX_SIZE) as usize);
+        let places = places.queue_mode(QueueMode::Lifo).build().map_err(failed)?;
+        Ok(Self { options, places, patience })
     }
 
     /// Does `work`, on another connection each time that one fails. It must be safe to repeat.
@@ -70,7 +91,7 @@ impl Pool {
             match self.attempt(&work).await {
                 Err(why) if is_passing(&why) && started.elapsed() < self.patience => {
                     // What befell one connection has often befallen the others.
-                    self.idle().clear();
+                    self.places.retain(|_, _| false);
                     sleep(wait).await
                 }
                 done => return done.map_err(failed),
@@ -83,46 +104,52 @@ impl Pool {
     where
         F: for<'c> Fn(&'c mut PgConnection) -> BoxFuture<'c, Result<T, sqlx::Error>>,
     {
-        let place = timeout(self.patience, self.places.acquire()).await;
-        let _place = place.or(Err(sqlx::Error::PoolTimedOut))?;
-        // Only a connection whose work went well comes back.
+        let Ok(Ok(mut place)) = timeout(self.patience, self.places.get()).await else {
+            return Err(sqlx::Error::PoolTimedOut);
+        };
         let attempt = async {
-            let mut connection = self.connection().await?;
+            let mut connection = self.connection(Option::take(&mut place)).await?;
             let done = work(&mut connection).await?;
-            self.idle().push((connection, Instant::now()));
+            *place = Some(Resting { connection, since: Instant::now() });
             Ok(done)
         };
-        let limit = self.patience / 2;
-        timeout(limit, attempt).await.unwrap_or_else(|_| Err(silence(limit)))
+        within(self.patience / 2, attempt).await
     }
 
-    async fn connection(&self) -> Result<PgConnection, sqlx::Error> {
-        let latest = self.idle().pop();
-        if let Some((mut connection, used)) = latest {
-            // A router can drop idle connections without a word, and all of them at once.
-            if used.elapsed() < IDLE || matches!(timeout(PING, connection.ping()).await, Ok(Ok(())))
+    async fn connection(&self, resting: Option<Resting>) -> Result<PgConnection, sqlx::Error> {
+        if let Some(Resting { mut connection, since }) = resting {
+            if since.elapsed() < LONG_REST || within(PING_TIMEOUT, connection.ping()).await.is_ok()
             {
                 return Ok(connection);
             }
-            self.idle().clear();
+            // The others have rested even longer.
+            self.places.retain(|_, _| false);
         }
         PgConnection::connect_with(&self.options).await
     }
+}
 
-    fn idle(&self) -> MutexGuard<'_, Vec<(PgConnection, Instant)>> {
-        self.idle.lock().unwrap_or_else(PoisonError::into_inner)
+/// Whether another attempt could succeed.
+fn is_passing(error: &sqlx::Error) -> bool {
+    match error {
+        sqlx::Error::Io(_) => true,
+        sqlx::Error::Database(refusal) => {
+            let code = refusal.code().unwrap_or_default();
+            PASSING_CODES.iter().any(|start| code.starts_with(start))
+        }
+        _ => false,
     }
 }
 
-/// Whether the connection was lost, the server is restarting, full or demoted, or a race was lost.
-fn is_passing(error: &sqlx::Error) -> bool {
-    let code = error.as_database_error().and_then(|it| it.code()).unwrap_or_default();
-    matches!(error, sqlx::Error::Io(_))
-        || ["08", "25006", "40001", "40P01", "53300", "57P0"].iter().any(|it| code.starts_with(it))
-}
-
-fn silence(limit: Duration) -> sqlx::Error {
-    std::io::Error::new(std::io::ErrorKind::TimedOut, format!("no answer in {limit:?}")).into()
+async fn within<T>(
+    limit: Duration,
+    work: impl Future<Output = Result<T, sqlx::Error>>,
+) -> Result<T, sqlx::Error> {
+    let Ok(result) = timeout(limit, work).await else {
+        let message = format!("no answer in {limit:?}");
+        return Err(std::io::Error::new(std::io::ErrorKind::TimedOut, message).into());
+    };
+    result
 }
 
 pub(crate) fn failed(why: impl Display) -> JournalError {

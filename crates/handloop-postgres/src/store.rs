@@ -9,8 +9,7 @@ use handloop::{JournalError, RunState};
 use sqlx::{query, query_as};
 
 use crate::{
-    PostgresJournal,
-    journal::check_name,
+    journal::{PostgresJournal, check_name},
     pool::{Pool, failed},
 };
 
@@ -24,6 +23,18 @@ pub struct Postgres {
 }
 
 /// Sets up a [`Postgres`]. Start with [`Postgres::builder`].
+///
+/// ```
+/// use std::time::Duration;
+///
+/// use handloop_postgres::Postgres;
+///
+/// # tokio::runtime::Runtime::new().unwrap().block_on(async {
+/// let builder = Postgres::builder("mysql://db/app").max_connections(4).timeout(Duration::from_secs(5));
+/// let error = builder.connect().await.unwrap_err();
+/// assert!(error.to_string().contains("must begin with postgres://"));
+/// # });
+/// ```
 #[derive(Clone)]
 #[must_use]
 pub struct PostgresBuilder {

@@ -6,6 +6,7 @@ use crate::screen::Screen;
 
 /// For the note on what was left out, and the verdict.
 const NOTE_BYTES: usize = 700;
+const SHORT_LINE_BYTES: usize = 200;
 
 /// How programs report what Landlock does to them.
 const DENIALS: [&str; 8] = [
@@ -73,16 +74,14 @@ impl<'a> Capture<'a> {
             self.head + &self.tail
         } else {
             // Whole lines, unless that would cost much.
-            let head = self
-                .head
-                .rsplit_once('\n')
-                .filter(|(_, part)| part.len() < 200)
-                .map_or(&*self.head, |it| it.0);
-            let tail = self
-                .tail
-                .split_once('\n')
-                .filter(|(part, _)| part.len() < 200)
-                .map_or(&*self.tail, |it| it.1);
+            let head = match self.head.rsplit_once('\n') {
+                Some((lines, part)) if part.len() < SHORT_LINE_BYTES => lines,
+                _ => &self.head,
+            };
+            let tail = match self.tail.split_once('\n') {
+                Some((part, lines)) if part.len() < SHORT_LINE_BYTES => lines,
+                _ => &self.tail,
+            };
             let total = self.head.len() + self.omitted + self.tail.len();
             let omitted = total - head.len() - tail.len();
             format!(

@@ -11,7 +11,7 @@ use landlock::{
 };
 use rustix::thread::{CapabilitySet, capabilities, set_capabilities};
 
-use crate::{Sandbox, environment};
+use crate::{environment, sandbox::Sandbox};
 
 /// From this version on, Landlock covers every way of changing a file's content.
 const REQUIRED: ABI = ABI::V3;
@@ -62,7 +62,8 @@ fn build(sandbox: &Sandbox, own: [&Path; 2]) -> Result<RulesetCreated, RulesetEr
     let read = AccessFs::Execute | AccessFs::ReadFile | AccessFs::ReadDir;
     // A device node of its own making would be a way to any disk.
     let write = AccessFs::from_all(WANTED) & !(AccessFs::MakeBlock | AccessFs::MakeChar);
-    let ports = sandbox.ports.iter().filter(|_| !sandbox.any_tcp);
+    // Where TCP is not handled, a rule about a port would be refused.
+    let ports = if sandbox.any_tcp { &[][..] } else { &sandbox.ports };
     (ruleset.create()?)
         .add_rules(path_beneath_rules(SYSTEM, read))?
         .add_rules(path_beneath_rules(toolchains(), read))?
@@ -70,7 +71,7 @@ fn build(sandbox: &Sandbox, own: [&Path; 2]) -> Result<RulesetCreated, RulesetEr
         .add_rules(path_beneath_rules(DEVICES, write))?
         .add_rules(path_beneath_rules(own, write))?
         .add_rules(path_beneath_rules(&sandbox.writable, write))?
-        .add_rules(ports.map(|port| Ok::<_, RulesetError>(NetPort::new(*port, tcp))))
+        .add_rules(ports.iter().map(|port| Ok::<_, RulesetError>(NetPort::new(*port, tcp))))
 }
 
 /// Toolchains' folders and the `bin` folders on the `PATH`, but not Cargo's credentials.
@@ -81,7 +82,7 @@ fn toolchains() -> Vec<PathBuf> {
     for (name, folder) in environment::toolchains() {
         match name {
             "CARGO_HOME" => paths.extend(
-                ["bin", "git", "registry", "config", "config.toml"].map(|it| folder.join(it)),
+                ["bin", "git", "registry", "config", "config.toml"].map(|part| folder.join(part)),
             ),
             _ => paths.push(folder),
         }

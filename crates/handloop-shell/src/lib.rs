@@ -16,14 +16,22 @@
 //! ```
 #![cfg(unix)]
 
+// Layer: the tool.
+mod shell;
+
+// Layer: a command's life.
+mod process;
+
+// Layer: what a command gets, and what is kept of its output.
 mod capture;
-mod environment;
+mod confinement;
 #[cfg(target_os = "linux")]
 mod landlock;
-mod process;
+
+// Layer: plain parts.
+mod environment;
 mod sandbox;
 mod screen;
-mod shell;
 
 pub use sandbox::Sandbox;
 pub use shell::Shell;

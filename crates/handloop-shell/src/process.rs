@@ -17,7 +17,7 @@ use tokio::{
     time::timeout,
 };
 
-use crate::{capture::Capture, sandbox::Confinement};
+use crate::{capture::Capture, confinement::Confinement};
 
 /// From asking a command to end until it is killed.
 const GRACE: Duration = Duration::from_secs(1);
@@ -53,13 +53,15 @@ impl Process {
         command.stdin(Stdio::null()).stdout(writer.try_clone()?).stderr(writer);
 
         #[cfg(target_os = "linux")]
-        let mut ruleset = confinement.map(|it| it.ruleset.try_clone()).transpose()?;
+        let mut ruleset = confinement.map(|confined| confined.ruleset.try_clone()).transpose()?;
         #[cfg(not(target_os = "linux"))]
         let _ = confinement;
         let detach = move || {
             sys::setsid()?;
             #[cfg(target_os = "linux")]
-            ruleset.take().map_or(Ok(()), crate::landlock::enter)?;
+            if let Some(ruleset) = ruleset.take() {
+                crate::landlock::enter(ruleset)?;
+            }
             Ok(())
         };
         #[expect(unsafe_code, reason = "only the child can leave our session and confine itself")]

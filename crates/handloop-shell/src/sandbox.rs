@@ -1,9 +1,4 @@
-use std::{
-    io,
-    path::{Path, PathBuf},
-};
-
-use tempfile::TempDir;
+use std::path::PathBuf;
 
 /// What a [sandboxed](crate::Shell::sandboxed) command may do.
 ///
@@ -12,6 +7,17 @@ use tempfile::TempDir;
 ///
 /// It does **not** protect anything under the root, `.env` and `.git` included, stop UDP, or limit
 /// memory, processes or disk space. `docs/shell.md` has the whole list.
+///
+/// ```
+/// use handloop::AnyTool;
+/// use handloop_shell::{Sandbox, Shell};
+///
+/// let sandbox = Sandbox::new().allow_reading("/usr/share").allow_tcp_port(5432);
+/// match Shell::sandboxed(".", sandbox) {
+///     Ok(shell) => assert!(AnyTool::from(shell).definition().description().contains("5432")),
+///     Err(why) => assert_eq!(why.kind(), std::io::ErrorKind::Unsupported),
+/// }
+/// ```
 #[derive(Clone, Debug, Default)]
 #[must_use]
 pub struct Sandbox {
@@ -49,55 +55,5 @@ impl Sandbox {
     pub fn allow_tcp(mut self) -> Self {
         self.any_tcp = true;
         self
-    }
-}
-
-/// A sandbox that the kernel has accepted.
-pub(crate) struct Confinement {
-    #[cfg(target_os = "linux")]
-    pub(crate) ruleset: landlock::RulesetCreated,
-    temporary: TempDir,
-    sandbox: Sandbox,
-}
-
-impl Confinement {
-    #[cfg(target_os = "linux")]
-    pub(crate) fn new(root: &Path, sandbox: Sandbox) -> io::Result<Self> {
-        use std::os::unix::fs::PermissionsExt;
-        let private = std::fs::Permissions::from_mode(0o700);
-        let temporary =
-            tempfile::Builder::new().prefix("handloop-").permissions(private).tempdir()?;
-        let ruleset = crate::landlock::ruleset(&sandbox, [root, temporary.path()])?;
-        Ok(Self { ruleset, temporary, sandbox })
-    }
-
-    #[cfg(not(target_os = "linux"))]
-    pub(crate) fn new(_: &Path, _: Sandbox) -> io::Result<Self> {
-        Err(io::Error::new(
-            io::ErrorKind::Unsupported,
-            "the sandbox needs Landlock, which only Linux has",
-        ))
-    }
-
-    pub(crate) fn temporary(&self) -> &Path {
-        self.temporary.path()
-    }
-
-    /// The rules, for the model.
-    pub(crate) fn rules(&self) -> String {
-        let Sandbox { readable, writable, ports, any_tcp } = &self.sandbox;
-        let also = |paths: &[PathBuf]| {
-            paths.iter().map(|it| format!(", {}", it.display())).collect::<String>()
-        };
-        let network = match (any_tcp, ports.as_slice()) {
-            (true, _) => String::new(),
-            (false, []) => ", and use no network".into(),
-            (false, ports) => format!(", and use only the TCP ports {ports:?}"),
-        };
-        format!(
-            "A sandbox lets it write only in the project{} and $TMPDIR, read only those{} and the system's files{network}.",
-            also(writable),
-            also(readable)
-        )
     }
 }

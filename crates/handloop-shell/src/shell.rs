@@ -15,11 +15,11 @@ use handloop::{
 use serde::Deserialize;
 
 use crate::{
-    Sandbox,
     capture::Capture,
+    confinement::Confinement,
     environment,
     process::{Ending, Process, signal_name},
-    sandbox::Confinement,
+    sandbox::Sandbox,
 };
 
 const DESCRIPTION: &str = "Runs a shell command in the project's folder, and returns its output and \
@@ -28,6 +28,17 @@ const DESCRIPTION: &str = "Runs a shell command in the project's folder, and ret
 
 /// The tool `run_command(command, timeout_seconds?)`. Give it to a loop as any tool, or make it an
 /// [`AnyTool`] with `into()`.
+///
+/// ```
+/// use handloop::{AnyTool, json};
+/// use handloop_shell::Shell;
+///
+/// # #[tokio::main] async fn main() -> Result<(), handloop::ToolError> {
+/// let shell = AnyTool::from(Shell::unconfined(".")?.with_env("NAME", "world"));
+/// let output = shell.call(json!({"command": "echo hello $NAME"})).await?;
+/// assert_eq!(output.as_text(), "hello world\n[Exit code 0.]");
+/// # Ok(()) }
+/// ```
 #[derive(Clone)]
 pub struct Shell {
     root: PathBuf,
@@ -125,7 +136,7 @@ impl Shell {
             verdict += " What it left in the background was killed.";
         }
         let (output, was_denied) = capture.finish();
-        if let Some(confinement) = self.confinement.as_ref().filter(|_| was_denied) {
+        if was_denied && let Some(confinement) = &self.confinement {
             verdict += &format!(
                 " The sandbox probably denied an operation. {} Work within that, or tell the user.",
                 confinement.rules()
@@ -138,17 +149,13 @@ impl Shell {
 
 impl From<Shell> for AnyTool {
     fn from(shell: Shell) -> Self {
-        let rules =
-            shell.confinement.as_ref().map(|it| format!(" {}", it.rules())).unwrap_or_default();
+        let description = match &shell.confinement {
+            Some(confinement) => format!("{DESCRIPTION} {}", confinement.rules()),
+            None => DESCRIPTION.into(),
+        };
         let (most, shell) = (shell.most_seconds, Arc::new(shell));
-        let tool = tool_fn(
-            "run_command",
-            format!("{DESCRIPTION}{rules}"),
-            move |WithContext(args, context)| {
-                let shell = shell.clone();
-                async move { shell.run(args, context).await }
-            },
-        );
+        let run = async move |WithContext(args, context)| shell.run(args, context).await;
+        let tool = tool_fn("run_command", description, run);
         let mut schema = tool.definition().schema().clone();
         schema["properties"]["timeout_seconds"]["maximum"] = most.into();
         // It keeps its own time, so that it can still report the output.

@@ -7,8 +7,8 @@ use temporalio_client::{
 };
 
 use crate::{
-    Error, ErrorKind,
     command::{Command, Decision},
+    error::{Error, ErrorKind},
     step::Journals,
     workflow::{PAYLOAD_BYTES, RunWorkflow, State},
 };

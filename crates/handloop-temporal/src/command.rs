@@ -47,22 +47,22 @@ impl Command {
 
     pub(crate) fn apply(self, run: &mut Run) {
         match self {
-            Self::Resume { seen }
-                if !since(run, seen).any(|it| matches!(it, Record::Reopened { .. })) =>
-            {
-                run.reopen()
+            Self::Start => {}
+            Self::Resume { seen } => {
+                if !since(run, seen).any(|record| matches!(record, Record::Reopened { .. })) {
+                    run.reopen();
+                }
             }
             Self::Steer { key, message } => run.handle().with_key(key).steer(message),
             Self::FollowUp { key, message } => run.handle().with_key(key).follow_up(message),
-            // If it was held again, it ran in between, and approving that would repeat a write.
-            Self::Decide { call, seen, decision }
-                if !since(run, seen).any(|record| holds(record, &call)) =>
-            {
-                // Of two decisions on one call, the second finds it held no more.
-                let _ = decision.apply(run, &call);
+            Self::Decide { call, seen, decision } => {
+                // If it was held again, it ran in between, and approving that would repeat a write.
+                if !since(run, seen).any(|record| holds(record, &call)) {
+                    // Of two decisions on one call, the second finds it held no more.
+                    let _ = decision.apply(run, &call);
+                }
             }
             Self::Cancel => run.handle().cancel(),
-            Self::Start | Self::Resume { .. } | Self::Decide { .. } => {}
         }
     }
 }
@@ -73,8 +73,13 @@ impl Decision {
             Self::Approve => run.approve(call),
             Self::Deny { reason } => run.deny(call, &reason),
             Self::Supply { text, media, data, ends_run } => {
-                let output = media.into_iter().fold(ToolOutput::text(text), ToolOutput::with_media);
-                let output = data.into_iter().fold(output, ToolOutput::with_data);
+                let mut output = ToolOutput::text(text);
+                for file in media {
+                    output = output.with_media(file);
+                }
+                if let Some(data) = data {
+                    output = output.with_data(data);
+                }
                 run.supply(call, if ends_run { output.ending_run() } else { output })
             }
         }

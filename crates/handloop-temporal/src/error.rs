@@ -37,8 +37,10 @@ impl Error {
     /// The SDK's errors keep their cause in their sources.
     pub(crate) fn temporal(error: impl std::error::Error) -> Self {
         let mut message = format!("Temporal: {error}");
-        let cause = std::iter::successors(error.source(), |it| (*it).source()).last();
-        if let Some(cause) = cause.map(|it| it.to_string()).filter(|it| !message.contains(it)) {
+        let root = std::iter::successors(error.source(), |cause| (*cause).source()).last();
+        if let Some(cause) = root.map(ToString::to_string)
+            && !message.contains(&cause)
+        {
             message = format!("{message}: {cause}");
         }
         Self::new(ErrorKind::Temporal, message)

@@ -23,13 +23,20 @@ pub(crate) struct Lease {
     token: Vec<u8>,
 }
 
+/// What the workflow wants of a step that is still ours.
+#[derive(Clone, Copy)]
+pub(crate) enum Renewed {
+    ToGoOn,
+    ToCancel,
+}
+
 impl Lease {
     pub(crate) fn new(client: &temporalio_client::Client, activity: &ActivityContext) -> Self {
         Self { client: client.clone(), token: activity.info().task_token.clone() }
     }
 
-    /// Returns whether the workflow wants the step cancelled. Fails if the lease may have ended.
-    pub(crate) async fn renew(self) -> Result<bool, JournalError> {
+    /// Fails if the lease may have ended.
+    pub(crate) async fn renew(self) -> Result<Renewed, JournalError> {
         let activity = ActivityIdentifier::from_task_token(self.token.into());
         let activity = self.client.get_async_activity_handle(activity);
         let lost = |why| {
@@ -41,7 +48,8 @@ impl Lease {
         match tokio::time::timeout(PATIENCE, activity.heartbeat(None::<()>, RpcOptions::default()))
             .await
         {
-            Ok(Ok(response)) => Ok(response.cancel_requested),
+            Ok(Ok(response)) if response.cancel_requested => Ok(Renewed::ToCancel),
+            Ok(Ok(_)) => Ok(Renewed::ToGoOn),
             Ok(Err(why)) => Err(lost(why.to_string())),
             Err(why) => Err(lost(why.to_string())),
         }
@@ -76,8 +84,10 @@ impl Journal for Leased {
         }
         let lease = self.lease.lock().unwrap_or_else(PoisonError::into_inner).clone();
         let confirm = async || match lease.clone().renew().await? {
-            true => Err(JournalError::new(JournalErrorKind::Other, "the step has been cancelled")),
-            false => Ok(()),
+            Renewed::ToCancel => {
+                Err(JournalError::new(JournalErrorKind::Other, "the step has been cancelled"))
+            }
+            Renewed::ToGoOn => Ok(()),
         };
         let asked = Instant::now();
         confirm().await?;

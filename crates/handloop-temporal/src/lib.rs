@@ -22,14 +22,23 @@
 //! # Ok(()) }
 //! ```
 
-mod cache;
+// Layer: what a host runs.
+mod worker;
+
+// Layer: what a host sends.
 mod client;
+
+// Layer: the workflow.
+mod workflow;
+
+// Layer: the activity.
+mod step;
+
+// Layer: its parts.
+mod cache;
 mod command;
 mod error;
 mod lease;
-mod step;
-mod worker;
-mod workflow;
 
 #[cfg(test)]
 mod replay_tests;

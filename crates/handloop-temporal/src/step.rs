@@ -11,7 +11,7 @@ use temporalio_sdk::activities::{ActivityContext, ActivityError};
 use crate::{
     cache::Cache,
     command::Command,
-    lease::{Lease, Leased, starts_call},
+    lease::{Lease, Leased, Renewed, starts_call},
 };
 
 /// A cancel comes with the answer to a heartbeat, so this is also how soon one is felt.
@@ -79,7 +79,9 @@ impl Steps {
             Ok(opened) => opened,
             Err(error) => return settle(&error),
         };
-        commands.into_iter().for_each(|command| command.apply(&mut run));
+        for command in commands {
+            command.apply(&mut run);
+        }
 
         let handle = run.handle();
         let stepped = tokio::select! {
@@ -124,7 +126,9 @@ impl Steps {
             let had_stopped = run.state() != RunState::Active;
             if run.catch_up().await.is_ok() {
                 journal.hold(lease);
-                had_stopped.then(|| (self.on_open)(name, &mut run));
+                if had_stopped {
+                    (self.on_open)(name, &mut run);
+                }
                 return Ok((run, journal));
             }
         }
@@ -158,7 +162,7 @@ async fn heartbeats<T>(ctx: &ActivityContext) -> T {
 /// cancel in the same way, so we ask which it was, and pass a cancel on to the run.
 async fn abandoned(ctx: &ActivityContext, lease: Lease, run: RunHandle) {
     ctx.cancelled().await;
-    if lease.renew().await.is_ok_and(|is_cancelled| is_cancelled) {
+    if let Ok(Renewed::ToCancel) = lease.renew().await {
         run.cancel();
         std::future::pending().await
     }

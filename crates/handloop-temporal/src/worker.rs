@@ -4,8 +4,9 @@ use handloop::{Loop, Run};
 use temporalio_sdk::{Runtime, WorkerOptions};
 
 use crate::{
-    Client, Error, ErrorKind,
     cache::Cache,
+    client::Client,
+    error::{Error, ErrorKind},
     step::{HEARTBEAT, OnOpen, Steps},
     workflow::RunWorkflow,
 };

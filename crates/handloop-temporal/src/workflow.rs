@@ -53,7 +53,7 @@ impl RunWorkflow {
     pub(crate) async fn run(ctx: &mut WorkflowContext<Self>) -> WorkflowResult<()> {
         loop {
             let output = step(ctx).await?;
-            if ctx.state(|it| it.state.inbox.is_empty()) {
+            if ctx.state(|workflow| workflow.state.inbox.is_empty()) {
                 match output {
                     StepOutput::Active => {}
                     StepOutput::Paused => pause(ctx).await,
@@ -64,9 +64,12 @@ impl RunWorkflow {
                 }
             }
             let is_long = ctx.history_length() >= HISTORY_EVENTS || ctx.continue_as_new_suggested();
-            if is_long && ctx.state(|it| fitting(&it.state.inbox) == it.state.inbox.len()) {
+            if is_long
+                && ctx
+                    .state(|workflow| fitting(&workflow.state.inbox) == workflow.state.inbox.len())
+            {
                 ctx.continue_as_new(
-                    ctx.state(|it| it.state.clone()),
+                    ctx.state(|workflow| workflow.state.clone()),
                     ContinueAsNewOptions::default(),
                 )?;
             }
@@ -88,7 +91,8 @@ type Context = WorkflowContext<RunWorkflow>;
 
 /// Runs one activity. A cancel that comes meanwhile interrupts it, and goes with the next.
 async fn step(ctx: &Context) -> WorkflowResult<StepOutput> {
-    let (input, heartbeat) = ctx.state(|it| (input(&it.state), it.state.heartbeat_timeout_ms));
+    let (input, heartbeat) =
+        ctx.state(|workflow| (input(&workflow.state), workflow.state.heartbeat_timeout_ms));
     let handed = input.commands.len();
     let can_interrupt = input.then_step && !input.commands.contains(&Command::Cancel);
 
@@ -101,10 +105,14 @@ async fn step(ctx: &Context) -> WorkflowResult<StepOutput> {
     let mut activity = pin!(ctx.execute_activity(Steps::step, input, options.build()));
     if can_interrupt {
         let mut cancelled =
-            pin!(ctx.wait_condition(|it| it.state.inbox.contains(&Command::Cancel)));
+            pin!(ctx.wait_condition(|workflow| workflow.state.inbox.contains(&Command::Cancel)));
         select! {
             output = activity => return Ok(delivered(ctx, handed, output?)),
-            by_client = cancelled => by_client.unwrap_or_else(|_| cancel(ctx)),
+            by_client = cancelled => {
+                if by_client.is_err() {
+                    cancel(ctx);
+                }
+            }
         }
         token.cancel();
     }
@@ -134,18 +142,20 @@ fn fitting(commands: &[Command]) -> usize {
 }
 
 fn delivered(ctx: &Context, commands: usize, output: StepOutput) -> StepOutput {
-    ctx.state_mut(|it| _ = it.state.inbox.drain(..commands));
+    ctx.state_mut(|workflow| drop(workflow.state.inbox.drain(..commands)));
     output
 }
 
 async fn pause(ctx: &Context) {
-    ctx.state_mut(|it| it.is_paused = true);
-    let woken = ctx.wait_condition(|it| !it.state.inbox.is_empty()).await;
-    woken.unwrap_or_else(|_| cancel(ctx));
-    ctx.state_mut(|it| it.is_paused = false);
+    ctx.state_mut(|workflow| workflow.is_paused = true);
+    let woken = ctx.wait_condition(|workflow| !workflow.state.inbox.is_empty()).await;
+    if woken.is_err() {
+        cancel(ctx);
+    }
+    ctx.state_mut(|workflow| workflow.is_paused = false);
 }
 
 /// A cancel from Temporal's own tools ends the turn as the client's does.
 fn cancel(ctx: &Context) {
-    ctx.state_mut(|it| it.state.inbox.push(Command::Cancel));
+    ctx.state_mut(|workflow| workflow.state.inbox.push(Command::Cancel));
 }

@@ -26,7 +26,7 @@
 //! and statuses instead.
 
 // The layers, from the top. A module imports only from its own layer and those below, and never
-// through this file. `tests/layers` in the workspace holds it to that.
+// through this file. The test in `tests/layers` holds every crate to that.
 
 // Layer: what is made of a loop.
 mod builder;

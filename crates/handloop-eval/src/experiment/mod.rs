@@ -12,12 +12,31 @@ use std::{
 use handloop::{Loop, Run};
 
 use crate::{
-    Case, Error, Results, Row, Trial,
+    case::Case,
+    error::Error,
+    results::Results,
+    row::Row,
     text::inert,
-    trial::{Measure, Variant},
+    trial::{Measure, Trial, Variant},
 };
 
 /// Variants × cases × runs, kept in a folder.
+///
+/// ```
+/// use handloop::{Loop, testing::ScriptedModel};
+/// use handloop_eval::{Case, Experiment, Results};
+///
+/// # #[tokio::main] async fn main() -> Result<(), handloop_eval::Error> {
+/// # let out = tempfile::tempdir().unwrap();
+/// let results = Experiment::new("sums", &out)
+///     .variant("plain", |_trial| Ok(Loop::builder(ScriptedModel::new().text("4")).build()?))
+///     .case(Case::new("easy", "What is 2 + 2?").with_facts(["4"]))
+///     .runs(3)
+///     .run()
+///     .await?;
+/// assert_eq!(results.count("plain", Results::SUCCESS).unwrap().hits(), 3);
+/// # Ok(()) }
+/// ```
 #[must_use]
 pub struct Experiment {
     title: String,
@@ -158,20 +177,22 @@ impl Experiment {
         if let Some((_, what)) = lacks.into_iter().find(|(is_lacking, _)| *is_lacking) {
             return Err(Error::config(format!("an experiment needs {what}")));
         }
-        unique("variant", self.variants.iter().map(|it| &*it.name))?;
+        unique("variant", self.variants.iter().map(|variant| &*variant.name))?;
         unique("case", self.cases.iter().map(Case::name))?;
         unique("measure", self.measures.iter().map(|(name, _)| &**name).chain([Results::SUCCESS]))?;
         self.cases.iter().try_for_each(Case::check)
     }
 }
 
-fn unique<'a>(kind: &str, mut names: impl Iterator<Item = &'a str>) -> Result<(), Error> {
+fn unique<'a>(kind: &str, names: impl Iterator<Item = &'a str>) -> Result<(), Error> {
     let mut seen = BTreeSet::new();
-    let bad = names
-        .find(|name| name.is_empty() || name.trim() != *name || !seen.insert(name.to_lowercase()));
-    bad.map_or(Ok(()), |name| {
-        Err(Error::config(format!("the {kind} name {name:?} is blank, padded or used twice")))
-    })
+    for name in names {
+        if name.is_empty() || name.trim() != name || !seen.insert(name.to_lowercase()) {
+            let mistake = format!("the {kind} name {name:?} is blank, padded or used twice");
+            return Err(Error::config(mistake));
+        }
+    }
+    Ok(())
 }
 
 impl fmt::Debug for Experiment {

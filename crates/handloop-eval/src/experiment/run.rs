@@ -7,8 +7,16 @@ use handloop::{Role, ToolDefinition};
 
 use super::{Experiment, Progress};
 use crate::{
-    Case, Error, ErrorKind, Results, Row, blocking::blocking, corpus::Corpus, report, table::Table,
-    text::Folded, trial::Plan,
+    blocking::blocking,
+    case::Case,
+    corpus::Corpus,
+    error::{Error, ErrorKind},
+    report,
+    results::Results,
+    row::Row,
+    table::Table,
+    text::Folded,
+    trial::Plan,
 };
 
 /// How many of the files that hold a case's facts are named.
@@ -66,7 +74,8 @@ impl Experiment {
         blocking(move || {
             let made = fs::create_dir_all(out.join("journals")).and_then(|()| out.canonicalize());
             let out = made.map_err(|why| Error::file(&out, why))?;
-            let open = |root: Option<PathBuf>| root.map(|it| Corpus::open(&it, &out)).transpose();
+            let open =
+                |root: Option<PathBuf>| root.map(|root| Corpus::open(&root, &out)).transpose();
             let corpora = roots.into_iter().map(open).collect::<Result<_, _>>()?;
             Ok((out, corpora))
         })
@@ -117,7 +126,9 @@ impl Experiment {
                 );
                 return Err(Error::new(ErrorKind::Conflict, message));
             }
-            tools.extend(is_new.then(|| (variant.clone(), ready.agent.tools().to_vec())));
+            if is_new {
+                tools.push((variant.clone(), ready.agent.tools().to_vec()));
+            }
         }
         Ok(tools)
     }
@@ -130,20 +141,27 @@ fn sample_notes(case: &Case, corpus: Option<&Corpus>) -> Result<Vec<String>, Err
     let prompt = Folded::new(&prompts.map(|message| message.text() + " ").collect::<String>());
     let given = case.facts.iter().filter(|fact| prompt.has(fact));
     let mut notes: Vec<_> =
-        given.map(|it| format!("{name}: the prompt gives away {it:?}.")).collect();
-
-    if let Some(corpus) = corpus.filter(|_| !case.facts.is_empty()) {
-        let mut holders = corpus.holders(&case.facts)?;
-        holders.sort_by_key(|(_, facts)| std::cmp::Reverse(facts.len()));
-        let named = holders.iter().take(NAMED_HOLDERS);
-        let mut named: Vec<_> =
-            named.map(|(file, it)| format!("{file} ({})", it.join(", "))).collect();
-        let others = holders.len() - named.len();
-        named.extend((others > 0).then(|| format!("{others} more files")));
-        notes.push(match named.is_empty() {
-            true => format!("{name}: no file's text has any of the facts."),
-            false => format!("{name}: the facts are in {}.", named.join("; ")),
-        });
+        given.map(|fact| format!("{name}: the prompt gives away {fact:?}.")).collect();
+    if !case.facts.is_empty()
+        && let Some(corpus) = corpus
+    {
+        notes.push(format!("{name}: {}.", whereabouts(corpus.holders(&case.facts)?)));
     }
     Ok(notes)
+}
+
+/// Names the files that hold the most facts.
+fn whereabouts(mut holders: Vec<(String, Vec<String>)>) -> String {
+    if holders.is_empty() {
+        return "no file's text has any of the facts".into();
+    }
+    holders.sort_by_key(|(_, facts)| std::cmp::Reverse(facts.len()));
+    let mut named = Vec::new();
+    for (file, facts) in holders.iter().take(NAMED_HOLDERS) {
+        named.push(format!("{file} ({})", facts.join(", ")));
+    }
+    if holders.len() > NAMED_HOLDERS {
+        named.push(format!("{} more files", holders.len() - NAMED_HOLDERS));
+    }
+    format!("the facts are in {}", named.join("; "))
 }

@@ -7,7 +7,14 @@ use std::path::Path;
 
 use handloop::{FileJournal, Run, ToolDefinition, Value, json};
 
-use crate::{Error, Results, ToolCost, blocking::blocking, lint, summary::Grid, tool_costs};
+use crate::{
+    blocking::blocking,
+    cost::{ToolCost, tool_costs},
+    error::Error,
+    lint::lint,
+    results::Results,
+    summary::Grid,
+};
 
 /// A page with the report's player alone, showing these runs under these names. It can also open
 /// any journal file, so it is of use with no runs at all.

@@ -7,7 +7,9 @@ const SEPARATOR: char = '|';
 pub(super) fn write(items: &[impl AsRef<str>]) -> String {
     let mut cell = String::new();
     for (at, item) in items.iter().enumerate() {
-        cell.extend((at > 0).then_some(SEPARATOR));
+        if at > 0 {
+            cell.push(SEPARATOR);
+        }
         for c in item.as_ref().chars() {
             match c {
                 '\\' | SEPARATOR => cell.extend(['\\', c]),
@@ -39,7 +41,9 @@ pub(super) fn read(cell: &str) -> Vec<String> {
             c => item.push(c),
         }
     }
-    items.extend((!cell.is_empty()).then_some(item));
+    if !cell.is_empty() {
+        items.push(item);
+    }
     items
 }
 

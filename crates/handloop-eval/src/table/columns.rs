@@ -3,7 +3,7 @@
 use std::{str::FromStr, time::Duration};
 
 use super::cell;
-use crate::{Grade, Row};
+use crate::{grade::Grade, row::Row};
 
 /// What marks the column of one of the experiment's own measures.
 const MEASURE: &str = "measure:";
@@ -12,7 +12,8 @@ const MEASURE: &str = "measure:";
 pub(super) fn cells(row: &Row) -> Vec<(String, String)> {
     let text = |text: &str| cell::write(&[text]);
     let measures = row.measures.iter();
-    let measures = measures.map(|(name, it)| (text(&format!("{MEASURE}{name}")), u8::from(*it)));
+    let measures =
+        measures.map(|(name, is_met)| (text(&format!("{MEASURE}{name}")), u8::from(*is_met)));
     let first = [
         ("variant", text(&row.variant)),
         ("case", text(&row.case)),
@@ -36,7 +37,7 @@ pub(super) fn cells(row: &Row) -> Vec<(String, String)> {
         ("setup", text(&row.setup)),
     ];
     let named = |(name, cell): (&str, String)| (name.to_owned(), cell);
-    let measures = measures.map(|(name, it)| (name, it.to_string()));
+    let measures = measures.map(|(name, digit)| (name, digit.to_string()));
     first.map(named).into_iter().chain(measures).chain(last.map(named)).collect()
 }
 
@@ -45,16 +46,16 @@ pub(super) fn row(header: &[String], cells: &[&str]) -> Result<Row, String> {
         return Err(format!("it has {} cells, and the header {}", cells.len(), header.len()));
     }
     let raw = |name: &str| {
-        let at = header.iter().position(|it| it.eq_ignore_ascii_case(name));
+        let at = header.iter().position(|column| column.eq_ignore_ascii_case(name));
         at.map(|at| cells[at]).ok_or_else(|| format!("there is no column `{name}`"))
     };
     let (text, list) = (|name| raw(name).map(cell::read_text), |name| raw(name).map(cell::read));
-    let count = |name| raw(name).and_then(|it| number::<u64>(name, it));
+    let count = |name| raw(name).and_then(|cell| number::<u64>(name, cell));
     let word = raw("grade")?.trim();
-    let grade = Grade::ALL.into_iter().find(|it| it.word().eq_ignore_ascii_case(word));
+    let grade = Grade::ALL.into_iter().find(|grade| grade.word().eq_ignore_ascii_case(word));
     let measures = header.iter().zip(cells).filter_map(|(column, cell)| {
         let (mark, name) = column.split_at_checked(MEASURE.len())?;
-        let is_met = || number::<u8>(column, cell).map(|it| (cell::read_text(name), it > 0));
+        let is_met = || number::<u8>(column, cell).map(|digit| (cell::read_text(name), digit > 0));
         mark.eq_ignore_ascii_case(MEASURE).then(is_met)
     });
     Ok(Row {

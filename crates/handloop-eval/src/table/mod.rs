@@ -9,7 +9,12 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use crate::{Error, ErrorKind, Row, corpus::Fingerprint, text};
+use crate::{
+    corpus::Fingerprint,
+    error::{Error, ErrorKind},
+    row::Row,
+    text,
+};
 
 const NAME: &str = "runs.tsv";
 
@@ -25,7 +30,7 @@ struct Contents {
     header: Vec<String>,
     rows: Vec<Row>,
     /// The whole lines, as we would write them.
-    text: String,
+    bytes: Vec<u8>,
 }
 
 /// The rows in an experiment's folder.
@@ -53,25 +58,21 @@ impl Table {
         };
 
         let mut contents = parse(&bytes).map_err(|why| Error::file(&path, why))?;
-        // The header can have been given another letter case.
-        let respelt = |(name, is_met): (String, bool)| {
-            let alike = blank.measures.keys().find(|it| it.eq_ignore_ascii_case(&name));
-            (alike.filter(|_| !blank.measures.contains_key(&name)).cloned().unwrap_or(name), is_met)
-        };
         for row in &mut contents.rows {
-            row.measures = std::mem::take(&mut row.measures).into_iter().map(respelt).collect();
+            let measures = std::mem::take(&mut row.measures).into_iter();
+            row.measures = measures.map(|(name, is_met)| (respelt(name, blank), is_met)).collect();
         }
         if contents.rows.iter().any(|row| !row.measures.keys().eq(blank.measures.keys())) {
             return Err(taken("its trials have other measures; use another folder"));
         }
         if contents.rows.is_empty() {
             contents.header = columns::cells(blank).into_iter().map(|(name, _)| name).collect();
-            contents.text = contents.header.join("\t") + "\n";
+            contents.bytes = line_of(&contents.header).map_err(failed)?;
         }
         // A crash can have torn the last line, and a spreadsheet can have saved it another way.
-        if contents.text.as_bytes() != bytes {
+        if contents.bytes != bytes {
             let mut fresh = File::create(folder.join(".runs.tsv")).map_err(failed)?;
-            fresh.write_all(contents.text.as_bytes()).and(fresh.sync_all()).map_err(failed)?;
+            fresh.write_all(&contents.bytes).and(fresh.sync_all()).map_err(failed)?;
             fs::rename(folder.join(".runs.tsv"), &path).map_err(failed)?;
         }
         Ok((Self { path, header: contents.header, lock }, contents.rows))
@@ -83,10 +84,12 @@ impl Table {
             let found = cells.iter().find(|(name, _)| name.eq_ignore_ascii_case(column));
             found.map_or("", |(_, cell)| cell)
         };
-        let line = self.header.iter().map(cell).collect::<Vec<_>>().join("\t") + "\n";
-        let file = OpenOptions::new().append(true).open(&self.path);
-        file.and_then(|mut file| file.write_all(line.as_bytes()).and(file.sync_data()))
-            .map_err(|why| Error::file(&self.path, why))
+        let append = || {
+            let mut file = OpenOptions::new().append(true).open(&self.path)?;
+            file.write_all(&line_of(self.header.iter().map(cell))?)?;
+            file.sync_data()
+        };
+        append().map_err(|why| Error::file(&self.path, why))
     }
 }
 
@@ -97,10 +100,31 @@ impl Drop for Table {
     }
 }
 
+/// The name as the experiment spells it. The header can have been given another letter case.
+fn respelt(measure: String, blank: &Row) -> String {
+    if blank.measures.contains_key(&measure) {
+        return measure;
+    }
+    let alike = blank.measures.keys().find(|known| known.eq_ignore_ascii_case(&measure));
+    alike.cloned().unwrap_or(measure)
+}
+
+fn line_of(cells: impl IntoIterator<Item: AsRef<[u8]>>) -> io::Result<Vec<u8>> {
+    let mut writer = csv::WriterBuilder::new();
+    // Our own cells hold no tab or line break, and begin with no quote.
+    writer.delimiter(b'\t').quote_style(csv::QuoteStyle::Never);
+    let mut writer = writer.from_writer(Vec::new());
+    writer.write_record(cells)?;
+    writer.into_inner().map_err(|why| why.into_error())
+}
+
 fn parse(bytes: &[u8]) -> Result<Contents, String> {
     // A tear inside a character must not make the rest look like another encoding.
-    let torn_at = str::from_utf8(bytes).err().filter(|it| it.error_len().is_none());
-    let text = text::decode(&bytes[..torn_at.map_or(bytes.len(), |it| it.valid_up_to())]);
+    let whole = match str::from_utf8(bytes) {
+        Err(error) if error.error_len().is_none() => &bytes[..error.valid_up_to()],
+        _ => bytes,
+    };
+    let text = text::decode(whole);
     let mut reader = csv::ReaderBuilder::new();
     reader.delimiter(b'\t').has_headers(false).flexible(true);
     let lines: Result<Vec<_>, _> = reader.from_reader(text.as_bytes()).into_records().collect();
@@ -122,13 +146,13 @@ fn parse(bytes: &[u8]) -> Result<Contents, String> {
                 Ok(row) if may_be_torn && row.setup.len() < Fingerprint::LENGTH => break,
                 Err(_) if may_be_torn && cells.len() < contents.header.len() => break,
                 Err(why) => return Err(format!("line {number}: {why}")),
-                Ok(row) if contents.rows.iter().any(|it| it.key() == row.key()) => {
+                Ok(row) if contents.rows.iter().any(|earlier| earlier.key() == row.key()) => {
                     return Err(format!("line {number} repeats an earlier trial"));
                 }
                 Ok(row) => contents.rows.push(row),
             }
         }
-        contents.text += &(cells.join("\t") + "\n");
+        contents.bytes.extend(line_of(&cells).map_err(|why| why.to_string())?);
     }
     Ok(contents)
 }

@@ -35,7 +35,11 @@ pub(super) fn replace(
         }
         folder.rename(&temporary, &folder, name).map(|()| has_other_names)
     };
-    finish().inspect_err(|_| _ = folder.remove_file(&temporary))
+    let finished = finish();
+    if finished.is_err() {
+        let _ = folder.remove_file(&temporary);
+    }
+    finished
 }
 
 #[cfg(unix)]

@@ -35,13 +35,11 @@ impl Document {
         }
         let body = format.encoding.decode_without_bom_handling(rest).0.into_owned().into();
         let document = Self { format, bom: bom.into(), body };
-        match document.to_bytes().is_ok_and(|again| again == bytes) {
-            true => Ok(document),
-            false => Err(format!(
-                "it is in {}, and some of its bytes would be lost",
-                format.encoding.name()
-            )),
+        if !document.to_bytes().is_ok_and(|again| again == bytes) {
+            let name = format.encoding.name();
+            return Err(format!("it is in {name}, and some of its bytes would be lost"));
         }
+        Ok(document)
     }
 
     /// New content, in the encoding and with the line endings of what it replaces.
@@ -63,19 +61,20 @@ impl Document {
     pub(super) fn to_bytes(&self) -> Result<Vec<u8>, String> {
         let encoding = self.format.encoding;
         let utf16 = |unit: fn(u16) -> [u8; 2]| self.text().encode_utf16().flat_map(unit).collect();
-        let body: Vec<u8> = match encoding {
-            _ if encoding == UTF_8 => self.body.clone(),
-            _ if encoding == UTF_16LE => utf16(u16::to_le_bytes),
-            _ if encoding == UTF_16BE => utf16(u16::to_be_bytes),
-            _ => match encoding.encode(&self.text()) {
-                (bytes, _, false) => bytes.into(),
-                _ => {
-                    return Err(format!(
-                        "It is in {}, which lacks a character of the new text.",
-                        encoding.name()
-                    ));
-                }
-            },
+        let body: Vec<u8> = if encoding == UTF_8 {
+            self.body.clone()
+        } else if encoding == UTF_16LE {
+            utf16(u16::to_le_bytes)
+        } else if encoding == UTF_16BE {
+            utf16(u16::to_be_bytes)
+        } else {
+            let text = self.text();
+            let (bytes, _, lacks_a_character) = encoding.encode(&text);
+            if lacks_a_character {
+                let name = encoding.name();
+                return Err(format!("It is in {name}, which lacks a character of the new text."));
+            }
+            bytes.into()
         };
         Ok([&self.bom[..], &body].concat())
     }
@@ -149,15 +148,21 @@ impl View {
         let mut add = |shown: &str, bytes: usize| {
             text.push_str(shown);
             offset += bytes;
-            anchors.extend((shown.len() != bytes).then_some((text.len(), offset)));
+            if shown.len() != bytes {
+                anchors.push((text.len(), offset));
+            }
         };
         for chunk in document.body.utf8_chunks() {
             for line in chunk.valid().split_inclusive(ending) {
-                let bare = line.strip_suffix(ending);
-                add(bare.unwrap_or(line), bare.unwrap_or(line).len());
-                bare.inspect(|_| add("\n", ending.len()));
+                let bare = line.strip_suffix(ending).unwrap_or(line);
+                add(bare, bare.len());
+                if bare.len() < line.len() {
+                    add("\n", ending.len());
+                }
             }
-            chunk.invalid().chunks(1).for_each(|stray| add(&text::lenient(stray), 1));
+            for stray in chunk.invalid().chunks(1) {
+                add(&text::lenient(stray), 1);
+            }
         }
         Self { text, anchors }
     }

@@ -13,10 +13,10 @@ pub(super) fn explain(text: &str, old: &str, new: &str) -> String {
     let wanted: Vec<_> =
         old.lines().map(|line| if is_numbered { unnumbered(line) } else { line }).collect();
     let lines: Vec<_> = text.lines().collect();
-    let done = match new.trim().len() > 8 && text.contains(new) {
-        true => " `new_text` is already there, so the edit may have been made before.",
-        false => "",
-    };
+    let mut done = "";
+    if new.trim().len() > 8 && text.contains(new) {
+        done = " `new_text` is already there, so the edit may have been made before.";
+    }
     let Some(start) = closest(&lines, &wanted) else {
         return format!(
             "`old_text` is not in the file, nor is anything like it.{done} Read the file and copy from it."
@@ -48,17 +48,18 @@ pub(super) fn explain(text: &str, old: &str, new: &str) -> String {
     let shown = real.iter().zip(start + 1..).skip(skipped).take(SHOWN_LINES);
     let shown: String =
         shown.map(|(line, number)| format!("\n{number}: {}", clipped(line))).collect();
-    let meant = match real {
-        [line] if !is_numbered && line.len().max(new.len()) <= LINE_BYTES => {
-            carried_over(old, new, line.trim())
-                .filter(|_| text.matches(line.trim()).count() == 1)
-                .map(|new| (Value::from(line.trim()), Value::from(new)))
-        }
-        _ => None,
-    };
-    let advice = meant.map_or("Copy the text exactly.".into(), |(old, new)| {
-        format!("If that is the line you meant, send this edit instead: {{\"old_text\": {old}, \"new_text\": {new}}}")
-    });
+    let mut advice = String::from("Copy the text exactly.");
+    if let [line] = real
+        && !is_numbered
+        && line.len().max(new.len()) <= LINE_BYTES
+        && text.matches(line.trim()).count() == 1
+        && let Some(meant) = carried_over(old, new, line.trim())
+    {
+        let (old, new) = (Value::from(line.trim()), Value::from(meant));
+        advice = format!(
+            "If that is the line you meant, send this edit instead: {{\"old_text\": {old}, \"new_text\": {new}}}"
+        );
+    }
     format!("`old_text` is not in the file.{done} The closest text is:{shown}\n{how} {advice}")
 }
 
@@ -70,14 +71,21 @@ fn carried_over(old: &str, new: &str, line: &str) -> Option<String> {
     let same_end = ends.take_while(|(a, b)| a == b).count();
     let (removed, added) = (&old[same..old.len() - same_end], &new[same..new.len() - same_end]);
 
-    let only = |run: &[&str]| {
-        let mut places = (0..line.len()).filter(|at| line[*at..].starts_with(run));
-        places.next().filter(|_| !run.is_empty() && places.next().is_none())
+    let only_place = |run: &[&str]| {
+        let places: Vec<_> = (0..line.len()).filter(|at| line[*at..].starts_with(run)).collect();
+        if places.len() == 1 && !run.is_empty() { Some(places[0]) } else { None }
     };
-    // The model knew what comes before a value, and guessed the value.
-    let after_lead =
-        || only(&old[..same]).map(|at| at + same).filter(|at| at + 1 + same_end >= line.len());
-    let at = only(removed).or_else(|| after_lead().filter(|_| removed.len() == 1))?;
+    let at = match only_place(removed) {
+        Some(at) => at,
+        // The model knew what comes before a value, and guessed the value.
+        None => {
+            let after_lead = only_place(&old[..same])? + same;
+            if removed.len() != 1 || after_lead + 1 + same_end < line.len() {
+                return None;
+            }
+            after_lead
+        }
+    };
     let is_change = line.get(at..at + removed.len())? != added;
     line.splice(at..at + removed.len(), added.iter().copied());
     is_change.then(|| line.concat())
@@ -99,7 +107,7 @@ fn tokens(text: &str) -> Vec<&str> {
 /// Where the lines most like `wanted` begin. Its longest line finds the places worth comparing.
 fn closest(lines: &[&str], wanted: &[&str]) -> Option<usize> {
     let (offset, longest) =
-        wanted.iter().map(|line| essence(line)).enumerate().max_by_key(|it| it.1.len())?;
+        wanted.iter().map(|line| essence(line)).enumerate().max_by_key(|(_, line)| line.len())?;
     let mut candidates: Vec<_> =
         lines.iter().map(|line| likeness(&longest, &essence(line))).zip(0..).collect();
     candidates.sort_by_key(|(score, at)| (std::cmp::Reverse(*score), *at));

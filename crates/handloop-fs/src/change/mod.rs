@@ -5,7 +5,6 @@ mod atomic;
 mod document;
 mod mismatch;
 mod report;
-pub(crate) mod seen;
 pub(crate) mod suggested;
 mod syntax;
 
@@ -20,12 +19,13 @@ use serde::Deserialize;
 use similar::TextDiff;
 
 use crate::{
+    nearest,
     page::{Page, count, excerpt},
     root::{Miss, Root, shown},
     search,
+    seen::{Freshness, MAX_FILE_BYTES},
 };
 use document::{Document, Replacement};
-use seen::Freshness;
 
 pub(crate) const WRITE_DESCRIPTION: &str = "Saves a whole text file, and returns a confirmation. \
     Use it to create a file, or to change a small one that you have read: give all of its new \
@@ -34,9 +34,6 @@ pub(crate) const WRITE_DESCRIPTION: &str = "Saves a whole text file, and returns
 pub(crate) const EDIT_DESCRIPTION: &str = "Replaces exact pieces of text in a file, and returns \
     the lines changed. Use it only when you are asked for a change, never for a question. Edits \
     apply in order, and if one fails none does. It cannot create files.";
-
-/// A file that is changed is held in memory.
-pub(crate) const MAX_FILE_BYTES: u64 = 16 << 20;
 
 #[derive(Deserialize, JsonSchema)]
 pub(crate) struct WriteArgs {
@@ -136,7 +133,7 @@ impl Change for WriteArgs {
                     "{why} Call again with a path such as `{name}`."
                 )));
             }
-            Err(miss) => return Err(root.refuse(&self.path, &miss, context)),
+            Err(miss) => return Err(nearest::refusal(root, &self.path, &miss, context)),
         };
         let lines = count(self.content.lines().count(), "line");
         let after = Document::rewritten(before.as_ref(), &self.content);
@@ -251,7 +248,7 @@ fn new_place(root: &Root, written: &str, context: &CallContext) -> Result<PathBu
     let existing = path.ancestors().find(exists).unwrap_or(Path::new(""));
     let folder = match root.resolve(existing) {
         Err(Miss::Absent) => return Err(refuse("it leads through a symlink to nothing")),
-        resolved => resolved.map_err(|miss| root.refuse(written, &miss, context))?,
+        resolved => resolved.map_err(|miss| nearest::refusal(root, written, &miss, context))?,
     };
     let names = path.strip_prefix(existing)?;
     let place = folder.join(names);
@@ -260,7 +257,7 @@ fn new_place(root: &Root, written: &str, context: &CallContext) -> Result<PathBu
     } else if !names.components().all(|part| matches!(part, Component::Normal(_))) {
         Err(refuse("give a path without `..`, relative to the project"))
     } else if root.hides_any_part_of(&place) {
-        Err(root.refuse(written, &Miss::Hidden, context))
+        Err(nearest::refusal(root, written, &Miss::Hidden, context))
     } else {
         Ok(place)
     }

@@ -17,6 +17,7 @@ use handloop::{CallContext, JsonSchema, ToolError, ToolOutput, schemars};
 use serde::Deserialize;
 
 use crate::{
+    nearest,
     page::{Page, count},
     root::{Miss, Root},
     walk::{self, Kind},
@@ -49,7 +50,7 @@ pub(crate) fn run(root: &Root, args: Args, context: &CallContext) -> Result<Tool
             page.add(&format!("{} The whole project was searched.", miss.explain(&written)));
             Path::new("").into()
         }
-        Err(miss) => return Err(root.refuse(&written, &miss, context)),
+        Err(miss) => return Err(nearest::refusal(root, &written, &miss, context)),
     };
     let entries = walk::tree(root, &place, usize::MAX, context).entries;
     let files = entries.into_iter().filter(|entry| entry.kind == Kind::File);

@@ -55,10 +55,7 @@ pub(super) fn lines(
     pattern: &str,
     context: &CallContext,
 ) -> (Vec<String>, usize) {
-    let request = context.prompt().map(Message::text).unwrap_or_default();
-    let is_of_use = request.len() <= MAX_REQUEST_BYTES && files.len() <= MAX_REQUEST_FILES;
-    let asked = words(&request).filter(|it| is_of_use && !ASKING.contains(&&*it.to_lowercase()));
-    let wanted = keywords(&asked.fold(pattern.to_owned(), |all, word| all + " " + word));
+    let wanted = keywords(&with_request(pattern, files, context));
     let spelt = |word: &String| {
         let letters: Vec<_> = word.chars().map(String::from).collect();
         letters.join(if letters.len() >= COMPOUND { "[-_. ]?" } else { "" })
@@ -66,8 +63,9 @@ pub(super) fn lines(
     let any_word = wanted.iter().map(spelt).collect::<Vec<_>>().join("|");
     let mut builder = RegexMatcherBuilder::new();
     builder.case_insensitive(true).unicode(!any_word.is_ascii()).line_terminator(Some(b'\n'));
-    let Some(matcher) = builder.build(&any_word).ok().filter(|_| !wanted.is_empty()) else {
-        return (Vec::new(), files.len());
+    let matcher = match builder.build(&any_word) {
+        Ok(matcher) if !wanted.is_empty() => matcher,
+        _ => return (Vec::new(), files.len()),
     };
     let files = likeliest::files(root, files, near, &wanted);
 
@@ -88,9 +86,14 @@ pub(super) fn lines(
 
     // Among lines that share as many words, those with the rarer ones come first.
     let groups = || threads.iter().flatten();
-    let uses =
-        |word: usize| groups().filter(|(it, _)| *it >> word & 1 == 1).map(|(_, it)| it.lines).sum();
-    let uses: Vec<usize> = (0..wanted.len()).map(uses).collect();
+    let mut uses = vec![0_usize; wanted.len()];
+    for (shared, group) in groups() {
+        for (word, count) in uses.iter_mut().enumerate() {
+            if shared >> word & 1 == 1 {
+                *count += group.lines;
+            }
+        }
+    }
     let mut ranked = Vec::new();
     for (shared, group) in groups() {
         let words = uses.iter().enumerate().filter(|(word, _)| shared >> word & 1 == 1);
@@ -100,6 +103,19 @@ pub(super) fn lines(
     }
     ranked.sort_unstable();
     (ranked.into_iter().take(SHOWN).map(|(_, _, line)| line.clone()).collect(), files.len())
+}
+
+/// The pattern and the words of the user's request, where those are of use.
+fn with_request(pattern: &str, files: &[PathBuf], context: &CallContext) -> String {
+    let mut all = pattern.to_owned();
+    let request = context.prompt().map(Message::text).unwrap_or_default();
+    if request.len() > MAX_REQUEST_BYTES || files.len() > MAX_REQUEST_FILES {
+        return all;
+    }
+    for word in words(&request).filter(|word| !ASKING.contains(&word.to_lowercase().as_str())) {
+        all += &format!(" {word}");
+    }
+    all
 }
 
 /// The pattern's words, in lower case and singular, without regex syntax.
@@ -112,8 +128,9 @@ fn keywords(pattern: &str) -> Vec<String> {
     let has_substance = all.iter().any(|word| !FILLERS.contains(&word.as_str()));
     let mut keywords: Vec<String> = Vec::new();
     for word in all.iter().filter(|word| !has_substance || !FILLERS.contains(&word.as_str())) {
-        let stems =
-            ["ies", "ing", "ed", "s", "y"].into_iter().filter_map(|it| word.strip_suffix(it));
+        let stems = ["ies", "ing", "ed", "s", "y"]
+            .into_iter()
+            .filter_map(|ending| word.strip_suffix(ending));
         let stem = stems.into_iter().find(|stem| stem.len() >= LONG_WORD).unwrap_or(word);
         if keywords.len() < MAX_WORDS && !keywords.iter().any(|known| known == stem) {
             keywords.push(stem.into());

@@ -9,6 +9,15 @@ const MAX_BYTES: u64 = 32 << 20;
 /// Opening a file costs as much as searching this much of one.
 const OPENING_BYTES: u64 = 4 << 10;
 
+/// The least comes first.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct Rank {
+    is_far: bool,
+    lacking_words: usize,
+    depth: usize,
+    index: usize,
+}
+
 /// As many of `files` as the limit allows, in their order. Those in `near`, which is sorted, are
 /// taken first, then those with one of the words in their path, then those nearest the top.
 pub(super) fn files(
@@ -17,28 +26,31 @@ pub(super) fn files(
     near: &[PathBuf],
     words: &[String],
 ) -> Vec<PathBuf> {
-    let rank = |(at, file): (usize, &PathBuf)| {
+    let rank = |(index, file): (usize, &PathBuf)| {
         let path = file.to_string_lossy().to_lowercase();
-        let lacking = words.iter().filter(|word| !path.contains(word.as_str())).count();
-        (
-            near.binary_search(file).is_err(),
-            lacking,
-            path.matches(std::path::MAIN_SEPARATOR).count(),
-            at,
-        )
+        Rank {
+            is_far: near.binary_search(file).is_err(),
+            lacking_words: words.iter().filter(|word| !path.contains(word.as_str())).count(),
+            depth: path.matches(std::path::MAIN_SEPARATOR).count(),
+            index,
+        }
     };
     let mut ranked: Vec<_> = files.iter().enumerate().map(rank).collect();
     ranked.sort_unstable();
 
     let (mut chosen, mut room) = (Vec::new(), MAX_BYTES);
-    for (is_far, .., at) in ranked {
-        let Some(left) = room.checked_sub(OPENING_BYTES) else { break };
-        let bytes = root.dir.metadata(&files[at]).map_or(0, |it| it.len());
+    for Rank { is_far, index, .. } in ranked {
+        if room < OPENING_BYTES {
+            break;
+        }
+        room -= OPENING_BYTES;
+        let bytes = root.dir.metadata(&files[index]).map_or(0, |metadata| metadata.len());
         // A file that is known to come close is worth any size.
-        let fits = bytes <= left || !is_far;
-        room = left.saturating_sub(if fits { bytes } else { 0 });
-        chosen.extend(fits.then_some(at));
+        if bytes <= room || !is_far {
+            room = room.saturating_sub(bytes);
+            chosen.push(index);
+        }
     }
     chosen.sort_unstable();
-    chosen.into_iter().map(|at| files[at].clone()).collect()
+    chosen.into_iter().map(|index| files[index].clone()).collect()
 }

@@ -46,9 +46,10 @@ pub(super) fn find(
     let (shares, skipped) =
         scan(root, files, loose.unwrap_or(matcher), context, |share: &mut Share, hit| {
             if loose.is_some() && matcher.is_match(hit.line) != Ok(true) {
-                return share
-                    .near
-                    .extend(Some(hit.file).filter(|it| share.near.last() != Some(it)));
+                if share.near.last() != Some(&hit.file) {
+                    share.near.push(hit.file);
+                }
+                return;
             }
             match share.counts.last_mut() {
                 Some((file, count)) if *file == hit.file => *count += 1,
@@ -83,7 +84,7 @@ impl Matches {
     }
 
     pub(super) fn write(&self, page: &mut Page) {
-        let listed = self.first_lines.iter().take_while(|line| page.offer(line)).count();
+        let listed = page.offer_all(&self.first_lines);
         let total: usize = self.counts.iter().map(|(_, count)| count).sum();
         if listed == total {
             return;
@@ -94,7 +95,7 @@ impl Matches {
             before <= listed
         });
         let next: Vec<_> =
-            unfinished.take(3).map(|(it, count)| format!("{} ({count})", shown(it))).collect();
+            unfinished.take(3).map(|(file, count)| format!("{} ({count})", shown(file))).collect();
         page.add(&format!(
             "[These are the first {listed} of {total} matching lines in {}. Next: {}. For the rest, narrow `path`, `glob` or `pattern`.]",
             count(self.counts.len(), "file"),

@@ -53,10 +53,10 @@ pub(crate) fn run(root: &Root, args: Args, context: &CallContext) -> Result<Tool
         Ok(_) => {}
         // A wrong path is an error, but the search that was meant need not cost another step.
         Err(miss @ (Miss::Absent | Miss::Outside)) => {
-            page.add(root.refuse(&written, miss, context).message());
+            page.add(nearest::refusal(root, &written, miss, context).message());
             page.add("The whole project was searched instead.");
         }
-        Err(miss) => return Err(root.refuse(&written, miss, context)),
+        Err(miss) => return Err(nearest::refusal(root, &written, miss, context)),
     }
     let search = Search {
         root,
@@ -79,7 +79,7 @@ pub(crate) fn locate(
 ) -> Result<PathBuf, ToolError> {
     root.locate(written).map_err(|miss| {
         let mut page = Page::new(context);
-        page.add(root.refuse(written, &miss, context).message());
+        page.add(nearest::refusal(root, written, &miss, context).message());
         if matches!(miss, Miss::Absent | Miss::Outside) {
             mentions(root, &[written, also], &mut page, context);
         }
@@ -97,7 +97,7 @@ pub(crate) fn mentions(root: &Root, names: &[&str], page: &mut Page, context: &C
     let (lines, _) = closest::lines(root, &files, &[], &pattern, context);
     let lines: Vec<_> = lines.iter().take(SHOWN).filter(|line| !page.has(line)).collect();
     if !lines.is_empty() && page.offer("These lines may be what you are looking for:") {
-        let _ = lines.iter().all(|line| page.offer(line));
+        page.offer_all(lines);
     }
 }
 
@@ -125,7 +125,9 @@ impl Search<'_> {
     fn report(&self, place: &Path, filter: Option<&Filter>, page: &mut Page) {
         let mut scope = self.scope(place, filter);
         // Small models put the rest of their question in the glob.
-        if let Some(Filter { written, .. }) = filter.filter(|_| scope.files.is_empty()) {
+        if scope.files.is_empty()
+            && let Some(Filter { written, .. }) = filter
+        {
             page.add(&format!("No file's name matches `{written}`, so other files were searched."));
             self.report(place, None, page);
             if words(&stem(written)).next().is_some() {
@@ -139,15 +141,13 @@ impl Search<'_> {
         }
         let is_whole = place.as_os_str().is_empty();
         let within = if is_whole { "the project".into() } else { format!("`{}`", shown(place)) };
-        let named = filter.map(|it| format!(" named `{}`", it.written)).unwrap_or_default();
+        let named = filter.map(|filter| format!(" named `{}`", filter.written)).unwrap_or_default();
         let files = count(scope.files.len(), "file");
         page.add(&format!(
             "No line matches `{}` in {within} ({files}{named}).",
             excerpt(self.pattern)
         ));
         let skipped = [std::mem::take(&mut scope.skipped), found.skipped.phrases()].concat();
-        let note =
-            (!skipped.is_empty()).then(|| format!("[Not searched: {}.]", skipped.join("; ")));
 
         if !is_whole || filter.is_some() {
             let mut everywhere = self.scope(Path::new(""), None);
@@ -164,7 +164,9 @@ impl Search<'_> {
             found.near.sort_unstable();
         }
         self.suggest(&scope.files, &found.near, page);
-        note.inspect(|note| page.add(note));
+        if !skipped.is_empty() {
+            page.add(&format!("[Not searched: {}.]", skipped.join("; ")));
+        }
     }
 
     fn scope(&self, place: &Path, filter: Option<&Filter>) -> Scope {
@@ -173,25 +175,18 @@ impl Search<'_> {
         let mut skipped = tree.skipped.phrases();
         for (kind, noun) in [(Kind::Symlink, "symlink"), (Kind::Special, "special file")] {
             let number = tree.entries.iter().filter(|entry| entry.kind == kind).count();
-            skipped.extend((number > 0).then(|| count(number, noun)));
+            if number > 0 {
+                skipped.push(count(number, noun));
+            }
         }
         let files = tree.entries.into_iter().filter(|entry| entry.kind == Kind::File);
         Scope { files: files.map(|entry| entry.place).collect(), skipped }
     }
 
     fn find(&self, scope: &Scope, page: &Page) -> Matches {
+        let Some(matcher) = &self.matcher else { return Matches::default() };
         let loose = pattern::loosely(self.pattern);
-        let find = |matcher| {
-            matches::find(
-                self.root,
-                &scope.files,
-                matcher,
-                loose.as_ref(),
-                page.room(),
-                self.context,
-            )
-        };
-        self.matcher.as_ref().map(find).unwrap_or_default()
+        matches::find(self.root, &scope.files, matcher, loose.as_ref(), page.room(), self.context)
     }
 
     /// Shows what comes closest to a pattern that matches nothing.
@@ -199,7 +194,7 @@ impl Search<'_> {
         let (lines, looked_at) = closest::lines(self.root, files, near, self.pattern, self.context);
         if !lines.is_empty() {
             page.add("These are the closest lines, which may be what you are looking for:");
-            let _ = lines.iter().all(|line| page.offer(line));
+            page.offer_all(&lines);
         }
         if looked_at < files.len() {
             let some = count(looked_at, "file");
@@ -210,7 +205,7 @@ impl Search<'_> {
             let path = file.to_string_lossy().to_lowercase();
             name.len() > 2 && path.replace(MAIN_SEPARATOR, "/").contains(&name)
         };
-        let named: Vec<_> = files.iter().filter(is_named).take(8).map(|it| shown(it)).collect();
+        let named: Vec<_> = files.iter().filter(is_named).take(8).map(|file| shown(file)).collect();
         if !named.is_empty() {
             page.offer(&format!("Files with that in their path: {}", named.join(", ")));
         } else if lines.is_empty() && looked_at == files.len() {

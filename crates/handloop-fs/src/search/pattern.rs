@@ -11,37 +11,32 @@ pub(super) fn matcher(pattern: &str, page: &mut Page) -> Option<RegexMatcher> {
     builder.multi_line(true).crlf(true).line_terminator(Some(b'\n')).size_limit(10 << 20);
     // The builder puts a group around the pattern, which would let `a)(b` through.
     let is_regex = regex_syntax::ast::parse::Parser::new().parse(pattern).is_ok();
+    let mut forms = vec![either_form(pattern)];
     // Some letters are in neither form as they were written.
-    let forms = [either_form(pattern), pattern.into()];
-    builder
-        .build_many(&forms[..if is_nfc(pattern) { 1 } else { 2 }])
-        .ok()
-        .filter(|_| is_regex)
-        .or_else(|| {
-            page.add(match pattern.contains('\n') {
-                true => "A pattern cannot match across lines. Search for one of its lines.",
-                false => "The pattern is not a valid regex, so it was searched as plain text.",
-            });
-            builder
-                .fixed_strings(true)
-                .build_many(&[
-                    pattern.nfc().collect::<String>(),
-                    pattern.nfd().collect(),
-                    pattern.into(),
-                ])
-                .ok()
-        })
+    if !is_nfc(pattern) {
+        forms.push(pattern.into());
+    }
+    if is_regex && let Ok(matcher) = builder.build_many(&forms) {
+        return Some(matcher);
+    }
+    if pattern.contains('\n') {
+        page.add("A pattern cannot match across lines. Search for one of its lines.");
+    } else {
+        page.add("The pattern is not a valid regex, so it was searched as plain text.");
+    }
+    let texts = [pattern.nfc().collect::<String>(), pattern.nfd().collect(), pattern.into()];
+    builder.fixed_strings(true).build_many(&texts).ok()
 }
 
 /// For a pattern of plain words, a matcher that also takes them in other letter case and with other
 /// separators. A search with it learns in the same pass where to look for the closest lines.
 pub(super) fn loosely(pattern: &str) -> Option<RegexMatcher> {
     let is_word =
-        |part: &str| !part.is_empty() && part.bytes().all(|it| it.is_ascii_alphanumeric());
-    let spelt = pattern
-        .split(['_', '-', ' '])
-        .all(is_word)
-        .then(|| words(pattern).collect::<Vec<_>>().join("[-_. ]?"))?;
+        |part: &str| !part.is_empty() && part.bytes().all(|byte| byte.is_ascii_alphanumeric());
+    if !pattern.split(['_', '-', ' ']).all(is_word) {
+        return None;
+    }
+    let spelt = words(pattern).collect::<Vec<_>>().join("[-_. ]?");
     let mut builder = RegexMatcherBuilder::new();
     builder.case_insensitive(true).unicode(false).line_terminator(Some(b'\n')).build(&spelt).ok()
 }

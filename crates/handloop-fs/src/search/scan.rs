@@ -35,7 +35,7 @@ impl Skipped {
         kinds
             .into_iter()
             .filter(|(number, _)| *number > 0)
-            .map(|(number, it)| count(number, it))
+            .map(|(number, noun)| count(number, noun))
             .collect()
     }
 }
@@ -87,19 +87,18 @@ pub(super) fn scan<S: Default + Send>(
             });
             let searched = root.open_file(place).and_then(|(mut opened, _)| {
                 text::sample(&mut opened, &mut sample)?;
-                let Some(format) = Format::of(&sample) else { return Ok(false) };
+                let Some(format) = Format::of(&sample) else {
+                    binary.fetch_add(1, Relaxed);
+                    return Ok(());
+                };
                 if format.is_plain() && sample.len() < text::SAMPLE_BYTES {
-                    searcher.search_slice(matcher, &sample[format.bom_bytes..], sink)?;
-                } else {
-                    let rest = UntilCancelled(opened, context);
-                    searcher.search_reader(matcher, format.decode(&sample, rest), sink)?;
+                    return searcher.search_slice(matcher, &sample[format.bom_bytes..], sink);
                 }
-                Ok(true)
+                let rest = UntilCancelled(opened, context);
+                searcher.search_reader(matcher, format.decode(&sample, rest), sink)
             });
-            match searched {
-                Ok(true) => {}
-                Ok(false) => _ = binary.fetch_add(1, Relaxed),
-                Err(_) => _ = unreadable.fetch_add(1, Relaxed),
+            if searched.is_err() {
+                unreadable.fetch_add(1, Relaxed);
             }
         }
         state

@@ -7,7 +7,7 @@ use std::{
 
 use serde_json::Value;
 
-use crate::Result;
+use crate::error::Result;
 
 /// Where a checkpoint's files come from.
 pub(super) trait Checkpoint {
@@ -42,8 +42,8 @@ pub(super) trait Checkpoint {
     fn json(&self, name: &str) -> Result<Value> {
         let path = self.required(name)?;
         let bytes = std::fs::read(&path)?;
-        let parsed =
-            serde_json::from_slice(bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes));
+        let (text, ..) = encoding_rs::UTF_8.decode(&bytes);
+        let parsed = serde_json::from_str(&text);
         Ok(parsed.map_err(|why| self.damaged(&path, &why.to_string()))?)
     }
 }

@@ -16,9 +16,8 @@ use serde_json::Value;
 use super::{
     checkpoint::Checkpoint,
     header::{self, Header},
-    names,
 };
-use crate::{Result, family::Family};
+use crate::{error::Result, family::Family, names};
 
 pub(super) struct Converted {
     pub(super) metadata: Vec<(String, Gguf)>,
@@ -67,13 +66,12 @@ fn contents(file: &mut File, total: u64) -> Result<(u64, Vec<(String, Entry)>)> 
     let mut entries = entries.collect::<Result<Vec<_>>>()?;
     entries.sort_by_key(|(_, entry)| entry.data_offsets);
     let start = 8 + text.len() as u64;
-    match entries
-        .iter()
-        .all(|(_, Entry { data_offsets: [from, to], .. })| from <= to && *to <= total - start)
-    {
-        true => Ok((start, entries)),
-        false => Err("it ends before its last tensor".into()),
+    let is_inside =
+        |Entry { data_offsets: [from, to], .. }: &Entry| from <= to && *to <= total - start;
+    if !entries.iter().all(|(_, entry)| is_inside(entry)) {
+        return Err("it ends before its last tensor".into());
     }
+    Ok((start, entries))
 }
 
 impl Entry {

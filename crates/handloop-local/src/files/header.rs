@@ -7,7 +7,7 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::checkpoint::Checkpoint;
-use crate::{Result, family::Family, network::ROPE_PERIOD, vocabulary::CONTROL};
+use crate::{error::Result, family::Family, network::ROPE_PERIOD, vocabulary::CONTROL};
 
 pub(super) struct Header {
     pub(super) family: Family,

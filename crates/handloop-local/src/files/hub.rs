@@ -19,8 +19,11 @@ use hf_hub::{
 use sha2::{Digest, Sha256};
 use tokio::runtime::Runtime;
 
-use super::{Files, checkpoint::Checkpoint, store::each_block};
-use crate::{Progress, Result, Stage};
+use super::{checkpoint::Checkpoint, settings::Files, store::each_block};
+use crate::{
+    error::Result,
+    progress::{Progress, Stage},
+};
 
 /// Longer than the client waits for another process's download, so that this is no stall.
 const STALL_SECONDS: u64 = 60;
@@ -159,10 +162,12 @@ fn variable(name: &str) -> Option<String> {
 
 /// The client stores the body of a failed download as if it were the file.
 fn is_refusal(path: &Path) -> bool {
-    let is_short = path.metadata().is_ok_and(|it| it.len() < 4096);
-    let json =
-        is_short.then(|| serde_json::from_slice::<serde_json::Value>(&fs::read(path).ok()?).ok());
-    json.flatten().is_some_and(|it| it.get("error").is_some())
+    if !path.metadata().is_ok_and(|metadata| metadata.len() < 4096) {
+        return false;
+    }
+    let bytes = fs::read(path).unwrap_or_default();
+    let json: serde_json::Value = serde_json::from_slice(&bytes).unwrap_or_default();
+    json.get("error").is_some()
 }
 
 /// The cache names a large file's content by its SHA-256, but the client never checks it.
@@ -191,7 +196,9 @@ impl ProgressHandler for Reporter {
         };
         match event {
             ProgressEvent::Download(DownloadEvent::Progress { files }) => {
-                files.iter().for_each(|file| report(file.bytes_completed, file.total_bytes));
+                for file in files {
+                    report(file.bytes_completed, file.total_bytes);
+                }
             }
             ProgressEvent::Download(DownloadEvent::AggregateProgress {
                 bytes_completed,

@@ -10,7 +10,7 @@ use std::{
 use candle_core::quantized::gguf_file;
 
 use super::convert::Converted;
-use crate::Result;
+use crate::error::Result;
 
 /// Checks the file, or makes it if it is not there.
 pub(super) fn ensure(path: &Path, make: impl FnOnce() -> Result<Converted>) -> Result<()> {
@@ -23,9 +23,11 @@ pub(super) fn ensure(path: &Path, make: impl FnOnce() -> Result<Converted>) -> R
         if !path.exists() {
             let partial = path.with_extension("partial");
             let written = write(&make()?, &partial).and_then(|()| fs::rename(&partial, path));
-            return Ok(written
-                .inspect_err(|_| _ = fs::remove_file(&partial))
-                .map_err(unwritable)?);
+            if let Err(why) = written {
+                let _ = fs::remove_file(&partial);
+                return Err(unwritable(why).into());
+            }
+            return Ok(());
         }
     }
     if !is_whole(path).map_err(|why| format!("cannot read {}: {why}", path.display()))? {

@@ -2,7 +2,7 @@
 
 use std::sync::Mutex;
 
-use super::{Shape, math::exp};
+use super::{math::exp, shape::Shape};
 
 /// The inner loops work on this many numbers at once. A head's width is a multiple of it.
 pub(super) const LANES: usize = 16;
@@ -40,18 +40,21 @@ pub(super) fn attend(
             let past = head.key_scales.len();
             let pairs =
                 keys.chunks(width).zip(values.chunks(width)).skip(at).step_by(shape.kv_heads);
-            pairs.for_each(|(key, value)| head.push(key, value));
+            for (key, value) in pairs {
+                head.push(key, value);
+            }
             let rows = queries.chunks(shape.width).zip(past + 1..);
             let queries = rows.flat_map(|(row, seen)| {
-                row.chunks(width).skip(at * group).take(group).map(move |it| (it, seen))
+                row.chunks(width).skip(at * group).take(group).map(move |query| (query, seen))
             });
             *output =
                 pulp::Arch::new().dispatch(Attend { head, queries: &queries.collect::<Vec<_>>() });
         }
     });
     let rows = 0..queries.len() / shape.width;
-    let pieces = rows
-        .flat_map(|row| outputs.iter().map(move |it| &it[row * group * width..][..group * width]));
+    let pieces = rows.flat_map(|row| {
+        outputs.iter().map(move |output| &output[row * group * width..][..group * width])
+    });
     pieces.collect::<Vec<_>>().concat()
 }
 
@@ -141,7 +144,7 @@ impl Head {
         for chunk in 0..chunks {
             let sums = weighted_sums(
                 self.values[chunk..].iter().step_by(chunks),
-                weights.each_ref().map(|it| &it[..]),
+                weights.each_ref().map(|row| &row[..]),
                 seen,
             );
             for (n, sum) in sums.iter().enumerate() {

@@ -15,12 +15,8 @@ use candle_core::{
     quantized::{QTensor, gguf_file::Content},
 };
 
-use super::{Layer, Matrix, Network, ROPE_PERIOD, Scales, Shape, attention::LANES};
-use crate::{
-    Result,
-    family::Family,
-    files::{Metadata, names},
-};
+use super::{Layer, Network, ROPE_PERIOD, Scales, attention::LANES, matrix::Matrix, shape::Shape};
+use crate::{error::Result, family::Family, metadata::Metadata, names};
 
 const MAX_THREADS: usize = 4;
 
@@ -41,9 +37,10 @@ impl Network {
             (metadata.number("block_count")?, metadata.number("feed_forward_length")?);
         let vocabulary = metadata.get("tokenizer.ggml.tokens")?.to_vec()?.len();
         let embedding = reader.tensor(names::EMBEDDING, &[vocabulary, shape.width])?;
-        let output = match content.tensor_infos.contains_key(names::OUTPUT) {
-            true => reader.matrix(names::OUTPUT, vocabulary, shape.width)?,
-            false => Matrix::new(embedding.clone(), shape.width)?,
+        let output = if content.tensor_infos.contains_key(names::OUTPUT) {
+            reader.matrix(names::OUTPUT, vocabulary, shape.width)?
+        } else {
+            Matrix::new(embedding.clone(), shape.width)?
         };
 
         let threads = thread::available_parallelism().map_or(1, usize::from).min(MAX_THREADS);
@@ -55,7 +52,7 @@ impl Network {
                 (0..count).step_by(share).map(|from| scope.spawn(move || read(from))).collect();
             threads
                 .into_iter()
-                .map(|it| it.join().map_err(|_| "a tensor is malformed")?)
+                .map(|thread| thread.join().map_err(|_| "a tensor is malformed")?)
                 .collect::<Result<Vec<Vec<_>>>>()
         })?;
         let layers = layers.into_iter().flatten().collect();
@@ -87,13 +84,11 @@ impl Shape {
             width,
             heads,
         };
-        match shape.width.is_multiple_of(heads * LANES) && heads.is_multiple_of(shape.kv_heads) {
-            true => Ok(shape),
-            false => {
-                Err(format!("its attention heads are of a size that is not supported: {shape:?}")
-                    .into())
-            }
+        if !width.is_multiple_of(heads * LANES) || !heads.is_multiple_of(shape.kv_heads) {
+            let why = format!("its attention heads are of a size that is not supported: {shape:?}");
+            return Err(why.into());
         }
+        Ok(shape)
     }
 }
 

@@ -12,16 +12,22 @@ pub(super) fn normalised(rows: &[f32], weights: &[f32], epsilon: f32) -> Vec<f32
 }
 
 pub(super) fn add(sum: &mut [f32], more: &[f32], factor: f32) {
-    sum.iter_mut().zip(more).for_each(|(sum, more)| *sum += more * factor);
+    for (sum, more) in sum.iter_mut().zip(more) {
+        *sum += more * factor;
+    }
 }
 
 pub(super) fn scale(numbers: &mut [f32], factor: f32) {
-    numbers.iter_mut().for_each(|number| *number *= factor);
+    for number in numbers {
+        *number *= factor;
+    }
 }
 
 /// SwiGLU: `silu(gate) * up`.
 pub(super) fn gated(mut gate: Vec<f32>, up: &[f32]) -> Vec<f32> {
-    gate.iter_mut().zip(up).for_each(|(gate, up)| *gate *= up / (1.0 + exp(-*gate)));
+    for (gate, up) in gate.iter_mut().zip(up) {
+        *gate *= up / (1.0 + exp(-*gate));
+    }
     gate
 }
 

@@ -9,7 +9,7 @@ use candle_core::{
 
 #[cfg(target_arch = "x86_64")]
 use super::avx2::Tiles;
-use crate::Result;
+use crate::error::Result;
 
 pub(super) enum Matrix {
     Candle {

@@ -9,42 +9,27 @@ mod avx2;
 mod load;
 mod math;
 mod matrix;
+mod shape;
 
 use std::sync::Arc;
 
 use candle_core::{Device, Tensor, quantized::QTensor};
 
-use crate::Result;
+use crate::error::Result;
 use attention::Head;
 use matrix::Matrix;
+use shape::Shape;
 
 /// How many tokens are read together. More is no faster, and would put off a cancel.
 const BATCH: usize = 64;
 /// In SmolLM3, the last of each group of this many layers has no position embedding.
 pub(crate) const ROPE_PERIOD: usize = 4;
 
-#[derive(Clone, Copy, Debug)]
-pub(crate) struct Shape {
-    pub(crate) context: usize,
-    width: usize,
-    heads: usize,
-    kv_heads: usize,
-    epsilon: f32,
-    rope_base: f32,
-    attention_scale: f32,
-}
-
 /// What Granite multiplies by. In the other families, all are 1.
 struct Scales {
     embedding: f32,
     residual: f32,
     logits: f32,
-}
-
-impl Shape {
-    fn head_width(&self) -> usize {
-        self.width / self.heads
-    }
 }
 
 pub(crate) struct Network {
@@ -94,7 +79,9 @@ impl Cache {
 
     pub(crate) fn truncate(&mut self, tokens: usize) {
         self.tokens.truncate(tokens);
-        self.layers.iter_mut().flatten().for_each(|head| head.truncate(tokens));
+        for head in self.layers.iter_mut().flatten() {
+            head.truncate(tokens);
+        }
     }
 }
 

@@ -26,7 +26,7 @@ pub(crate) async fn apply(connection: &mut PgConnection) -> Result<(), sqlx::Err
             MIGRATIONS.len()
         )));
     }
-    for (migration, version) in MIGRATIONS.into_iter().zip(1..).filter(|(_, it)| *it > found) {
+    for (migration, version) in MIGRATIONS.into_iter().zip(1..).skip(found.max(0) as usize) {
         raw_sql(migration).execute(&mut *work).await?;
         query("insert into handloop_migrations values ($1)")
             .bind(version)

@@ -1,10 +1,7 @@
 use std::sync::Arc;
 
 use super::{scratch::Scratch, settings::Settings};
-use crate::{
-    message::Message,
-    tool::ToolDefinition,
-};
+use crate::{message::Message, tool::ToolDefinition};
 
 /// What a [`Model`](crate::Model) is asked. It only borrows, so a wrapper can change a part and
 /// pass it on, or send it twice.

@@ -5,7 +5,7 @@ use std::{arch::x86_64::__m256, array};
 use half::f16;
 use pulp::{cast, x86::V3};
 
-use super::{BLOCK, OUTPUTS, Tile, scaled};
+use super::tile::{BLOCK, OUTPUTS, Tile, scaled};
 
 /// In a file, this many blocks are stored together.
 const BLOCKS_TOGETHER: usize = 8;

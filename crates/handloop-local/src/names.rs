@@ -22,9 +22,9 @@ const IN_A_LAYER: [(&str, &str); 9] = [
     ("mlp.down_proj.weight", "ffn_down.weight"),
 ];
 
-pub(super) fn in_gguf(name: &str) -> Option<String> {
+pub(crate) fn in_gguf(name: &str) -> Option<String> {
     let find = |table: &[(&str, &'static str)], name: &str| {
-        table.iter().find(|it| it.0 == name).map(|it| it.1)
+        table.iter().find(|(published, _)| *published == name).map(|(_, in_gguf)| *in_gguf)
     };
     match name.strip_prefix("model.layers.").and_then(|rest| rest.split_once('.')) {
         Some((layer, part)) => Some(format!("blk.{layer}.{}", find(&IN_A_LAYER, part)?)),

@@ -11,8 +11,8 @@ use std::{
     },
 };
 
-use super::MAX_FILE_BYTES;
-use crate::root::Root;
+/// A file that is changed is held in memory.
+pub(crate) const MAX_FILE_BYTES: u64 = 16 << 20;
 
 #[derive(Debug, Default)]
 pub(crate) struct Seen {
@@ -25,7 +25,7 @@ pub(crate) struct Seen {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Freshness {
+pub(crate) enum Freshness {
     Unread,
     Current,
     Stale,
@@ -36,24 +36,29 @@ impl Seen {
         self.is_needed.store(true, Relaxed);
     }
 
+    pub(crate) fn is_needed(&self) -> bool {
+        self.is_needed.load(Relaxed)
+    }
+
     /// Call this before reading, so that a change in between makes the file stale and not fresh.
-    pub(crate) fn snapshot(&self, root: &Root, place: &Path) -> Option<u64> {
-        let (file, size) = self.is_needed.load(Relaxed).then(|| root.open_file(place).ok())??;
+    pub(crate) fn snapshot(&self, file: impl Read, size: u64) -> Option<u64> {
+        if size > MAX_FILE_BYTES {
+            return None;
+        }
         let mut bytes = Vec::new();
-        (size <= MAX_FILE_BYTES)
-            .then(|| file.take(2 * MAX_FILE_BYTES).read_to_end(&mut bytes).ok())??;
+        file.take(2 * MAX_FILE_BYTES).read_to_end(&mut bytes).ok()?;
         Some(self.hasher.hash_one(bytes.as_slice()))
     }
 
-    pub(crate) fn note_read(&self, place: &Path, snapshot: Option<u64>) {
-        lock(&self.hashes).extend(snapshot.map(|hash| (place.into(), hash)));
+    pub(crate) fn note_read(&self, place: &Path, snapshot: u64) {
+        lock(&self.hashes).insert(place.into(), snapshot);
     }
 
-    pub(super) fn note(&self, place: &Path, bytes: &[u8]) {
+    pub(crate) fn note(&self, place: &Path, bytes: &[u8]) {
         lock(&self.hashes).insert(place.into(), self.hasher.hash_one(bytes));
     }
 
-    pub(super) fn freshness(&self, place: &Path, bytes: &[u8]) -> Freshness {
+    pub(crate) fn freshness(&self, place: &Path, bytes: &[u8]) -> Freshness {
         let known = lock(&self.hashes).get(place).copied();
         match known {
             None => Freshness::Unread,
@@ -63,7 +68,7 @@ impl Seen {
     }
 
     /// Runs that share a workspace change it one at a time.
-    pub(super) fn changing(&self) -> MutexGuard<'_, ()> {
+    pub(crate) fn changing(&self) -> MutexGuard<'_, ()> {
         lock(&self.changing)
     }
 }
