@@ -34,7 +34,9 @@ async fn main() -> anyhow::Result<ExitCode> {
     let names = env.iter().map(String::as_str).chain(["PATH", "HOME"]);
     let variables = names.filter_map(|name| Some((name, std::env::var_os(name)?)));
     let connection = variables
-        .fold(Connection::command(program, arguments), |it, (name, value)| it.env(name, value));
+        .fold(Connection::command(program, arguments), |connection, (name, value)| {
+            connection.env(name, value)
+        });
     let tools = connection.tools().await?;
     let agent =
         flags.agent().await?.instructions("Use the tools to answer.").tools(tools).build()?;

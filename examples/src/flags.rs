@@ -68,8 +68,10 @@ impl Flags {
 
     /// The folder that `--root` names, without the journal.
     pub fn workspace(&self) -> Workspace {
-        let builder =
-            self.journal.iter().fold(workspace(&self.root), |it, path| it.hide_path(path));
+        let builder = self
+            .journal
+            .iter()
+            .fold(workspace(&self.root), |builder, path| builder.hide_path(path));
         builder.open().unwrap_or_else(|error| wrong_usage(error))
     }
 

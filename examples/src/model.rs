@@ -62,8 +62,10 @@ impl ModelFlags {
     }
 
     fn provider(&self) -> anyhow::Result<AnyModel> {
-        let builder =
-            self.base_url.iter().fold(Provider::builder(&self.model), |it, url| it.base_url(url));
+        let builder = self
+            .base_url
+            .iter()
+            .fold(Provider::builder(&self.model), |builder, url| builder.base_url(url));
         match builder.build() {
             Err(error) if error.kind() == ModelErrorKind::BadRequest => wrong_usage(error),
             built => Ok(AnyModel::new(built?)),

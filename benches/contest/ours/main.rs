@@ -30,7 +30,7 @@ impl Model for InProcess {
 #[tokio::main]
 async fn main() {
     if let [_, "search", root, pattern] =
-        Vec::from_iter(std::env::args()).iter().map(|it| &**it).collect::<Vec<_>>()[..]
+        Vec::from_iter(std::env::args()).iter().map(|argument| &**argument).collect::<Vec<_>>()[..]
     {
         let tool = Workspace::open(root).unwrap().search_files();
         return println!("{}", tool.call(json!({ "pattern": pattern })).await.unwrap().as_text());

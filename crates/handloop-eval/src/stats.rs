@@ -15,6 +15,14 @@ const POWER: f64 = 0.8;
 const DIFFERENCE_OF_INTEREST: f64 = 0.2;
 
 /// How many trials met a measure, out of how many.
+///
+/// ```
+/// use handloop_eval::Count;
+///
+/// let (ours, theirs) = (Count::new(18, 20), Count::new(6, 20));
+/// assert!(ours.interval().0 > theirs.interval().1);
+/// assert!(ours.p_value(theirs) < 0.001);
+/// ```
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Count {
     hits: u64,

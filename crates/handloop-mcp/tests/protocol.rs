@@ -44,7 +44,7 @@ fn serve_by_hand() {
     let mut cancelled = false;
     for line in std::io::stdin().lines() {
         answer(&serde_json::from_str(&line.unwrap()).unwrap(), &mut cancelled)
-            .inspect(|it| println!("{it}"));
+            .inspect(|line| println!("{line}"));
     }
     std::thread::sleep(Duration::from_secs(60));
 }
@@ -59,10 +59,10 @@ fn serve_over_http() -> String {
                 .by_ref()
                 .lines()
                 .map_while(Result::ok)
-                .take_while(|it| !it.is_empty())
+                .take_while(|line| !line.is_empty())
                 .collect();
             let length =
-                head.iter().find_map(|it| it.strip_prefix("content-length: ")?.parse().ok());
+                head.iter().find_map(|line| line.strip_prefix("content-length: ")?.parse().ok());
             let message: Value =
                 serde_json::from_reader(reader.take(length.unwrap_or(0))).unwrap_or_default();
             let is_refused = message["params"]["name"] == "die";
@@ -189,7 +189,7 @@ fn our_server() -> Server {
 async fn our_server_serves_tools_and_keeps_what_is_the_hosts() {
     let tools = ourselves("ours").trusted().tools().await.unwrap();
     assert_eq!(
-        tools.iter().map(|it| it.options().effect()).collect::<Vec<_>>(),
+        tools.iter().map(|tool| tool.options().effect()).collect::<Vec<_>>(),
         [Effect::Read, Effect::Write, Effect::Write]
     );
     assert!(call(&tools, "buggy").await.unwrap_err().message().contains("crashed"));
@@ -208,8 +208,10 @@ async fn the_reference_server_works(program: &str) {
         .tools(tools.clone())
         .build()
         .unwrap();
-    let (tool, path) =
-        (|name| tools.iter().find(|it| it.name() == name).unwrap(), root.path().join("note.txt"));
+    let (tool, path) = (
+        |name| tools.iter().find(|tool| tool.name() == name).unwrap(),
+        root.path().join("note.txt"),
+    );
     tool("write_file").call(json!({"path": path, "content": "héllo"})).await.unwrap();
     assert_eq!(
         tool("read_text_file").call(json!({ "path": path })).await.unwrap().as_text(),

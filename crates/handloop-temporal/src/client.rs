@@ -28,6 +28,17 @@ const PASSING: [Code; 6] = [
 /// Starts, watches and decides runs, each by a name of your choice. A clone shares its connection.
 ///
 /// What it sends is stored by Temporal once the method returns, and reaches the run between steps.
+///
+/// ```
+/// use handloop::MemoryJournal;
+/// use handloop_temporal::Client;
+///
+/// # #[tokio::main] async fn main() {
+/// // A real service gives each name a journal in a store that all its workers share.
+/// let connecting = Client::connect("localhost:7233", "agents", |_name| MemoryJournal::new());
+/// assert!(connecting.await.unwrap_err().to_string().contains("like http://127.0.0.1:7233"));
+/// # }
+/// ```
 #[derive(Clone)]
 pub struct Client {
     pub(crate) temporal: temporalio_client::Client,

@@ -12,6 +12,13 @@ use crate::{
 };
 
 /// Takes the steps of a task queue's runs. Start as many as you like, all with the same agent.
+///
+/// ```no_run
+/// # async fn example(client: handloop_temporal::Client, agent: handloop::Loop) -> Result<(), handloop_temporal::Error> {
+/// let worker = handloop_temporal::Worker::new(&client, agent).cached_runs(100);
+/// worker.run_until(async { tokio::signal::ctrl_c().await.unwrap_or_default() }).await
+/// # }
+/// ```
 #[must_use]
 pub struct Worker {
     client: Client,

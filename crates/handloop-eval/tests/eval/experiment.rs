@@ -19,7 +19,11 @@ async fn variants_are_interleaved_and_take_turns_to_go_first() {
     let (out, seen) = (tempdir().unwrap(), Arc::new(Mutex::new(Vec::new())));
     let log = seen.clone();
     let experiment = pair(out.path()).runs(2);
-    experiment.on_progress(move |it| log.lock().unwrap().push(it.to_string())).run().await.unwrap();
+    experiment
+        .on_progress(move |progress| log.lock().unwrap().push(progress.to_string()))
+        .run()
+        .await
+        .unwrap();
     let expected = [
         "0/4",
         "1/4 good, port, run 1: success",

@@ -86,7 +86,7 @@ async fn costs_count_calls_failures_and_repairs() {
     let agent = agent.build().unwrap();
     let costs = tool_costs(agent.tools(), [&agent.prompt("Go.").await.unwrap()]);
     let counts: Vec<_> =
-        costs.iter().map(|it| [it.calls, it.failed, it.repaired, it.rescued]).collect();
+        costs.iter().map(|cost| [cost.calls, cost.failed, cost.repaired, cost.rescued]).collect();
     assert_eq!(counts, [[3, 3, 1, 1], [0; 4]]);
     assert!(costs[1].tokens > costs[0].tokens);
 }

@@ -8,7 +8,7 @@ use crate::support::{answering, python};
 async fn results(runs: u32, variants: &[(&str, &[u64])]) -> Results {
     let out = tempdir().unwrap();
     let cases =
-        (0..variants[0].1.len()).map(|it| Case::new(it.to_string(), "?").with_facts(["yes"]));
+        (0..variants[0].1.len()).map(|index| Case::new(index.to_string(), "?").with_facts(["yes"]));
     let mut experiment = Experiment::new("test", &out).cases(cases).runs(runs);
     for (name, hits) in variants {
         let hits = hits.to_vec();
@@ -66,7 +66,7 @@ async fn several_variants_are_corrected_for() {
         assert!((pair.p_value() - expected).abs() < 1e-12, "{pair}");
     }
     assert!(raw(10, 5) < 0.05);
-    assert_eq!(pairs.iter().map(|it| it.winner()).collect::<Vec<_>>(), [Some("a"), None, None]);
+    assert_eq!(pairs.iter().map(|pair| pair.winner()).collect::<Vec<_>>(), [Some("a"), None, None]);
 }
 
 #[tokio::test]
@@ -74,14 +74,15 @@ async fn several_variants_are_corrected_for() {
 async fn python_agrees_on_a_grid() {
     let sizes = [1, 2, 5, 12, 21, 40, 1000];
     let of_size = |trials: u64| {
-        (0..=trials).step_by(1 + trials as usize / 25).map(move |it| Count::new(it, trials))
+        (0..=trials).step_by(1 + trials as usize / 25).map(move |hits| Count::new(hits, trials))
     };
     let counts: Vec<_> = sizes.into_iter().flat_map(of_size).collect();
-    let plain = |it: &Count| [it.hits(), it.trials()];
+    let plain = |count: &Count| [count.hits(), count.trials()];
     let pairs = counts
         .iter()
         .flat_map(|a| counts.iter().map(move |b| json!([plain(a), plain(b), a.p_value(*b)])));
-    let intervals: Vec<_> = counts.iter().map(|it| json!([plain(it), it.interval()])).collect();
+    let intervals: Vec<_> =
+        counts.iter().map(|count| json!([plain(count), count.interval()])).collect();
 
     let (mut strata, mut advice) = (Vec::new(), Vec::new());
     for (a, b) in [([4, 1, 5], [2, 0, 5]), ([0, 3, 2], [5, 2, 4]), ([5, 4, 3], [1, 0, 2])] {

@@ -43,11 +43,13 @@ impl Project {
         ]
         .concat()
         .into_iter()
-        .find(|it| it.name() == name)
+        .find(|tool| tool.name() == name)
         .unwrap();
         let result =
             tool.call_with(arguments, CallContext::new().with_output_budget(self.budget)).await;
-        let result = result.map(|it| it.as_text().to_owned()).map_err(|it| it.message().to_owned());
+        let result = result
+            .map(|output| output.as_text().to_owned())
+            .map_err(|error| error.message().to_owned());
         let (Ok(text) | Err(text)) = &result;
         assert!(text.len() <= self.budget, "{} bytes: {text}", text.len());
         result

@@ -118,7 +118,7 @@ impl Head {
                 .as_chunks()
                 .0
                 .iter()
-                .map(|it: &[f32; LANES]| it.map(|x| quantised(x, value_scale))),
+                .map(|lanes: &[f32; LANES]| lanes.map(|x| quantised(x, value_scale))),
         );
         self.key_scales.push(key_scale);
         self.value_scales.push(value_scale);

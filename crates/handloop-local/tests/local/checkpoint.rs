@@ -38,7 +38,7 @@ impl Checkpoint {
         let tokens: Vec<_> = special
             .iter()
             .chain(&tags)
-            .map(|it| it.to_string())
+            .map(|word| word.to_string())
             .chain(bytes.map(String::from))
             .collect();
         let added = special

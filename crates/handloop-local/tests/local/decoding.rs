@@ -49,7 +49,7 @@ async fn responses(model: &LocalModel, choice: ToolChoice) -> Vec<Response> {
 async fn calls_fit_their_schemas_and_the_tool_choice_is_enforced() {
     let model = Checkpoint::new().load().await.unwrap();
     let names = |responses: &[Response]| {
-        let calls = responses.iter().flat_map(|it| it.message().calls());
+        let calls = responses.iter().flat_map(|response| response.message().calls());
         calls
             .map(|call| call.name().to_owned())
             .collect::<std::collections::BTreeSet<_>>()
@@ -58,20 +58,19 @@ async fn calls_fit_their_schemas_and_the_tool_choice_is_enforced() {
     };
     let required = responses(&model, ToolChoice::Required).await;
     assert!(
-        required
-            .iter()
-            .all(|it| it.message().text().is_empty() && it.message().calls().count() > 0)
+        required.iter().all(|response| response.message().text().is_empty()
+            && response.message().calls().count() > 0)
     );
     assert_eq!(names(&required), "ab");
     assert_eq!(names(&responses(&model, ToolChoice::Tool("b".into())).await), "b");
 
     let auto = responses(&model, ToolChoice::Auto).await;
-    assert!(auto.iter().any(|it| it.finish() == Finish::ToolCalls));
-    assert!(auto.iter().all(|it| !it.message().text().contains("<tool_call>")));
+    assert!(auto.iter().any(|response| response.finish() == Finish::ToolCalls));
+    assert!(auto.iter().all(|response| !response.message().text().contains("<tool_call>")));
     let forbidden = responses(&model, ToolChoice::None).await;
     assert!(
         names(&forbidden).is_empty()
-            && forbidden.iter().all(|it| !it.message().text().contains("<tool"))
+            && forbidden.iter().all(|response| !response.message().text().contains("<tool"))
     );
 }
 

@@ -15,8 +15,8 @@ use crate::checkpoint::*;
 
 fn converted(checkpoint: &Checkpoint) -> PathBuf {
     let files =
-        checkpoint.cache().join("handloop").read_dir().unwrap().map(|it| it.unwrap().path());
-    files.into_iter().find(|it| it.extension().unwrap() == "gguf").unwrap()
+        checkpoint.cache().join("handloop").read_dir().unwrap().map(|entry| entry.unwrap().path());
+    files.into_iter().find(|path| path.extension().unwrap() == "gguf").unwrap()
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -153,7 +153,7 @@ async fn a_users_own_gguf_is_read_and_never_removed() {
         fs::write(&file, &bytes[..length]).unwrap();
         assert_fails(checkpoint.builder(&file).load().await, "Tiny.GGUF is damaged");
     }
-    let at = bytes.windows(5).position(|it| it == b"llama").unwrap();
+    let at = bytes.windows(5).position(|bytes| bytes == b"llama").unwrap();
     fs::write(&file, [&bytes[..at], b"mamba", &bytes[at + 5..]].concat()).unwrap();
     assert_fails(checkpoint.builder(&file).load().await, "architecture is `mamba`");
 }

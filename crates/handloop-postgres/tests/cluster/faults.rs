@@ -25,7 +25,7 @@ async fn of_two_replicas_that_resume_a_run_one_starts_the_call() {
             tokio::try_join!(Run::open(one.journal(&id)), Run::open(other.journal(&id))).unwrap();
         let [first, second] = <[Run; 2]>::from(runs).map(|mut run| {
             let agent = agent.clone();
-            tokio::spawn(async move { agent.run(&mut run).await.err().map(|it| it.kind()) })
+            tokio::spawn(async move { agent.run(&mut run).await.err().map(|error| error.kind()) })
         });
         let errors: Vec<_> =
             [first.await.unwrap(), second.await.unwrap()].into_iter().flatten().collect();

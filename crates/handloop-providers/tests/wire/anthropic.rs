@@ -94,7 +94,7 @@ async fn a_thinking_budget_is_left_out_of_a_turn_that_lost_its_thinking() {
     });
     agent.build().unwrap().prompt("Go.").await.unwrap();
     let budgets: Vec<_> =
-        server.seen().iter().map(|it| it.body["thinking"]["budget_tokens"].as_u64()).collect();
+        server.seen().iter().map(|seen| seen.body["thinking"]["budget_tokens"].as_u64()).collect();
     assert_eq!(budgets, [Some(2048), Some(2048), None]);
 }
 
@@ -207,4 +207,40 @@ async fn thinking_tokens_are_counted() {
     let usage = json!({"output_tokens": 9, "output_tokens_details": {"thinking_tokens": 4}});
     let reply = Canned::new(200, json!({"content": [], "stop_reason": "end_turn", "usage": usage}));
     assert_eq!(read(ANTHROPIC, reply).await.unwrap().usage().reasoning, Some(4));
+}
+
+/// A stored run keeps its thinking only while each message is written in the very same bytes.
+#[tokio::test]
+async fn the_fingerprint_of_a_conversation_never_changes() {
+    use handloop::{Content, Media, Part, Role, Status, ToolCall, ToolResult};
+    let server = Server::start([calls(1)]).await;
+    let (model, tools) = (server.model(ANTHROPIC), [echo().definition().clone()]);
+    let ask = async |messages: &[Message]| {
+        let request = Request::new(messages).with_instructions("Be \"brief\".").with_tools(&tools);
+        model.respond(request, Deltas::default()).await.unwrap().message().clone()
+    };
+    let files = ["image/png", "application/pdf", "text/csv"].map(|kind| Media::new(kind, "x"));
+    let mut parts = vec![Part::text("Gö.\n")];
+    parts.extend(files.clone().map(Part::from));
+    let mut messages = vec![Message::new(Role::User, parts)];
+    messages.push(ask(&messages).await);
+    let result = |(call, status): (&ToolCall, _)| {
+        ToolResult::new(call, status, "Done.").with_media(files.clone())
+    };
+    let results = messages[1].calls().zip([Status::Ok, Status::Failed]).map(result);
+    messages.push(Message::new(Role::Tool, results));
+    let origin = "anthropic@127.0.0.1";
+    messages.push(Message::new(
+        Role::Assistant,
+        [
+            Part::text("Cited.").with_extras(origin, r#"{"citations":[{"b":1.0,"a":2}],"a":null}"#),
+            Part::from(Content::Opaque)
+                .with_extras(origin, r#"{"type":"server_tool_use", "id":"s"}"#),
+        ],
+    ));
+    messages.push(Message::user("More."));
+
+    let reply = ask(&messages).await;
+    let thinking: Value = reply.parts()[0].extras(origin).unwrap().parse().unwrap();
+    assert_eq!(thinking["handloop_bound_to"], "FINGERPRINT");
 }

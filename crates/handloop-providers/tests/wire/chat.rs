@@ -27,7 +27,7 @@ pub fn calls(id: &str, name: &str, arguments: Value) -> Canned {
 }
 
 fn written(response: &Response) -> Vec<String> {
-    response.message().calls().map(|it| format!("{} {}", it.name(), it.arguments())).collect()
+    response.message().calls().map(|call| format!("{} {}", call.name(), call.arguments())).collect()
 }
 
 #[tokio::test]
@@ -146,10 +146,13 @@ async fn cached_messages_follow_a_history_that_a_hook_changes() {
         });
     agent.build().unwrap().prompt("Go.").await.unwrap();
 
-    let sent: Vec<_> =
-        server.seen().iter().map(|it| it.body["messages"].as_array().unwrap().clone()).collect();
+    let sent: Vec<_> = server
+        .seen()
+        .iter()
+        .map(|seen| seen.body["messages"].as_array().unwrap().clone())
+        .collect();
     assert_eq!(sent.iter().map(Vec::len).collect::<Vec<_>>(), [1, 3, 5, 7, 9, 3, 13, 1, 17, 19]);
-    assert!(sent.iter().enumerate().all(|(at, it)| at == 7 || sent[9].starts_with(it)));
+    assert!(sent.iter().enumerate().all(|(at, messages)| at == 7 || sent[9].starts_with(messages)));
 }
 
 #[tokio::test]

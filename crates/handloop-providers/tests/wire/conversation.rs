@@ -170,7 +170,7 @@ async fn a_stream_that_stops_early_has_failed_and_a_wrong_protocol_is_named() {
         let text = String::from_utf8_lossy(&whole);
         let ending = ["finish_reason", "response.completed", "stop_reason", "finishReason"]
             .iter()
-            .find_map(|it| text.find(it));
+            .find_map(|word| text.find(word));
         for end in (0..ending.unwrap()).step_by(23) {
             let error = read(
                 protocol.spec,
@@ -196,10 +196,10 @@ fn flatten<'a>(value: &'a Value, path: &str, leaves: &mut Vec<(String, &'a Value
             leaves.push((path.into(), value))
         }
         Value::Object(fields) => {
-            fields.iter().for_each(|(key, it)| flatten(it, &format!("{path}.{key}"), leaves))
+            fields.iter().for_each(|(key, field)| flatten(field, &format!("{path}.{key}"), leaves))
         }
         Value::Array(items) => {
-            items.iter().for_each(|it| flatten(it, &format!("{path}[]"), leaves))
+            items.iter().for_each(|item| flatten(item, &format!("{path}[]"), leaves))
         }
         _ => leaves.push((path.into(), value)),
     }
@@ -214,13 +214,13 @@ async fn shared_requests_have_our_shape() {
         flatten(list, "", &mut leaves);
         leaves
             .into_iter()
-            .map(|(path, it)| format!("{path} {:?}", std::mem::discriminant(it)))
+            .map(|(path, value)| format!("{path} {:?}", std::mem::discriminant(value)))
             .collect::<BTreeSet<_>>()
     };
     for protocol in &PROTOCOLS {
         let files = recordings::folder(protocol.name).join("requests").read_dir().unwrap();
-        let accepted = files.map(|it| {
-            serde_json::from_slice::<Value>(&std::fs::read(it.unwrap().path()).unwrap()).unwrap()
+        let accepted = files.map(|file| {
+            serde_json::from_slice::<Value>(&std::fs::read(file.unwrap().path()).unwrap()).unwrap()
         });
         let accepted: BTreeSet<_> =
             accepted.flat_map(|request| shape(&request[protocol.list])).collect();
@@ -230,8 +230,9 @@ async fn shared_requests_have_our_shape() {
         agent(server.model(protocol.spec)).build().unwrap().prompt("Go.").await.unwrap();
         let ours = shape(&server.seen()[2].body[protocol.list]);
         // The recordings have a file's address where we send its bytes, and no text beside an image.
-        let unrecorded =
-            |it: &&String| !it.contains(".inlineData.") && !it.starts_with("[].output[].text");
+        let unrecorded = |path: &&String| {
+            !path.contains(".inlineData.") && !path.starts_with("[].output[].text")
+        };
         assert_eq!(
             ours.difference(&accepted).filter(unrecorded).collect::<Vec<_>>(),
             [""; 0],

@@ -28,7 +28,8 @@ async fn unsigned_text_is_joined_and_a_signature_stays_on_its_own_part() {
         json!({"text": "", "thoughtSignature": "S"}),
     ];
     let server =
-        Server::start([Canned::events(pieces.map(|it| chunk(json!([it]), Some("STOP"))))]).await;
+        Server::start([Canned::events(pieces.map(|piece| chunk(json!([piece]), Some("STOP"))))])
+            .await;
     let agent = Loop::builder(server.model("gemini:models/a b?c")).build().unwrap();
     let mut run = agent.prompt("Go.").await.unwrap();
     run.push("More.");
@@ -92,7 +93,7 @@ async fn a_list_of_chunks_and_googles_errors_are_read() {
 async fn no_reason_for_stopping_early_passes_as_an_answer() {
     let ending = async |reason| {
         let reply = Canned::events([chunk(json!([{"text": "Half"}]), Some(reason))]);
-        read(GEMINI, reply).await.map(|it| it.finish()).map_err(|it| it.kind())
+        read(GEMINI, reply).await.map(|response| response.finish()).map_err(|error| error.kind())
     };
     assert_eq!(ending("CONTINUATION").await, Ok(Finish::Truncated));
     assert_eq!(ending("MALFORMED_RESPONSE").await, Err(ModelErrorKind::Server));

@@ -15,7 +15,7 @@ pub fn folder(protocol: &str) -> PathBuf {
 async fn replay(protocol: &str, spec: &str) {
     let files = std::fs::read_dir(folder(protocol)).unwrap().map(|entry| entry.unwrap().path());
     let cases: Vec<_> = files
-        .filter_map(|it| Some(it.to_str()?.strip_suffix(".expect.json")?.to_owned()))
+        .filter_map(|name| Some(name.to_str()?.strip_suffix(".expect.json")?.to_owned()))
         .collect();
     assert!(!cases.is_empty());
     let mut rng = fastrand::Rng::with_seed(3);

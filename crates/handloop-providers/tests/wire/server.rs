@@ -45,7 +45,8 @@ impl Canned {
     }
 
     pub fn events(events: impl IntoIterator<Item = impl ToString>) -> Self {
-        let chunks = events.into_iter().map(|it| format!("data: {}\n\n", it.to_string()).into());
+        let chunks =
+            events.into_iter().map(|event| format!("data: {}\n\n", event.to_string()).into());
         Self { status: 200, chunks: chunks.collect(), ..Self::default() }
     }
 

@@ -21,7 +21,12 @@ async fn an_exporter_gets_spans_in_the_generative_ai_conventions_without_content
     let spans = exporter.get_finished_spans().unwrap();
     let named = |name: &str| spans.iter().filter(|span| span.name == name).collect::<Vec<_>>();
     let value = |span: &SpanData, key: &str| {
-        span.attributes.iter().find(|it| it.key.as_str() == key).unwrap().value.clone()
+        span.attributes
+            .iter()
+            .find(|attribute| attribute.key.as_str() == key)
+            .unwrap()
+            .value
+            .clone()
     };
     let (run, chats, tool) = (
         named("invoke_agent helper")[0],

@@ -15,7 +15,8 @@ fn shell() -> (tempfile::TempDir, Shell) {
 async fn assert_all_gone(root: &Path) {
     for pid in std::fs::read_to_string(root.join("pids")).unwrap().lines() {
         let is_alive = || {
-            std::fs::read_to_string(format!("/proc/{pid}/stat")).is_ok_and(|it| !it.contains(") Z"))
+            std::fs::read_to_string(format!("/proc/{pid}/stat"))
+                .is_ok_and(|stat| !stat.contains(") Z"))
         };
         for _ in 0..1000 {
             if is_alive() {

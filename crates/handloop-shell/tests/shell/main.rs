@@ -12,7 +12,7 @@ async fn run(shell: &Shell, command: &str, seconds: u64) -> Result<String, Strin
     let result = AnyTool::from(shell.clone())
         .call(json!({"command": command, "timeout_seconds": seconds}))
         .await;
-    result.map(|it| it.as_text().into()).map_err(|it| it.message().into())
+    result.map(|output| output.as_text().into()).map_err(|error| error.message().into())
 }
 
 #[track_caller]

@@ -72,7 +72,7 @@ async fn the_host_can_allow_more() {
 async fn tcp_is_closed_unless_allowed() {
     let (_outer, root) = outer();
     let listeners = [(); 2].map(|()| TcpListener::bind("127.0.0.1:0").unwrap());
-    let [port, other] = listeners.each_ref().map(|it| it.local_addr().unwrap().port());
+    let [port, other] = listeners.each_ref().map(|listener| listener.local_addr().unwrap().port());
     let connect = async |sandbox| {
         run(
             &Shell::sandboxed(&root, sandbox).unwrap(),

@@ -41,7 +41,7 @@ struct Script(Ledger);
 #[async_trait]
 impl Model for Script {
     async fn respond(&self, request: Request<'_>, _: Deltas<'_>) -> Result<Response, ModelError> {
-        let of = |role| request.messages().iter().filter(move |it| it.role() == role);
+        let of = |role| request.messages().iter().filter(move |message| message.role() == role);
         let (script, step) = (request.messages()[0].text(), of(Role::Tool).count());
         let word = script.split(' ').nth(step);
         if matches!(word, Some("fail" | "stall")) {
@@ -57,8 +57,10 @@ impl Model for Script {
             }
             Some(tool) => tool,
             None => {
-                let heard: Vec<_> =
-                    of(Role::User).skip(1).map(|it| it.text().replace("xx", "")).collect();
+                let heard: Vec<_> = of(Role::User)
+                    .skip(1)
+                    .map(|message| message.text().replace("xx", ""))
+                    .collect();
                 return Ok(Response::text(format!("Done. {}", heard.join(" ")).trim_end()));
             }
         };
@@ -77,7 +79,7 @@ pub fn agent(ledger: &Ledger) -> Loop {
                 ledger.note(&format!("wrote {}", context.idempotency_key()));
                 context
                     .value::<Opening>()
-                    .inspect(|it| ledger.note(&format!("in opening {}", it.0)));
+                    .inspect(|call| ledger.note(&format!("in opening {}", call.0)));
                 if name.ends_with("hang") {
                     ledger.until("go", 1).await;
                 }

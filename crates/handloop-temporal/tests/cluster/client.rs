@@ -7,7 +7,11 @@ use crate::{
 };
 
 fn statuses(run: &Run) -> Vec<Status> {
-    run.messages().iter().flat_map(|it| it.results()).map(|it| it.status()).collect()
+    run.messages()
+        .iter()
+        .flat_map(|message| message.results())
+        .map(|result| result.status())
+        .collect()
 }
 
 #[tokio::test(flavor = "multi_thread")]

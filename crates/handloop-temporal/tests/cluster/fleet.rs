@@ -152,7 +152,11 @@ impl Journal for Counted {
     }
 
     async fn append(&self, append: Append<'_>) -> Result<(), JournalError> {
-        if self.1.as_ref().is_some_and(|it| it.lines("full").len() > it.lines("freed").len()) {
+        if self
+            .1
+            .as_ref()
+            .is_some_and(|ledger| ledger.lines("full").len() > ledger.lines("freed").len())
+        {
             return Err(JournalError::new(handloop::JournalErrorKind::Other, "the disk is full"));
         }
         self.0.append(append).await

@@ -14,7 +14,7 @@ async fn a_thousand_steps_cost_the_same_each() {
 
         // Each worker reads each record once, and one more with each read.
         let reads: Vec<usize> =
-            fleet.ledger.lines("read ").iter().map(|it| it.parse().unwrap()).collect();
+            fleet.ledger.lines("read ").iter().map(|line| line.parse().unwrap()).collect();
         let read: usize = reads.iter().sum();
         println!("{read} records read, of {}", run.records().len());
         assert!(read <= 2 * run.records().len() + reads.len() + 50);
@@ -24,8 +24,9 @@ async fn a_thousand_steps_cost_the_same_each() {
             let json = fleet.history(&id, &execution).await;
             let history: Value = serde_json::from_slice(&json).unwrap();
             let events = history["events"].as_array().unwrap();
-            let is_step =
-                |it: &&Value| it["attributes"]["ActivityTaskScheduledEventAttributes"].is_object();
+            let is_step = |event: &&Value| {
+                event["attributes"]["ActivityTaskScheduledEventAttributes"].is_object()
+            };
             assert!(events.len() < 1100);
             let steps = events.iter().filter(is_step).count();
             sizes.insert(0, json.len() / steps);

@@ -136,7 +136,11 @@ impl Model for ScriptedModel {
         let response = result?;
         for (part, index) in response.message().parts().iter().zip(0..) {
             match part.content() {
-                Content::Text(text) => text.split_inclusive(' ').for_each(|word| deltas.text(word)),
+                Content::Text(text) => {
+                    for word in text.split_inclusive(' ') {
+                        deltas.text(word);
+                    }
+                }
                 Content::Reasoning(text) => deltas.send(Delta::Reasoning(text)),
                 Content::ToolCall(call) => {
                     deltas.send(Delta::Calling { index, name: call.name() });

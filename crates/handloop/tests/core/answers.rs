@@ -16,7 +16,10 @@ async fn a_typed_answer_works_beside_tools_without_a_forced_choice() {
     let run = finish(agent(&model).answer_type::<Rating>()).await;
     assert_eq!((stop(&run), run.answer_as().unwrap()), (Stop::Answered, Rating { stars: 4 }));
     assert!(
-        model.requests().iter().all(|it| it.tool_choice == ToolChoice::Auto && it.tools.len() == 2)
+        model
+            .requests()
+            .iter()
+            .all(|request| request.tool_choice == ToolChoice::Auto && request.tools.len() == 2)
     );
 }
 
@@ -96,7 +99,7 @@ async fn a_tool_can_end_the_run_with_its_whole_output() {
 #[tokio::test]
 async fn only_a_failed_answer_counts_as_an_invalid_one() {
     let failing =
-        |name| (0..4).fold(ScriptedModel::new(), |it, n| it.call(name, json!({ "n": n })));
+        |name| (0..4).fold(ScriptedModel::new(), |model, n| model.call(name, json!({ "n": n })));
     let model = failing("missing").call("final_answer", json!({"stars": 4}));
     assert_eq!(stop(&finish(agent(&model).answer_type::<Rating>()).await), Stop::Answered);
     assert_eq!(stop(&finish(agent(&failing("final_answer").text("Four."))).await), Stop::Answered);

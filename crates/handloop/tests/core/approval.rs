@@ -32,7 +32,7 @@ async fn asking_pauses_before_any_call_of_the_step_and_survives_storage() {
     assert_eq!(agent.run(&mut run).await.unwrap().answer(), Some("Done."));
 
     assert_eq!(
-        log.entries().iter().map(|it| it["name"].clone()).collect::<Vec<_>>(),
+        log.entries().iter().map(|entry| entry["name"].clone()).collect::<Vec<_>>(),
         ["look", "a"]
     );
     assert_eq!(statuses(&run), [Status::Ok, Status::Ok, Status::Denied, Status::Ok]);

@@ -73,7 +73,9 @@ async fn a_token_budget_holds_without_counts_and_limits_the_reply() {
     let model = busy(30);
     let run = finish(agent(&model).budget(Budget::new().with_tokens(500))).await;
     assert_eq!(stop(&run), Stop::TokenBudget);
-    assert!(model.requests().iter().all(|it| it.settings.max_output_tokens.unwrap() < 500));
+    assert!(
+        model.requests().iter().all(|request| request.settings.max_output_tokens.unwrap() < 500)
+    );
 }
 
 #[tokio::test]

@@ -28,7 +28,7 @@ async fn each_call_gets_a_real_an_interrupted_or_a_skipped_result() {
     let outcome = cancel_on(
         &agent,
         &mut run,
-        |it| matches!(it, Event::CallStarted(call) if call.name() == "second"),
+        |event| matches!(event, Event::CallStarted(call) if call.name() == "second"),
     )
     .await;
 

@@ -26,11 +26,12 @@ struct Strict {
 impl Model for Strict {
     async fn respond(&self, request: Request<'_>, _: Deltas<'_>) -> Result<Response, ModelError> {
         assert_sendable(request.messages());
-        let size = |it: &Message| {
-            it.text().len()
-                + it.calls()
-                    .map(|it| it.arguments().len() + 40)
-                    .chain(it.results().map(|it| it.text().len()))
+        let size = |message: &Message| {
+            message.text().len()
+                + message
+                    .calls()
+                    .map(|call| call.arguments().len() + 40)
+                    .chain(message.results().map(|result| result.text().len()))
                     .sum::<usize>()
         };
         let tokens = request.messages().iter().map(size).sum::<usize>() as u64 / 4 + 100;
@@ -64,8 +65,8 @@ fn strict(steps: usize, result_bytes: usize) -> Arc<Strict> {
 }
 
 fn filling(model: impl Model) -> LoopBuilder {
-    let fill = tool_fn("fill", "Fills.", async |it: Value| {
-        Ok("y".repeat(it["bytes"].as_u64().unwrap() as usize).into())
+    let fill = tool_fn("fill", "Fills.", async |arguments: Value| {
+        Ok("y".repeat(arguments["bytes"].as_u64().unwrap() as usize).into())
     });
     Loop::builder(model).instructions("Work.").tool(fill).max_steps(2000)
 }
@@ -88,13 +89,14 @@ async fn a_thousand_steps_fit_a_small_window_whether_or_not_it_is_known() {
         assert_eq!(results(&run).last().unwrap().text().len(), 500);
 
         let whole = run.records().iter().filter(
-            |it| matches!(it, Record::Finished { result, .. } if result.text().len() == 500),
+            |record| matches!(record, Record::Finished { result, .. } if result.text().len() == 500),
         );
         assert_eq!(whole.count(), 2000);
         let loaded = Run::from_records(run.records().to_vec()).unwrap();
         assert_eq!((loaded.messages(), loaded.usage()), (run.messages(), run.usage()));
         assert!(
-            run.usage().input.unwrap() > run.replies().map(|it| it.usage().input.unwrap()).sum()
+            run.usage().input.unwrap()
+                > run.replies().map(|reply| reply.usage().input.unwrap()).sum()
         );
     }
 }
@@ -158,7 +160,7 @@ struct Picky;
 #[async_trait]
 impl Model for Picky {
     async fn respond(&self, request: Request<'_>, _: Deltas<'_>) -> Result<Response, ModelError> {
-        match request.messages().iter().map(|it| it.text().len()).sum() {
+        match request.messages().iter().map(|message| message.text().len()).sum() {
             24_000_usize.. => Err(ModelError::new(ModelErrorKind::ContextOverflow, "too long")),
             _ => Ok(Response::text(if request.tools().is_empty() { "" } else { "Done." })),
         }

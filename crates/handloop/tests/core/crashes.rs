@@ -58,7 +58,7 @@ async fn after_sigkill_at_200_seeded_points_no_write_runs_twice_and_no_result_is
         let (folder, journal) = (folder.path(), folder.path().join("journal"));
         // The point is a size of the journal, and then a moment more.
         let (mut victim, bytes) = (start(folder), rng.u64(1..5500));
-        while journal.metadata().map_or(0, |it| it.len()) < bytes
+        while journal.metadata().map_or(0, |file| file.len()) < bytes
             && victim.try_wait().unwrap().is_none()
         {
             std::thread::sleep(Duration::from_micros(50));
@@ -88,10 +88,10 @@ fn of_two_processes_on_one_journal_one_proceeds() {
     let folder = tempfile::tempdir().unwrap();
     fs::write(folder.path().join("wait"), "").unwrap();
     let mut both = [start(folder.path()), start(folder.path())];
-    while both.iter_mut().all(|it| it.try_wait().unwrap().is_none()) {
+    while both.iter_mut().all(|child| child.try_wait().unwrap().is_none()) {
         std::thread::sleep(Duration::from_millis(5));
     }
     fs::remove_file(folder.path().join("wait")).unwrap();
-    let codes: HashSet<_> = both.iter_mut().map(|it| it.wait().unwrap().code()).collect();
+    let codes: HashSet<_> = both.iter_mut().map(|child| child.wait().unwrap().code()).collect();
     assert_eq!((codes, ledger(folder.path()).len()), ([Some(0), Some(7)].into(), 7));
 }

@@ -33,7 +33,7 @@ async fn a_sub_agent_has_its_own_context_and_its_usage_and_events_are_the_parent
     );
     assert_eq!(model.requests()[0].messages, ["Help.".into()]);
     assert_eq!(run.sub_run("c00000001").unwrap().answer(), Some("Found it."));
-    let is_nested_call = |it: &Event| matches!(it, Event::Nested { event, .. } if matches!(**event, Event::CallStarted(_)));
+    let is_nested_call = |event: &Event| matches!(event, Event::Nested { event, .. } if matches!(**event, Event::CallStarted(_)));
     assert!(events.collect::<Vec<_>>().await.iter().any(is_nested_call));
 }
 
@@ -81,7 +81,7 @@ async fn the_parents_policy_reaches_every_level_and_a_pause_there_is_the_parents
         (agent.run(&mut run).await.unwrap().answer(), log.entries().len()),
         (Some("Done."), 1)
     );
-    let deepest = run.sub_run("c00000001").and_then(|it| it.sub_run("c00000001")).unwrap();
+    let deepest = run.sub_run("c00000001").and_then(|child| child.sub_run("c00000001")).unwrap();
     assert_eq!(statuses(&deepest), [Status::Ok, Status::Denied, Status::Denied]);
 }
 
@@ -193,7 +193,8 @@ async fn an_interrupted_write_is_decided_before_the_calls_inside_it() {
 async fn it_leaves_the_calls_after_it_their_part_of_the_budget() {
     let (log, model) = (
         Log::default(),
-        (0..9).fold(ScriptedModel::new(), |it, n| it.call("pay", handloop::json!({ "n": n }))),
+        (0..9)
+            .fold(ScriptedModel::new(), |model, n| model.call("pay", handloop::json!({ "n": n }))),
     );
     let parts = [delegating().message().parts(), calls(&["pay", "pay"]).message().parts()].concat();
     let parent = Loop::builder(ByStep(vec![Response::new(parts)]))

@@ -11,7 +11,7 @@ async fn every_watcher_sees_the_whole_turn_in_order() {
 
     let events: Vec<_> = first.collect().await;
     let kinds: Vec<_> =
-        events.iter().map(|it| serde_json::to_value(it).unwrap()["type"].clone()).collect();
+        events.iter().map(|event| serde_json::to_value(event).unwrap()["type"].clone()).collect();
     let expected = "step_started calling arguments replied call_started call_finished \
                     step_started text text replied stopped";
     assert_eq!(kinds, expected.split(' ').collect::<Vec<_>>());

@@ -69,8 +69,9 @@ async fn polling_and_checking_after_each_change_are_not_stuck() {
     let poll =
         tool_fn("poll", "Polls.", async |()| ToolOutput::json(POLLS.fetch_add(1, SeqCst) % 2));
     let polling = repeating(&[calls(&["poll"])], 12).text("Done.");
-    let editing = (0..8)
-        .fold(ScriptedModel::new(), |it, n| it.call("echo", json!({ "n": n })).call("echo", "{}"));
+    let editing = (0..8).fold(ScriptedModel::new(), |model, n| {
+        model.call("echo", json!({ "n": n })).call("echo", "{}")
+    });
     for model in [polling, editing.text("Done.")] {
         let run = finish(agent(&model).tool(poll.clone())).await;
         assert_eq!((stop(&run), notices(&run)), (Stop::Answered, vec![]));
@@ -185,7 +186,7 @@ async fn any_change_in_a_steps_results_is_news() {
 
 #[tokio::test]
 async fn empty_replies_count_only_in_a_row() {
-    let model =
-        (0..4).fold(ScriptedModel::new(), |it, n| it.text("").call("echo", json!({ "n": n })));
+    let model = (0..4)
+        .fold(ScriptedModel::new(), |model, n| model.text("").call("echo", json!({ "n": n })));
     assert_eq!(stop(&finish(agent(&model.text("Done."))).await), Stop::Answered);
 }

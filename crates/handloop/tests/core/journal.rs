@@ -61,8 +61,8 @@ pub async fn see_through(agent: &Loop, run: &mut Run) {
 /// The idempotency keys of the calls that records show to have started, and to have finished.
 pub fn keys(records: &[Record]) -> [HashSet<String>; 2] {
     let Some(Record::Created { id, .. }) = records.first() else { return Default::default() };
-    let nested = records.iter().filter_map(|it| {
-        if let Record::Nested { record, .. } = it { Some(Record::clone(record)) } else { None }
+    let nested = records.iter().filter_map(|record| {
+        if let Record::Nested { record, .. } = record { Some(Record::clone(record)) } else { None }
     });
     let [mut started, mut finished] = keys(&nested.collect::<Vec<_>>());
     for record in records {
@@ -216,7 +216,8 @@ async fn a_file_cut_at_any_byte_or_saved_by_an_editor_opens_and_goes_on() {
         let mut run = Run::open(FileJournal::open(&path).await.unwrap()).await.unwrap();
         assert_eq!(fs::read(&path).unwrap(), bytes);
         assert!(
-            run.records().len() >= bytes.trim_ascii_end().iter().filter(|it| **it == b'\n').count()
+            run.records().len()
+                >= bytes.trim_ascii_end().iter().filter(|byte| **byte == b'\n').count()
         );
         run.push("More.");
         run.save().await.unwrap();
@@ -260,7 +261,7 @@ async fn every_golden_journal_opens_whole() {
         let lines: Vec<handloop::Value> = fs::read_to_string(&path)
             .unwrap()
             .lines()
-            .map(|it| serde_json::from_str(it).unwrap())
+            .map(|line| serde_json::from_str(line).unwrap())
             .collect();
         assert_eq!(serde_json::to_value(&run).unwrap(), handloop::Value::from(lines));
         assert_eq!(run.answer(), Some("Done."));

@@ -79,7 +79,8 @@ fn no_prompt_can_make_the_history_invalid() {
 async fn a_record_that_cannot_follow_the_others_is_refused() {
     let model = ScriptedModel::new().response(calls(&["echo", "echo"])).text("Done.");
     let records = stored(&finish(agent(&model)).await);
-    let find = |kind: &str| records.iter().rfind(|it| it.get(kind).is_some()).unwrap().clone();
+    let find =
+        |kind: &str| records.iter().rfind(|record| record.get(kind).is_some()).unwrap().clone();
     let (start, open) = (&records[..2], &records[..3]);
     let with_second_part = |part: Value| {
         let mut reply = records[2].clone();

@@ -59,7 +59,10 @@ fn arguments_with_one_reading_are_repaired() {
         assert_eq!(ran, [json!({"name": "cook", "arguments": expected})], "{written}");
         assert_eq!(run.messages()[1].calls().next().unwrap().origin(), Origin::Repaired);
         assert!(
-            bench.attempt_with(Response::call("cook", written), |it| it.repair(false)).0.is_empty()
+            bench
+                .attempt_with(Response::call("cook", written), |builder| builder.repair(false))
+                .0
+                .is_empty()
                 || written.contains("4e1"),
             "{written}"
         );
@@ -111,7 +114,8 @@ fn nothing_is_lost_invented_or_guessed() {
 fn a_repair_goes_by_the_whole_schema() {
     let open = |properties: Value| json!({"type": "object", "properties": properties});
     let closed = |properties: Value| json!({"type": "object", "properties": properties, "additionalProperties": false});
-    let [text, integer, object] = ["string", "integer", "object"].map(|it| json!({ "type": it }));
+    let [text, integer, object] =
+        ["string", "integer", "object"].map(|kind| json!({ "type": kind }));
     let needing =
         |key: &str| json!({"type": "object", "properties": {key: integer}, "required": [key]});
     let tagged = |tag: &str, value: &Value| open(json!({"kind": {"const": tag}, "v": value}));
@@ -151,7 +155,7 @@ fn a_repair_goes_by_the_whole_schema() {
         (open(json!({"o": open(json!({"o": object}))})), &deep, None),
     ] {
         let (ran, _) = Bench::new([("t".into(), schema)]).attempt(Response::call("t", written));
-        assert_eq!(ran.first().map(|it| &it["arguments"]), expected.as_ref(), "{written}");
+        assert_eq!(ran.first().map(|call| &call["arguments"]), expected.as_ref(), "{written}");
     }
 }
 
@@ -159,7 +163,7 @@ fn a_repair_goes_by_the_whole_schema() {
 fn absent_arguments_need_no_repair() {
     for written in ["", "null"] {
         let call = Response::call("ring_bell", written);
-        assert_eq!(Bench::kitchen().attempt_with(call, |it| it.repair(false)).0.len(), 1);
+        assert_eq!(Bench::kitchen().attempt_with(call, |builder| builder.repair(false)).0.len(), 1);
     }
 }
 

@@ -52,7 +52,7 @@ fn each_familys_call_is_rescued_and_its_markup_leaves_the_history() {
         assert_eq!(run.replies().next().unwrap().original().unwrap().text(), text);
         assert_eq!(notices(&run), [], "{text}");
         assert_eq!(
-            bench.attempt_with(Response::text(&text), |it| it.rescue(false)).1.answer(),
+            bench.attempt_with(Response::text(&text), |builder| builder.rescue(false)).1.answer(),
             Some(&*text)
         );
     }
@@ -191,14 +191,15 @@ fn text_beside_a_native_call_is_left_alone() {
 #[test]
 fn a_call_written_on_the_last_step_is_the_cap_without_an_answer() {
     for text in FAMILIES.iter().map(|family| written(family, &pie())) {
-        let (ran, run) = Bench::kitchen().attempt_with(Response::text(&text), |it| it.max_steps(1));
+        let (ran, run) =
+            Bench::kitchen().attempt_with(Response::text(&text), |builder| builder.max_steps(1));
         assert_eq!((ran.len(), stop(&run), run.answer()), (0, Stop::StepCap, None), "{text}");
     }
 }
 
 #[tokio::test]
 async fn a_model_that_keeps_writing_broken_calls_is_stuck() {
-    let model = (0..9).fold(ScriptedModel::new(), |it, _| it.text("<tool_call>{"));
+    let model = (0..9).fold(ScriptedModel::new(), |model, _| model.text("<tool_call>{"));
     assert_eq!((stop(&finish(agent(&model)).await), model.requests().len()), (Stop::Stuck, 6));
 }
 

@@ -13,7 +13,9 @@ fn read(name: &str) -> String {
 fn check(name: &str, holds: impl Fn(&Bench, &Value) -> Result<(), String>) {
     let tools: Vec<Value> = serde_json::from_str(&read("tools.json")).unwrap();
     let bench = Bench::new(
-        tools.iter().map(|it| (it["name"].as_str().unwrap().into(), it["parameters"].clone())),
+        tools
+            .iter()
+            .map(|tool| (tool["name"].as_str().unwrap().into(), tool["parameters"].clone())),
     );
     let cases: Vec<Value> =
         read(name).lines().map(|line| serde_json::from_str(line).unwrap()).collect();

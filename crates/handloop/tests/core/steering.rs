@@ -5,9 +5,9 @@ use crate::support::*;
 fn said(messages: &[Message]) -> Vec<String> {
     messages
         .iter()
-        .filter(|it| it.role() != Role::Tool)
+        .filter(|message| message.role() != Role::Tool)
         .map(Message::text)
-        .filter(|it| !it.is_empty())
+        .filter(|text| !text.is_empty())
         .collect()
 }
 
@@ -38,9 +38,10 @@ async fn steering_lands_before_the_next_step_and_a_follow_up_after_the_answer() 
 
 #[tokio::test]
 async fn steering_during_the_answer_makes_the_run_go_on() {
-    let (_, run) =
-        steered(agent(&ScriptedModel::new().text("One.").text("Two.")), |it| it.steer("Wait."))
-            .await;
+    let (_, run) = steered(agent(&ScriptedModel::new().text("One.").text("Two.")), |handle| {
+        handle.steer("Wait.")
+    })
+    .await;
     assert_eq!(said(run.messages()), ["Go.", "One.", "Wait.", "Two."]);
 }
 
@@ -48,8 +49,10 @@ async fn steering_during_the_answer_makes_the_run_go_on() {
 async fn a_message_outlives_the_end_of_the_turn_and_storage() {
     let model = busy(1).text("Two.").text("Three.");
     let (agent, run) =
-        steered(agent(&model).stop_when(|run| run.replies().count() == 1), |it| it.steer("Early."))
-            .await;
+        steered(agent(&model).stop_when(|run| run.replies().count() == 1), |handle| {
+            handle.steer("Early.")
+        })
+        .await;
     run.handle().follow_up("Late.");
     assert_eq!(stop(&run), Stop::Condition);
     assert_eq!(said(&run.queued()), ["Early.", "Late."]);
@@ -74,7 +77,7 @@ async fn a_late_cancel_holds_back_a_message_only_once() {
 async fn a_message_does_not_hide_a_refusal_or_outrun_a_cancel() {
     let refusal = Response::text("No.").with_finish(Finish::Refused);
     let model = ScriptedModel::new().response(refusal);
-    let (_, run) = steered(agent(&model), |it| it.steer("Wait.")).await;
+    let (_, run) = steered(agent(&model), |handle| handle.steer("Wait.")).await;
     assert_eq!((stop(&run), run.queued().len()), (Stop::Refused, 1));
 
     let (agent, run) = steered(agent(&ScriptedModel::new().text("One.")), |_| ()).await;
@@ -90,6 +93,7 @@ async fn a_message_does_not_hide_a_refusal_or_outrun_a_cancel() {
 #[tokio::test]
 async fn a_stop_condition_is_not_asked_about_an_answer() {
     let model = ScriptedModel::new().text("One.").text("Two.");
-    let (_, run) = steered(agent(&model).stop_when(|_| true), |it| it.follow_up("More.")).await;
+    let (_, run) =
+        steered(agent(&model).stop_when(|_| true), |handle| handle.follow_up("More.")).await;
     assert_eq!(run.answer(), Some("Two."));
 }

@@ -67,12 +67,17 @@ async fn usage_and_context_size_are_kept_for_each_step() {
         .response(calls(&["echo"]).with_usage(Usage::new(100, 10)))
         .response(Response::text("Done.").with_usage(Usage::new(130, 5)));
     let run = finish(agent(&model)).await;
-    assert_eq!(run.replies().map(|it| it.context_tokens()).collect::<Vec<_>>(), [110, 135]);
+    assert_eq!(run.replies().map(|reply| reply.context_tokens()).collect::<Vec<_>>(), [110, 135]);
     assert_eq!(run.usage(), Usage::new(230, 15));
 
     let uncounted = finish(agent(&busy(1).text("Done."))).await;
     assert_eq!(uncounted.usage().input, None);
-    assert!(uncounted.replies().map(|it| it.context_tokens()).is_sorted_by(|a, b| 0 < *a && a < b));
+    assert!(
+        uncounted
+            .replies()
+            .map(|reply| reply.context_tokens())
+            .is_sorted_by(|a, b| 0 < *a && a < b)
+    );
 }
 
 #[tokio::test]

@@ -103,10 +103,14 @@ pub fn assert_sendable(messages: &[Message]) {
         waiting = message.calls().map(ToolCall::id).collect();
         for call in message.calls() {
             assert!(ids.insert(call.id()) && call.provider_id().is_none_or(|id| ids.insert(id)));
-            assert!(call.id().len() == 9 && call.id().bytes().all(|it| it.is_ascii_alphanumeric()));
+            assert!(
+                call.id().len() == 9 && call.id().bytes().all(|byte| byte.is_ascii_alphanumeric())
+            );
             assert!((1..=64).contains(&call.name().len()));
             assert!(
-                call.name().bytes().all(|it| it.is_ascii_alphanumeric() || b"_-".contains(&it))
+                call.name()
+                    .bytes()
+                    .all(|byte| byte.is_ascii_alphanumeric() || b"_-".contains(&byte))
             );
             assert!(serde_json::from_str::<Value>(call.arguments()).unwrap().is_object());
         }
@@ -184,8 +188,11 @@ impl handloop::Model for ByStep {
         _: handloop::Deltas<'_>,
     ) -> Result<Response, handloop::ModelError> {
         assert_sendable(request.messages());
-        let step =
-            request.messages().iter().filter(|it| it.role() == handloop::Role::Assistant).count();
+        let step = request
+            .messages()
+            .iter()
+            .filter(|message| message.role() == handloop::Role::Assistant)
+            .count();
         Ok(self.0.get(step).cloned().unwrap_or_else(|| Response::text("Done.")))
     }
 }
@@ -202,6 +209,6 @@ pub fn load(records: &[Value]) -> Result<Run, serde_json::Error> {
 /// What a crash leaves, just after the last record that has something at this JSON pointer.
 pub fn crashed_after(run: &Run, pointer: &str) -> Run {
     let records = stored(run);
-    load(&records[..=records.iter().rposition(|it| it.pointer(pointer).is_some()).unwrap()])
+    load(&records[..=records.iter().rposition(|record| record.pointer(pointer).is_some()).unwrap()])
         .unwrap()
 }

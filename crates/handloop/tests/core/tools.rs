@@ -24,8 +24,8 @@ async fn result_of(tool: handloop::AnyTool, arguments: Value) -> handloop::ToolR
 
 #[tokio::test]
 async fn typed_arguments_reach_the_tool_and_its_output_the_model() {
-    let book = tool_fn("book", "Books.", async |it: Booking| {
-        Ok(format!("{} x{}", it.name, it.guests).into())
+    let book = tool_fn("book", "Books.", async |booking: Booking| {
+        Ok(format!("{} x{}", booking.name, booking.guests).into())
     });
     let result = result_of(book, json!({"name": "Ada", "guests": 2})).await;
     assert_eq!((result.status(), result.text()), (Status::Ok, "Ada x2"));
@@ -221,7 +221,7 @@ async fn reads_overlap_and_any_other_call_runs_alone_in_order() {
     let model = ScriptedModel::new().response(calls(&["a", "b", "w", "i", "b"])).text("Done.");
     let run = finish(Loop::builder(model).tools(tools)).await;
     assert_eq!(log.entries(), ["+a", "+b", "-b", "-a", "+w", "-w", "+i", "-i", "+b", "-b"]);
-    assert_eq!(results(&run).iter().map(|it| it.text()).collect::<String>(), "abwib");
+    assert_eq!(results(&run).iter().map(|result| result.text()).collect::<String>(), "abwib");
 }
 
 #[test]
