@@ -49,12 +49,7 @@ pub(crate) fn run(root: &Root, args: Args, context: &CallContext) -> Result<Tool
     if place != root.relative(&args.path) {
         page.add(&format!("[This is `{}`.]", shown(&place)));
     }
-    let mut snapshot = None;
-    if root.seen.is_needed()
-        && let Ok((file, size)) = root.open_file(&place)
-    {
-        snapshot = root.seen.snapshot(file, size);
-    }
+    let snapshot = root.snapshot(&place);
     let text = read(root, &place, &args, page, context).map_err(|error| refuse(Miss::Io(error)))?;
     let text = text.map_err(ToolError::new)?;
     if let Some(snapshot) = snapshot {

@@ -163,6 +163,16 @@ impl Root {
         Ok((file, metadata.len()))
     }
 
+    /// The file's state, for `Seen::note_read`. Take it before reading, so that a change in
+    /// between makes the file stale and not fresh.
+    pub(crate) fn snapshot(&self, place: &Path) -> Option<u64> {
+        if !self.seen.is_needed() {
+            return None;
+        }
+        let (file, size) = self.open_file(place).ok()?;
+        self.seen.snapshot(file, size)
+    }
+
     pub(crate) fn is_dir(&self, place: &Path) -> bool {
         self.dir.is_dir(or_dot(place))
     }

@@ -40,7 +40,7 @@ impl Seen {
         self.is_needed.load(Relaxed)
     }
 
-    /// Call this before reading, so that a change in between makes the file stale and not fresh.
+    /// A hash of the file, unless it is too large to be changed.
     pub(crate) fn snapshot(&self, file: impl Read, size: u64) -> Option<u64> {
         if size > MAX_FILE_BYTES {
             return None;

@@ -38,7 +38,7 @@ pub(super) fn write(root: &Root, passages: &[Passage<'_>], page: &mut Page) {
         if wanted == 0 {
             return;
         }
-        let snapshot = root.seen.snapshot(root, passage.place);
+        let snapshot = root.snapshot(passage.place);
         let Contents::Text(text) = survey::contents(root, passage.place) else { continue };
         let lines: Vec<_> = text.lines().collect();
         if !written.is_news(passage, &lines) {
@@ -62,7 +62,7 @@ pub(super) fn write(root: &Root, passages: &[Passage<'_>], page: &mut Page) {
             written.lines.extend(chosen.into_iter().map(|at| (passage.place, at)));
             wanted -= 1;
             // A file that was shown whole has been read, and so may be replaced.
-            if is_whole {
+            if is_whole && let Some(snapshot) = snapshot {
                 root.seen.note_read(passage.place, snapshot);
             }
         }

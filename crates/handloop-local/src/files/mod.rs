@@ -105,7 +105,7 @@ fn is_gguf(path: &Path) -> bool {
     path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("gguf"))
 }
 
-fn damaged(path: &Path, why: impl ToString) -> String {
+pub(crate) fn damaged(path: &Path, why: impl ToString) -> String {
     // candle puts a backtrace after the first line.
     let why = why.to_string();
     format!(

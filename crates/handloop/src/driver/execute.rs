@@ -24,8 +24,8 @@ use crate::{
 /// What can happen while calls run.
 enum News {
     Relayed(Relayed),
-    /// `None` once all have ended.
-    Ended(Option<Result<Done, JoinError>>),
+    Ended(Box<Result<Done, JoinError>>),
+    AllEnded,
 }
 
 impl Driver<'_> {
@@ -46,14 +46,20 @@ impl Driver<'_> {
             jobs.spawn(Job::new(self.config, self.run, order, Some(relay)).run().instrument(span));
         }
         while self.fatal.is_none() {
-            let news = poll_fn(|context| match relayed.poll_recv(context) {
-                Poll::Ready(Some(relayed)) => Poll::Ready(News::Relayed(relayed)),
-                _ => jobs.poll_join_next(context).map(News::Ended),
+            let news = poll_fn(|context| {
+                if let Poll::Ready(Some(relayed)) = relayed.poll_recv(context) {
+                    return Poll::Ready(News::Relayed(relayed));
+                }
+                match jobs.poll_join_next(context) {
+                    Poll::Ready(Some(joined)) => Poll::Ready(News::Ended(Box::new(joined))),
+                    Poll::Ready(None) => Poll::Ready(News::AllEnded),
+                    Poll::Pending => Poll::Pending,
+                }
             });
             match self.clock.unless_halted(news).await {
                 Some(News::Relayed(relayed)) => self.store(relayed).await?,
-                Some(News::Ended(Some(joined))) => self.finish(joined).await?,
-                Some(News::Ended(None)) | None => break,
+                Some(News::Ended(joined)) => self.finish(*joined).await?,
+                Some(News::AllEnded) | None => break,
             }
         }
         Ok(())
