@@ -47,7 +47,11 @@ impl managed::Manager for Places {
         Ok(None)
     }
 
-    async fn recycle(&self, _: &mut Self::Type, _: &Metrics) -> RecycleResult<Infallible> {
+    async fn recycle(&self, place: &mut Self::Type, _: &Metrics) -> RecycleResult<Infallible> {
+        if place.is_none() {
+            // The pool goes on to the next place, which may have a connection.
+            return Err(managed::RecycleError::message("empty"));
+        }
         Ok(())
     }
 }

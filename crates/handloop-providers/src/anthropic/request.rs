@@ -114,7 +114,7 @@ pub(super) fn encode(target: &Target, request: Request<'_>) -> (Vec<Bytes>, Fing
     let messages = request.messages();
     let encoded = transcript::encoded(target, request, start.0, |at| {
         let turn = turn(target, messages, at, before[at]).map(|turn| json::encode(&turn));
-        let after = before[at].then(turn.as_deref().map_or("", RawValue::get));
+        let after = before[at].then(&fingerprinted(turn.as_deref(), &messages[at]));
         before.truncate(at + 1);
         before.push(after);
         turn
@@ -155,6 +155,20 @@ fn preamble<'a>(target: &'a Target, request: Request<'a>) -> Preamble<'a> {
     }
     let system = Vec::from_iter(text(request.instructions(), cache_mark));
     Preamble { tools: tool_list(target, tools), system }
+}
+
+/// Stored fingerprints cover any whitespace around a call's arguments, which serde does not send.
+fn fingerprinted<'a>(turn: Option<&'a RawValue>, message: &Message) -> Cow<'a, str> {
+    let mut text = Cow::Borrowed(turn.map_or("", RawValue::get));
+    for call in message.calls() {
+        let (written, sent) = (call.arguments(), call.arguments().trim());
+        if written != sent {
+            let (id, name) = (json::encode(&id(call)), json::encode(&call.name()));
+            let start = format!(r#""id":{id},"name":{name},"input":"#);
+            text = text.replacen(&format!("{start}{sent}"), &format!("{start}{written}"), 1).into();
+        }
+    }
+    text
 }
 
 /// `None` if the message has nothing to send but thinking, which would be refused.

@@ -10,6 +10,8 @@ use super::address::Address;
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 /// Routers forget a connection that is quiet, as one is while its model thinks.
 const KEEPALIVE: Duration = Duration::from_secs(15);
+/// It must not quote the address, which can hold a password.
+const BAD_PROXY: &str = "the proxy's address is not a URL with http, https, socks4 or socks5";
 
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Limits {
@@ -51,9 +53,17 @@ impl Network {
             .read_timeout(limits.silence)
             .tcp_keepalive(KEEPALIVE)
             .pool_max_idle_per_host(idle_connections);
+        #[cfg(target_os = "linux")]
+        {
+            // The default would cut short the keepalive's three tries.
+            builder = builder.tcp_user_timeout(KEEPALIVE * 4);
+        }
         if let Some(proxy) = &self.proxy {
-            // The error must not quote the address, which can hold a password.
-            let proxy = Proxy::all(proxy.trim()).map_err(|_| "the proxy's address is not a URL")?;
+            // reqwest accepts a scheme that it does not know, and then goes round the proxy.
+            if self.proxy_scheme(address).is_none() {
+                return Err(BAD_PROXY.into());
+            }
+            let proxy = Proxy::all(proxy.trim()).map_err(|_| BAD_PROXY)?;
             builder = builder.proxy(proxy);
         } else if address.is_loopback() {
             builder = builder.no_proxy();
@@ -67,10 +77,7 @@ impl Network {
     /// The scheme of the proxy through which the server is reached, if there is one.
     pub(super) fn proxy_scheme(&self, address: &Address) -> Option<String> {
         let matcher = match &self.proxy {
-            Some(proxy) => {
-                let (scheme, _) = proxy.trim().split_once("://").unwrap_or(("http", ""));
-                return Some(scheme.to_lowercase());
-            }
+            Some(proxy) => Matcher::builder().all(proxy.trim()).build(),
             None if address.is_loopback() => return None,
             None => Matcher::from_env(),
         };

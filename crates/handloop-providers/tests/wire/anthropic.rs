@@ -239,6 +239,9 @@ async fn the_fingerprint_of_a_conversation_never_changes() {
         ],
     ));
     messages.push(Message::user("More."));
+    let padded = ToolCall::new("echo", " {\"text\": \"a\"}\n").with_provider_id("padded");
+    messages.push(Message::new(Role::Assistant, [padded.clone()]));
+    messages.push(Message::new(Role::Tool, [ToolResult::new(&padded, Status::Ok, "a")]));
 
     let reply = ask(&messages).await;
     let thinking: Value = reply.parts()[0].extras(origin).unwrap().parse().unwrap();

@@ -217,6 +217,16 @@ async fn a_proxy_gets_its_password_and_no_key_for_https() {
 }
 
 #[tokio::test]
+async fn a_proxy_of_an_unknown_kind_is_refused_and_never_gone_round() {
+    let server = Server::start([says("No")]).await;
+    for proxy in ["socks://me:secret@127.0.0.1:9", "htps://127.0.0.1:9", "http://", ""] {
+        let error = server.builder(CHAT).proxy(proxy).build().unwrap_err().to_string();
+        assert_mentions(&error, &["the proxy's address is not a URL"]);
+        assert!(!error.contains("secret"));
+    }
+}
+
+#[tokio::test]
 async fn a_socks_proxy_carries_the_request() {
     use tokio::io::{AsyncReadExt, AsyncWriteExt};
     let server = Server::start([says("Hi")]).await;

@@ -41,6 +41,7 @@ impl Driver<'_> {
         let mut jobs = JoinSet::new();
         let (sender, mut relayed) = mpsc::unbounded_channel();
         for mut order in orders {
+            order.begin(self.clock.now_us());
             let span = spans::tool(self.config, &order.call);
             let relay = Relay::new(&mut order, sender.clone());
             jobs.spawn(Job::new(self.config, self.run, order, Some(relay)).run().instrument(span));

@@ -11,7 +11,7 @@ use futures::FutureExt;
 use super::{
     config::Config,
     parent::{Parent, Relay},
-    spans::{self},
+    spans,
 };
 use crate::{
     error::Error,

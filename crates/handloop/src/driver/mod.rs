@@ -13,14 +13,13 @@ mod state;
 
 use std::{fmt, sync::Arc};
 
-use crate::model::Model;
 use tracing::Instrument;
 
 use crate::{
     error::Error,
     machine::Task,
     message::Message,
-    model::{ModelInfo, Settings},
+    model::{Model, ModelInfo, Settings},
     outcome::Outcome,
     run::Run,
     tool::ToolDefinition,

@@ -1,13 +1,12 @@
 //! What the driver holds during one step, and how it turns to the machine.
 
-use crate::model::Model;
 use std::sync::Arc;
 
 use super::{clock::Clock, config::Config};
 use crate::{
     error::Error,
     machine::{Now, Task},
-    model::ModelInfo,
+    model::{Model, ModelInfo},
     outcome::Outcome,
     record::Record,
     run::Run,
@@ -40,12 +39,15 @@ impl<'a> Driver<'a> {
             at_us: self.clock.now_us(),
             model: &self.model,
             is_cancelled: self.has_seen_cancel,
-            meets_condition: self.run.machine.is_between_steps() && self.meets_condition(),
+            meets_condition: self.meets_condition(),
         };
         self.run.machine.next(&self.config.rules, now)
     }
 
     fn meets_condition(&self) -> bool {
+        if self.has_seen_cancel || !self.run.machine.is_between_steps() {
+            return false;
+        }
         self.config.stop_conditions.iter().any(|condition| condition(self.run))
     }
 

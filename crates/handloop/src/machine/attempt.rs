@@ -69,6 +69,10 @@ impl Attempt {
         matches!(self.stage, Stage::Announced | Stage::Compacted | Stage::Overflowed(_))
     }
 
+    pub(super) fn has_failed(&self) -> bool {
+        self.has_failed_tool || matches!(self.stage, Stage::Failed(_))
+    }
+
     pub(super) fn has_reply(&self) -> bool {
         matches!(self.stage, Stage::Replied | Stage::RepliedEarlier)
     }

@@ -42,7 +42,7 @@ impl Machine {
         // Neighbouring reads run together, and any other call runs alone.
         let is_read = |slot: &&Slot| rules.tools.effect(slot.call.name()) == Effect::Read;
         let count = calls.open().take_while(is_read).count().max(1);
-        Task::Execute(self.orders(calls, count, rules, at_us))
+        Task::Execute(self.orders(calls, count, rules))
     }
 
     /// The calls that wait for the host. One inside a sub-agent has the path to it as its id.

@@ -120,7 +120,7 @@ impl Machine {
     pub(crate) fn is_between_steps(&self) -> bool {
         let goes_on = self.outcome.is_none() && self.turn.ending.is_none();
         let is_busy = self.open_calls.is_some() || self.attempt.is_asking();
-        goes_on && !is_busy && self.turn.steps > 0
+        goes_on && !is_busy && !self.attempt.has_failed() && self.turn.steps > 0
     }
 
     /// The size of the history, with the last request's instructions and tools.

@@ -145,6 +145,21 @@ async fn a_last_step_that_is_tried_again_is_still_the_last() {
 }
 
 #[tokio::test]
+async fn a_stop_condition_is_not_asked_after_a_failed_request() {
+    let asked = Log::default();
+    let log = asked.clone();
+    let builder = agent(&busy(1)).stop_when(move |run| {
+        log.push(run.records().len());
+        false
+    });
+    let (agent, mut run) = (builder.build().unwrap(), Run::new("Go."));
+    agent.step(&mut run).await.unwrap();
+    let before = asked.entries().len();
+    agent.step(&mut run).await.unwrap_err();
+    assert_eq!(asked.entries().len(), before + 1);
+}
+
+#[tokio::test]
 async fn a_stop_condition_lets_the_steps_calls_finish() {
     let run = finish(agent(&busy(9)).stop_when(|_| true)).await;
     assert_eq!((stop(&run), statuses(&run)), (Stop::Condition, vec![Status::Ok]));

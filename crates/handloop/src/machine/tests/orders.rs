@@ -26,9 +26,13 @@ fn calls_share_the_steps_output() {
 #[test]
 fn a_tool_leaves_time_for_the_answer() {
     let facts = [&[At(10)], &TWO_READS[..]].concat();
-    let orders =
+    let mut orders =
         orders(|rules| rules.budget = Budget::new().with_time(Duration::from_secs(60)), &facts);
-    assert_eq!(orders[0].timeout, Some(Duration::from_secs(30)));
+    // The second begins after a slow write to the journal.
+    for (order, (begins, lasts)) in orders.iter_mut().zip([(10, 30), (12, 28)]) {
+        order.begin(begins * 1_000_000);
+        assert_eq!(order.timeout, Some(Duration::from_secs(lasts)));
+    }
 }
 
 #[test]
