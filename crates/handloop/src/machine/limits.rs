@@ -4,7 +4,7 @@ use super::{budget::Spend, repeats::Repetition, rules::Rules, state::Machine};
 use crate::{
     outcome::Stop,
     record::{Notice, NoticeKind},
-    wording::{self},
+    wording,
 };
 
 /// The model is warned of a repetition this many times before it counts as stuck.

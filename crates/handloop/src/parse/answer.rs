@@ -7,11 +7,7 @@ use serde_json::{Value, json};
 
 use super::{coerce::coerce, lenient, node::Node};
 use crate::{
-    tool::{
-        AnyTool, Effect, ToolError, ToolOutput,
-        schema::{self},
-        tool_fn,
-    },
+    tool::{AnyTool, Effect, ToolError, ToolOutput, schema, tool_fn},
     wording::{self, ANSWER_TOOL},
 };
 

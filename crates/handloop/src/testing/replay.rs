@@ -9,7 +9,7 @@ use crate::{
     record::Record,
     run::Run,
     support::sync::lock,
-    wording::{self},
+    wording,
 };
 
 /// A model that gives a recorded run's replies again, so that a real run becomes an offline test

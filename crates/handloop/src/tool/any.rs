@@ -15,8 +15,7 @@ use super::{
     error::ToolError,
     options::{Effect, ToolOptions},
     output::ToolOutput,
-    problems,
-    schema::{self},
+    problems, schema,
 };
 use crate::wording;
 

@@ -2,10 +2,7 @@ use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-use super::{
-    context::CallContext,
-    schema::{self},
-};
+use super::{context::CallContext, schema};
 
 /// A type that can be a tool's [`Args`](crate::Tool::Args): anything that derives `Deserialize`
 /// and `JsonSchema`, alone or in a [`WithContext`]. You do not implement it.
