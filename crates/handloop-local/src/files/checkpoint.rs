@@ -7,7 +7,7 @@ use std::{
 
 use serde_json::Value;
 
-use crate::error::Result;
+use crate::error::{self, Result};
 
 /// Where a checkpoint's files come from.
 pub(super) trait Checkpoint {
@@ -54,6 +54,6 @@ impl Checkpoint for &Path {
     }
 
     fn damaged(&self, path: &Path, why: &str) -> String {
-        super::damaged(path, why)
+        error::damaged(path, why)
     }
 }

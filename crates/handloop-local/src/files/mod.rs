@@ -16,7 +16,7 @@ use std::{
 use candle_core::quantized::gguf_file::Content;
 
 use crate::{
-    error::Result,
+    error::{Result, damaged},
     network::Network,
     progress::{Progress, Stage},
     vocabulary::Vocabulary,
@@ -103,14 +103,4 @@ impl Files {
 
 fn is_gguf(path: &Path) -> bool {
     path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("gguf"))
-}
-
-pub(crate) fn damaged(path: &Path, why: impl ToString) -> String {
-    // candle puts a backtrace after the first line.
-    let why = why.to_string();
-    format!(
-        "{} is damaged or in a form that cannot be read ({})",
-        path.display(),
-        why.lines().next().unwrap_or_default()
-    )
 }

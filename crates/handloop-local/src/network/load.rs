@@ -16,7 +16,12 @@ use candle_core::{
 };
 
 use super::{Layer, Network, ROPE_PERIOD, Scales, attention::LANES, matrix::Matrix, shape::Shape};
-use crate::{error::Result, family::Family, metadata::Metadata, names};
+use crate::{
+    error::{Result, damaged},
+    family::Family,
+    metadata::Metadata,
+    names,
+};
 
 const MAX_THREADS: usize = 4;
 
@@ -134,7 +139,7 @@ impl Reader<'_> {
             info.ok_or_else(|| format!("it has no tensor `{name}` of the shape {dimensions:?}"))?;
         let tensor =
             info.read(&mut File::open(self.path)?, self.content.tensor_data_offset, &Device::Cpu);
-        let tensor = tensor.map_err(|why| crate::files::damaged(self.path, why))?;
+        let tensor = tensor.map_err(|why| damaged(self.path, why))?;
         let bytes = tensor.storage_size_in_bytes() as u64;
         (self.report)(self.done.fetch_add(bytes, Relaxed) + bytes);
         Ok(Arc::new(tensor))

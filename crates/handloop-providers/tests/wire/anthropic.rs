@@ -245,5 +245,5 @@ async fn the_fingerprint_of_a_conversation_never_changes() {
 
     let reply = ask(&messages).await;
     let thinking: Value = reply.parts()[0].extras(origin).unwrap().parse().unwrap();
-    assert_eq!(thinking["handloop_bound_to"], "FINGERPRINT");
+    assert_eq!(thinking["handloop_bound_to"], "afb32a47cbf638df");
 }

@@ -5,7 +5,6 @@ use std::{
     sync::{Arc, Mutex},
 };
 
-use crate::model::Model;
 use futures::future::{Either, select};
 use tokio::sync::mpsc;
 use tracing::Instrument;
@@ -16,7 +15,7 @@ use crate::{
     events::Event,
     hooks::Step,
     machine::{Offer, Question, Report},
-    model::{AnyModel, Delta, Deltas, ModelError, Request, Response},
+    model::{AnyModel, Delta, Deltas, Model, ModelError, Request, Response},
     parse::Watch,
     record::{Record, Reply},
     support::sync::lock,

@@ -2,7 +2,6 @@
 //!
 //! Errors appear only as their kind, since a message can quote content or a fatal error's cause.
 
-use crate::model::Model;
 use serde_json::{Value, json};
 use tracing::{Span, field::Empty, info_span};
 
@@ -10,7 +9,7 @@ use super::config::Config;
 use crate::{
     error::Error,
     message::{Content, Message, Status, ToolCall},
-    model::{Finish, ModelError, ModelInfo, Request, Response, Usage},
+    model::{Finish, Model, ModelError, ModelInfo, Request, Response, Usage},
     outcome::Outcome,
     run::Run,
     tool::ToolOutput,
