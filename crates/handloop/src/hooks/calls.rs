@@ -9,7 +9,7 @@ use crate::{
     tool::{Effect, ToolOutput},
 };
 
-/// A call that is about to run. See [`Hooks::before_tool`].
+/// A call that is about to run. See [`Hooks::before_tool`](super::Hooks::before_tool).
 #[derive(Debug)]
 pub struct BeforeTool<'a> {
     run: &'a Run,
@@ -56,7 +56,7 @@ impl BeforeTool<'_> {
     }
 }
 
-/// A call that has run. See [`Hooks::after_tool`].
+/// A call that has run. See [`Hooks::after_tool`](super::Hooks::after_tool).
 ///
 /// ```
 /// use handloop::{Loop, testing::ScriptedModel, tool_fn};

@@ -5,7 +5,8 @@ use crate::{
     run::Run,
 };
 
-/// The request that is about to be made. See [`Hooks::prepare_step`].
+/// The request that is about to be made.
+/// See [`Hooks::prepare_step`](super::Hooks::prepare_step).
 ///
 /// ```
 /// use handloop::{Loop, testing::ScriptedModel};

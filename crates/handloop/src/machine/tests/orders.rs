@@ -5,7 +5,7 @@ use std::time::Duration;
 use super::scene::{Fact, Fact::*, Scene};
 use crate::{
     machine::{Budget, Changes, Order, Permission, Report, Rules, Task},
-    message::{Message, Status},
+    message::{Message, Role, Status, ToolCall},
     model::{ModelErrorKind, Settings, ToolChoice, Usage},
     record::Record,
 };
@@ -104,5 +104,19 @@ fn a_compaction_is_used_only_if_it_saves_a_tenth_and_is_paid_for_anyway() {
         let weighed = scene.machine.weigh(plan, Some(Ok(offered)), usage, &scene.rules);
         assert_eq!(matches!(weighed.report, Report::Shrunk), is_used);
         assert_eq!(weighed.record.is_some(), is_recorded);
+    }
+}
+
+#[test]
+fn a_compaction_that_cannot_be_sent_is_a_failure() {
+    let unanswered = Message::new(Role::Assistant, [ToolCall::new("read", "{}")]);
+    for offered in [vec![], vec![Message::user("Go."), unanswered]] {
+        let mut scene = Scene::new(|_| {});
+        scene.record(&Record::Prompted { message: Message::user("x".repeat(3000)) });
+        scene.add(NoResponse(ModelErrorKind::ContextOverflow));
+        let Task::Compact(plan) = scene.next() else { panic!("no plan") };
+
+        let weighed = scene.machine.weigh(plan, Some(Ok(offered)), Usage::default(), &scene.rules);
+        assert!(matches!(weighed.report, Report::Failed(_)) && weighed.record.is_none());
     }
 }
