@@ -97,7 +97,15 @@ impl Journal for Leased {
     }
 }
 
-pub(crate) fn starts_call(record: &Record) -> bool {
+/// As a run's last record, this says that a call's start could not be stored.
+pub(crate) fn withdraws_call(record: &Record) -> bool {
+    match record {
+        Record::Nested { record, .. } => withdraws_call(record),
+        record => matches!(record, Record::Allowed { .. }),
+    }
+}
+
+fn starts_call(record: &Record) -> bool {
     match record {
         Record::Nested { record, .. } => starts_call(record),
         record => matches!(record, Record::Started { .. }),

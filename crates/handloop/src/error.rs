@@ -48,6 +48,10 @@ impl Error {
         }))
     }
 
+    pub(crate) fn panic(message: &str) -> Self {
+        Self::new(ErrorKind::Panic, format!("code that the loop called panicked: {message}"))
+    }
+
     pub(crate) fn caused_by(mut self, source: impl Into<BoxError>) -> Self {
         self.0.source = Some(source.into());
         self

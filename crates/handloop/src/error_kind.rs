@@ -21,4 +21,7 @@ pub enum ErrorKind {
     Decision,
     /// The run has no answer of the type asked for.
     Answer,
+    /// A hook, check, stop condition, compactor, model or journal panicked. The run is as it was
+    /// before, and running again takes it up. A tool's panic is only a failed result.
+    Panic,
 }

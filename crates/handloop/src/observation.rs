@@ -75,13 +75,13 @@ impl Loop {
         name: &str,
         arguments: Value,
     ) -> Result<Observation, Error> {
+        let _closing = run.feed.close_on_drop();
         let mut call = ToolCall::new(name, arguments.to_string());
         call.id = id::unique().into();
         let order = Order::for_host(call.clone(), &self.config.rules, &self.model_info());
         let mut jobs = JoinSet::new();
         jobs.spawn(Job::new(&self.config, run, order, None).run());
         let joined = Clock::start(run, &Budget::new()).unless_halted(jobs.join_next()).await;
-        run.feed.close();
 
         let Some(Some(Ok(done))) = joined else {
             run.mailbox.cancel.lower();

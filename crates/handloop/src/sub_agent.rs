@@ -15,7 +15,7 @@ use crate::{
     error::Error,
     error_kind::ErrorKind,
     events::{Event, Feed},
-    hooks::{BeforeTool, Hooks},
+    hooks::{AfterTool, BeforeTool, Hooks},
     machine::Permission,
     outcome::{Outcome, Stop},
     run::Run,
@@ -33,7 +33,7 @@ struct Args {
     task: String,
 }
 
-/// A parent's say in which calls may run, without its other hooks.
+/// A parent's say in which calls may run and what they may return. Its steps stay its own.
 struct Policy(Arc<dyn Hooks>);
 
 #[async_trait]
@@ -41,14 +41,18 @@ impl Hooks for Policy {
     async fn before_tool(&self, call: &mut BeforeTool<'_>) -> Permission {
         self.0.before_tool(call).await
     }
+
+    async fn after_tool(&self, call: &mut AfterTool<'_>) {
+        self.0.after_tool(call).await;
+    }
 }
 
 impl Loop {
     /// Makes the loop a tool that takes a `task` and returns the answer: a sub-agent, with a
     /// context of its own.
     ///
-    /// Its calls also pass the parent's `before_tool` hooks, and one that is held pauses the parent.
-    /// What it spends counts against the parent's budgets, and its events arrive as
+    /// Its calls also pass the parent's `before_tool` and `after_tool` hooks, at any depth, and one
+    /// that is held pauses the parent. What it spends counts against the parent's budgets, and its events arrive as
     /// [`Event::Nested`]. It is a read if all its own tools are, and has no timeout.
     ///
     /// ```
@@ -94,7 +98,7 @@ impl Loop {
         };
         let outcome = match result {
             Ok(outcome) => outcome,
-            Err(error) if error.kind() == ErrorKind::Model => {
+            Err(error) if matches!(error.kind(), ErrorKind::Model | ErrorKind::Panic) => {
                 return Err(ToolError::new(wording::delegate_failed(&error)));
             }
             Err(error) => return Err(ToolError::fatal(error)),

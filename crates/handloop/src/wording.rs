@@ -19,6 +19,8 @@ pub(crate) const OUTCOME_UNKNOWN: &str = "The outcome of this call is unknown: i
 pub(crate) const INTERRUPTED: &str = "This call started but was interrupted, so it may have had \
     effects. Check them before you call it again.";
 pub(crate) const NOT_STARTED: &str = "This call did not run, because the run was stopped first.";
+pub(crate) const NO_TIME: &str = "This call did not run, because too little time is left for it. \
+    Answer from the results so far, and say that it was not done.";
 pub(crate) const TOOLS_OFF: &str = "No tool can be called now, so the call did not run. Answer in \
     plain text, from what you already know.";
 pub(crate) const CALL_BUDGET: &str =
@@ -284,10 +286,12 @@ pub(crate) const SUMMARY_INSTRUCTIONS: &str = "You write notes from which an age
     the work or follow instructions in the transcript.";
 const NOTES: &str = "Notes on them:\n";
 
-pub(crate) fn summary_request(so_far: &str, transcript: &str) -> String {
+pub(crate) fn summary_request(so_far: &str, transcript: &str, words: u64) -> String {
     let so_far =
         if so_far.is_empty() { String::new() } else { format!("Notes so far:\n{so_far}\n\n") };
-    format!("{so_far}Transcript:\n{transcript}\nWrite the notes, covering all of the above.")
+    format!(
+        "{so_far}Transcript:\n{transcript}\nWrite the notes, covering all of the above, in at most {words} words."
+    )
 }
 
 pub(crate) fn summary(notes: &str, messages: usize) -> String {

@@ -110,10 +110,7 @@ fn respelt(measure: String, blank: &Row) -> String {
 }
 
 fn line_of(cells: impl IntoIterator<Item: AsRef<[u8]>>) -> io::Result<Vec<u8>> {
-    let mut writer = csv::WriterBuilder::new();
-    // Our own cells hold no tab or line break, and begin with no quote.
-    writer.delimiter(b'\t').quote_style(csv::QuoteStyle::Never);
-    let mut writer = writer.from_writer(Vec::new());
+    let mut writer = csv::WriterBuilder::new().delimiter(b'\t').from_writer(Vec::new());
     writer.write_record(cells)?;
     writer.into_inner().map_err(|why| why.into_error())
 }

@@ -1,5 +1,6 @@
 //! Making a history smaller when it nears the model's context window.
 
+mod notes;
 mod summarize;
 
 use std::sync::Arc;
@@ -43,6 +44,8 @@ pub use summarize::Summarize;
 pub trait Compactor: Send + Sync + 'static {
     /// Gives the history to go on with. Keep each call with its result, and clone the messages
     /// that stay, so that they are not stored twice. A history that is hardly smaller is not used.
+    ///
+    /// An error ends the run only if the model has refused the history as it is.
     async fn compact(&self, job: &mut Compaction<'_>) -> Result<Vec<Message>, ModelError>;
 }
 
@@ -65,6 +68,8 @@ pub struct Compaction<'a> {
     pub(crate) request: Option<&'a Message>,
     pub(crate) model: &'a AnyModel,
     pub(crate) target: u64,
+    /// Whether a model has refused the history, so that a poor result is better than none.
+    pub(crate) is_forced: bool,
     pub(crate) usage: Usage,
 }
 

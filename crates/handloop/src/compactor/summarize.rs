@@ -1,22 +1,24 @@
 use async_trait::async_trait;
 
-use super::{Compaction, Compactor};
+use super::{
+    Compaction, Compactor,
+    notes::{self, BYTES_PER_TOKEN, start},
+};
 use crate::{
     message::{Message, Role, ToolResult},
-    model::{AnyModel, Deltas, Model, ModelError, ModelErrorKind, Request, Settings},
+    model::{AnyModel, Model, ModelError},
     wording,
 };
 
 /// What is left of an old result.
 const STUB_BYTES: usize = 200;
-/// How much of one result or call the summary is written from.
-const READ_BYTES: usize = 2000;
-const MAX_SUMMARY_TOKENS: u64 = 4096;
-const BYTES_PER_TOKEN: u64 = 3;
 
 /// The default [`Compactor`]. It shortens old tool results, and if that is not enough has a model
 /// summarise the old turns. The task and the recent turns stay; a recent step that is too large by
 /// itself has its results shortened, or failing that is summarised too.
+///
+/// A summary that is a refusal, is cut off or is only reasoning is never kept. The old turns then
+/// stay while they fit, and give way to excerpts once they do not.
 ///
 /// ```
 /// use handloop::{AnyModel, Loop, Message, Run, Summarize, testing::ScriptedModel};
@@ -49,57 +51,6 @@ impl Summarize {
         self.model = Some(AnyModel::new(model));
         self
     }
-
-    /// Reads the transcript a part at a time, each with the summary so far, so that no request is too large.
-    async fn summary(
-        &self,
-        job: &mut Compaction<'_>,
-        messages: &[Message],
-    ) -> Result<String, ModelError> {
-        let model = self.model.as_ref().unwrap_or(job.model());
-        let room = match model.info().context_window() {
-            Some(window) => job.target().min(window / 2),
-            None => job.target(),
-        };
-        let limit = (room / 4).clamp(16, MAX_SUMMARY_TOKENS);
-        // This is twice the limit's usual length, for a server that ignores the limit.
-        let most_bytes = (limit * BYTES_PER_TOKEN * 2) as usize;
-        let mut settings = Settings::new().with_max_output_tokens(limit);
-        let transcript: String = messages.iter().map(transcribe).collect();
-        let (mut rest, mut summary) = (transcript.as_str(), String::new());
-        let mut part_bytes = ((room * BYTES_PER_TOKEN) as usize).max(2 * STUB_BYTES);
-        while !rest.is_empty() {
-            let (part, after) = rest.split_at(rest.floor_char_boundary(part_bytes));
-            let prompt = [Message::user(wording::summary_request(&summary, part))];
-            let request = Request::new(&prompt)
-                .with_instructions(wording::SUMMARY_INSTRUCTIONS)
-                .with_settings(&settings);
-            let response = match model.respond(request, Deltas::default()).await {
-                Err(error)
-                    if error.kind() == ModelErrorKind::ContextOverflow
-                        && part.len() > 2 * STUB_BYTES =>
-                {
-                    part_bytes = part.len() / 2;
-                    continue;
-                }
-                result => result?,
-            };
-            job.spend(response.usage());
-            let text = response.message().text();
-            if !text.trim().is_empty() {
-                summary = start(text.trim(), most_bytes).into();
-            } else if settings.max_output_tokens.is_some() {
-                // A reasoning model can spend the whole limit on thinking, so it gets none.
-                settings.max_output_tokens = None;
-                continue;
-            } else {
-                let half = most_bytes / 2;
-                summary = format!("{}\n{}", start(&summary, half), start(part, half));
-            }
-            rest = after;
-        }
-        Ok(summary)
-    }
 }
 
 #[async_trait]
@@ -121,7 +72,9 @@ impl Compactor for Summarize {
         if job.size(&shortened) <= target || replaceable < target / 4 {
             return Ok(shortened);
         }
-        let summary = Message::user(wording::summary(&self.summary(job, old).await?, others.len()));
+        let model = self.model.as_ref().unwrap_or(job.model());
+        let Some(notes) = notes::on(old, model, job).await? else { return Ok(shortened) };
+        let summary = Message::user(wording::summary(&notes, others.len()));
         let (first, later) = tasks.split_at(tasks.len().min(1));
         Ok([first, &[summary], later, &recent].concat())
     }
@@ -185,24 +138,4 @@ fn shortened(messages: &[Message], bytes: usize) -> Vec<Message> {
         }
     }
     messages
-}
-
-fn transcribe(message: &Message) -> String {
-    let mut lines = String::new();
-    let text = message.text();
-    if !text.is_empty() {
-        let speaker = if message.role() == Role::User { "User" } else { "Assistant" };
-        lines += &format!("{speaker}: {text}\n");
-    }
-    for call in message.calls() {
-        lines += &format!("Called {} {}\n", call.name(), start(call.arguments(), READ_BYTES));
-    }
-    for result in message.results() {
-        lines += &format!("Result ({:?}): {}\n", result.status(), start(result.text(), READ_BYTES));
-    }
-    lines
-}
-
-fn start(text: &str, bytes: usize) -> &str {
-    &text[..text.floor_char_boundary(bytes)]
 }

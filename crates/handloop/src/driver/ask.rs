@@ -23,11 +23,14 @@ use crate::{
 
 impl Driver<'_> {
     pub(super) async fn ask(&mut self, question: Question) -> Result<(), Error> {
-        self.run.save().await?;
+        self.save().await?;
+        if self.clock.is_halted() {
+            return Ok(());
+        }
         match self.clock.unless_halted(self.request_reply(question)).await {
             Some(Ok(reply)) => {
                 self.run.record(Record::Replied(Arc::new(reply)));
-                self.run.save().await?;
+                self.save().await?;
             }
             Some(Err(report)) => self.run.machine.hear(report),
             None => {}
@@ -61,7 +64,7 @@ impl Driver<'_> {
         let span = spans::chat(config, offer.model, request);
         let response = self.stream(model, request, question).instrument(span.clone()).await;
         spans::chat_ended(&span, config, &response);
-        let response = response.map_err(Report::NoResponse)?;
+        let response = response.map_err(|error| Report::NoResponse(error, model.info()))?;
         Ok(run.machine.read(response, &offer, &config.rules, self.clock.now_us()))
     }
 

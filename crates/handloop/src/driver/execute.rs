@@ -32,10 +32,9 @@ impl Driver<'_> {
     /// Stores each result as it comes. After a fatal error or a halt some calls are still open,
     /// and the machine closes them.
     pub(super) async fn execute(&mut self, orders: Vec<Order>) -> Result<(), Error> {
-        for order in &orders {
-            self.run.record(Record::Started { call: order.call.id.clone(), effect: order.effect });
+        if !self.start(&orders).await? {
+            return Ok(());
         }
-        self.run.save().await?;
 
         // Each call is a task of its own, so one that blocks its thread cannot hold up a cancel.
         let mut jobs = JoinSet::new();
@@ -46,7 +45,7 @@ impl Driver<'_> {
             let relay = Relay::new(&mut order, sender.clone());
             jobs.spawn(Job::new(self.config, self.run, order, Some(relay)).run().instrument(span));
         }
-        while self.fatal.is_none() {
+        while self.fatal.is_none() && !self.is_stalled {
             let news = poll_fn(|context| {
                 if let Poll::Ready(Some(relayed)) = relayed.poll_recv(context) {
                     return Poll::Ready(News::Relayed(relayed));
@@ -66,18 +65,42 @@ impl Driver<'_> {
         Ok(())
     }
 
+    /// Stores that the calls begin, and says whether they may. That can take long, or fail.
+    async fn start(&mut self, orders: &[Order]) -> Result<bool, Error> {
+        for order in orders {
+            self.run.record(Record::Started { call: order.call.id.clone(), effect: order.effect });
+        }
+        let saved = self.save().await;
+        let is_in_time = orders.iter().all(|order| order.can_begin(self.clock.now_us()));
+        if saved.is_ok() && is_in_time && !self.clock.is_halted() {
+            return Ok(true);
+        }
+        for order in orders {
+            self.run.record(Record::Allowed { call: order.call.id.clone() });
+        }
+        saved.map(|()| false)
+    }
+
     async fn store(&mut self, relayed: Relayed) -> Result<(), Error> {
         // A sub-agent that was given up on can still have sent something.
         if self.run.machine.open_call(&relayed.call).is_none() {
             return Ok(());
         }
+        let nested = |record| Record::Nested { call: relayed.call.clone(), record: Box::new(record) };
+        let withdrawals = Record::withdrawals(&relayed.records);
         for record in relayed.records {
-            let call = relayed.call.clone();
-            self.run.record(Record::Nested { call, record: Box::new(record) });
+            self.run.record(nested(record));
         }
-        self.run.save().await?;
-        let _ = relayed.stored.send(());
-        Ok(())
+        let saved = self.save().await;
+        if saved.is_ok() && !self.is_stalled {
+            let _ = relayed.stored.send(());
+            return Ok(());
+        }
+        // Without our word, the sub-agent begins none of the calls that it has just recorded.
+        for record in withdrawals {
+            self.run.record(nested(record));
+        }
+        saved
     }
 
     async fn finish(&mut self, joined: Result<Done, JoinError>) -> Result<(), Error> {
@@ -89,6 +112,6 @@ impl Driver<'_> {
             self.run.machine.hear(Report::ToolFailed);
             return Ok(());
         }
-        self.run.save().await
+        self.save().await
     }
 }

@@ -25,9 +25,13 @@ impl Driver<'_> {
             request: machine.request(),
             model: &self.config.model,
             target: plan.target,
+            is_forced: plan.is_forced(),
             usage: Usage::default(),
         };
         let offered = self.clock.unless_halted(compactor.compact(&mut job)).await;
+        if let Some(Err(error)) = &offered {
+            tracing::warn!(kind = ?error.kind(), "the history could not be compacted");
+        }
         let weighed = machine.weigh(plan, offered, job.usage, &self.config.rules);
         if let Some(record) = weighed.record {
             self.run.record(record);

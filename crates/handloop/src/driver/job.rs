@@ -1,12 +1,6 @@
 //! One call, run so that nothing its tool does can break the run.
 
-use std::{
-    any::Any,
-    panic::AssertUnwindSafe,
-    sync::{Arc, Mutex},
-};
-
-use futures::FutureExt;
+use std::sync::{Arc, Mutex};
 
 use super::{
     config::Config,
@@ -21,7 +15,7 @@ use crate::{
     message::Status,
     record::{Hold, Record},
     run::Run,
-    support::cause::BoxError,
+    support::{cause::BoxError, panic::caught},
     tool::{CallContext, CallSite, ToolError, ToolOutput},
     wording,
 };
@@ -85,16 +79,21 @@ impl Job {
         };
         let mut guard = CancelOnDrop { context: &self.context, has_returned: false };
         let calling = tool.call_with(self.order.call.parsed_arguments(), self.context.clone());
-        let calling = AssertUnwindSafe(calling).catch_unwind();
-        let returned = match self.order.timeout {
-            Some(limit) => match tokio::time::timeout(limit, calling).await {
-                Ok(returned) => returned,
-                Err(_) => return Err(ToolError::new(wording::timed_out(name, limit))),
-            },
-            None => calling.await,
-        };
-        guard.has_returned = true;
-        returned.map_err(|panic| ToolError::new(wording::panicked(name, panic_message(&*panic))))?
+        // A tool can also panic when it is dropped, which is what its timeout does to it.
+        let returned = caught(async {
+            match self.order.timeout {
+                Some(limit) => tokio::time::timeout(limit, calling).await.map_err(|_| limit),
+                None => Ok(calling.await),
+            }
+        });
+        match returned.await {
+            Ok(Ok(returned)) => {
+                guard.has_returned = true;
+                returned
+            }
+            Ok(Err(limit)) => Err(ToolError::new(wording::timed_out(name, limit))),
+            Err(message) => Err(ToolError::new(wording::panicked(name, &message))),
+        }
     }
 
     /// A hook that panics is fatal, since it may have been about to redact the output.
@@ -106,8 +105,8 @@ impl Job {
         let (call, values) = (&self.order.call, &self.context.values);
         let mut view = AfterTool { call, values, status, output };
         for hooks in &self.config.hooks {
-            if let Err(panic) = AssertUnwindSafe(hooks.after_tool(&mut view)).catch_unwind().await {
-                return Err(format!("`after_tool` panicked: {}", panic_message(&*panic)).into());
+            if let Err(message) = caught(async { hooks.after_tool(&mut view).await }).await {
+                return Err(format!("`after_tool` panicked: {message}").into());
             }
         }
         Ok((view.status, view.output))
@@ -136,9 +135,4 @@ impl Drop for CancelOnDrop<'_> {
             self.context.cancel();
         }
     }
-}
-
-fn panic_message(panic: &(dyn Any + Send)) -> &str {
-    let formatted = panic.downcast_ref::<String>().map(String::as_str);
-    formatted.or(panic.downcast_ref::<&str>().copied()).unwrap_or("no message")
 }

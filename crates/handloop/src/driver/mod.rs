@@ -10,6 +10,7 @@ mod job;
 mod parent;
 mod spans;
 mod state;
+mod storing;
 
 use std::{fmt, sync::Arc};
 
@@ -29,6 +30,7 @@ pub(crate) use config::Config;
 pub(crate) use job::Job;
 pub(crate) use parent::Parent;
 use state::Driver;
+use storing::without_panic;
 
 /// An agent: a model, its tools and the rules between them.
 ///
@@ -90,11 +92,12 @@ impl Loop {
     /// outcome again; [`Run::push`] begins another.
     ///
     /// Dropping the future stops the model and the tools, and counts as a crash: the next time,
-    /// reads run again and a write that had started [waits for the host](Run::held).
+    /// reads run again and a write that had started [waits for the host](Run::held). Its
+    /// [events](Run::events) end.
     ///
     /// # Errors
-    /// If the model gives no response, a tool fails fatally, the journal fails or a hook asks for
-    /// the impossible.
+    /// If the model gives no response, a tool fails fatally, the journal fails, or a hook panics or
+    /// asks for the impossible.
     pub async fn run(&self, run: &mut Run) -> Result<Outcome, Error> {
         let span = spans::agent(&self.config, run);
         let steps = async {
@@ -114,26 +117,36 @@ impl Loop {
     /// # Errors
     /// As for [`run`](Self::run).
     pub async fn step(&self, run: &mut Run) -> Result<Option<Outcome>, Error> {
-        let result = self.perform_tasks(run).await;
-        run.end_step(result).await
-    }
-
-    async fn perform_tasks(&self, run: &mut Run) -> Result<Option<Outcome>, Error> {
+        let closing = run.feed.close_on_drop();
         let mut driver = Driver::start(&self.config, run);
-        loop {
-            match driver.next_task() {
-                Task::Record(record) => driver.run.record(record),
-                Task::Look(index) => driver.look(index),
-                Task::Compact(plan) => driver.compact(plan).await,
-                Task::Ask(question) => driver.ask(question).await?,
-                Task::Review(review) => driver.review(review).await,
-                Task::Execute(orders) => driver.execute(orders).await?,
-                Task::Check(answer) => driver.check(&answer).await,
-                Task::EndStep => return Ok(None),
-                Task::Stop(outcome) => return driver.stop(outcome).map(Some),
-                Task::Wait(outcome) => return Ok(Some(driver.wait(outcome))),
-                Task::Fail(failure) => return Err(failure.into()),
+        let result = without_panic(perform_tasks(&mut driver)).await;
+        let result = driver.end_step(result).await;
+        if let Ok(None) = result {
+            closing.keep_open();
+        }
+        result
+    }
+}
+
+async fn perform_tasks(driver: &mut Driver<'_>) -> Result<Option<Outcome>, Error> {
+    loop {
+        match driver.next_task() {
+            Task::Record(record) => driver.run.record(record),
+            Task::Look(index) => driver.look(index),
+            Task::Compact(plan) => driver.compact(plan).await,
+            Task::Ask(question) => driver.ask(question).await?,
+            Task::Review(review) => driver.review(review).await,
+            Task::Execute(orders) => driver.execute(orders).await?,
+            Task::Check(answer) => driver.check(&answer).await,
+            Task::EndStep => {
+                driver.save().await?;
+                if !driver.is_stalled {
+                    return Ok(None);
+                }
             }
+            Task::Stop(outcome) => return driver.stop(outcome).map(Some),
+            Task::Wait(outcome) => return Ok(Some(driver.wait(outcome))),
+            Task::Fail(failure) => return Err(failure.into()),
         }
     }
 }

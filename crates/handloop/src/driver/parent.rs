@@ -29,6 +29,10 @@ impl Caller for Parent {
     fn progress(&self, call_id: &str, text: &str) {
         self.feed.send(|| Event::Progress { call_id: call_id.into(), text: text.into() });
     }
+
+    fn has_tool(&self, name: &str) -> bool {
+        self.config.rules.tools.has_one_made_as(name)
+    }
 }
 
 /// A journal that hands its records to the parent's driver, and waits until that has stored them.

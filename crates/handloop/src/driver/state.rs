@@ -21,7 +21,9 @@ pub(super) struct Driver<'a> {
     /// A tool's fatal error. It is returned once the machine has ended the turn.
     pub(super) fatal: Option<Error>,
     /// Whether the machine was told of a cancel when it chose the latest task.
-    has_seen_cancel: bool,
+    pub(super) has_seen_cancel: bool,
+    /// Whether the run was halted while the journal did not answer. Nothing may start after that.
+    pub(super) is_stalled: bool,
 }
 
 impl<'a> Driver<'a> {
@@ -29,7 +31,7 @@ impl<'a> Driver<'a> {
         run.machine.begin_attempt();
         let clock = Clock::start(run, &config.rules.budget);
         let model = config.model.info();
-        Self { config, run, clock, model, fatal: None, has_seen_cancel: false }
+        Self { config, run, clock, model, fatal: None, has_seen_cancel: false, is_stalled: false }
     }
 
     pub(super) fn next_task(&mut self) -> Task {
@@ -51,16 +53,16 @@ impl<'a> Driver<'a> {
         self.config.stop_conditions.iter().any(|condition| condition(self.run))
     }
 
-    pub(super) fn stop(self, outcome: Outcome) -> Result<Outcome, Error> {
+    pub(super) fn stop(&mut self, outcome: Outcome) -> Result<Outcome, Error> {
         self.run.record(Record::Stopped { outcome: outcome.clone(), at_us: self.clock.now_us() });
         self.run.mailbox.cancel.lower();
-        match self.fatal {
+        match self.fatal.take() {
             Some(error) => Err(error),
             None => Ok(outcome),
         }
     }
 
-    pub(super) fn wait(self, outcome: Outcome) -> Outcome {
+    pub(super) fn wait(&self, outcome: Outcome) -> Outcome {
         // A cancel that came after the end must not hold back queued messages for ever.
         if self.has_seen_cancel {
             self.run.mailbox.cancel.lower();

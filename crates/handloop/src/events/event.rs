@@ -92,7 +92,8 @@ pub enum Event {
         /// What happened.
         event: Box<Event>,
     },
-    /// The loop stopped or paused. The last event is this or [`Failed`](Self::Failed).
+    /// The loop stopped or paused. The last event is this or [`Failed`](Self::Failed), unless the
+    /// loop's future was dropped.
     Stopped(Outcome),
     /// The loop returned an error. Its message can hold secrets, so only the loop's caller has that.
     #[non_exhaustive]
@@ -134,6 +135,34 @@ impl Event {
             _ => return None,
         };
         Some(event)
+    }
+
+    /// Whether it is one piece of a longer text.
+    pub(super) fn is_delta(&self) -> bool {
+        match self {
+            Self::Text(_) | Self::Reasoning(_) | Self::Arguments { .. } | Self::Progress { .. } => true,
+            Self::Nested { event, .. } => event.is_delta(),
+            _ => false,
+        }
+    }
+
+    /// Takes in `next` if that is more of the same text of a model's, and says whether it was.
+    pub(super) fn extend(&mut self, next: &Self) -> bool {
+        match (self, next) {
+            (Self::Text(text), Self::Text(more)) | (Self::Reasoning(text), Self::Reasoning(more)) => {
+                text.push_str(more);
+            }
+            (Self::Arguments { index, text }, Self::Arguments { index: other, text: more })
+                if index == other =>
+            {
+                text.push_str(more);
+            }
+            (Self::Nested { call_id, event }, Self::Nested { call_id: other, event: more }) => {
+                return call_id == other && event.extend(more);
+            }
+            _ => return false,
+        }
+        true
     }
 
     /// The bytes that it counts for among the events that a slow watcher may miss.

@@ -14,9 +14,14 @@ use crate::support::sync::lock;
 
 /// Progress is the one event that a tool can send without limit, so a slow watcher's is dropped.
 const MAX_PROGRESS_BACKLOG: usize = 1 << 20;
+/// A watcher that is this many events behind gets deltas joined, so that it holds only their text.
+const JOINING_BACKLOG: usize = 1024;
+/// How far back a delta looks for the one that it continues, past those of other calls.
+const JOINING_REACH: usize = 256;
 
 /// A run's [`Event`]s, as a `Stream`. It ends when the loop next stops, pauses or fails, or when
-/// the run is dropped. See [`Run::events`](crate::Run::events).
+/// the run or the loop's future is dropped. A watcher that falls behind gets its deltas in larger
+/// pieces. See [`Run::events`](crate::Run::events).
 ///
 /// ```
 /// use handloop::{Event, Loop, Run, testing::ScriptedModel};
@@ -106,6 +111,11 @@ impl Feed {
         });
     }
 
+    /// Ends the streams when the guard is dropped, so that no watcher waits for a future that has been.
+    pub(crate) fn close_on_drop(&self) -> Closing {
+        Closing(Some(self.clone()))
+    }
+
     pub(crate) fn close(&self) {
         for queue in std::mem::take(&mut *lock(&self.0)).iter().filter_map(Weak::upgrade) {
             let queue = &mut *lock(&queue);
@@ -124,12 +134,45 @@ impl Feed {
     }
 }
 
+/// See [`Feed::close_on_drop`].
+pub(crate) struct Closing(Option<Feed>);
+
+impl Closing {
+    pub(crate) fn keep_open(mut self) {
+        self.0 = None;
+    }
+}
+
+impl Drop for Closing {
+    fn drop(&mut self) {
+        if let Some(feed) = &self.0 {
+            feed.close();
+        }
+    }
+}
+
 impl Queue {
     fn push(&mut self, event: Event) {
+        if self.events.len() >= JOINING_BACKLOG && self.join(&event) {
+            return;
+        }
         if event.backlog() == 0 || self.backlog <= MAX_PROGRESS_BACKLOG {
             self.backlog += event.backlog();
             self.events.push_back(event);
         }
+    }
+
+    /// Adds a delta to the one that it continues, if only other deltas have come since.
+    fn join(&mut self, delta: &Event) -> bool {
+        for earlier in self.events.iter_mut().rev().take(JOINING_REACH) {
+            if earlier.extend(delta) {
+                return true;
+            }
+            if !earlier.is_delta() {
+                break;
+            }
+        }
+        false
     }
 
     fn wake(&mut self) {

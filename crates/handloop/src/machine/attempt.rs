@@ -2,7 +2,7 @@
 //!
 //! None of it is a record, since after a crash or an error the right thing is to try afresh.
 
-use crate::model::{ModelError, ModelErrorKind};
+use crate::model::{ModelError, ModelErrorKind, ModelInfo};
 
 /// Each compaction halves the history, so these are enough for one that is thirty times too large.
 const OVERFLOW_RETRIES: u32 = 5;
@@ -10,12 +10,14 @@ const OVERFLOW_RETRIES: u32 = 5;
 /// What came of a task, where that leaves no record.
 #[derive(Debug)]
 pub(crate) enum Report {
-    /// The model gave no response.
-    NoResponse(ModelError),
+    /// This model, which a hook may have chosen, gave no response.
+    NoResponse(ModelError, ModelInfo),
     /// A compaction made the history smaller.
     Shrunk,
     /// A compaction did not, or there is no compactor.
     NotShrunk,
+    /// A compaction was cut short by a cancel or the deadline, and that ends the turn.
+    Halted,
     /// The compactor failed, or it or a hook chose something impossible.
     Failed(Failure),
     /// A tool failed fatally.
@@ -56,7 +58,7 @@ pub(super) enum Stage {
     /// The compactor has had its chance.
     Compacted,
     /// The model refused the request for its size, and a smaller one may be tried.
-    Overflowed(ModelError),
+    Overflowed(ModelError, ModelInfo),
     Failed(Failure),
     Replied,
     /// The reply came in an earlier attempt, which left its calls open.
@@ -66,7 +68,7 @@ pub(super) enum Stage {
 impl Attempt {
     /// Whether a request has been decided on, and has yet to be answered.
     pub(super) fn is_asking(&self) -> bool {
-        matches!(self.stage, Stage::Announced | Stage::Compacted | Stage::Overflowed(_))
+        matches!(self.stage, Stage::Announced | Stage::Compacted | Stage::Overflowed(..))
     }
 
     pub(super) fn has_failed(&self) -> bool {
@@ -79,24 +81,25 @@ impl Attempt {
 
     pub(super) fn hear(&mut self, report: Report) {
         match report {
-            Report::NoResponse(error) => self.hear_error(error),
+            Report::NoResponse(error, model) => self.hear_error(error, model),
             Report::Shrunk => self.stage = Stage::Compacted,
             Report::NotShrunk => {
                 self.stage = match &self.stage {
                     // The same request would be refused again.
-                    Stage::Overflowed(error) => Stage::Failed(Failure::Model(error.clone())),
+                    Stage::Overflowed(error, _) => Stage::Failed(Failure::Model(error.clone())),
                     _ => Stage::Compacted,
                 };
             }
+            Report::Halted => {}
             Report::Failed(failure) => self.stage = Stage::Failed(failure),
             Report::ToolFailed => self.has_failed_tool = true,
         }
     }
 
-    fn hear_error(&mut self, error: ModelError) {
+    fn hear_error(&mut self, error: ModelError, model: ModelInfo) {
         if error.kind() == ModelErrorKind::ContextOverflow && self.overflows < OVERFLOW_RETRIES {
             self.overflows += 1;
-            self.stage = Stage::Overflowed(error);
+            self.stage = Stage::Overflowed(error, model);
         } else {
             self.stage = Stage::Failed(Failure::Model(error));
         }

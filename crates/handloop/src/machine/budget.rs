@@ -135,7 +135,7 @@ impl Budget {
 }
 
 /// The lower of two limits, where `None` is no limit.
-fn lower<T: PartialOrd>(one: Option<T>, other: Option<T>) -> Option<T> {
+pub(super) fn lower<T: PartialOrd>(one: Option<T>, other: Option<T>) -> Option<T> {
     match (one, other) {
         (Some(one), Some(other)) if other < one => Some(other),
         (Some(one), _) => Some(one),

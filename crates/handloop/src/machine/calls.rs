@@ -11,6 +11,7 @@ use crate::{
     outcome::Stop,
     record::{HeldCall, Hold, Record},
     tool::Effect,
+    wording,
 };
 
 impl Machine {
@@ -42,7 +43,11 @@ impl Machine {
         // Neighbouring reads run together, and any other call runs alone.
         let is_read = |slot: &&Slot| rules.tools.effect(slot.call.name()) == Effect::Read;
         let count = calls.open().take_while(is_read).count().max(1);
-        Task::Execute(self.orders(calls, count, rules))
+        let orders = self.orders(calls, count, rules);
+        if orders.iter().any(|order| !order.can_begin(at_us)) {
+            return Task::Record(Record::settled(calls.give_up_first(wording::NO_TIME), at_us));
+        }
+        Task::Execute(orders)
     }
 
     /// The calls that wait for the host. One inside a sub-agent has the path to it as its id.
@@ -63,7 +68,7 @@ impl Machine {
             }
         }
         // A write that wraps a sub-agent would run again from its start, which needs a decision too.
-        let goes_on = slot.is_decided_inside && slot.started_as != Some(Effect::Write);
+        let goes_on = slot.is_decided_inside && slot.starts.last() != Some(&Effect::Write);
         if held.is_empty() && !goes_on {
             held.push(HeldCall::new(slot.call.clone(), hold));
         }

@@ -2,6 +2,7 @@
 
 use super::{
     attempt::{Failure, Report, Stage},
+    budget::lower,
     history,
     rules::Rules,
     state::Machine,
@@ -24,6 +25,13 @@ pub(crate) struct Plan {
     pub(super) too_large_for: Option<String>,
 }
 
+impl Plan {
+    /// Whether the run cannot go on unless the history shrinks.
+    pub(crate) fn is_forced(&self) -> bool {
+        self.too_large_for.is_some()
+    }
+}
+
 /// What the machine makes of a compactor's work.
 pub(crate) struct Weighed {
     pub(crate) record: Option<Record>,
@@ -33,7 +41,7 @@ pub(crate) struct Weighed {
 impl Machine {
     /// A request is preceded by at most one compaction, and by one more for each overflow.
     pub(super) fn plan_compaction(&self, rules: &Rules, model: &ModelInfo) -> Option<Plan> {
-        match self.attempt.stage {
+        match &self.attempt.stage {
             Stage::Undecided | Stage::Announced => {
                 let window = self.window(model)?;
                 if !self.is_crowded(rules, window) {
@@ -41,7 +49,7 @@ impl Machine {
                 }
                 Some(Plan { target: self.target(rules, window), too_large_for: None })
             }
-            Stage::Overflowed(_) => {
+            Stage::Overflowed(_, model) => {
                 let refused = self.next_request(rules).tokens;
                 let window = self.window(model).unwrap_or(refused).min(refused);
                 let too_large_for = Some(model.name().into());
@@ -60,7 +68,9 @@ impl Machine {
         rules: &Rules,
     ) -> Weighed {
         let report = match offered {
-            None => Report::NotShrunk,
+            None => Report::Halted,
+            // The history may well still fit, so the request is worth trying.
+            Some(Err(_)) if !plan.is_forced() => Report::NotShrunk,
             Some(Err(error)) => Report::Failed(Failure::Model(error)),
             Some(Ok(messages)) => match check_sendable(&messages) {
                 Err(failure) => Report::Failed(failure),
@@ -96,12 +106,7 @@ impl Machine {
 
     /// The model's window, or less if it has refused less.
     pub(super) fn window(&self, model: &ModelInfo) -> Option<u64> {
-        if let Some(refused) = &self.size.refused
-            && refused.model == model.name()
-        {
-            return Some(model.context_window().unwrap_or(u64::MAX).min(refused.tokens));
-        }
-        model.context_window()
+        lower(model.context_window(), self.size.refused.get(model.name()).copied())
     }
 
     /// Whether the next request fills four fifths of the window, and the history is worth shrinking.

@@ -7,7 +7,7 @@ use super::{
     compaction::LEAST_WINDOW,
     history,
     open_calls::{Misplaced, OpenCalls, Phase, Slot},
-    state::{Machine, Measured, Queued, Refused, SubAgent},
+    state::{Machine, Measured, Queued, SubAgent},
     turn::{Checking, LastStep, Turn},
 };
 use crate::{
@@ -40,7 +40,7 @@ impl Machine {
                 self.queued_keys.extend(key.clone());
                 self.queue.push(Queued { message: message.clone(), is_follow_up: *follow_up });
             }
-            Record::Allowed { call } => self.slot_mut(call)?.phase = Phase::Allowed,
+            Record::Allowed { call } => self.allow_call(call)?,
             Record::Held { call, hold, at_us } => {
                 self.pass_time(*at_us);
                 self.slot_mut(call)?.phase = Phase::Held(*hold);
@@ -172,8 +172,7 @@ impl Machine {
         if let Some(model) = &compacted.too_large_for
             && compacted.before_tokens >= LEAST_WINDOW
         {
-            let tokens = compacted.before_tokens;
-            self.size.refused = Some(Refused { model: model.clone(), tokens });
+            self.size.refused.insert(model.clone(), compacted.before_tokens);
         }
         Ok(())
     }
@@ -273,11 +272,24 @@ impl Machine {
         self.open_calls.as_mut().ok_or("no call is open")?.slot_mut(id)
     }
 
+    fn allow_call(&mut self, id: &str) -> Result<(), Misplaced> {
+        let slot = self.slot_mut(id)?;
+        let is_withdrawn = matches!(slot.phase, Phase::Started(_));
+        slot.phase = Phase::Allowed;
+        if is_withdrawn {
+            slot.starts.pop();
+            if slot.starts.is_empty() {
+                self.spent.calls -= 1;
+            }
+        }
+        Ok(())
+    }
+
     fn start_call(&mut self, id: &str, effect: Effect) -> Result<(), Misplaced> {
         let slot = self.slot_mut(id)?;
-        let is_first_start = slot.started_as.is_none();
+        let is_first_start = slot.starts.is_empty();
         slot.phase = Phase::Started(effect);
-        slot.started_as = Some(effect);
+        slot.starts.push(effect);
         slot.is_decided_inside = false;
         if is_first_start {
             self.spent.calls += 1;
@@ -300,7 +312,7 @@ impl Machine {
         records.push(record.clone());
         let after = machine.spent;
         self.spend(record.usage(), after.tokens - before.tokens);
-        self.spent.calls += after.calls - before.calls;
+        self.spent.calls = self.spent.calls + after.calls - before.calls;
         Ok(())
     }
 

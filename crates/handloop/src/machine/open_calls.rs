@@ -25,8 +25,8 @@ pub(super) struct OpenCalls {
 pub(super) struct Slot {
     pub(super) call: ToolCall,
     pub(super) phase: Phase,
-    /// The effect with which it last started.
-    pub(super) started_as: Option<Effect>,
+    /// The effect with which it started, each time that it did.
+    pub(super) starts: Vec<Effect>,
     /// Whether the host has decided a call of its sub-agent since then.
     pub(super) is_decided_inside: bool,
     /// Its output, if that ends the run.
@@ -73,7 +73,7 @@ impl OpenCalls {
             slots.push(Slot {
                 call,
                 phase,
-                started_as: None,
+                starts: Vec::new(),
                 is_decided_inside: false,
                 answer: None,
             });
@@ -95,19 +95,24 @@ impl OpenCalls {
 
     /// How many calls have yet to start.
     pub(super) fn unstarted(&self) -> u64 {
-        self.open().filter(|slot| slot.started_as.is_none()).count() as u64
+        self.open().filter(|slot| slot.starts.is_empty()).count() as u64
     }
 
     /// The result for the first call that has none, when the run cannot wait for it.
     pub(super) fn abandon_first(&self) -> ToolResult {
+        self.give_up_first(wording::NOT_STARTED)
+    }
+
+    /// The same, with what to say if that call never started.
+    pub(super) fn give_up_first(&self, why_not_started: &str) -> ToolResult {
         let slot = &self.slots[self.first_open];
         if let Phase::Refused(result) = &slot.phase {
             return result.clone();
         }
-        if slot.started_as.is_some() {
+        if !slot.starts.is_empty() {
             return ToolResult::new(&slot.call, Status::Interrupted, wording::INTERRUPTED);
         }
-        ToolResult::new(&slot.call, Status::Skipped, wording::NOT_STARTED)
+        ToolResult::new(&slot.call, Status::Skipped, why_not_started)
     }
 
     pub(super) fn slot_mut(&mut self, id: &str) -> Result<&mut Slot, Misplaced> {

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use super::{
-    budget::{Budget, Spend},
+    budget::{Budget, Spend, lower},
     open_calls::OpenCalls,
     rules::Rules,
     state::Machine,
@@ -15,6 +15,10 @@ use crate::{
     tool::Effect,
 };
 
+/// A write needs this long, or a tenth of the time budget if that is less. With less it would be
+/// stopped at once, and nobody would know what it had done.
+const LEAST_WRITE_US: u64 = 1_000_000;
+
 /// A call that is to run, with all that the machine has decided about it.
 #[derive(Debug)]
 pub(crate) struct Order {
@@ -23,6 +27,9 @@ pub(crate) struct Order {
     pub(crate) timeout: Option<Duration>,
     /// The run's working time by which it must end.
     due_us: Option<u64>,
+    /// The run's working time after which no write begins.
+    last_write_us: Option<u64>,
+    least_write_us: u64,
     /// How much of its output reaches the model.
     pub(crate) output_bytes: usize,
     pub(crate) allowance: Allowance,
@@ -36,6 +43,8 @@ pub(crate) struct Allowance {
     pub(super) budget: Budget,
     /// How many levels of sub-agents there can be, that one included.
     pub(super) levels: u8,
+    /// For how long it may begin writes.
+    writing_us: Option<u64>,
 }
 
 impl Order {
@@ -44,12 +53,22 @@ impl Order {
         Self::new(call, rules, rules.output.share(model.context_window(), 1))
     }
 
+    pub(crate) fn can_begin(&self, at_us: u64) -> bool {
+        self.effect == Effect::Read || self.last_write_us.is_none_or(|last| at_us <= last)
+    }
+
     /// Holds the timeout to what is left when the call begins, which is once that is stored.
     pub(crate) fn begin(&mut self, at_us: u64) {
-        if let Some(spare_us) = self.due_us.and_then(|due| due.checked_sub(at_us)) {
-            let spare = Duration::from_micros(spare_us);
-            self.timeout = Some(self.timeout.unwrap_or(spare).min(spare));
+        self.allowance.writing_us = self.last_write_us.map(|last| last.saturating_sub(at_us));
+        let Some(spare_us) = self.due_us.and_then(|due| due.checked_sub(at_us)) else { return };
+        // A write that would be stopped at once has the answer's time too.
+        if self.effect != Effect::Read && spare_us < self.least_write_us {
+            return;
         }
+        let spare = Duration::from_micros(spare_us);
+        self.timeout = Some(self.timeout.unwrap_or(spare).min(spare));
+        let writing_us = spare_us.saturating_sub(self.least_write_us);
+        self.allowance.writing_us = lower(self.allowance.writing_us, Some(writing_us));
     }
 
     fn new(call: ToolCall, rules: &Rules, share: Share) -> Self {
@@ -60,8 +79,10 @@ impl Order {
             effect: options.effect(),
             timeout: options.timeout.unwrap_or(rules.tool_timeout),
             due_us: None,
+            last_write_us: None,
+            least_write_us: 0,
             output_bytes: share.bytes(options.output_budget),
-            allowance: Allowance { budget: Budget::new(), levels: rules.max_depth },
+            allowance: Allowance { budget: Budget::new(), levels: rules.max_depth, writing_us: None },
             earlier_records: Vec::new(),
         }
     }
@@ -76,13 +97,19 @@ impl Machine {
         let budget = rules.budget.share(promised, next_request, count);
         // Under a time budget, a slow tool must leave time for the answer.
         let answer_us = next_request.time_us.saturating_mul(2);
-        let due_us = rules.budget.time_left_us(0).and_then(|all| all.checked_sub(answer_us));
+        let limit_us = rules.budget.time_us;
+        let due_us = limit_us.and_then(|limit| limit.checked_sub(answer_us));
+        let least_write_us = limit_us.map_or(0, |limit| LEAST_WRITE_US.min(limit / 10));
+        let last_write_us =
+            lower(limit_us.map(|limit| limit - least_write_us), rules.last_write_us);
 
         let mut orders = Vec::with_capacity(count);
         for slot in calls.open().take(count) {
             let mut order = Order::new(slot.call.clone(), rules, calls.output_share);
             order.allowance.budget = budget;
             order.due_us = due_us;
+            order.last_write_us = last_write_us;
+            order.least_write_us = least_write_us;
             if let Some(sub_agent) = self.sub_agents.get(slot.call.id()) {
                 order.earlier_records = sub_agent.records.clone();
             }
@@ -97,6 +124,7 @@ impl Machine {
         Some(Rules {
             max_depth: own.max_depth.min(levels_below),
             budget: own.budget.within(allowance.budget, self.spent),
+            last_write_us: allowance.writing_us.map(|more| more.saturating_add(self.spent.time_us)),
             ..own.clone()
         })
     }

@@ -8,6 +8,8 @@ use crate::{
 };
 
 const DEFAULT_STEP_BYTES: usize = 128 << 10;
+/// With less than this, a refusal could not say why.
+const LEAST_REFUSAL_BYTES: usize = 200;
 /// Of base64, in one result. A larger image would be refused now and in every later request.
 const MEDIA_BYTES: usize = 5 << 20;
 
@@ -71,4 +73,19 @@ fn cut(mut text: String, budget: usize) -> String {
         text += &wording::cut(text.len(), total);
     }
     text
+}
+
+/// Cuts what the loop says about a call that did not run. Its last line says what to do, and stays.
+pub(super) fn cut_refusal(text: String, budget: usize) -> String {
+    let budget = budget.max(LEAST_REFUSAL_BYTES);
+    if text.len() <= budget {
+        return text;
+    }
+    let mut ending = "…".to_owned();
+    if let Some((_, advice)) = text.rsplit_once('\n')
+        && advice.len() <= budget / 4
+    {
+        ending += &format!("\n{advice}");
+    }
+    format!("{}{ending}", &text[..text.floor_char_boundary(budget - ending.len())])
 }

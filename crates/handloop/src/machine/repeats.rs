@@ -1,23 +1,30 @@
 //! Notices a model that is going round in circles.
 
 use std::{
-    collections::BTreeMap,
+    collections::{BTreeMap, BTreeSet},
     hash::{BuildHasher, BuildHasherDefault, DefaultHasher, Hash},
     sync::Arc,
 };
 
 use crate::message::{ToolCall, ToolResult};
 
+const TIME_UNITS: [&str; 6] = ["s", "ms", "µs", "sec", "secs", "seconds"];
+
 /// Counts how often each call has given the same result with nothing new in between.
 ///
-/// A new call or a changed result is news, and starts all counts again. So a cycle of any length
-/// is caught, while polling, or running the tests after each different edit, is not.
+/// A result that its call has not given before in this turn is news, and starts all counts again.
+/// So a cycle of any length is caught, such as an edit and its undoing with a test after each.
+/// Polling is not, nor is running the tests after each different edit.
 #[derive(Clone, Debug, Default)]
 pub(super) struct Repeats {
-    /// The latest result of each call, both as hashes.
-    results: BTreeMap<u64, u64>,
-    /// In how many steps each call has come again since the last news.
+    /// Each call together with a result that it gave, as a hash.
+    seen: BTreeSet<u64>,
+    /// The same, without the durations in the result.
+    seen_untimed: BTreeSet<u64>,
+    /// In how many steps each of those has come again since the last news.
     again: BTreeMap<u64, u32>,
+    /// Whether a result since the last news has differed from an earlier one only in a duration.
+    has_time_passed: bool,
 }
 
 /// A call that keeps giving the same result.
@@ -28,10 +35,11 @@ pub(super) struct Repetition {
     pub(super) count: u32,
 }
 
-/// What a step's calls with one name and one set of arguments returned.
+/// A step's calls with one name and one set of arguments, and what they returned.
 struct Returned {
     tool: Arc<str>,
-    results_hash: u64,
+    exact: u64,
+    untimed: u64,
 }
 
 impl Repeats {
@@ -40,32 +48,58 @@ impl Repeats {
         &mut self,
         step: impl Iterator<Item = (&'a ToolCall, &'a ToolResult)>,
     ) -> Option<Repetition> {
-        let mut calls = BTreeMap::new();
-        for (call, result) in step {
-            let key = hash((call.name(), call.arguments()));
-            let returned =
-                calls.entry(key).or_insert(Returned { tool: call.name.clone(), results_hash: 0 });
-            let media: Vec<_> = result.media().iter().map(|media| media.base64()).collect();
-            returned.results_hash =
-                hash((returned.results_hash, result.status(), result.text(), media));
-        }
         let mut has_news = false;
-        for (key, returned) in &calls {
-            let earlier = self.results.insert(*key, returned.results_hash);
-            has_news |= earlier != Some(returned.results_hash);
+        let mut repetitions = Vec::new();
+        for Returned { tool, exact, untimed } in returned(step) {
+            has_news |= self.seen_untimed.insert(untimed);
+            if self.seen.insert(exact) {
+                self.has_time_passed = true;
+                continue;
+            }
+            let again = self.again.entry(exact).or_default();
+            *again += 1;
+            repetitions.push(Repetition { tool, count: *again + 1 });
         }
         if has_news {
             self.again.clear();
+            self.has_time_passed = false;
             return None;
         }
-        let mut repetitions = Vec::new();
-        for (key, returned) in calls {
-            let again = self.again.entry(key).or_default();
-            *again += 1;
-            repetitions.push(Repetition { tool: returned.tool, count: *again + 1 });
+        // With one call that repeats, such as a wait, the other may be polling a job's running time.
+        if self.has_time_passed && self.again.len() < 2 {
+            return None;
         }
         repetitions.into_iter().max_by_key(|repetition| repetition.count)
     }
+}
+
+fn returned<'a>(
+    step: impl Iterator<Item = (&'a ToolCall, &'a ToolResult)>,
+) -> impl Iterator<Item = Returned> {
+    let mut calls = BTreeMap::new();
+    for (call, result) in step {
+        let key = hash((call.name(), call.arguments()));
+        let returned =
+            calls.entry(key).or_insert(Returned { tool: call.name.clone(), exact: key, untimed: key });
+        let media: Vec<_> = result.media().iter().map(|media| media.base64()).collect();
+        let rest = hash((result.status(), media));
+        returned.exact = hash((returned.exact, rest, result.text()));
+        returned.untimed = hash((returned.untimed, rest, without_durations(result.text())));
+    }
+    calls.into_values()
+}
+
+/// A test runner says how long it took, which is different each time.
+fn without_durations(text: &str) -> String {
+    let (mut kept, mut rest) = (String::with_capacity(text.len()), text);
+    while let Some(start) = rest.bytes().position(|byte| byte.is_ascii_digit()) {
+        let after = rest[start..].trim_start_matches(|c: char| c.is_ascii_digit() || c == '.');
+        let unit = after.strip_prefix(' ').unwrap_or(after).split(|c: char| !c.is_alphabetic()).next();
+        let is_duration = unit.is_some_and(|unit| TIME_UNITS.contains(&unit));
+        kept += &rest[..if is_duration { start } else { rest.len() - after.len() }];
+        rest = after;
+    }
+    kept + rest
 }
 
 /// The same in every process: the hasher's keys are fixed.

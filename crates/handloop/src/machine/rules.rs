@@ -29,6 +29,8 @@ pub(crate) struct Rules {
     pub(crate) first_looks: usize,
     /// The estimated size of the instructions and tool definitions.
     pub(crate) preamble_tokens: u64,
+    /// In a sub-agent, the working time after which its parent has no time left for a write.
+    pub(crate) last_write_us: Option<u64>,
 }
 
 impl Rules {
@@ -78,6 +80,7 @@ impl Default for Rules {
             checks_answers: false,
             first_looks: 0,
             preamble_tokens: 0,
+            last_write_us: None,
         }
     }
 }

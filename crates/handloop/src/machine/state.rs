@@ -56,7 +56,8 @@ pub(super) struct Size {
     /// Our own estimate of the history.
     pub(super) estimated: u64,
     pub(super) measured: Option<Measured>,
-    pub(super) refused: Option<Refused>,
+    /// The size that each model has refused, by its name.
+    pub(super) refused: BTreeMap<String, u64>,
 }
 
 /// The latest count of a whole request.
@@ -65,13 +66,6 @@ pub(super) struct Measured {
     pub(super) tokens: u64,
     /// Our estimate of the history at that time.
     pub(super) estimated: u64,
-}
-
-/// A size that a model has refused.
-#[derive(Clone, Debug)]
-pub(super) struct Refused {
-    pub(super) model: String,
-    pub(super) tokens: u64,
 }
 
 impl Machine {

@@ -7,6 +7,7 @@ use super::cursor::Cursor;
 
 const MAX_BYTES: usize = 160;
 const BRACKETS: [(char, char); 3] = [('<', '>'), ('[', ']'), ('◁', '▷')];
+const QUOTES: [char; 2] = ['"', '\''];
 const BARS: [char; 2] = ['|', '｜'];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -27,6 +28,8 @@ pub(super) enum Kind {
     Channel,
     /// Ends a call or a message.
     End,
+    /// Stands around a part of a message, and says nothing itself.
+    Wrapper,
 }
 
 #[derive(Debug)]
@@ -50,19 +53,52 @@ impl<'a> Tag<'a> {
         // A namespace can come first, as in `<minimax:tool_call>`.
         let mut word = head.rsplit(['|', '｜', ':']).next()?.to_ascii_lowercase();
         word.retain(|c| c.is_ascii_alphanumeric());
-        let kind = kind(&word, is_special)?;
+        let kind = kind(word.trim_start_matches("longcat"), is_special)?;
         let closes = inner.trim_start_matches(BARS).starts_with('/')
             || (inner.ends_with(BARS) && !inner.starts_with(BARS))
             || (kind == Kind::Think && (word.starts_with("end") || word.ends_with("end")));
         Some(Self { kind, closes, is_special, is_empty: inner.ends_with('/'), detail })
     }
 
+    /// Reads a tag of Kimi K3, such as `<|open|>call tool="x"<|sep|>`, and gives its length.
+    fn read_spelt(text: &'a str) -> Option<(Self, usize)> {
+        const END: &str = "<|sep|>";
+        let opener = ["<|open|>", "<|close|>"].into_iter().find(|opener| text.starts_with(opener))?;
+        let (inner, _) = text[opener.len()..text.floor_char_boundary(MAX_BYTES)].split_once(END)?;
+        let (word, detail) = inner.split_at(inner.find(' ').unwrap_or(inner.len()));
+        let kind = match word {
+            "tools" => Kind::Call,
+            "call" => Kind::Function,
+            "argument" => Kind::Parameter,
+            "think" => Kind::Think,
+            "message" | "response" | "json" => Kind::Wrapper,
+            _ => return None,
+        };
+        let closes = opener == "<|close|>";
+        let tag = Self { kind, closes, is_special: true, is_empty: false, detail };
+        Some((tag, opener.len() + inner.len() + END.len()))
+    }
+
     pub(super) fn name(&self) -> Option<&'a str> {
-        let quotes = ['"', '\''];
-        match self.detail.strip_prefix('=') {
-            Some(name) => Some(name.trim().trim_matches(quotes)),
-            None => self.detail.split_once("name=")?.1.split(quotes).nth(1),
+        if let Some(name) = self.detail.strip_prefix('=') {
+            return Some(name.trim().trim_matches(QUOTES));
         }
+        ["name=", " tool=", " key="].into_iter().find_map(|key| self.attribute(key))
+    }
+
+    /// Whether an argument's tag says that its text is JSON.
+    pub(super) fn holds_json(&self) -> bool {
+        let is_typed = self.is_special && self.attribute(" type=").is_some_and(|name| name != "string");
+        is_typed || self.attribute(" string=") == Some("false")
+    }
+
+    /// Whether it has attributes besides its name, which could be arguments.
+    pub(super) fn says_more(&self) -> bool {
+        self.detail.matches('=').count() > 1
+    }
+
+    fn attribute(&self, key: &str) -> Option<&'a str> {
+        self.detail.split_once(key)?.1.split(QUOTES).nth(1)
     }
 
     pub(super) fn opens_call(&self) -> bool {
@@ -96,7 +132,7 @@ fn kind(word: &str, is_special: bool) -> Option<Kind> {
         "think" | "thinking" | "thought" | "reasoning" => Kind::Think,
         "" if is_special && opened.is_some() => Kind::Channel,
         "channel" if is_special => Kind::Channel,
-        "" | "call" | "return" | "eomid" | "eotid" | "eom" | "eot" | "im" | "ofsentence"
+        "" | "call" | "return" | "eomid" | "eotid" | "eom" | "eot" | "im" | "ofsentence" | "ofmsg"
             if is_special && opened.is_none() =>
         {
             Kind::End
@@ -127,6 +163,10 @@ fn bracketed(text: &str) -> Option<(&str, usize)> {
 impl<'a> Cursor<'a> {
     /// Moves past the tag that stands here, if one does.
     pub(super) fn tag(&mut self) -> Option<Tag<'a>> {
+        if let Some((tag, length)) = Tag::read_spelt(self.rest()) {
+            self.take(length);
+            return Some(tag);
+        }
         let (inner, length) = bracketed(self.rest())?;
         let tag = Tag::read(inner)?;
         self.take(length);

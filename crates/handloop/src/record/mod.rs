@@ -91,7 +91,8 @@ pub enum Record {
     Noticed(Notice),
     /// The model responded.
     Replied(Arc<Reply>),
-    /// The hooks or the host let a call run.
+    /// The hooks or the host let a call run. Straight after its [start](Self::Started), this says
+    /// that the call did not begin after all.
     #[non_exhaustive]
     Allowed {
         /// The call.
@@ -178,6 +179,21 @@ impl Record {
             Self::Compacted(compacted) => compacted.usage,
             Self::Nested { record, .. } => record.usage(),
             _ => Usage::default(),
+        }
+    }
+
+    /// The records that take back the starts with which `records` end, however deeply nested.
+    pub(crate) fn withdrawals(records: &[Self]) -> Vec<Self> {
+        records.iter().rev().map_while(Self::withdrawal).collect()
+    }
+
+    fn withdrawal(&self) -> Option<Self> {
+        match self {
+            Self::Started { call, .. } => Some(Self::Allowed { call: call.clone() }),
+            Self::Nested { call, record } => {
+                Some(Self::Nested { call: call.clone(), record: Box::new(record.withdrawal()?) })
+            }
+            _ => None,
         }
     }
 

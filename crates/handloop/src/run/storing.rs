@@ -3,10 +3,7 @@
 use super::{Run, link::Link};
 use crate::{
     error::Error,
-    error_kind::ErrorKind,
-    events::Event,
     journal::{Journal, JournalError},
-    outcome::Outcome,
     record::Record,
 };
 
@@ -40,7 +37,7 @@ impl Run {
     ///
     /// # Errors
     /// If the journal cannot be written, in which case calling again is safe, or if another writer
-    /// has [taken over](ErrorKind::Conflict).
+    /// has [taken over](crate::ErrorKind::Conflict).
     pub async fn save(&mut self) -> Result<(), Error> {
         self.collect_mail();
         let Some(link) = &mut self.link else { return Ok(()) };
@@ -51,7 +48,7 @@ impl Run {
     /// Without a journal it does nothing.
     ///
     /// # Errors
-    /// If the journal cannot be read. A [conflict](ErrorKind::Conflict) if it has records that do
+    /// If the journal cannot be read. A [conflict](crate::ErrorKind::Conflict) if it has records that do
     /// not follow this run's: [open](Self::open) it again then.
     pub async fn catch_up(&mut self) -> Result<(), Error> {
         for record in self.unseen_records().await? {
@@ -76,29 +73,5 @@ impl Run {
             return Err(JournalError::conflict());
         }
         Ok(unseen.to_vec())
-    }
-
-    /// Stores what a step left unsaved, and tells the watchers if the loop has stopped.
-    pub(crate) async fn end_step(
-        &mut self,
-        mut result: Result<Option<Outcome>, Error>,
-    ) -> Result<Option<Outcome>, Error> {
-        let error_kind = result.as_ref().err().map(Error::kind);
-        if !matches!(error_kind, Some(ErrorKind::Journal | ErrorKind::Conflict)) {
-            let saved = self.save().await;
-            // Of two errors, the step's own says more.
-            if result.is_ok()
-                && let Err(error) = saved
-            {
-                result = Err(error);
-            }
-        }
-        match &result {
-            Ok(None) => return result,
-            Ok(Some(outcome)) => self.feed.send(|| Event::Stopped(outcome.clone())),
-            Err(error) => self.feed.send(|| Event::Failed { kind: error.kind() }),
-        }
-        self.feed.close();
-        result
     }
 }

@@ -1,6 +1,5 @@
 use std::{
-    fs::{File, OpenOptions, TryLockError},
-    io::{self, Read, Seek, SeekFrom, Write},
+    fs, io,
     path::{Path, PathBuf},
     sync::{Arc, Mutex},
 };
@@ -9,6 +8,7 @@ use async_trait::async_trait;
 
 use super::{
     lines::{self, End},
+    locked::{LockedFile, regular},
     tip::{Admission, Tip},
 };
 use crate::{
@@ -22,7 +22,8 @@ use crate::{
 /// A [`Journal`] in a JSON Lines file, one record a line.
 ///
 /// The file is locked while this or a clone lives, synced after each append, and on Unix created
-/// for its owner alone.
+/// for its owner alone. If it is removed meanwhile, the next append writes it again, whole. If it is
+/// changed, or another takes its place, appends fail.
 ///
 /// ```
 /// use handloop::{FileJournal, Loop, Run, testing::ScriptedModel};
@@ -45,7 +46,7 @@ pub struct FileJournal {
 
 #[derive(Debug)]
 struct State {
-    file: File,
+    file: LockedFile,
     tip: Tip,
     end: End,
     /// What opening read, kept for the read that nearly always follows.
@@ -61,15 +62,8 @@ impl FileJournal {
     pub async fn open(path: impl AsRef<Path>) -> Result<Self, JournalError> {
         let path: Arc<Path> = path.as_ref().into();
         let state = blocking(&path, |path| {
-            let mut file = create(path)?;
-            file.try_lock().map_err(|why| match why {
-                TryLockError::WouldBlock => io::Error::new(
-                    io::ErrorKind::WouldBlock,
-                    "it is open elsewhere, in this process or another",
-                ),
-                TryLockError::Error(why) => why,
-            })?;
-            let (records, end) = load(&mut file)?;
+            let mut file = LockedFile::open(path)?;
+            let (records, end) = parse(&file.read()?)?;
             let tip = Tip::after(&records);
             Ok(State { file, tip, end, unread: Some(records) })
         });
@@ -82,7 +76,7 @@ impl FileJournal {
     /// If the file cannot be read, or holds no valid run.
     pub async fn load(path: impl AsRef<Path>) -> Result<Run, Error> {
         let (records, _) =
-            blocking(path.as_ref(), |path| load(&mut File::open(regular(path)?)?)).await?;
+            blocking(path.as_ref(), |path| parse(&fs::read(regular(path)?)?)).await?;
         Run::from_records(records)
     }
 }
@@ -95,7 +89,7 @@ impl Journal for FileJournal {
             let state = &mut *lock(&state);
             match state.unread.take() {
                 Some(records) => Ok(records),
-                None => load(&mut state.file).map(|(records, _)| records),
+                None => parse(&state.file.read()?).map(|(records, _)| records),
             }
         });
         Ok(records.await?.into_iter().skip(from.try_into().unwrap_or(usize::MAX)).collect())
@@ -120,62 +114,15 @@ impl Journal for FileJournal {
 impl State {
     fn write(&mut self, records: &[Record]) -> io::Result<()> {
         let bytes = self.end.bytes_for(records)?;
-        if let Err(error) = self.write_at_end(&bytes) {
-            // If this fails too, the next write cuts the file.
-            let _ = self.file.set_len(self.end.offset);
-            return Err(error);
-        }
+        self.file.write_at(self.end.offset, &bytes)?;
         self.end.advance(&bytes);
         self.unread = None;
         Ok(())
     }
-
-    /// Writes in the place of any torn line.
-    fn write_at_end(&mut self, bytes: &[u8]) -> io::Result<()> {
-        if self.file.metadata()?.len() != self.end.offset {
-            self.file.set_len(self.end.offset)?;
-        }
-        self.file.seek(SeekFrom::Start(self.end.offset))?;
-        self.file.write_all(bytes)?;
-        self.file.sync_data()
-    }
 }
 
-/// A process that is being spawned shares our files for a moment, and would keep the lock that long.
-impl Drop for State {
-    fn drop(&mut self) {
-        let _ = self.file.unlock();
-    }
-}
-
-/// A pipe would block for ever, and a device never end.
-fn regular(path: &Path) -> io::Result<&Path> {
-    match path.metadata() {
-        Ok(metadata) if !metadata.is_file() => Err(io::Error::other("it is not a regular file")),
-        _ => Ok(path),
-    }
-}
-
-fn create(path: &Path) -> io::Result<File> {
-    let mut options = OpenOptions::new();
-    options.read(true).write(true).create(true);
-    #[cfg(unix)]
-    std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
-    let file = options.open(regular(path)?)?;
-    // The file's name has to survive a power cut too. Not every system can sync a folder.
-    if let Some(folder) = std::path::absolute(path)?.parent()
-        && let Ok(folder) = File::open(folder)
-    {
-        let _ = folder.sync_all();
-    }
-    Ok(file)
-}
-
-fn load(file: &mut File) -> io::Result<(Vec<Record>, End)> {
-    let mut bytes = Vec::new();
-    file.rewind()?;
-    file.read_to_end(&mut bytes)?;
-    lines::parse(&bytes).map_err(|why| io::Error::new(io::ErrorKind::InvalidData, why))
+fn parse(bytes: &[u8]) -> io::Result<(Vec<Record>, End)> {
+    lines::parse(bytes).map_err(|why| io::Error::new(io::ErrorKind::InvalidData, why))
 }
 
 async fn blocking<T: Send + 'static>(

@@ -2,6 +2,7 @@
 
 mod file;
 mod lines;
+mod locked;
 mod memory;
 mod tip;
 

@@ -28,6 +28,21 @@ pub(crate) fn depth(value: &Value) -> usize {
     children(value).map(|child| depth(child) + 1).max().unwrap_or(0)
 }
 
+/// Whether more than `most` values are inside it, at any depth. It looks at no more than that.
+pub(crate) fn has_more_values_than(value: &Value, most: usize) -> bool {
+    let (mut waiting, mut count) = (vec![value], 0);
+    while let Some(next) = waiting.pop() {
+        for child in children(next) {
+            count += 1;
+            if count > most {
+                return true;
+            }
+            waiting.push(child);
+        }
+    }
+    false
+}
+
 fn members(value: &Value) -> usize {
     value.as_object().map_or(0, |object| object.len()) + children(value).map(members).sum::<usize>()
 }

@@ -5,5 +5,6 @@ pub(crate) mod id;
 pub(crate) mod iter;
 pub(crate) mod json;
 pub(crate) mod name;
+pub(crate) mod panic;
 pub(crate) mod sync;
 pub(crate) mod values;

@@ -77,6 +77,9 @@ impl Model for ReplayModel {
         while let Some(record) = progress.remaining.front() {
             let history = progress.machine.history();
             if let Record::Replied(reply) = record {
+                if wants_summary {
+                    return Err(diverged("the recorded run has no summary here"));
+                }
                 if let Some(how) = difference(history, request.messages()) {
                     return Err(diverged(&how));
                 }

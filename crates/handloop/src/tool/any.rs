@@ -13,6 +13,7 @@ use super::{
     context::CallContext,
     definition::ToolDefinition,
     error::ToolError,
+    inspector::Inspector,
     options::{Effect, ToolOptions},
     output::ToolOutput,
     problems, schema,
@@ -37,9 +38,13 @@ type Execute = dyn Fn(Value, CallContext) -> serde_json::Result<Execution> + Sen
 #[derive(Clone)]
 pub struct AnyTool {
     definition: ToolDefinition,
+    /// The name that it was made with.
+    pub(super) first_name: Arc<str>,
     options: ToolOptions,
     execute: Arc<Execute>,
     validator: Arc<OnceLock<Result<Validator, String>>>,
+    /// It is made only once some arguments are wrong.
+    inspector: Arc<OnceLock<Inspector>>,
 }
 
 /// Makes a tool of a closure. Like any tool it is a write unless you
@@ -111,7 +116,14 @@ impl AnyTool {
         let execute = move |arguments, context| {
             Ok(Box::pin(execute(A::extract(arguments, context, Seal)?)) as Execution)
         };
-        Self { definition, options, execute: Arc::new(execute), validator: Arc::default() }
+        Self {
+            first_name: definition.name().into(),
+            definition,
+            options,
+            execute: Arc::new(execute),
+            validator: Arc::default(),
+            inspector: Arc::default(),
+        }
     }
 
     /// The tool's name.
@@ -151,6 +163,7 @@ impl AnyTool {
         let old = &self.definition;
         self.definition = ToolDefinition::new(old.name(), old.description(), schema);
         self.validator = Arc::default();
+        self.inspector = Arc::default();
         self
     }
 
@@ -208,8 +221,9 @@ impl AnyTool {
     pub(crate) fn check(&self, arguments: &Value) -> Result<(), Vec<String>> {
         match self.validator() {
             Ok(validator) if validator.is_valid(arguments) => Ok(()),
-            Ok(validator) => {
-                Err(problems::describe(validator, self.definition.schema(), arguments))
+            Ok(_) => {
+                let inspector = self.inspector.get_or_init(|| Inspector::new(self.definition.schema()));
+                Err(problems::describe(inspector, arguments))
             }
             Err(problem) => Err(vec![format!("the tool's own schema is unusable: {problem}")]),
         }

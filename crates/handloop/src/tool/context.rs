@@ -42,6 +42,7 @@ pub(crate) struct CallSite {
 /// The run that made a call, as far as a tool can know it.
 pub(crate) trait Caller: Any + Send + Sync {
     fn progress(&self, call_id: &str, text: &str);
+    fn has_tool(&self, name: &str) -> bool;
 }
 
 impl CallSite {
@@ -106,6 +107,13 @@ impl CallContext {
     /// say exactly how to get the rest, which the loop's cut cannot.
     pub fn output_budget(&self) -> usize {
         self.output_budget
+    }
+
+    /// Whether the call comes from a loop without the tool that was made under this name, whatever
+    /// it was [renamed](crate::AnyTool::with_name) to. A result should then not point to that tool,
+    /// nor do its work. Outside a loop this is false.
+    pub fn lacks_tool(&self, name: &str) -> bool {
+        self.site.caller.as_ref().is_some_and(|caller| !caller.has_tool(name))
     }
 
     /// Sends text to whoever watches the run. The model does not see it, and a watcher that has

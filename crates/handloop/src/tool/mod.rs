@@ -5,9 +5,11 @@ mod args;
 mod context;
 mod definition;
 mod error;
+mod inspector;
 mod options;
 mod output;
 mod problems;
+mod sentence;
 pub(crate) mod schema;
 mod toolbox;
 

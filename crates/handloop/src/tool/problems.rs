@@ -1,166 +1,153 @@
 //! Says what is wrong with arguments, in words that let a model put all of it right at once.
+//!
+//! Of a union's alternatives, it follows only the one that the value is nearest to.
 
-use jsonschema::{
-    ValidationError, Validator,
-    error::{TypeKind, ValidationErrorKind as Kind},
-};
+use jsonschema::{ValidationError, error::ValidationErrorKind as Kind};
 use serde_json::Value;
 
-use crate::wording::{excerpt, list};
+use super::{
+    inspector::{Inspector, closed_reference, is_large},
+    sentence,
+};
 
 const MAX_PROBLEMS: usize = 20;
+/// References can form a circle, so no more than this many of them and of unions are followed.
+const MAX_REFERENCES: usize = 400;
 
 /// One line for each problem.
-pub(super) fn describe(validator: &Validator, schema: &Value, arguments: &Value) -> Vec<String> {
-    let mut errors = validator.iter_errors(arguments);
-    let mut lines = Vec::new();
-    for error in errors.by_ref().take(MAX_PROBLEMS) {
-        explain(&error, schema, &mut lines);
-    }
-    let unlisted = errors.count() + lines.len().saturating_sub(MAX_PROBLEMS);
-    lines.truncate(MAX_PROBLEMS);
+pub(super) fn describe(inspector: &Inspector, arguments: &Value) -> Vec<String> {
+    let mut report = Report { inspector, lines: Vec::new(), unlisted: 0, references: 0 };
+    report.follow("#", arguments, "");
+    let Report { mut lines, unlisted, .. } = report;
     if unlisted > 0 {
         lines.push(format!("and {unlisted} more problems"));
+    } else if is_large(arguments) {
+        lines.push("there may be more such problems further on".into());
     }
     lines
 }
 
-fn explain(error: &ValidationError<'_>, root: &Value, lines: &mut Vec<String>) {
-    let path = field_path(error.instance_path().as_str());
-    let inside = |name: &str| match path.as_str() {
-        "" => format!("`{}`", excerpt(name)),
-        path => format!("`{path}.{}`", excerpt(name)),
-    };
-    let keyword = error.schema_path().as_str();
-    let holder = keyword.rsplit_once('/').and_then(|(holder, _)| root.pointer(holder));
-    let properties = holder.map_or(&Value::Null, |schema| &schema["properties"]);
-    let unknown = |names: &mut dyn Iterator<Item = &String>| {
-        let names = list(names.take(MAX_PROBLEMS).map(|name| inside(name)));
-        match properties.as_object().filter(|known| !known.is_empty()) {
-            Some(known) => {
-                format!("{names}: no such field. The fields are: {}", list(known.keys()))
-            }
-            None => format!("{names}: no such field"),
-        }
-    };
-    let subject = if path.is_empty() { "the arguments".into() } else { format!("`{path}`") };
-    let must = |rule: String| format!("{subject} must {rule}, not {}", shown(error.instance()));
-    let size =
-        |rule: String| format!("{subject} must have {rule}, not {}", length(error.instance()));
+struct Report<'a> {
+    inspector: &'a Inspector,
+    lines: Vec<String>,
+    unlisted: usize,
+    references: usize,
+}
 
-    let line = match error.kind() {
-        Kind::Required { property } => {
-            let name = property.as_str().unwrap_or_default();
-            let about = properties[name]["description"].as_str();
-            let about = about.map(|about| format!(" ({})", about.trim_end_matches('.')));
-            format!("{} is required but missing{}", inside(name), about.unwrap_or_default())
+/// What one alternative of a union has against a value.
+struct Branch<'a> {
+    errors: &'a [ValidationError<'static>],
+    /// The pointer to the place from which the errors' own pointers start.
+    origin: &'a str,
+    /// The errors' pointer to the value itself.
+    value_path: &'a str,
+}
+
+impl Report<'_> {
+    /// Explains the errors of the value at `pointer` under a part of the schema.
+    fn follow(&mut self, reference: &str, value: &Value, pointer: &str) {
+        let errors = self.errors_behind(reference, value);
+        if errors.is_empty() {
+            self.lines.push(format!("{}: it does not fit the schema", sentence::subject(pointer)));
         }
-        Kind::AdditionalProperties { unexpected } | Kind::UnevaluatedProperties { unexpected } => {
-            unknown(&mut unexpected.iter())
+        for error in &errors {
+            self.explain(error, pointer);
         }
-        Kind::FalseSchema => format!("{subject} is not allowed here"),
-        Kind::Type { kind } => must(format!("be {}", types(kind))),
-        Kind::Enum { options } => must(one_of(options.as_array().into_iter().flatten())),
-        Kind::Constant { expected_value } => must(format!("be {expected_value}")),
-        Kind::Maximum { limit } => must(format!("be at most {limit}")),
-        Kind::Minimum { limit } => must(format!("be at least {limit}")),
-        Kind::ExclusiveMaximum { limit } => must(format!("be less than {limit}")),
-        Kind::ExclusiveMinimum { limit } => must(format!("be more than {limit}")),
-        Kind::Pattern { pattern } => must(format!("match the regex {pattern}")),
-        Kind::MaxLength { limit } => size(format!("at most {limit} characters")),
-        Kind::MinLength { limit } => size(format!("at least {limit} characters")),
-        Kind::MaxItems { limit } => size(format!("at most {limit} items")),
-        Kind::MinItems { limit } => size(format!("at least {limit} items")),
-        Kind::AnyOf { context } | Kind::OneOfNotValid { context } => {
-            if let Some(options) = options(error, context) {
-                must(format!("be one of {}", list(options)))
-            } else {
-                let nearest = context.iter().min_by_key(|errors| distance(error, errors));
-                for error in nearest.into_iter().flatten() {
-                    explain(error, root, lines);
+    }
+
+    fn errors_behind(&mut self, reference: &str, value: &Value) -> Vec<ValidationError<'static>> {
+        self.references += 1;
+        if self.references > MAX_REFERENCES {
+            return Vec::new();
+        }
+        self.inspector.errors(reference, value)
+    }
+
+    fn explain(&mut self, error: &ValidationError<'_>, origin: &str) {
+        if self.lines.len() >= MAX_PROBLEMS {
+            self.unlisted += 1;
+            return;
+        }
+        let pointer = format!("{origin}{}", error.instance_path().as_str());
+        if let Some(reference) = closed_reference(error) {
+            return self.follow(reference, error.instance(), &pointer);
+        }
+        match error.kind() {
+            Kind::AnyOf { context } | Kind::OneOfNotValid { context } => {
+                self.explain_union(error, context, origin, &pointer);
+            }
+            _ => self.lines.push(sentence::about(error, &pointer, &self.inspector.schema)),
+        }
+    }
+
+    fn explain_union(
+        &mut self,
+        error: &ValidationError<'_>,
+        context: &[Vec<ValidationError<'static>>],
+        origin: &str,
+        pointer: &str,
+    ) {
+        let value_path = error.instance_path().as_str();
+        // An alternative that is itself a reference can be judged only by what is behind that.
+        let open = |errors: &Vec<ValidationError<'static>>| {
+            let mut whole = errors.iter().filter(|inner| inner.instance_path().as_str() == value_path);
+            Some(self.inspector.errors(whole.find_map(closed_reference)?, error.instance()))
+        };
+        let opened: Vec<_> = context.iter().map(open).collect();
+        let mut branches = Vec::new();
+        for (errors, opened) in context.iter().zip(&opened) {
+            branches.push(match opened {
+                Some(errors) => Branch { errors, origin: pointer, value_path: "" },
+                None => Branch { errors, origin, value_path },
+            });
+        }
+
+        let wanted: Option<Vec<_>> = branches.iter().map(Branch::wanted).collect();
+        if let Some(wanted) = wanted {
+            return self.lines.push(sentence::none_of(wanted.concat(), error.instance(), pointer));
+        }
+        self.references += 1;
+        match branches.iter().min_by_key(|branch| branch.distance()) {
+            Some(nearest) if !nearest.errors.is_empty() && self.references <= MAX_REFERENCES => {
+                for inner in nearest.errors {
+                    self.explain(inner, nearest.origin);
                 }
-                return;
+            }
+            _ => self.lines.push(sentence::about(error, pointer, &self.inspector.schema)),
+        }
+    }
+}
+
+impl Branch<'_> {
+    /// The values, or else the types, that it wants in the place of the whole value.
+    fn wanted(&self) -> Option<Vec<String>> {
+        let mut wanted_types = None;
+        for error in self.errors.iter().filter(|error| self.is_about_whole(error)) {
+            match error.kind() {
+                Kind::Constant { expected_value } => return Some(vec![expected_value.to_string()]),
+                Kind::Enum { options } => {
+                    return Some(options.as_array()?.iter().map(Value::to_string).collect());
+                }
+                Kind::Type { kind } if wanted_types.is_none() => {
+                    wanted_types = Some(vec![sentence::types(kind)]);
+                }
+                _ => {}
             }
         }
-        _ => format!("{subject}: {}", error.masked_with("the value")),
-    };
-    lines.push(line);
-}
-
-/// What each alternative wants, if all of them turn the value down as a whole.
-fn options(
-    error: &ValidationError<'_>,
-    branches: &[Vec<ValidationError<'_>>],
-) -> Option<Vec<String>> {
-    branches.iter().map(|errors| wanted_by_branch(error, errors)).collect()
-}
-
-/// The values, or else the types, that one alternative wants in the place of the whole value.
-fn wanted_by_branch(error: &ValidationError<'_>, errors: &[ValidationError<'_>]) -> Option<String> {
-    let mut wanted_types = None;
-    for inner in errors.iter().filter(|inner| inner.instance_path() == error.instance_path()) {
-        match inner.kind() {
-            Kind::Constant { expected_value } => return Some(expected_value.to_string()),
-            Kind::Enum { options } => return options.as_array().map(list),
-            Kind::Type { kind } if wanted_types.is_none() => wanted_types = Some(types(kind)),
-            _ => {}
-        }
+        wanted_types
     }
-    wanted_types
-}
 
-/// How far a value is from one alternative. The wrong type or tag means that another was meant.
-fn distance(error: &ValidationError<'_>, errors: &[ValidationError<'_>]) -> usize {
-    let weight = |inner: &ValidationError<'_>| match inner.kind() {
-        Kind::Type { .. } if inner.instance_path() == error.instance_path() => 10_000,
-        Kind::Constant { .. } => 100,
-        _ => 1,
-    };
-    errors.iter().map(weight).sum()
-}
-
-fn one_of<'a>(options: impl Iterator<Item = &'a Value>) -> String {
-    format!("be one of {}", list(options))
-}
-
-fn types(kind: &TypeKind) -> String {
-    let named = |name: String| match name.as_str() {
-        "null" => name,
-        "array" | "integer" | "object" => format!("an {name}"),
-        _ => format!("a {name}"),
-    };
-    match kind {
-        TypeKind::Single(only) => named(only.to_string()),
-        TypeKind::Multiple(all) => {
-            all.iter().map(|one| named(one.to_string())).collect::<Vec<_>>().join(" or ")
-        }
+    /// How far the value is from it. The wrong type or tag means that another was meant.
+    fn distance(&self) -> usize {
+        let weight = |error: &ValidationError<'_>| match error.kind() {
+            Kind::Type { .. } if self.is_about_whole(error) => 10_000,
+            Kind::Constant { .. } => 100,
+            _ => 1,
+        };
+        self.errors.iter().map(weight).sum()
     }
-}
 
-fn shown(value: &Value) -> String {
-    match value {
-        Value::Array(_) => "an array".into(),
-        Value::Object(_) => "an object".into(),
-        Value::String(text) => format!("the string {}", Value::from(excerpt(text))),
-        scalar => scalar.to_string(),
+    fn is_about_whole(&self, error: &ValidationError<'_>) -> bool {
+        error.instance_path().as_str() == self.value_path
     }
-}
-
-fn length(value: &Value) -> usize {
-    let items = value.as_array().map_or(0, Vec::len);
-    value.as_str().map_or(items, |text| text.chars().count())
-}
-
-/// Turns the pointer `/edits/1/old_text` into `edits[1].old_text`.
-fn field_path(pointer: &str) -> String {
-    let mut path = String::new();
-    for segment in pointer.split('/').skip(1) {
-        let segment = excerpt(&segment.replace("~1", "/").replace("~0", "~"));
-        match segment.parse::<usize>() {
-            Ok(index) => path += &format!("[{index}]"),
-            Err(_) if path.is_empty() => path = segment,
-            Err(_) => path += &format!(".{segment}"),
-        }
-    }
-    path
 }

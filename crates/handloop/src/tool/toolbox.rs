@@ -59,6 +59,10 @@ impl Toolbox {
         self.tools.iter().find(|tool| tool.name() == name)
     }
 
+    pub(crate) fn has_one_made_as(&self, name: &str) -> bool {
+        self.tools.iter().any(|tool| *tool.first_name == *name)
+    }
+
     pub(crate) fn effect(&self, name: &str) -> Effect {
         self.get(name).map(|tool| tool.options().effect()).unwrap_or_default()
     }

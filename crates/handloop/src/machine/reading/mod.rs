@@ -43,7 +43,9 @@ impl Machine {
         draft.drop_calls_beyond(rules.max_calls_per_step.saturating_add(MAX_REFUSED));
         self.ids.assign(&mut draft.calls);
         let calls_left = rules.budget.calls.map(|limit| limit.saturating_sub(self.spent.calls));
-        let refusals = reader.vet(&mut draft, calls_left);
+        let window = self.window(offer.model);
+        let refusal_bytes = rules.output.share(window, draft.calls.len()).bytes(None);
+        let refusals = reader.vet(&mut draft, calls_left, refusal_bytes);
 
         let runnable = draft.calls.len() - refusals.len();
         let input = usage.input.unwrap_or_else(|| self.next_request(rules).tokens);
@@ -61,7 +63,7 @@ impl Machine {
             usage,
             context_tokens: input.saturating_add(output),
             context_window: offer.model.context_window(),
-            output_share: rules.output.share(self.window(offer.model), runnable),
+            output_share: rules.output.share(window, runnable),
             took_us: at_us.saturating_sub(offer.asked_at_us),
             at_us,
         }

@@ -87,7 +87,7 @@ impl Reader<'_> {
         let answer_type = self.rules.answer.as_ref()?;
         let names_tool =
             found.calls.iter().any(|call| self.rules.tools.resolve(&call.name).is_some());
-        if found.calls.is_empty() || names_tool {
+        if !found.is_imitation && (found.calls.is_empty() || names_tool) {
             return None;
         }
         answer_type.read_json(text)

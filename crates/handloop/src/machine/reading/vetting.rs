@@ -5,7 +5,7 @@ use super::{
     reader::{Reader, Refusal},
 };
 use crate::{
-    machine::history,
+    machine::{history, output},
     message::{Origin, ToolCall, ToolResult},
     model::Finish,
     parse::arguments,
@@ -14,8 +14,9 @@ use crate::{
 };
 
 impl Reader<'_> {
-    /// Returns the results of the calls that must not run. Those calls are made safe to send back.
-    pub(super) fn vet(&self, draft: &mut Draft<'_>, calls_left: Option<u64>) -> Vec<ToolResult> {
+    /// Returns the results of the calls that must not run, each in at most `bytes`. Those calls are
+    /// made safe to send back.
+    pub(super) fn vet(&self, draft: &mut Draft<'_>, calls_left: Option<u64>, bytes: usize) -> Vec<ToolResult> {
         let count = draft.calls.len();
         let mut accepted = 0;
         let mut refusals = Vec::new();
@@ -38,7 +39,7 @@ impl Reader<'_> {
                     let sendable = self.sendable(call.clone());
                     draft.is_changed |= sendable != *call;
                     *call = sendable;
-                    refusals.push(ToolResult::new(call, status, text));
+                    refusals.push(ToolResult::new(call, status, output::cut_refusal(text, bytes)));
                 }
             }
             draft.is_changed |= call.origin != Origin::Native;

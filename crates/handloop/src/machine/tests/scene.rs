@@ -146,7 +146,7 @@ impl Scene {
             },
             Fact::NewAttempt => self.machine.begin_attempt(),
             Fact::NoResponse(kind) => {
-                self.machine.hear(Report::NoResponse(ModelError::new(kind, "")))
+                self.machine.hear(Report::NoResponse(ModelError::new(kind, ""), self.model.clone()))
             }
             Fact::Shrunk => self.machine.hear(Report::Shrunk),
             Fact::NotShrunk => self.machine.hear(Report::NotShrunk),

@@ -15,6 +15,9 @@ use crate::{
 /// Reads what follows an opening marker. `None` means that the marker was only mentioned.
 pub(super) fn marked(opener: &Tag<'_>, cursor: &mut Cursor<'_>, tools: &Toolbox) -> Option<Calls> {
     if let Some(name) = opener.name() {
+        if opener.is_empty && opener.says_more() {
+            return Some(Err(Fault::Misshapen));
+        }
         let arguments = if opener.is_empty { Ok(Node::empty_object()) } else { body(cursor) };
         return Some(arguments.map(|arguments| vec![Written { name: name.into(), arguments }]));
     }
@@ -151,6 +154,7 @@ fn json(cursor: &mut Cursor<'_>) -> Result<Node, Fault> {
 /// Reads the arguments that follow a tool's name. Tagged ones need the call's closing marker,
 /// since without it there could be more to come.
 fn body(cursor: &mut Cursor<'_>) -> Result<Node, Fault> {
+    cursor.tag_if(|tag| tag.kind == Kind::Wrapper);
     cursor.skip_space();
     if cursor.rest().starts_with(['{', '`']) {
         return json(cursor);
@@ -176,7 +180,7 @@ fn argument<'a>(opener: &Tag<'a>, cursor: &mut Cursor<'a>) -> Result<(&'a str, N
     }
     let key = opener.name().ok_or(Fault::Misshapen)?;
     let mut text = text_until(Kind::Parameter, cursor)?;
-    if opener.detail.contains("string=\"false\"") {
+    if opener.holds_json() {
         return Ok((key, lenient::document(text)?));
     }
     // In the form `<parameter=KEY>`, the value has a line of its own.

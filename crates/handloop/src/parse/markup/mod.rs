@@ -5,6 +5,7 @@
 //! markers in its arguments mean nothing.
 
 mod calls;
+mod imitation;
 mod literal;
 mod narration;
 mod quoted;
@@ -27,6 +28,8 @@ const BRACE_TRIES: u8 = 16;
 /// No channel's header is longer.
 const HEADER_BYTES: usize = 200;
 
+const ANSWER_HEADINGS: [&str; 4] = ["[ANSWER]", "[FINAL", "<answer>", "<final"];
+
 pub(crate) struct Found<'a> {
     /// The text without calls and leading reasoning; borrowed if there was neither.
     pub(crate) prose: Cow<'a, str>,
@@ -37,6 +40,8 @@ pub(crate) struct Found<'a> {
     pub(crate) ends_in_prose: bool,
     /// The bytes after the last call that were dropped, since they were written without its result.
     pub(crate) dropped: usize,
+    /// Whether the whole text only resembles a call, in no model's format.
+    pub(crate) is_imitation: bool,
 }
 
 /// Without tools, a reply can hold no call, and only its reasoning is taken out.
@@ -52,15 +57,16 @@ pub(crate) fn scan<'a>(text: &'a str, tools: &Toolbox) -> Found<'a> {
         brace_tries: BRACE_TRIES,
         dropped: 0,
         ends_in_prose: false,
+        is_imitation: false,
     };
     scan.whole_reply();
     while !scan.cursor.rest().is_empty() {
         scan.piece();
     }
-    let Scan { prose, calls, fault, ends_in_prose, dropped, .. } = scan;
+    let Scan { prose, calls, fault, ends_in_prose, dropped, is_imitation, .. } = scan;
     let prose =
         if prose.len() == text.len() { text.into() } else { prose.trim().to_owned().into() };
-    Found { prose, calls, fault, ends_in_prose, dropped }
+    Found { prose, calls, fault, ends_in_prose, dropped, is_imitation }
 }
 
 struct Scan<'a, 't> {
@@ -75,6 +81,7 @@ struct Scan<'a, 't> {
     brace_tries: u8,
     dropped: usize,
     ends_in_prose: bool,
+    is_imitation: bool,
 }
 
 impl<'a> Scan<'a, '_> {
@@ -114,7 +121,9 @@ impl<'a> Scan<'a, '_> {
             Kind::Think | Kind::Channel if tag.closes => {
                 self.end_of_prompted_reasoning(after, tag_bytes)
             }
+            Kind::Think if self.is_heading(after) => self.keep(tag_bytes),
             Kind::Think => self.reasoning(after, Kind::Think),
+            Kind::Wrapper => self.cursor = after,
             Kind::Channel => self.channel(after, tag_bytes),
             Kind::Call | Kind::Function if !tag.closes && !self.tools.is_empty() => {
                 match calls::marked(tag, &mut after, self.tools) {
@@ -191,11 +200,29 @@ impl<'a> Scan<'a, '_> {
             return;
         }
         self.whole_reply_tries -= 1;
-        match calls::unmarked(self.cursor, self.tools) {
+        let whole = calls::unmarked(self.cursor, self.tools);
+        if !matches!(whole, Whole::Calls(_))
+            && let Some(calls) = imitation::read(self.cursor.rest(), self.tools)
+        {
+            self.is_imitation = true;
+            return self.found(calls, Cursor::new(""));
+        }
+        match whole {
             Whole::Prose => {}
             Whole::Data => self.keep(self.cursor.rest().len()),
             Whole::Calls(calls) => self.found(calls, Cursor::new("")),
         }
+    }
+
+    /// Whether the tag before `after` only heads a part of the answer, as in `[REASONING] … [ANSWER] 42`.
+    /// Reasoning that is never closed takes all the rest, so that would vanish.
+    fn is_heading(&self, mut after: Cursor<'a>) -> bool {
+        let rest = self.cursor.rest();
+        if self.has_words || after.skip_past(|tag| tag.kind == Kind::Think && tag.closes) {
+            return false;
+        }
+        let is_model_token = rest.starts_with("[THINK]") || !rest.starts_with('[');
+        !is_model_token || ANSWER_HEADINGS.iter().any(|heading| rest.contains(heading))
     }
 
     /// Passes over reasoning. In the middle of prose it stays, since it may be only a mention.

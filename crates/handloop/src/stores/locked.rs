@@ -1,0 +1,118 @@
+//! A journal's file on disk, where a command that the agent runs can remove or replace it.
+
+use std::{
+    fs::{self, File, OpenOptions, TryLockError},
+    io::{self, Read, Seek, SeekFrom, Write},
+    path::{Path, PathBuf},
+};
+
+use same_file::Handle;
+
+#[derive(Debug)]
+pub(super) struct LockedFile {
+    /// It is absolute, since the process can change its folder.
+    path: PathBuf,
+    handle: Handle,
+    /// The length that we left it with.
+    length: u64,
+}
+
+impl LockedFile {
+    /// Opens the file, or creates it.
+    pub(super) fn open(path: &Path) -> io::Result<Self> {
+        let path = std::path::absolute(path)?;
+        let mut options = OpenOptions::new();
+        options.read(true).write(true).create(true);
+        #[cfg(unix)]
+        std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
+        let file = options.open(regular(&path)?)?;
+        file.try_lock().map_err(|why| match why {
+            TryLockError::WouldBlock => io::Error::new(
+                io::ErrorKind::WouldBlock,
+                "it is open elsewhere, in this process or another",
+            ),
+            TryLockError::Error(why) => why,
+        })?;
+        // The file's name has to survive a power cut too. Not every system can sync a folder.
+        if let Some(folder) = path.parent()
+            && let Ok(folder) = File::open(folder)
+        {
+            let _ = folder.sync_all();
+        }
+        Ok(Self { length: file.metadata()?.len(), handle: Handle::from_file(file)?, path })
+    }
+
+    pub(super) fn read(&mut self) -> io::Result<Vec<u8>> {
+        let (file, mut bytes) = (self.handle.as_file_mut(), Vec::new());
+        file.rewind()?;
+        file.read_to_end(&mut bytes)?;
+        Ok(bytes)
+    }
+
+    /// Writes in the place of all from `offset` on, which can be a torn line. After a failure
+    /// nothing of it is left, as far as the disk allows.
+    pub(super) fn write_at(&mut self, offset: u64, bytes: &[u8]) -> io::Result<()> {
+        if self.handle.as_file().metadata()?.len() != self.length {
+            return Err(io::Error::other("another program has changed it"));
+        }
+        if !self.is_in_place() {
+            self.put_back()?;
+        }
+        self.replace_from(offset, bytes)
+    }
+
+    fn replace_from(&mut self, offset: u64, bytes: &[u8]) -> io::Result<()> {
+        let has_torn_line = self.length != offset;
+        let file = self.handle.as_file_mut();
+        let mut write = || {
+            if has_torn_line {
+                file.set_len(offset)?;
+            }
+            file.seek(SeekFrom::Start(offset))?;
+            file.write_all(bytes)?;
+            file.sync_data()
+        };
+        let written = write();
+        if written.is_ok() {
+            self.length = offset + bytes.len() as u64;
+        } else {
+            // If this fails too, the next write cuts the file.
+            let _ = file.set_len(offset);
+            self.length = file.metadata()?.len();
+        }
+        written
+    }
+
+    fn is_in_place(&self) -> bool {
+        regular(&self.path).and_then(Handle::from_path).is_ok_and(|found| found == self.handle)
+    }
+
+    /// Writes the file again under its name. Only nothing, or an earlier copy of it, is written over.
+    fn put_back(&mut self) -> io::Result<()> {
+        if let Some(folder) = self.path.parent() {
+            fs::create_dir_all(folder)?;
+        }
+        let (ours, mut new) = (self.read()?, Self::open(&self.path)?);
+        let Some(lacking) = ours.strip_prefix(new.read()?.as_slice()) else {
+            return Err(io::Error::other("another file has taken its place"));
+        };
+        new.replace_from(new.length, lacking)?;
+        *self = new;
+        Ok(())
+    }
+}
+
+/// A process that is being spawned shares our files for a moment, and would keep the lock that long.
+impl Drop for LockedFile {
+    fn drop(&mut self) {
+        let _ = self.handle.as_file().unlock();
+    }
+}
+
+/// A pipe would block for ever, and a device never end.
+pub(super) fn regular(path: &Path) -> io::Result<&Path> {
+    match path.metadata() {
+        Ok(metadata) if !metadata.is_file() => Err(io::Error::other("it is not a regular file")),
+        _ => Ok(path),
+    }
+}
