@@ -5,7 +5,7 @@
 use std::process::ExitCode;
 
 use clap::Parser;
-use handloop_examples::{Flags, finish, watch, wrong_usage};
+use handloop_examples::{Flags, finish, note, watch, wrong_usage};
 use handloop_mcp::Connection;
 
 #[derive(Parser)]
@@ -37,7 +37,7 @@ async fn main() -> anyhow::Result<ExitCode> {
         .fold(Connection::command(program, arguments), |connection, (name, value)| {
             connection.env(name, value)
         });
-    let tools = connection.tools().await?;
+    let tools = connection.on_left_out(|why| note(format!("! {why}"))).tools().await?;
     let agent =
         flags.agent().await?.instructions("Use the tools to answer.").tools(tools).build()?;
 

@@ -82,7 +82,8 @@ async fn main() -> anyhow::Result<ExitCode> {
     note("Sent. Waiting for a worker to take the run on.");
     let run = client.wait(name).await?;
     for held in run.held() {
-        note(format!("{} is held ({:?}): {}", held.id(), held.hold(), call_line(held.call())));
+        let (name, arguments) = (held.call().name(), unpadded(held.call().arguments()));
+        note(format!("{} is held ({:?}): {name} {arguments}", held.id(), held.hold()));
     }
     Ok(finish(&run, run.outcome().unwrap_or(&Stop::Paused.into())))
 }

@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use handloop::{Error, HeldCall, Hold, Run, Value, serde_json};
-use handloop_examples::inert;
+use handloop_examples::{inert, length_warning, revealed, unpadded};
 use handloop_fs::Workspace;
 
 pub const QUESTION: &str = "Approve? [y]es, [n]o or why not, [a]lways: ";
@@ -37,17 +37,18 @@ pub async fn proposal(workspace: &Workspace, held: &HeldCall, in_colour: bool) -
     };
     let arguments: Value = serde_json::from_str(call.arguments()).unwrap_or_default();
     let change = match workspace.preview(call).await {
-        Some(Ok(changes)) if in_colour => diff(&changes),
-        Some(Ok(changes)) => inert(&changes),
+        Some(Ok(changes)) => {
+            // A file's own line endings are nothing to warn of.
+            let changes = revealed(&changes.replace("\r\n", "\n"));
+            if in_colour { diff(&changes) } else { changes }
+        }
         Some(Err(refusal)) => {
             // A call before it may yet make it possible, so the person must still see all of it.
-            inert(&format!("{arguments:#}\nAs things stand this will fail: {refusal}\n"))
+            revealed(&format!("{arguments:#}\nAs things stand this will fail: {refusal}\n"))
         }
-        None => {
-            inert(&format!("$ {}\n", arguments["command"].as_str().unwrap_or(call.arguments())))
-        }
+        None => format!("$ {}\n", unpadded(arguments["command"].as_str().unwrap_or(call.arguments()))),
     };
-    format!("{warning}{change}")
+    format!("{change}{}{warning}", length_warning(&change))
 }
 
 /// What is approved without asking. That never covers a call that a crash interrupted.

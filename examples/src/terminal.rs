@@ -1,5 +1,13 @@
 use std::io::Write;
 
+use icu_properties::{CodePointSetData, props::DefaultIgnorableCodePoint};
+
+/// More blank lines or spaces in a row than this are counted, not shown.
+const MAX_BLANK_LINES: usize = 2;
+const MAX_SPACES: usize = 40;
+/// A text with more rows than this may not be on the screen all at once.
+const SCREEN_ROWS: usize = 20;
+
 /// Text from a model or a file, with nothing left in it that a terminal would obey.
 pub fn inert(text: &str) -> String {
     let visible = text.replace("\r\n", "\n");
@@ -13,6 +21,49 @@ pub fn inert(text: &str) -> String {
         _ => c,
     });
     visible.collect()
+}
+
+/// Text for a person to approve. It is [inert], and each character in it can be seen.
+pub fn revealed(text: &str) -> String {
+    let ignorable = CodePointSetData::new::<DefaultIgnorableCodePoint>();
+    let mut shown = String::new();
+    for c in text.chars() {
+        // The Braille pattern without dots is no space to Unicode, but looks like one.
+        let is_blank = c.is_whitespace() || ignorable.contains(c) || c == '\u{2800}';
+        if (is_blank && !c.is_ascii()) || c == '\r' {
+            shown.extend(c.escape_default());
+        } else {
+            shown.push(c);
+        }
+    }
+    inert(&shown)
+}
+
+/// A [revealed] command, in which no padding can push a part off the screen.
+pub fn unpadded(command: &str) -> String {
+    let characters: Vec<_> = revealed(command).chars().collect();
+    let mut shown = String::new();
+    for run in characters.chunk_by(|one, next| one.is_whitespace() && next.is_whitespace()) {
+        let breaks = run.iter().filter(|c| **c == '\n').count();
+        let tabs = run.iter().filter(|c| **c == '\t').count();
+        if breaks > MAX_BLANK_LINES + 1 {
+            shown += &format!("\n⟨{} blank lines⟩\n", breaks - 1);
+        } else if run.len() + 7 * tabs > MAX_SPACES {
+            shown += &format!("{}⟨{} spaces⟩", "\n".repeat(breaks), run.len() - breaks);
+        } else {
+            shown.extend(run);
+        }
+    }
+    shown
+}
+
+/// A warning to put under a text whose start may have scrolled away.
+pub fn length_warning(text: &str) -> String {
+    let rows: usize = text.lines().map(|line| 1 + line.chars().count() / 80).sum();
+    if rows <= SCREEN_ROWS {
+        return String::new();
+    }
+    format!("⟨That is about {rows} rows. Scroll up to read all of it.⟩\n")
 }
 
 /// Writes a line of progress to stderr. Unlike `eprintln!`, it survives a closed pipe.

@@ -38,6 +38,7 @@ mod root;
 
 // Layer: text and output.
 mod filter;
+mod given;
 mod ignores;
 mod outline;
 mod page;

@@ -5,6 +5,7 @@ use std::path::Path;
 use handloop::{CallContext, ToolError};
 
 use crate::{
+    given::Extra,
     root::{Miss, Root, shown},
     walk,
     words::words,
@@ -16,10 +17,11 @@ const MAX_ENTRIES: usize = 100_000;
 /// Says why `written` cannot be used, and which real paths are nearest to it.
 pub(crate) fn refusal(root: &Root, written: &str, miss: &Miss, context: &CallContext) -> ToolError {
     let why = miss.explain(written);
-    ToolError::new(match miss {
-        Miss::Absent | Miss::Outside => format!("{why} {}", paths(root, written, context)),
-        Miss::Hidden | Miss::Io(_) => why,
-    })
+    let is_missing = matches!(miss, Miss::Absent | Miss::Outside);
+    if !is_missing || !root.given.allows(Extra::Paths, context) {
+        return ToolError::new(why);
+    }
+    ToolError::new(format!("{why} {}", paths(root, written, context)))
 }
 
 /// A sentence that names some real paths, the likeliest first.

@@ -2,6 +2,7 @@
 
 use std::{
     io::{self, BufRead, BufReader},
+    ops::Range,
     path::Path,
 };
 
@@ -9,10 +10,12 @@ use handloop::{CallContext, JsonSchema, ToolError, ToolOutput, schemars};
 use serde::Deserialize;
 
 use crate::{
+    given::Extra,
     list, nearest,
     page::{Page, count},
     root::{Miss, Root, shown},
     search,
+    seen::ALL_LINES,
     text::{self, Format},
 };
 
@@ -43,6 +46,9 @@ pub(crate) fn run(root: &Root, args: Args, context: &CallContext) -> Result<Tool
     let mut page = Page::new(context);
     let place = search::locate(root, &args.path, "", context)?;
     if root.is_dir(&place) {
+        if !root.given.allows(Extra::Paths, context) {
+            return Err(ToolError::new(format!("`{}` is a folder, not a file.", shown(&place))));
+        }
         page.add(&format!("`{}` is a folder, not a file. Read one of its files:", shown(&place)));
         return Err(ToolError::new(list::listing(root, &place, None, page, context)));
     }
@@ -50,12 +56,19 @@ pub(crate) fn run(root: &Root, args: Args, context: &CallContext) -> Result<Tool
         page.add(&format!("[This is `{}`.]", shown(&place)));
     }
     let snapshot = root.snapshot(&place);
-    let text = read(root, &place, &args, page, context).map_err(|error| refuse(Miss::Io(error)))?;
-    let text = text.map_err(ToolError::new)?;
+    let read = read(root, &place, &args, page, context).map_err(|error| refuse(Miss::Io(error)))?;
+    let Shown { text, whole_lines } = read.map_err(ToolError::new)?;
     if let Some(snapshot) = snapshot {
-        root.seen.note_read(&place, snapshot);
+        root.seen.note(&place, snapshot, whole_lines);
     }
+    root.seen.note_printed(&text);
     Ok(text.into())
+}
+
+struct Shown {
+    text: String,
+    /// The numbers of the lines that it holds without a cut.
+    whole_lines: Vec<Range<u64>>,
 }
 
 /// The inner error is one that the model can act on.
@@ -65,7 +78,7 @@ fn read(
     args: &Args,
     mut page: Page,
     context: &CallContext,
-) -> io::Result<Result<String, String>> {
+) -> io::Result<Result<Shown, String>> {
     let (mut file, size) = root.open_file(place)?;
     let (name, mut sample) = (shown(place), Vec::new());
     text::sample(&mut file, &mut sample)?;
@@ -83,14 +96,18 @@ fn read(
     let skipped = lines.skip(first - 1)?;
     if lines.is_at_end()? {
         return Ok(match skipped {
-            0 => Ok(format!("`{name}` is empty.")),
+            0 => Ok(Shown { text: format!("`{name}` is empty."), whole_lines: vec![ALL_LINES] }),
             _ => Err(too_short(&name, skipped)),
         });
     }
 
+    if format.is_guess() {
+        page.add(&format!("[It is not UTF-8. Its encoding is a guess: {}.]", format.encoding.name()));
+    }
     // Leave room for the number and the mark, so that any one line fits.
     let most = page.room().saturating_sub(120).max(1);
     let (mut next, mut unshown) = (first, 0);
+    let (mut whole_lines, mut whole_from) = (Vec::new(), first);
     while next - first < limit && !lines.is_at_end()? {
         let is_the_one = wants_one_line && next == asked;
         let most =
@@ -110,13 +127,19 @@ fn read(
             unshown = 1;
             break;
         }
+        if length > most {
+            whole_lines.push(whole_from..next);
+            whole_from = next + 1;
+        }
         next += 1;
     }
 
     if next <= asked && unshown == 0 {
         return Ok(Err(too_short(&name, next - 1)));
     }
-    if unshown > 0 || !lines.is_at_end()? {
+    let has_more = unshown > 0 || !lines.is_at_end()?;
+    whole_lines.push(whole_from..if has_more { next } else { ALL_LINES.end });
+    if has_more {
         let whole = if size <= COUNTED_BYTES {
             (next - 1 + unshown + lines.skip(u64::MAX)?).to_string()
         } else {
@@ -127,7 +150,7 @@ fn read(
             next - 1
         ));
     }
-    Ok(Ok(page.into_text()))
+    Ok(Ok(Shown { text: page.into_text(), whole_lines }))
 }
 
 fn too_short(name: &str, lines: u64) -> String {

@@ -11,7 +11,7 @@ use cap_std::fs::{Dir, File, OpenOptions};
 use ignore::gitignore::{Gitignore, GitignoreBuilder};
 use unicode_normalization::UnicodeNormalization;
 
-use crate::{ignores, page::excerpt, seen::Seen};
+use crate::{given::Given, ignores, page::excerpt, seen::Seen};
 
 /// Longer than any path that an operating system takes.
 const MAX_PATH_BYTES: usize = 4096;
@@ -24,6 +24,7 @@ pub(crate) struct Root {
     /// The ignore files of the repository around the root, outermost first.
     pub(crate) outer_ignores: Vec<Gitignore>,
     pub(crate) seen: Seen,
+    pub(crate) given: Given,
     /// The fewest lines that a read shows.
     pub(crate) least_lines: u64,
     hidden: Gitignore,
@@ -63,6 +64,7 @@ impl Root {
             hidden_paths: paths.iter().filter_map(inside).collect(),
             outer_ignores: ignores::above(&path),
             seen: Seen::default(),
+            given: Given::default(),
             least_lines: 1,
             path,
         })

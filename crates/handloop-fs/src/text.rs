@@ -37,6 +37,11 @@ impl Format {
         Some(Self { encoding, bom_bytes, bare_cr })
     }
 
+    /// Nothing in a file says which of the older encodings it is in, and a short one fits several.
+    pub(crate) fn is_guess(self) -> bool {
+        ![UTF_8, UTF_16LE, UTF_16BE].contains(&self.encoding)
+    }
+
     /// Whether the bytes after any mark need no decoding.
     pub(crate) fn is_plain(self) -> bool {
         self.encoding == UTF_8 && !self.bare_cr

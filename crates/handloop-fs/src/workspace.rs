@@ -138,7 +138,8 @@ impl Workspace {
 
     /// `edit_file` and `write_file`, which are [writes](Effect::Write).
     ///
-    /// They refuse to overwrite what has changed since this workspace's `read_file` last read it.
+    /// They refuse to overwrite what has changed since this workspace's `read_file` last read it,
+    /// and `write_file` replaces only a file that has been read whole.
     /// The model gets a confirmation, and the output's data is `{"path": …, "diff": …}`.
     pub fn writing_tools(&self) -> Vec<AnyTool> {
         vec![self.edit_file(), self.write_file()]
@@ -208,10 +209,11 @@ impl Workspace {
     /// File I/O blocks, so each call runs on a thread of its own and checks for a cancel.
     fn tool<A: ToolArgs>(
         &self,
-        name: &str,
+        name: &'static str,
         description: &str,
         run: fn(&Root, A, &CallContext) -> Result<ToolOutput, ToolError>,
     ) -> AnyTool {
+        self.root.given.add(name);
         let root = self.root.clone();
         tool_fn(name, description, move |WithContext(args, context)| {
             let root = root.clone();

@@ -9,7 +9,9 @@ use rmcp::{
 use crate::{
     child::{Child, Launch},
     error::{Error, ErrorKind},
+    listing,
     remote::{self, Session, Trust},
+    unreadable,
 };
 
 /// How to reach an MCP server, and which of its tools to take.
@@ -29,6 +31,7 @@ pub struct Connection {
     prefix: String,
     trust: Trust,
     timeout: Duration,
+    on_left_out: Box<dyn Fn(&Error) + Send + Sync>,
     /// A setting that was given, and is for the other kind of place.
     misplaced: Option<&'static str>,
 }
@@ -67,6 +70,7 @@ impl Connection {
             prefix: String::new(),
             trust: Trust::Doubted,
             timeout: Duration::from_secs(60),
+            on_left_out: Box::new(|error| tracing::warn!("{error}")),
             misplaced: None,
         }
     }
@@ -119,15 +123,24 @@ impl Connection {
         self
     }
 
+    /// Is told of each tool that is left out, since its schema has no plain meaning. By default that
+    /// is a warning through `tracing`.
+    pub fn on_left_out(mut self, report: impl Fn(&Error) + Send + Sync + 'static) -> Self {
+        self.on_left_out = Box::new(report);
+        self
+    }
+
     /// Connects, and gives the server's tools. The connection lasts as long as any of them does.
-    /// Characters that providers refuse in a name become `_`.
+    /// Characters that providers refuse in a name become `_`, and a name that is then taken gets a
+    /// number.
     ///
     /// # Errors
-    /// If the server cannot be started or reached, fails, is too slow, or lacks a tool that
+    /// If the server cannot be started or reached, fails, is too slow, or lacks a usable tool that
     /// [`only`](Self::only) names.
     pub async fn tools(self) -> Result<Vec<AnyTool>, Error> {
         let failed = |kind, why: &str| {
-            Error::new(kind, format!("the MCP server {}: {}", self.place, without_queries(why)))
+            let why = remote::without_token(&without_queries(why), self.place.token());
+            Error::new(kind, format!("the MCP server {}: {why}", self.place))
         };
         if let Some(mistake) = self.misplaced {
             return Err(failed(ErrorKind::Config, mistake));
@@ -150,10 +163,23 @@ impl Connection {
             listed.retain(|tool| only.iter().any(|name| tool.name == *name));
         }
         let session = Arc::new(session);
-        Ok(listed
-            .iter()
-            .map(|tool| remote::tool(&session, tool, &self.prefix, self.trust))
-            .collect())
+        let wanted: Vec<_> = listed.iter().map(|tool| format!("{}{}", self.prefix, tool.name)).collect();
+        let mut tools = Vec::new();
+        for (tool, name) in listed.iter().zip(listing::distinct_names(&wanted)) {
+            let why = match listing::usable(remote::tool(&session, tool, &name, self.trust)) {
+                Ok(tool) => {
+                    tools.push(tool);
+                    continue;
+                }
+                Err(why) => why,
+            };
+            let error = failed(ErrorKind::Config, &format!("`{}` is left out: {why}", tool.name));
+            if self.only.is_some() {
+                return Err(error);
+            }
+            (self.on_left_out)(&error);
+        }
+        Ok(tools)
     }
 
     async fn open(&self) -> Result<(Session, Vec<rmcp::model::Tool>), String> {
@@ -163,23 +189,14 @@ impl Connection {
         );
         let (service, child) = match &self.place {
             Place::Process(launch) => {
-                let (child, pipes) = Child::start(launch)
+                let (child, (output, input)) = Child::start(launch)
                     .await
                     .map_err(|why| format!("it cannot be started: {why}"))?;
-                (us.serve(pipes).await, Some(child))
+                (us.serve((unreadable::screened(output), input)).await, Some(child))
             }
             #[cfg(feature = "http")]
             Place::Url(url, token) => {
-                use rmcp::transport::{
-                    StreamableHttpClientTransport, streamable_http_client as http,
-                };
-                let mut config = http::StreamableHttpClientTransportConfig::with_uri(url.as_str());
-                if let Some(token) = token {
-                    config = config.auth_header(token);
-                }
-                let transport =
-                    StreamableHttpClientTransport::with_client(http_client(url)?, config);
-                (us.serve(transport).await, None)
+                (us.serve(crate::http::transport(url, token.as_ref())?).await, None)
             }
         };
         let listed = async {
@@ -190,25 +207,11 @@ impl Connection {
             ))
         };
         match (listed.await, child) {
-            (Ok((tools, service)), child) => Ok((Session { service, child }, tools)),
+            (Ok((tools, service)), child) => Ok((Session { service, child, token: self.place.token().cloned() }, tools)),
             (Err(why), Some(child)) => Err(why + &child.last_words().await),
             (Err(why), None) => Err(why),
         }
     }
-}
-
-/// The SDK's own client panics on a machine without root certificates.
-#[cfg(feature = "http")]
-fn http_client(url: &str) -> Result<reqwest::Client, String> {
-    // A redirect could carry the token away, and a reused connection stalls on a half-read stream.
-    let builder = reqwest::Client::builder().pool_max_idle_per_host(0);
-    let builder = builder.redirect(reqwest::redirect::Policy::custom(|attempt| {
-        let stays =
-            attempt.previous().iter().all(|earlier| earlier.origin() == attempt.url().origin());
-        if stays && attempt.previous().len() <= 5 { attempt.follow() } else { attempt.stop() }
-    }));
-    let builder = if url.starts_with("http://") { builder.tls_certs_only([]) } else { builder };
-    builder.build().map_err(|why| format!("there is no HTTP client: {why:?}"))
 }
 
 /// The SDK's errors quote the URL, whose query can be a secret.
@@ -218,6 +221,16 @@ fn without_queries(message: &str) -> String {
         _ => word,
     });
     words.collect::<Vec<_>>().join(" ")
+}
+
+impl Place {
+    fn token(&self) -> Option<&String> {
+        match self {
+            Self::Process(_) => None,
+            #[cfg(feature = "http")]
+            Self::Url(_, token) => token.as_ref(),
+        }
+    }
 }
 
 /// Without arguments or a query, where secrets can be.

@@ -18,7 +18,12 @@ pub enum ErrorKind {
 
 impl Error {
     pub(crate) fn new(kind: ErrorKind, message: impl ToString) -> Self {
-        Self { kind, message: message.to_string() }
+        // It can quote a server, and is likely to be printed.
+        let mut inert = String::new();
+        for c in message.to_string().chars() {
+            if matches!(c, '"' | '\'' | '\\') { inert.push(c) } else { inert.extend(c.escape_debug()) }
+        }
+        Self { kind, message: inert }
     }
 
     /// What kind of failure it was.

@@ -18,12 +18,20 @@
 mod connection;
 mod server;
 
-// Layer: a server's tools as ours.
-mod remote;
+// Layer: choosing among a server's tools.
+mod listing;
 
-// Layer: a process, and errors.
+// Layer: a server's tools as ours, and the ways to it.
+#[cfg(feature = "http")]
+mod http;
+mod remote;
+mod schema;
+
+// Layer: a process, what it sends, and errors.
 mod child;
 mod error;
+mod no_model;
+mod unreadable;
 
 pub use connection::Connection;
 pub use error::{Error, ErrorKind};

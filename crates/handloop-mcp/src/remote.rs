@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use handloop::{AnyTool, Effect, Media, ToolError, ToolOutput, Value, tool_fn};
+use handloop::{AnyTool, Effect, Media, ToolError, ToolOutput, Value, serde_json, tool_fn};
 use rmcp::{
     RoleClient, ServiceError,
     model::{
@@ -11,12 +11,13 @@ use rmcp::{
     service::RunningService,
 };
 
-use crate::child::Child;
+use crate::{child::Child, unreadable};
 
 pub(crate) struct Session {
     pub(crate) service: RunningService<RoleClient, ClientConfig>,
     #[expect(dead_code, reason = "the process lives as long as this does")]
     pub(crate) child: Option<Child>,
+    pub(crate) token: Option<String>,
 }
 
 /// Whether a server is believed when it says what its tools do.
@@ -26,13 +27,16 @@ pub(crate) enum Trust {
     Doubted,
 }
 
-pub(crate) fn tool(session: &Arc<Session>, listed: &Tool, prefix: &str, trust: Trust) -> AnyTool {
+pub(crate) fn tool(session: &Arc<Session>, listed: &Tool, our_name: &str, trust: Trust) -> AnyTool {
     let (session, name) = (session.clone(), listed.name.clone());
     let call = async move |arguments: Value| {
         let arguments = arguments.as_object().cloned().unwrap_or_default();
         let request = CallToolRequestParams::new(name).with_arguments(arguments);
         // The SDK tells the server when this future is dropped, as on a cancel or a timeout.
-        output(session.service.call_tool(request).await.map_err(failure)?)
+        match session.service.call_tool(request).await {
+            Ok(result) => output(result),
+            Err(error) => Err(ToolError::new(without_token(&failure(error), session.token.as_ref()))),
+        }
     };
     let effect = match &listed.annotations {
         _ if trust == Trust::Doubted => Effect::Write,
@@ -43,20 +47,22 @@ pub(crate) fn tool(session: &Arc<Session>, listed: &Tool, prefix: &str, trust: T
     let mut schema = listed.schema_as_json_value();
     schema["type"] = "object".into();
     let description = listed.description.as_deref().or(listed.title.as_deref()).unwrap_or_default();
-    tool_fn(legal(&format!("{prefix}{}", listed.name)), description, call)
+    tool_fn(our_name, description, call)
         .with_schema(schema)
         .with_effect(effect)
 }
 
-/// MCP allows dots, a leading digit and 128 characters, and providers do not.
-fn legal(name: &str) -> String {
-    let lead = (!name.starts_with(|c: char| c.is_ascii_alphabetic() || c == '_')).then_some('_');
-    let rest = name.chars().map(|c| if c.is_ascii_alphanumeric() || c == '-' { c } else { '_' });
-    lead.into_iter().chain(rest).take(64).collect()
+/// A server's error can quote the token that it was sent.
+pub(crate) fn without_token(message: &str, token: Option<&String>) -> String {
+    match token {
+        Some(token) if !token.is_empty() => message.replace(token, "[redacted]"),
+        _ => message.into(),
+    }
 }
 
-fn failure(error: ServiceError) -> ToolError {
-    ToolError::new(match error {
+fn failure(error: ServiceError) -> String {
+    match error {
+        ServiceError::McpError(error) if error.code.0 == unreadable::CODE => no_result(&error.message),
         ServiceError::McpError(refusal) => format!("The tool's server refused the call: {}", refusal.message),
         _ if error.is_authorization_required() => {
             "The tool's server no longer accepts our credentials, and the call did not run. Tell the user.".into()
@@ -65,13 +71,26 @@ fn failure(error: ServiceError) -> ToolError {
         ServiceError::TransportSend(cause) if let Some(status) = http_status(&cause) => format!(
             "The tool's server is busy or failing (HTTP {status}), so the call may or may not have had effects. It may work again shortly."
         ),
+        #[cfg(feature = "http")]
+        ServiceError::TransportSend(cause) if is_unreadable(&cause) => no_result("its reply cannot be read"),
         ServiceError::TransportClosed | ServiceError::TransportSend(_) => {
             "The connection to the tool's server was lost, so the call may or may not have had effects. \
              Go on without that server's tools, and tell the user."
                 .into()
         }
-        other => format!("The tool's server gave no usable result ({other}). The call may have had effects."),
-    })
+        other => no_result(&other.to_string()),
+    }
+}
+
+fn no_result(why: &str) -> String {
+    format!("The tool's server gave no usable result ({why}). The call may have had effects.")
+}
+
+#[cfg(feature = "http")]
+fn is_unreadable(cause: &rmcp::transport::DynamicTransportError) -> bool {
+    use rmcp::transport::streamable_http_client::StreamableHttpError;
+    let error = cause.error.downcast_ref::<StreamableHttpError<reqwest::Error>>();
+    matches!(error, Some(StreamableHttpError::UnexpectedServerResponse(_)))
 }
 
 /// A rate limit or a server's error, after which the connection is still good.
@@ -111,9 +130,10 @@ fn output(result: CallToolResult) -> Result<ToolOutput, ToolError> {
             _ => texts.push("[Content of an unknown kind was left out.]".into()),
         }
     }
-    // Servers should repeat structured content as text, and the model need not read it twice.
-    if texts.is_empty() {
-        texts.extend(result.structured_content.as_ref().map(Value::to_string));
+    if let Some(structured) = &result.structured_content
+        && !is_repeated_in(&texts, structured)
+    {
+        texts.push(structured.to_string());
     }
     if result.is_error == Some(true) {
         return Err(ToolError::new(texts.join("\n")));
@@ -126,4 +146,23 @@ fn output(result: CallToolResult) -> Result<ToolOutput, ToolError> {
         output = output.with_data(data);
     }
     Ok(output)
+}
+
+/// Servers should repeat structured content as text, and the model need not read it twice. The SDKs
+/// put a result that is no object under one key, and give each item of a list a text of its own.
+fn is_repeated_in(texts: &[String], structured: &Value) -> bool {
+    let says = |text: &String, value: &Value| {
+        value == text || serde_json::from_str::<Value>(text).is_ok_and(|parsed| parsed == *value)
+    };
+    if texts.iter().any(|text| says(text, structured)) {
+        return true;
+    }
+    let Some(fields) = structured.as_object().filter(|fields| fields.len() == 1) else { return false };
+    fields.values().any(|value| match value {
+        _ if texts.iter().any(|text| says(text, value)) => true,
+        Value::Array(items) if !items.is_empty() && items.len() == texts.len() => {
+            texts.iter().zip(items).all(|(text, item)| says(text, item))
+        }
+        _ => false,
+    })
 }

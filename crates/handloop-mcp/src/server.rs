@@ -1,9 +1,6 @@
 use std::sync::Arc;
 
-use handloop::{
-    AnyTool, Deltas, Effect, Loop, Media, Model, ModelError, ModelErrorKind, Request, Response,
-    Run, Status, async_trait,
-};
+use handloop::{AnyTool, Effect, Loop, Media, Run, Status};
 use rmcp::{
     ErrorData, RoleServer, ServerHandler, ServiceExt,
     model::{
@@ -15,7 +12,10 @@ use rmcp::{
 };
 use tokio::sync::RwLock;
 
-use crate::error::{Error, ErrorKind};
+use crate::{
+    error::{Error, ErrorKind},
+    no_model::NoModel,
+};
 
 /// Serves handloop tools over MCP.
 ///
@@ -45,16 +45,6 @@ pub struct Server {
     turns: Arc<RwLock<()>>,
 }
 
-/// The model is on the client's side, so there is none here to ask.
-struct Client;
-
-#[async_trait]
-impl Model for Client {
-    async fn respond(&self, _: Request<'_>, _: Deltas<'_>) -> Result<Response, ModelError> {
-        Err(ModelError::new(ModelErrorKind::BadRequest, "an MCP server has no model"))
-    }
-}
-
 impl Server {
     /// A server with this name and these tools.
     ///
@@ -65,7 +55,7 @@ impl Server {
         tools: impl IntoIterator<Item = impl Into<AnyTool>>,
     ) -> Result<Self, Error> {
         let tools: Vec<AnyTool> = tools.into_iter().map(Into::into).collect();
-        let runner = Loop::builder(Client).tools(tools.clone()).build();
+        let runner = Loop::builder(NoModel).tools(tools.clone()).build();
         Ok(Self {
             name: name.into(),
             tools,

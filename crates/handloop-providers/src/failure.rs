@@ -6,24 +6,52 @@ use handloop::{ModelError, ModelErrorKind as Kind};
 use serde::Deserialize;
 use serde_json::Value;
 
-const MAX_MESSAGE_CHARS: usize = 2000;
+/// More of a body than is ever shown. The cut to that comes only after secrets have been taken out.
+const MAX_QUOTED_CHARS: usize = 16_000;
 
-const OVERFLOW: [&str; 14] = [
-    "context_length_exceeded",
-    "exceed_context_size",
-    "too_many_prompt_tokens",
-    "request_too_large",
-    "exceeds the context window",
-    "exceed context limit",
-    "exceeds the available context size",
+/// Each of these says that a request does not fit the model's window.
+const OVERFLOW: [&str; 12] = [
+    "too many prompt tokens",
+    "request too large",
     "prompt is too long",
     "prompt too long",
+    "input is too long",
+    "input too long",
     "input token count",
-    "maximum context length",
-    "maximum prompt length",
     "reduce the length of the messages",
-    "greater than the context length",
+    "model token limit",
+    "context overflow",
+    "too many tokens",
+    "max new tokens` must be <=",
 ];
+/// So does one of these together with one of [`EXCESS`].
+const SIZES: [&str; 12] = [
+    "context length",
+    "context window",
+    "context size",
+    "context limit",
+    "input length",
+    "input tokens",
+    "prompt length",
+    "prompt token",
+    "sequence length",
+    "model length",
+    "model len",
+    "token count",
+];
+const EXCESS: [&str; 9] = [
+    "exceed",
+    "too long",
+    "too large",
+    "longer than",
+    "larger than",
+    "greater than",
+    "maximum",
+    "should be [",
+    "but the configured",
+];
+/// With one of these, the tokens are those of many requests.
+const RATES: [&str; 6] = ["per min", "per day", "rate limit", "throttl", "quota", "please wait"];
 const NO_CREDIT: [&str; 4] =
     ["insufficient_quota", "billing_error", "credit balance", "insufficient balance"];
 const BAD_KEY: [&str; 6] = [
@@ -57,7 +85,7 @@ pub(crate) fn from_body(status: Option<u16>, body: &str) -> ModelError {
     });
     let kind = kind(status.or(embedded), &format!("{} {message}", labels.join(" ")).to_lowercase());
 
-    let message: String = message.chars().take(MAX_MESSAGE_CHARS).collect();
+    let message: String = message.chars().take(MAX_QUOTED_CHARS).collect();
     let message = match status {
         Some(status) => format!("HTTP {status}: {message}"),
         None => format!("the reply ended in an error: {message}"),
@@ -80,7 +108,7 @@ fn kind(status: Option<u16>, words: &str) -> Kind {
         Some(429) if says(&["overloaded"]) => Kind::Overloaded,
         Some(429) => Kind::RateLimit,
         Some(401 | 403) => Kind::Auth,
-        _ if says(&OVERFLOW) => Kind::ContextOverflow,
+        _ if is_overflow(words) => Kind::ContextOverflow,
         _ if says(&BAD_KEY) => Kind::Auth,
         _ if says(&["overloaded"]) => Kind::Overloaded,
         Some(402 | 499) => Kind::Other,
@@ -96,12 +124,19 @@ fn kind(status: Option<u16>, words: &str) -> Kind {
     }
 }
 
+/// Whether words in lower case say that a request does not fit the model's window.
+pub(crate) fn is_overflow(words: &str) -> bool {
+    let words = words.replace('_', " ");
+    let says = |signs: &[&str]| signs.iter().any(|sign| words.contains(sign));
+    !says(&RATES) && (says(&OVERFLOW) || (says(&SIZES) && says(&EXCESS)))
+}
+
 /// A positive number of seconds. Servers do send a wait of zero, which means nothing.
 pub(crate) fn seconds(text: &str) -> Option<Duration> {
     Duration::try_from_secs_f64(text.trim().parse().ok()?).ok().filter(|wait| !wait.is_zero())
 }
 
-/// A short account of a body that is not what the protocol sends.
+/// An account of a body that is not what the protocol sends.
 pub(crate) fn describe(body: &str) -> String {
     let body = body.trim();
     if body.is_empty() {
@@ -120,7 +155,7 @@ pub(crate) fn describe(body: &str) -> String {
 
 fn start_on_one_line(text: &str) -> String {
     let spaced = text.split_whitespace().flat_map(|word| word.chars().chain([' ']));
-    spaced.take(300).collect::<String>().trim_end().into()
+    spaced.take(MAX_QUOTED_CHARS).collect::<String>().trim_end().into()
 }
 
 /// Reads a piece of a reply.

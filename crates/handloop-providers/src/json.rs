@@ -2,9 +2,13 @@
 
 use std::borrow::Cow;
 
+use handloop::ToolCall;
 use indexmap::IndexMap;
-use serde::{Deserialize, Deserializer, Serialize, de::Visitor};
-use serde_json::value::{RawValue, to_raw_value};
+use serde::{Deserialize, Deserializer, Serialize};
+use serde_json::{
+    Map, Value,
+    value::{RawValue, to_raw_value},
+};
 
 /// A value that is sent exactly as it was written.
 pub(crate) type Raw<'a> = Cow<'a, RawValue>;
@@ -35,36 +39,44 @@ pub(crate) fn object_of(key: &str, value: impl Serialize) -> String {
     encode(&IndexMap::from([(key, value)])).get().into()
 }
 
-/// A string field. It borrows unless it has escapes, and is empty where it is null or missing.
-#[derive(Debug, Default, Deserialize)]
-#[serde(transparent)]
-pub(crate) struct Text<'a>(#[serde(borrow)] Option<Borrowed<'a>>);
+/// A call's arguments as a request may carry them. Providers refuse anything but an object.
+pub(crate) fn arguments(call: &ToolCall) -> &str {
+    let parsed = serde_json::from_str::<Map<String, Value>>(call.arguments());
+    if parsed.is_ok() { call.arguments() } else { "{}" }
+}
 
-// serde borrows a `Cow` only where it is a field by itself.
-#[derive(Debug, Deserialize)]
-#[serde(transparent)]
-struct Borrowed<'a>(#[serde(borrow)] Cow<'a, str>);
+/// Reads a field that the reply can do without. A value of the wrong kind counts as missing.
+pub(crate) fn optional<'de, D: Deserializer<'de>, T: Deserialize<'de>>(
+    deserializer: D,
+) -> Result<Option<T>, D::Error> {
+    let raw = <&RawValue>::deserialize(deserializer)?;
+    Ok(serde_json::from_str(raw.get()).ok())
+}
+
+/// Reads an `error` field. Some servers send an empty one when all is well.
+pub(crate) fn error<'de, D: Deserializer<'de>>(
+    deserializer: D,
+) -> Result<Option<&'de RawValue>, D::Error> {
+    let raw = <&RawValue>::deserialize(deserializer)?;
+    let is_empty = matches!(raw.get(), "null" | "false" | "0" | "{}" | "[]" | "\"\"");
+    Ok((!is_empty).then_some(raw))
+}
+
+/// A string field. It borrows unless it has escapes, and is empty where it is anything else.
+#[derive(Debug, Default)]
+pub(crate) struct Text<'a>(Cow<'a, str>);
+
+impl<'de: 'a, 'a> Deserialize<'de> for Text<'a> {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        Ok(Self(as_text(<&RawValue>::deserialize(deserializer)?).unwrap_or_default()))
+    }
+}
 
 impl std::ops::Deref for Text<'_> {
     type Target = str;
 
     fn deref(&self) -> &str {
-        self.0.as_ref().map_or("", |text| &text.0)
-    }
-}
-
-/// Reads a string as bytes, which unlike text lets half of a surrogate pair through.
-struct Lossy;
-
-impl Visitor<'_> for Lossy {
-    type Value = String;
-
-    fn expecting(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.write_str("a string")
-    }
-
-    fn visit_bytes<E>(self, bytes: &[u8]) -> Result<String, E> {
-        Ok(String::from_utf8_lossy(bytes).into())
+        &self.0
     }
 }
 
@@ -74,6 +86,5 @@ pub(crate) fn as_text(raw: &RawValue) -> Option<Cow<'_, str>> {
     if !inside.contains('\\') {
         return Some(inside.into());
     }
-    let text = serde_json::Deserializer::from_str(raw.get()).deserialize_bytes(Lossy).ok()?;
-    Some(text.into())
+    serde_json::from_str::<String>(raw.get()).ok().map(Cow::Owned)
 }

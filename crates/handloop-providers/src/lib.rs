@@ -53,6 +53,7 @@ mod responses;
 // Layer: what the protocols have in common.
 mod body;
 mod dialect;
+mod ending;
 mod failure;
 mod openai;
 mod protocol;
@@ -60,6 +61,7 @@ mod transcript;
 
 // Layer: plain types.
 mod json;
+mod secrets;
 mod target;
 
 pub use builder::ProviderBuilder;

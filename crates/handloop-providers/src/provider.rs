@@ -9,8 +9,11 @@ use crate::{
     failure,
     http::{Connection, Failed, Retries, Transport},
     presets::Preset,
+    secrets,
     target::Target,
 };
+
+const MAX_MESSAGE_BYTES: usize = 2000;
 
 type Token = Result<String, Box<dyn Error + Send + Sync>>;
 pub(crate) type TokenSource = dyn Fn() -> Pin<Box<dyn Future<Output = Token> + Send>> + Send + Sync;
@@ -110,10 +113,9 @@ impl Inner {
     /// The error without secrets or control characters, and with advice on a missing key.
     fn explained(&self, error: &ModelError, token: Option<&String>) -> ModelError {
         let key = token.or(self.key.as_ref());
-        let mut message = error.message().to_owned();
-        // A shorter one is a placeholder, and replacing it would garble the message.
-        for secret in self.secrets.iter().chain(key).filter(|secret| secret.trim().len() >= 4) {
-            message = message.replace(secret.trim(), "[redacted]");
+        let mut message = secrets::redacted(error.message(), self.secrets.iter().chain(key));
+        if message.len() > MAX_MESSAGE_BYTES {
+            message.replace_range(message.floor_char_boundary(MAX_MESSAGE_BYTES).., "…");
         }
         if error.kind() == ModelErrorKind::Auth
             && key.is_none()

@@ -4,7 +4,6 @@ use std::borrow::Cow;
 
 use encoding_rs::{UTF_8, UTF_16BE, UTF_16LE};
 
-use super::mismatch;
 use crate::text::{self, Format, SAMPLE_BYTES};
 
 /// Counting every overlapping match could take quadratic time.
@@ -83,8 +82,9 @@ impl Document {
         text::lenient(&self.body)
     }
 
-    /// Replaces the one place where `old` stands, unless that has been done.
-    pub(super) fn replace(&mut self, old: &str, new: &str) -> Result<Replacement, String> {
+    /// Replaces the one place where `old` stands, unless that has been done. If it stands nowhere,
+    /// `on_miss` words the error from the file's text, `old` and `new`.
+    pub(super) fn replace(&mut self, old: &str, new: &str, on_miss: fn(&str, &str, &str) -> String) -> Result<Replacement, String> {
         let (old, new) = (old.replace("\r\n", "\n"), new.replace("\r\n", "\n"));
         if old.is_empty() {
             return Err("`old_text` is empty. To add text, put a line that is there in both `old_text` and `new_text`.".into());
@@ -95,7 +95,7 @@ impl Document {
         }
         let start = view
             .only_place(&old)
-            .map_err(|why| why.unwrap_or_else(|| mismatch::explain(&view.text, &old, &new)))?;
+            .map_err(|why| why.unwrap_or_else(|| on_miss(&view.text, &old, &new)))?;
 
         // What the two texts share keeps its own bytes.
         let length = |pairs: &mut dyn Iterator<Item = (char, char)>| -> usize {

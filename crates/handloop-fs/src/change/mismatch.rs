@@ -8,6 +8,11 @@ const SHOWN_LINES: usize = 12;
 const LINE_BYTES: usize = 200;
 const CANDIDATES: usize = 20;
 
+/// For a model that has been given no tool to read the file with.
+pub(super) fn without_quoting(_: &str, _: &str, _: &str) -> String {
+    "`old_text` is not in the file.".into()
+}
+
 pub(super) fn explain(text: &str, old: &str, new: &str) -> String {
     let is_numbered = old.lines().all(|line| unnumbered(line) != line);
     let wanted: Vec<_> =

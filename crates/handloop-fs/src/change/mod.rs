@@ -3,6 +3,7 @@
 
 mod atomic;
 mod document;
+mod echo;
 mod mismatch;
 mod report;
 pub(crate) mod suggested;
@@ -19,11 +20,12 @@ use serde::Deserialize;
 use similar::TextDiff;
 
 use crate::{
+    given::Extra,
     nearest,
     page::{Page, count, excerpt},
     root::{Miss, Root, shown},
     search,
-    seen::{Freshness, MAX_FILE_BYTES},
+    seen::{ALL_LINES, Freshness, MAX_FILE_BYTES},
 };
 use document::{Document, Replacement};
 
@@ -67,8 +69,8 @@ pub(crate) struct Plan {
     after: Document,
     bytes: Vec<u8>,
     confirmation: String,
-    /// Whether the model will know the whole file afterwards.
-    is_known: bool,
+    /// What the model will know of the file afterwards.
+    freshness: Freshness,
 }
 
 /// The arguments of a tool that changes a file.
@@ -92,16 +94,20 @@ pub(crate) fn run(
     let failed =
         |why| ToolError::new(format!("`{path}` could not be written, and is unchanged: {why}."));
     let other_names = atomic::replace(root, &plan.place, &plan.bytes, context).map_err(failed)?;
-    if plan.is_known {
-        root.seen.note(&plan.place, &plan.bytes);
+    // Lines can have moved, so those of a file that was seen in part count as unseen again.
+    if plan.freshness != Freshness::Unread {
+        let known_lines = (plan.freshness == Freshness::Current).then_some(ALL_LINES);
+        root.seen.note(&plan.place, root.seen.hash(&plan.bytes), known_lines);
     }
     let links =
         if other_names { " It was a hard link; its other names keep the old text." } else { "" };
     let mut page = Page::new(context);
     page.add(&format!("{}{links}", plan.confirmation));
-    report::broken_syntax(&plan.place, before.as_deref(), &after, &mut page);
-    if let Some(before) = &before {
-        report::changed_lines(before, &after, &mut page);
+    if plan.freshness == Freshness::Current || root.given.allows(Extra::OwnLines, context) {
+        report::broken_syntax(&plan.place, before.as_deref(), &after, &mut page);
+        if let Some(before) = &before {
+            report::changed_lines(before, &after, &mut page);
+        }
     }
     Ok(ToolOutput::text(page.into_text()).with_data(data))
 }
@@ -122,6 +128,12 @@ impl Change for WriteArgs {
                         "`{path}` already exists, and was not changed. Read it first, or use edit_file."
                     )));
                 }
+                (_, Freshness::Partial { first_unseen_line }) => {
+                    let path = shown(&place);
+                    return Err(ToolError::new(format!(
+                        "`{path}` was not changed: you have seen only a part of it, and the rest would be lost. Use edit_file to change a part, or first read it all, from `offset` {first_unseen_line}."
+                    )));
+                }
                 (document, _) => (place, Some(document)),
             },
             Err(Miss::Absent) => (new_place(root, &self.path, context)?, None),
@@ -137,6 +149,7 @@ impl Change for WriteArgs {
         };
         let lines = count(self.content.lines().count(), "line");
         let after = Document::rewritten(before.as_ref(), &self.content);
+        echo::check(before.as_ref(), &after, &root.seen).map_err(unchanged)?;
         let confirmation = match &before {
             None => format!("Created `{}` ({lines}).", shown(&place)),
             Some(before) if before.text() == after.text() => {
@@ -153,7 +166,7 @@ impl Change for WriteArgs {
             before,
             after,
             confirmation,
-            is_known: true,
+            freshness: Freshness::Current,
         })
     }
 }
@@ -162,17 +175,20 @@ impl Change for EditArgs {
     fn plan(self, root: &Root, context: &CallContext) -> Result<Plan, ToolError> {
         let place = search::locate(root, &self.path, "", context)?;
         let (before, freshness) = open(root, &place)?;
+        let may_quote = root.given.allows(Extra::OwnLines, context);
+        let on_miss = if may_quote { mismatch::explain } else { mismatch::without_quoting };
         let (mut after, mut changed, mut in_place) = (before.clone(), Vec::new(), Vec::new());
         for (edit, number) in self.edits.iter().zip(1..) {
             let failed =
                 |why| unchanged(format!("Edit {number} of {} failed: {why}", self.edits.len()));
-            match after.replace(&edit.old_text, &edit.new_text).map_err(failed)? {
+            match after.replace(&edit.old_text, &edit.new_text, on_miss).map_err(failed)? {
                 Replacement::Made { line } => changed.push(line.to_string()),
                 Replacement::InPlace { line } => in_place.push(format!(
                     "Edit {number} is already in place: its `new_text` is at line {line}."
                 )),
             }
         }
+        echo::check(Some(&before), &after, &root.seen).map_err(unchanged)?;
         changed.dedup();
         let (path, lines) = (shown(&place), changed.join(", "));
         let mut confirmation = match changed.len() {
@@ -183,9 +199,8 @@ impl Change for EditArgs {
         for sentence in in_place {
             confirmation += &format!(" {sentence}");
         }
-        let (bytes, is_known) =
-            (after.to_bytes().map_err(unchanged)?, freshness == Freshness::Current);
-        Ok(Plan { place, before: Some(before), after, bytes, confirmation, is_known })
+        let bytes = after.to_bytes().map_err(unchanged)?;
+        Ok(Plan { place, before: Some(before), after, bytes, confirmation, freshness })
     }
 }
 

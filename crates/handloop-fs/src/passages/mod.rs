@@ -67,5 +67,7 @@ pub(crate) fn run(root: &Root, args: Args, context: &CallContext) -> Result<Tool
         let files = count(survey.too_large, "file");
         page.add(&format!("[Not searched: {files} over 1 MiB.]"));
     }
-    Ok(page.into_text().into())
+    let text = page.into_text();
+    root.seen.note_printed(&text);
+    Ok(text.into())
 }

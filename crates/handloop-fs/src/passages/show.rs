@@ -9,6 +9,8 @@ use super::{
 use crate::{
     page::Page,
     root::{Root, shown},
+    seen::ALL_LINES,
+    text::{self, Format},
 };
 
 /// However small the budget, it is shared among this many passages if there are so many.
@@ -61,9 +63,12 @@ pub(super) fn write(root: &Root, passages: &[Passage<'_>], page: &mut Page) {
         if page.offer(&format!("{heading}\n{block}")) {
             written.lines.extend(chosen.into_iter().map(|at| (passage.place, at)));
             wanted -= 1;
+            if is_first && !block.is_ascii() && is_guessed(root, passage.place) {
+                page.offer(&format!("[`{heading}` is not UTF-8. Its encoding is a guess.]\n"));
+            }
             // A file that was shown whole has been read, and so may be replaced.
             if is_whole && let Some(snapshot) = snapshot {
-                root.seen.note_read(passage.place, snapshot);
+                root.seen.note(passage.place, snapshot, [ALL_LINES]);
             }
         }
     }
@@ -78,6 +83,12 @@ impl Written<'_> {
             && !self.lines.contains(&(passage.place, passage.centre))
             && self.centres.insert(essence)
     }
+}
+
+fn is_guessed(root: &Root, place: &Path) -> bool {
+    let mut sample = Vec::new();
+    let read = root.open_file(place).and_then(|(file, _)| text::sample(file, &mut sample));
+    read.is_ok() && Format::of(&sample).is_some_and(Format::is_guess)
 }
 
 fn fits_whole(lines: &[&str], room: usize) -> bool {

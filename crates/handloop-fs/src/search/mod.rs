@@ -14,6 +14,7 @@ use serde::Deserialize;
 
 use crate::{
     filter::Filter,
+    given::Extra,
     nearest,
     page::{Page, count, excerpt},
     root::{Miss, Root, shown},
@@ -91,6 +92,9 @@ pub(crate) fn locate(
 /// `retry_limit.txt` is looking for the retry limit.
 pub(crate) fn mentions(root: &Root, names: &[&str], page: &mut Page, context: &CallContext) {
     const SHOWN: usize = 4;
+    if !root.given.allows(Extra::OtherLines, context) {
+        return;
+    }
     let pattern = names.iter().map(|name| stem(name)).collect::<Vec<_>>().join(" ");
     let search = Search { root, context, pattern: &pattern, matcher: None };
     let files = search.scope(Path::new(""), None).files;

@@ -1,6 +1,7 @@
 //! From the pattern that a model wrote to a matcher.
 
 use grep_regex::{RegexMatcher, RegexMatcherBuilder};
+use regex_syntax::ast::{Ast, parse::Parser};
 use unicode_normalization::{UnicodeNormalization, is_nfc};
 
 use crate::{page::Page, words::words};
@@ -10,22 +11,47 @@ pub(super) fn matcher(pattern: &str, page: &mut Page) -> Option<RegexMatcher> {
     let mut builder = RegexMatcherBuilder::new();
     builder.multi_line(true).crlf(true).line_terminator(Some(b'\n')).size_limit(10 << 20);
     // The builder puts a group around the pattern, which would let `a)(b` through.
-    let is_regex = regex_syntax::ast::parse::Parser::new().parse(pattern).is_ok();
+    let parsed = Parser::new().parse(pattern);
+    let is_code = parsed.as_ref().is_ok_and(has_stray_bar);
     let mut forms = vec![either_form(pattern)];
     // Some letters are in neither form as they were written.
     if !is_nfc(pattern) {
         forms.push(pattern.into());
     }
-    if is_regex && let Ok(matcher) = builder.build_many(&forms) {
+    if parsed.is_ok() && !is_code && let Ok(matcher) = builder.build_many(&forms) {
         return Some(matcher);
     }
     if pattern.contains('\n') {
         page.add("A pattern cannot match across lines. Search for one of its lines.");
+    } else if is_code {
+        page.add("As a regex the pattern has an empty alternative, so it was searched as plain text.");
     } else {
         page.add("The pattern is not a valid regex, so it was searched as plain text.");
     }
     let texts = [pattern.nfc().collect::<String>(), pattern.nfd().collect(), pattern.into()];
     builder.fixed_strings(true).build_many(&texts).ok()
+}
+
+/// Whether a `|` has nothing on one side, as in `a || b`, where a regex would match every line.
+fn has_stray_bar(pattern: &Ast) -> bool {
+    match pattern {
+        Ast::Alternation(choice) if choice.asts.iter().any(Ast::is_empty) => true,
+        _ => has_double_bar(pattern),
+    }
+}
+
+/// Inside a group, `(s|)` is a way to say that something is optional, and only `||` is stray.
+fn has_double_bar(pattern: &Ast) -> bool {
+    match pattern {
+        Ast::Alternation(choice) => {
+            let inner = choice.asts.get(1..choice.asts.len().saturating_sub(1)).unwrap_or_default();
+            inner.iter().any(Ast::is_empty) || choice.asts.iter().any(has_double_bar)
+        }
+        Ast::Concat(parts) => parts.asts.iter().any(has_double_bar),
+        Ast::Group(group) => has_double_bar(&group.ast),
+        Ast::Repetition(repeated) => has_double_bar(&repeated.ast),
+        _ => false,
+    }
 }
 
 /// For a pattern of plain words, a matcher that also takes them in other letter case and with other

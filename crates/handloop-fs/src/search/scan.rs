@@ -47,6 +47,7 @@ pub(super) struct Hit<'a> {
     pub(super) number: u64,
     pub(super) line: &'a [u8],
     place: &'a Path,
+    format: Format,
 }
 
 impl Hit<'_> {
@@ -55,8 +56,9 @@ impl Hit<'_> {
         let line = self.line.strip_suffix(b"\n").unwrap_or(self.line);
         let line = line.strip_suffix(b"\r").unwrap_or(line);
         let label = format!("{}:{}:", shown(self.place), self.number);
+        let doubt = if self.format.is_guess() && !line.is_ascii() { " [the encoding is a guess]" } else { "" };
         if line.len() <= SHOWN_BYTES {
-            return format!("{label} {}", text::lenient(line));
+            return format!("{label} {}{doubt}", text::lenient(line));
         }
         let at = matcher.find(line).ok().flatten().map_or(0, |found| found.start());
         let from = text::boundary(line, at.saturating_sub(SHOWN_BYTES / 3));
@@ -64,7 +66,7 @@ impl Hit<'_> {
         let dots = |is_cut: bool| if is_cut { "…" } else { "" };
         let (before, text, after) =
             (dots(from > 0), text::lenient(&line[from..to]), dots(to < line.len()));
-        format!("{label} {before}{text}{after} [truncated: the line has {} bytes]", line.len())
+        format!("{label} {before}{text}{after} [truncated: the line has {} bytes]{doubt}", line.len())
     }
 }
 
@@ -81,16 +83,16 @@ pub(super) fn scan<S: Default + Send>(
         let (mut state, mut sample, matcher) = (S::default(), Vec::new(), &matcher.clone());
         let mut searcher = searcher();
         while let Some((file, place)) = next() {
-            let sink = sinks::Bytes(|number, line| {
-                on_hit(&mut state, Hit { file, number, line, place });
-                Ok(true)
-            });
             let searched = root.open_file(place).and_then(|(mut opened, _)| {
                 text::sample(&mut opened, &mut sample)?;
                 let Some(format) = Format::of(&sample) else {
                     binary.fetch_add(1, Relaxed);
                     return Ok(());
                 };
+                let sink = sinks::Bytes(|number, line| {
+                    on_hit(&mut state, Hit { file, number, line, place, format });
+                    Ok(true)
+                });
                 if format.is_plain() && sample.len() < text::SAMPLE_BYTES {
                     return searcher.search_slice(matcher, &sample[format.bom_bytes..], sink);
                 }

@@ -1,15 +1,15 @@
 use std::collections::BTreeMap;
 
 use handloop::{
-    Content, Delta, Deltas, Finish, ModelError, ModelErrorKind, Part, Response, ToolCall, Usage,
+    Content, Delta, Deltas, Finish, ModelError, Part, Response, ToolCall, Usage,
 };
 use serde::Deserialize;
 use serde_json::{Map, Value, value::RawValue};
 
 use super::binding::{BOUND_TO, Fingerprint};
 use crate::{
-    failure,
-    json::Text,
+    ending, failure,
+    json::{Text, error, optional},
     protocol::{Decoder, Stream},
 };
 
@@ -24,7 +24,9 @@ struct Event<'a> {
     delta: Option<Change<'a>>,
     content: Option<Vec<&'a RawValue>>,
     stop_reason: Text<'a>,
+    #[serde(default, deserialize_with = "optional")]
     usage: Option<Counts>,
+    #[serde(deserialize_with = "error")]
     error: Option<&'a RawValue>,
 }
 
@@ -44,15 +46,21 @@ struct Change<'a> {
 
 #[derive(Clone, Copy, Default, Deserialize)]
 struct Counts {
+    #[serde(default, deserialize_with = "optional")]
     input_tokens: Option<u64>,
+    #[serde(default, deserialize_with = "optional")]
     cache_creation_input_tokens: Option<u64>,
+    #[serde(default, deserialize_with = "optional")]
     cache_read_input_tokens: Option<u64>,
+    #[serde(default, deserialize_with = "optional")]
     output_tokens: Option<u64>,
+    #[serde(default, deserialize_with = "optional")]
     output_tokens_details: Option<OutputCounts>,
 }
 
 #[derive(Clone, Copy, Deserialize)]
 struct OutputCounts {
+    #[serde(default, deserialize_with = "optional")]
     thinking_tokens: Option<u64>,
 }
 
@@ -204,14 +212,10 @@ impl<'a> AnthropicDecoder<'a> {
         self.finish = Some(match reason {
             "" => return Ok(()),
             "end_turn" | "stop_sequence" | "tool_use" => Finish::Stop,
-            "max_tokens" | "model_context_window_exceeded" => Finish::Truncated,
+            "max_tokens" => Finish::Truncated,
             "refusal" => Finish::Refused,
             "pause_turn" => Finish::Unfinished,
-            "schema_enforcement_failed" => {
-                let message = "the provider could not hold its reply to the schema (schema_enforcement_failed)";
-                return Err(ModelError::new(ModelErrorKind::Server, message));
-            }
-            _ => Finish::Other,
+            other => ending::unusual(other)?,
         });
         Ok(())
     }

@@ -204,7 +204,7 @@ fn block<'a>(
         Content::ToolCall(call) => Some(Block::ToolUse {
             id: id(call),
             name: call.name(),
-            input: json::raw(call.arguments()),
+            input: json::raw(json::arguments(call)),
             extras: json::members(extras),
         }),
         Content::Reasoning(thought) => {

@@ -1,5 +1,6 @@
 //! OpenAI Chat Completions, and the many servers that imitate it.
 
+mod calls;
 mod reply;
 mod request;
 mod wire;

@@ -1,11 +1,12 @@
-use std::collections::BTreeMap;
-
-use handloop::{Content, Delta, Deltas, Finish, ModelError, Part, Response, ToolCall, Usage};
+use handloop::{Content, Delta, Deltas, Finish, ModelError, Part, Response, Usage};
 use serde_json::{Map, Value, value::RawValue};
 
-use super::wire::{Block, CallPiece, Chunk, Piece};
+use super::{
+    calls::{Calls, Extent},
+    wire::{Block, Chunk, Piece},
+};
 use crate::{
-    failure,
+    ending, failure,
     json::{as_text, object_of},
     protocol::{Decoder, Stream},
 };
@@ -19,9 +20,7 @@ pub(super) struct ChatDecoder<'a> {
     reasoning_field: &'static str,
     reasoning_details: Vec<Map<String, Value>>,
     extra_content: Option<String>,
-    calls: Vec<Call>,
-    /// The latest call under each `index`, which is a key and not a position.
-    by_index: BTreeMap<i64, usize>,
+    calls: Calls,
     usage: Usage,
     finish: Option<Finish>,
     has_choice: bool,
@@ -29,24 +28,10 @@ pub(super) struct ChatDecoder<'a> {
     is_closed: bool,
 }
 
-#[derive(Default)]
-struct Call {
-    id: String,
-    name: String,
-    arguments: String,
-    extra_content: Option<String>,
-}
-
-/// Whether a piece is a whole message, whose calls never continue one another.
-#[derive(Clone, Copy, PartialEq)]
-enum Extent {
-    Whole,
-    Fragment,
-}
-
 impl Decoder for ChatDecoder<'_> {
     fn event(&mut self, data: &str, deltas: Deltas<'_>) -> Result<Stream, ModelError> {
         if data == "[DONE]" {
+            self.calls.announce(deltas);
             self.is_closed = true;
             return Ok(Stream::Closed);
         }
@@ -59,6 +44,7 @@ impl Decoder for ChatDecoder<'_> {
         if !self.has_choice {
             return Err(failure::wrong_protocol(body));
         }
+        self.calls.announce(deltas);
         self.is_closed = true;
         Ok(())
     }
@@ -100,16 +86,12 @@ impl<'a> ChatDecoder<'a> {
         } else if let Some(message) = choice.message {
             self.piece(*message, Extent::Whole, deltas);
         }
-        let finish = match &*choice.finish_reason {
-            "" => return Ok(()),
-            "stop" | "tool_calls" | "function_call" | "eos" => Finish::Stop,
-            "length" | "model_length" | "max_tokens" => Finish::Truncated,
-            "content_filter" => Finish::ContentFilter,
-            "error" | "abort" | "insufficient_system_resource" => {
-                return Err(failure::from_body(None, data));
-            }
-            _ => Finish::Other,
-        };
+        if choice.finish_reason.is_empty() {
+            return Ok(());
+        }
+        self.calls.announce(deltas);
+        ending::check(&choice.native_finish_reason)?;
+        let finish = ending::unusual(&choice.finish_reason)?;
         // It can come twice, and a later `stop` does not undo a cut.
         if matches!(self.finish, None | Some(Finish::Stop)) {
             self.finish = Some(finish);
@@ -141,7 +123,7 @@ impl<'a> ChatDecoder<'a> {
         self.has_refusal |= !piece.refusal.is_empty();
         self.say(&piece.refusal, deltas);
         for call in piece.tool_calls.into_iter().flatten() {
-            self.call(call, extent, deltas);
+            self.calls.add(call, extent, deltas);
         }
         if let Some(extra) = piece.extra_content {
             self.extra_content = Some(object_of("extra_content", extra));
@@ -206,51 +188,6 @@ impl<'a> ChatDecoder<'a> {
         }
     }
 
-    fn call(&mut self, piece: CallPiece<'_>, extent: Extent, deltas: Deltas<'_>) {
-        let function = piece.function.unwrap_or_default();
-        let (id, name) = (&*piece.id, &*function.name);
-        let arguments = function.arguments.map(|raw| as_text(raw).unwrap_or(raw.get().into()));
-        let arguments = arguments.unwrap_or_default();
-
-        let latest = match piece.index {
-            Some(index) => self.by_index.get(&index).copied(),
-            None => self.calls.len().checked_sub(1),
-        };
-        let at = match latest {
-            Some(at)
-                if extent == Extent::Fragment
-                    && self.calls[at].goes_on_with(id, name, &arguments) =>
-            {
-                at
-            }
-            _ => self.begin_call(piece.index),
-        };
-
-        let call = &mut self.calls[at];
-        if call.id.is_empty() {
-            call.id = id.into();
-        }
-        if call.name.is_empty() && !name.is_empty() {
-            call.name = name.into();
-            deltas.send(Delta::Calling { index: at as u64, name });
-        }
-        call.arguments.push_str(&arguments);
-        deltas.send(Delta::Arguments { index: at as u64, text: &arguments });
-        if let Some(extra) = piece.extra_content {
-            call.extra_content = Some(object_of("extra_content", extra));
-        }
-    }
-
-    /// Returns the new call's position.
-    fn begin_call(&mut self, index: Option<i64>) -> usize {
-        let at = self.calls.len();
-        self.calls.push(Call::default());
-        if let Some(index) = index {
-            self.by_index.insert(index, at);
-        }
-        at
-    }
-
     fn into_parts(self) -> Vec<Part> {
         let with_extras = |part: Part, extras: Option<String>| match extras {
             Some(json) => part.with_extras(self.origin, json),
@@ -272,12 +209,8 @@ impl<'a> ChatDecoder<'a> {
         if !self.text.is_empty() {
             parts.push(Part::text(self.text));
         }
-        for Call { id, name, arguments, extra_content } in self.calls {
-            let arguments = if matches!(arguments.trim(), "" | "null") { "{}" } else { &arguments };
-            parts.push(with_extras(
-                ToolCall::new(name, arguments).with_provider_id(id).into(),
-                extra_content,
-            ));
+        for (call, extra_content) in self.calls.finish() {
+            parts.push(with_extras(call.into(), extra_content));
         }
         parts
     }
@@ -285,23 +218,4 @@ impl<'a> ChatDecoder<'a> {
 
 fn blocks(list: &RawValue) -> Vec<Block<'_>> {
     serde_json::from_str(list.get()).unwrap_or_default()
-}
-
-impl Call {
-    /// Whether a fragment is more of this call, and not the start of another.
-    fn goes_on_with(&self, id: &str, name: &str, arguments: &str) -> bool {
-        let differs = |old: &str, new: &str| !old.is_empty() && !new.is_empty() && old != new;
-        if differs(&self.id, id) || differs(&self.name, name) {
-            return false;
-        }
-        // Without ids or indexes, a name and a fresh object after a whole one are another call.
-        let starts_over = !name.is_empty() && arguments.starts_with('{') && self.is_complete();
-        !starts_over
-    }
-
-    fn is_complete(&self) -> bool {
-        self.arguments.ends_with('}')
-            && self.arguments != "{}"
-            && serde_json::from_str::<&RawValue>(&self.arguments).is_ok()
-    }
 }

@@ -230,7 +230,7 @@ fn call<'a>(target: &Target, part: &'a Part) -> Option<Call<'a>> {
     let Content::ToolCall(call) = part.content() else { return None };
     Some(Call {
         id: id(target, call),
-        function: Invocation { name: call.name(), arguments: call.arguments() },
+        function: Invocation { name: call.name(), arguments: crate::json::arguments(call) },
         extras: members(part.extras(&target.origin)),
     })
 }

@@ -6,14 +6,17 @@ use handloop::Usage;
 use serde::Deserialize;
 use serde_json::{Map, Value, value::RawValue};
 
-use crate::json::Text;
+use crate::json::{Text, error, optional};
 
 #[derive(Default, Deserialize)]
 #[serde(default, bound(deserialize = "'de: 'a"))]
 pub(super) struct Chunk<'a> {
     pub(super) choices: Option<Vec<Choice<'a>>>,
+    #[serde(default, deserialize_with = "optional")]
     pub(super) usage: Option<Box<Counts>>,
+    #[serde(default, deserialize_with = "optional")]
     pub(super) x_groq: Option<Groq>,
+    #[serde(deserialize_with = "error")]
     pub(super) error: Option<&'a RawValue>,
     pub(super) object: Text<'a>,
 }
@@ -21,10 +24,14 @@ pub(super) struct Chunk<'a> {
 #[derive(Default, Deserialize)]
 #[serde(default, bound(deserialize = "'de: 'a"))]
 pub(super) struct Choice<'a> {
+    #[serde(default, deserialize_with = "optional")]
     pub(super) index: Option<u64>,
     pub(super) delta: Option<Box<Piece<'a>>>,
     pub(super) message: Option<Box<Piece<'a>>>,
     pub(super) finish_reason: Text<'a>,
+    /// Behind OpenRouter, the reason that the model's own provider gave.
+    pub(super) native_finish_reason: Text<'a>,
+    #[serde(deserialize_with = "error")]
     pub(super) error: Option<&'a RawValue>,
 }
 
@@ -37,6 +44,7 @@ pub(super) struct Piece<'a> {
     pub(super) refusal: Text<'a>,
     pub(super) reasoning_content: Text<'a>,
     pub(super) reasoning: Text<'a>,
+    #[serde(default, deserialize_with = "optional")]
     pub(super) reasoning_details: Option<Vec<Map<String, Value>>>,
     pub(super) tool_calls: Option<Vec<CallPiece<'a>>>,
     pub(super) extra_content: Option<&'a RawValue>,
@@ -53,6 +61,7 @@ pub(super) struct Block<'a> {
 #[derive(Default, Deserialize)]
 #[serde(default, bound(deserialize = "'de: 'a"))]
 pub(super) struct CallPiece<'a> {
+    #[serde(default, deserialize_with = "optional")]
     pub(super) index: Option<i64>,
     pub(super) id: Text<'a>,
     pub(super) function: Option<Function<'a>>,
@@ -69,24 +78,35 @@ pub(super) struct Function<'a> {
 
 #[derive(Deserialize)]
 pub(super) struct Groq {
+    #[serde(default, deserialize_with = "optional")]
     pub(super) usage: Option<Box<Counts>>,
 }
 
 #[derive(Deserialize)]
 pub(super) struct Counts {
+    #[serde(default, deserialize_with = "optional")]
     prompt_tokens: Option<u64>,
+    #[serde(default, deserialize_with = "optional")]
     completion_tokens: Option<u64>,
+    #[serde(default, deserialize_with = "optional")]
     total_tokens: Option<u64>,
+    #[serde(default, deserialize_with = "optional")]
     prompt_cache_hit_tokens: Option<u64>,
+    #[serde(default, deserialize_with = "optional")]
     prompt_tokens_details: Option<Details>,
+    #[serde(default, deserialize_with = "optional")]
     completion_tokens_details: Option<Details>,
 }
 
 #[derive(Default, Deserialize)]
 struct Details {
+    #[serde(default, deserialize_with = "optional")]
     cached_tokens: Option<u64>,
+    #[serde(default, deserialize_with = "optional")]
     cache_write_tokens: Option<u64>,
+    #[serde(default, deserialize_with = "optional")]
     reasoning_tokens: Option<u64>,
+    #[serde(default, deserialize_with = "optional")]
     audio_tokens: Option<u64>,
 }
 

@@ -4,8 +4,8 @@ use serde_json::{json, value::RawValue};
 
 use crate::{
     body::filled,
-    failure,
-    json::Text,
+    ending, failure,
+    json::{Text, error, optional},
     protocol::{Decoder, Stream},
 };
 
@@ -14,7 +14,9 @@ use crate::{
 struct Chunk<'a> {
     candidates: Option<Vec<Candidate<'a>>>,
     prompt_feedback: Option<Feedback<'a>>,
+    #[serde(default, deserialize_with = "optional")]
     usage_metadata: Option<Counts>,
+    #[serde(deserialize_with = "error")]
     error: Option<&'a RawValue>,
 }
 
@@ -57,10 +59,15 @@ struct Feedback<'a> {
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
 struct Counts {
+    #[serde(default, deserialize_with = "optional")]
     prompt_token_count: Option<u64>,
+    #[serde(default, deserialize_with = "optional")]
     tool_use_prompt_token_count: Option<u64>,
+    #[serde(default, deserialize_with = "optional")]
     cached_content_token_count: Option<u64>,
+    #[serde(default, deserialize_with = "optional")]
     candidates_token_count: Option<u64>,
+    #[serde(default, deserialize_with = "optional")]
     thoughts_token_count: Option<u64>,
 }
 
@@ -120,7 +127,7 @@ impl Decoder for GeminiDecoder<'_> {
             }
             "MALFORMED_RESPONSE" => return Err(failure::from_body(None, data)),
             "MISSING_THOUGHT_SIGNATURE" => return Err(failure::from_body(Some(400), data)),
-            _ => Some(Finish::Other),
+            other => Some(ending::unusual(other)?),
         };
         Ok(Stream::Open)
     }

@@ -191,7 +191,7 @@ fn turn<'a>(target: &Target, message: &'a Message, generation: Generation) -> Op
             (Content::Opaque, Some(whole)) => parts.push(Block::Opaque(raw(whole))),
             (Content::Media(file), _) => parts.push(media(file)),
             (Content::ToolCall(call), _) => {
-                let args = raw(call.arguments());
+                let args = raw(crate::json::arguments(call));
                 parts.push(Block::Call {
                     function_call: Invocation { id: id(call), name: call.name(), args },
                     extras: members(extras),

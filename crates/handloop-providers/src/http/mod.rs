@@ -6,6 +6,7 @@ mod client;
 mod reader;
 mod retry;
 mod sse;
+mod surrogates;
 mod transport;
 
 pub(crate) use address::Address;

@@ -4,7 +4,7 @@ use std::mem;
 
 use handloop::{Deltas, ModelError, ModelErrorKind, Response};
 
-use super::{address::Address, client::Limits, sse};
+use super::{address::Address, client::Limits, sse, surrogates::Surrogates};
 use crate::{
     failure,
     protocol::{Decoder, Stream},
@@ -17,6 +17,7 @@ pub(super) struct BodyReader<'a> {
     deltas: Deltas<'a>,
     limits: Limits,
     form: Form,
+    surrogates: Surrogates,
     /// What has come and has not been passed on.
     buffer: Vec<u8>,
     total_bytes: usize,
@@ -33,7 +34,7 @@ enum Form {
 
 impl<'a> BodyReader<'a> {
     pub(super) fn new(decoder: Box<dyn Decoder + 'a>, deltas: Deltas<'a>, limits: Limits) -> Self {
-        Self { decoder, deltas, limits, form: Form::Unknown, buffer: Vec::new(), total_bytes: 0 }
+        Self { decoder, deltas, limits, form: Form::Unknown, surrogates: Surrogates::default(), buffer: Vec::new(), total_bytes: 0 }
     }
 
     pub(super) fn feed(&mut self, chunk: &[u8]) -> Result<Stream, ModelError> {
@@ -63,7 +64,7 @@ impl<'a> BodyReader<'a> {
 
     fn feed_events(&mut self, bytes: &[u8]) -> Result<Stream, ModelError> {
         let Form::Events(events) = &mut self.form else { return Ok(Stream::Closed) };
-        let stream = events.feed(bytes, &mut |data: &str| self.decoder.event(data, self.deltas))?;
+        let stream = events.feed(bytes, &mut |data: &str| self.decoder.event(&self.surrogates.mended(data), self.deltas))?;
         if stream == Stream::Closed {
             self.form = Form::Closed;
         }
@@ -73,7 +74,7 @@ impl<'a> BodyReader<'a> {
     pub(super) fn finish(mut self, address: &Address) -> Result<Response, ModelError> {
         match self.form {
             Form::Events(events) => {
-                events.finish(&mut |data: &str| self.decoder.event(data, self.deltas))?;
+                events.finish(&mut |data: &str| self.decoder.event(&self.surrogates.mended(data), self.deltas))?;
             }
             Form::Whole => {
                 let body = String::from_utf8_lossy(without_bom(&self.buffer));
@@ -81,7 +82,7 @@ impl<'a> BodyReader<'a> {
                     let message = format!("HTTP 200: {address} sent {}", failure::describe(&body));
                     return Err(ModelError::new(ModelErrorKind::BadRequest, message));
                 }
-                self.decoder.whole(&body, self.deltas)?;
+                self.decoder.whole(&self.surrogates.mended(&body), self.deltas)?;
             }
             Form::Unknown | Form::Closed => {}
         }

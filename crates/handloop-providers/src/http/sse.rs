@@ -88,6 +88,9 @@ impl Reader {
         let name =
             line.iter().take_while(|byte| byte.is_ascii_alphabetic() || **byte == b'-').count();
         let data = match line.split_at(name) {
+            (b"data", [b':', value @ ..]) if self.data.is_empty() && is_noise(value) => {
+                return Ok(Stream::Open);
+            }
             (b"data" | b"error", [b':', value @ ..]) => value,
             // A comment or another field, or as much of one as came before the stream was cut.
             (_, [b':', ..] | []) => return Ok(Stream::Open),
@@ -102,6 +105,22 @@ impl Reader {
         self.data.push(b'\n');
         Ok(Stream::Open)
     }
+}
+
+/// Whether it is only a sign of life, such as `ping`, or a comment that a proxy has sent as data.
+fn is_noise(data: &[u8]) -> bool {
+    const MAX_BYTES: usize = 80;
+    const TROUBLE: [&str; 6] = ["error", "fail", "timeout", "timed out", "exceed", "unavailable"];
+    let data = data.trim_ascii();
+    if data.starts_with(b":") {
+        return true;
+    }
+    let could_be_event = matches!(data, b"[DONE]" | b"[") || memchr::memchr2(b'{', b'}', data).is_some();
+    if could_be_event || data.len() > MAX_BYTES {
+        return false;
+    }
+    let words = String::from_utf8_lossy(data).to_lowercase();
+    !TROUBLE.iter().any(|sign| words.contains(sign))
 }
 
 #[cfg(test)]

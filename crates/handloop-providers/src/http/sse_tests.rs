@@ -22,7 +22,7 @@ proptest! {
 
     #[test]
     fn data_survives_any_framing(
-        sent in prop::collection::vec("[a-z{é]([a-z:\" 語]{0,20}[a-z}])?", 1..6),
+        sent in prop::collection::vec("\\{([a-z:\" 語é]{0,20}[a-z}])?", 1..6),
         newline in prop::sample::select(vec!["\n", "\r\n", "\r"]),
         read_size in 1..40_usize,
         ends_cleanly: bool,

@@ -137,8 +137,9 @@ impl Transport {
             return failure::reworded(&error, message);
         }
         if matches!(status, 404 | 405) {
-            let advice = "check the model's name and the base URL";
-            let message = format!("{} (from {address}; {advice})", error.message());
+            // It comes before the server's own words, since those can be cut.
+            let advice = format!(" (from {address}; check the model's name and the base URL): ");
+            let message = error.message().replacen(": ", &advice, 1);
             return failure::reworded(&error, message);
         }
         error

@@ -7,8 +7,9 @@ use serde::Deserialize;
 use serde_json::{Value, value::RawValue};
 
 use crate::{
+    ending,
     failure::{self, parse},
-    json::{Text, as_text, object_of},
+    json::{Text, as_text, error, object_of, optional},
     protocol::{Decoder, Stream},
 };
 
@@ -16,10 +17,12 @@ use crate::{
 #[serde(default, bound(deserialize = "'de: 'a"))]
 struct Event<'a> {
     r#type: Text<'a>,
+    #[serde(default, deserialize_with = "optional")]
     output_index: Option<usize>,
     delta: Option<&'a RawValue>,
     item: Option<&'a RawValue>,
     response: Option<&'a RawValue>,
+    #[serde(deserialize_with = "error")]
     error: Option<&'a RawValue>,
 }
 
@@ -30,6 +33,7 @@ struct Whole<'a> {
     output: Option<Vec<&'a RawValue>>,
     incomplete_details: Value,
     usage: Value,
+    #[serde(deserialize_with = "error")]
     error: Option<&'a RawValue>,
 }
 
@@ -114,7 +118,9 @@ impl<'a> ResponsesDecoder<'a> {
         for (index, item) in whole.output.iter().flatten().enumerate().skip(self.parts.len()) {
             self.item(index, item)?;
         }
-        self.finish = Some(match (&*whole.status, whole.incomplete_details["reason"].as_str()) {
+        let reason = whole.incomplete_details["reason"].as_str();
+        ending::check(reason.unwrap_or_default())?;
+        self.finish = Some(match (&*whole.status, reason) {
             (_, Some("content_filter")) => Finish::ContentFilter,
             ("incomplete", _) | (_, Some("max_output_tokens")) => Finish::Truncated,
             _ => Finish::Stop,

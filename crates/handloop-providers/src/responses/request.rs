@@ -167,7 +167,7 @@ fn assistant<'a>(target: &Target, message: &'a Message) -> Vec<Item<'a>> {
                 extras: if keeps_ids { members(extras) } else { Members::new() },
                 call_id: id(call),
                 name: call.name(),
-                arguments: call.arguments(),
+                arguments: crate::json::arguments(call),
             },
             _ => continue,
         };
