@@ -7,7 +7,7 @@ use std::{path::PathBuf, process::ExitCode};
 
 use clap::{Parser, Subcommand};
 use handloop::{Loop, Stop};
-use handloop_examples::{ModelFlags, call_line, finish, note};
+use handloop_examples::{ModelFlags, finish, note, unpadded};
 use handloop_fs::Workspace;
 use handloop_postgres::Postgres;
 use handloop_temporal::{Client, Worker};

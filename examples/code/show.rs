@@ -46,7 +46,9 @@ pub async fn proposal(workspace: &Workspace, held: &HeldCall, in_colour: bool) -
             // A call before it may yet make it possible, so the person must still see all of it.
             revealed(&format!("{arguments:#}\nAs things stand this will fail: {refusal}\n"))
         }
-        None => format!("$ {}\n", unpadded(arguments["command"].as_str().unwrap_or(call.arguments()))),
+        None => {
+            format!("$ {}\n", unpadded(arguments["command"].as_str().unwrap_or(call.arguments())))
+        }
     };
     format!("{change}{}{warning}", length_warning(&change))
 }

@@ -81,3 +81,22 @@ pub fn brief(text: &str) -> String {
         _ => line.into(),
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn nothing_in_a_command_can_hide() {
+        for (command, shown) in [
+            (format!("rm -r a{}ls", "\n".repeat(60)), "rm -r a\n⟨59 blank lines⟩\nls"),
+            (format!("ls{};rm a", " ".repeat(500)), "ls⟨500 spaces⟩;rm a"),
+            ("ls\u{200b}\u{a0}\u{e0041}\u{3164}".into(), r"ls\u{200b}\u{a0}\u{e0041}\u{3164}"),
+            ("rm a\rls\u{1b}[2K\u{202e}".into(), r"rm a\rls\u{1b}[2K\u{202e}"),
+            ("echo é 語\n\n    ls".into(), "echo é 語\n\n    ls"),
+        ] {
+            assert_eq!(unpadded(&command), shown);
+        }
+        assert!(length_warning(&":\n".repeat(60)).contains("60 rows"));
+    }
+}

@@ -7,6 +7,8 @@ use handloop::{
     AnyTool, Loop, Origin, Response, Run, Status, Value, json, serde_json, testing::ScriptedModel, tool_fn,
 };
 
+const BUDGET: usize = 300;
+
 static SAVE: LazyLock<AnyTool> = LazyLock::new(|| {
     let properties = json!({
         "text": {"type": "string"},
@@ -21,13 +23,15 @@ static SAVE: LazyLock<AnyTool> = LazyLock::new(|| {
 
 async fn run(response: Response) -> Run {
     let model = ScriptedModel::new().response(response).text("Done.");
-    let run = Loop::builder(model).tool(SAVE.clone()).build().unwrap().prompt("Go.").await.unwrap();
+    let agent = Loop::builder(model).tool(SAVE.clone()).output_budget(BUDGET).build().unwrap();
+    let run = agent.prompt("Go.").await.unwrap();
     assert!(run.answer().is_some_and(|answer| !answer.trim().is_empty()));
     let calls = run.messages().iter().flat_map(|message| message.calls());
     let results: Vec<_> = run.messages().iter().flat_map(|message| message.results()).collect();
     for (at, call) in calls.enumerate() {
         let arguments: Value = serde_json::from_str(call.arguments()).unwrap();
         assert!(arguments.is_object() && results[at].call_id() == call.id());
+        assert!(results[at].text().len() <= BUDGET);
         assert!(results[at].status() != Status::Ok || SAVE.call(arguments).await.is_ok());
     }
     run
@@ -37,6 +41,11 @@ async fn check(text: &str) {
     run(Response::text(text)).await;
     run(Response::call(text, "{}")).await;
     run(Response::call("save", text)).await;
+
+    // As a leaf of a deep call, it must not take time that grows with the depth.
+    let depth = text.len() % 60;
+    let opening = r#"{"text": "a", "inner": "#.repeat(depth);
+    run(Response::call("save", format!("{opening}{text}{}", "}".repeat(depth)))).await;
 
     // As the content of a valid call it is never changed, and no prefix of that call runs.
     let valid = json!({ "text": text }).to_string();

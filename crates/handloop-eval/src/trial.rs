@@ -151,8 +151,10 @@ fn ending(
         Err(error) => error,
     };
     let grade = match (error.kind(), error.model_error().map(|cause| cause.kind())) {
-        // The variant filled the window, or its tool broke: that is no bad luck.
-        (ErrorKind::Tool, _) | (_, Some(ModelErrorKind::ContextOverflow)) => Grade::Failure,
+        // The variant filled the window, or its code broke: that is no bad luck.
+        (ErrorKind::Tool | ErrorKind::Panic, _) | (_, Some(ModelErrorKind::ContextOverflow)) => {
+            Grade::Failure
+        }
         (ErrorKind::Model, _) => Grade::Error,
         (ErrorKind::Journal, _) => {
             return Err(Error::new(crate::error::ErrorKind::File, error.to_string()));

@@ -102,7 +102,10 @@ fn read(
     }
 
     if format.is_guess() {
-        page.add(&format!("[It is not UTF-8. Its encoding is a guess: {}.]", format.encoding.name()));
+        page.add(&format!(
+            "[It is not UTF-8. Its encoding is a guess: {}.]",
+            format.encoding.name()
+        ));
     }
     // Leave room for the number and the mark, so that any one line fits.
     let most = page.room().saturating_sub(120).max(1);

@@ -43,7 +43,9 @@ struct Sight {
 pub(crate) enum Freshness {
     Unread,
     /// It is as it was when a part of it was shown.
-    Partial { first_unseen_line: u64 },
+    Partial {
+        first_unseen_line: u64,
+    },
     Current,
     Stale,
 }
@@ -73,7 +75,12 @@ impl Seen {
 
     /// Notes that these lines of the file with this hash are known. A range that reaches the file's
     /// end has the end of [`ALL_LINES`].
-    pub(crate) fn note(&self, place: &Path, hash: u64, lines: impl IntoIterator<Item = Range<u64>>) {
+    pub(crate) fn note(
+        &self,
+        place: &Path,
+        hash: u64,
+        lines: impl IntoIterator<Item = Range<u64>>,
+    ) {
         let mut files = lock(&self.files);
         let sight = files.entry(place.into()).or_default();
         if sight.hash != hash {

@@ -163,7 +163,8 @@ impl Connection {
             listed.retain(|tool| only.iter().any(|name| tool.name == *name));
         }
         let session = Arc::new(session);
-        let wanted: Vec<_> = listed.iter().map(|tool| format!("{}{}", self.prefix, tool.name)).collect();
+        let wanted: Vec<_> =
+            listed.iter().map(|tool| format!("{}{}", self.prefix, tool.name)).collect();
         let mut tools = Vec::new();
         for (tool, name) in listed.iter().zip(listing::distinct_names(&wanted)) {
             let why = match listing::usable(remote::tool(&session, tool, &name, self.trust)) {
@@ -207,7 +208,9 @@ impl Connection {
             ))
         };
         match (listed.await, child) {
-            (Ok((tools, service)), child) => Ok((Session { service, child, token: self.place.token().cloned() }, tools)),
+            (Ok((tools, service)), child) => {
+                Ok((Session { service, child, token: self.place.token().cloned() }, tools))
+            }
             (Err(why), Some(child)) => Err(why + &child.last_words().await),
             (Err(why), None) => Err(why),
         }

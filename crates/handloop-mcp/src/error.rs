@@ -21,7 +21,11 @@ impl Error {
         // It can quote a server, and is likely to be printed.
         let mut inert = String::new();
         for c in message.to_string().chars() {
-            if matches!(c, '"' | '\'' | '\\') { inert.push(c) } else { inert.extend(c.escape_debug()) }
+            if matches!(c, '"' | '\'' | '\\') {
+                inert.push(c)
+            } else {
+                inert.extend(c.escape_debug())
+            }
         }
         Self { kind, message: inert }
     }

@@ -89,7 +89,9 @@ impl StreamableHttpClient for Client {
 
 fn screened(events: BoxedSseResponse) -> BoxedSseResponse {
     let events = events.map_ok(|mut event| {
-        if let Some(error) = event.data.as_ref().and_then(|data| unreadable::replacement(data.as_bytes())) {
+        if let Some(error) =
+            event.data.as_ref().and_then(|data| unreadable::replacement(data.as_bytes()))
+        {
             event.data = Some(error);
         }
         event

@@ -35,7 +35,9 @@ pub(crate) fn tool(session: &Arc<Session>, listed: &Tool, our_name: &str, trust:
         // The SDK tells the server when this future is dropped, as on a cancel or a timeout.
         match session.service.call_tool(request).await {
             Ok(result) => output(result),
-            Err(error) => Err(ToolError::new(without_token(&failure(error), session.token.as_ref()))),
+            Err(error) => {
+                Err(ToolError::new(without_token(&failure(error), session.token.as_ref())))
+            }
         }
     };
     let effect = match &listed.annotations {
@@ -47,9 +49,7 @@ pub(crate) fn tool(session: &Arc<Session>, listed: &Tool, our_name: &str, trust:
     let mut schema = listed.schema_as_json_value();
     schema["type"] = "object".into();
     let description = listed.description.as_deref().or(listed.title.as_deref()).unwrap_or_default();
-    tool_fn(our_name, description, call)
-        .with_schema(schema)
-        .with_effect(effect)
+    tool_fn(our_name, description, call).with_schema(schema).with_effect(effect)
 }
 
 /// A server's error can quote the token that it was sent.
@@ -157,7 +157,9 @@ fn is_repeated_in(texts: &[String], structured: &Value) -> bool {
     if texts.iter().any(|text| says(text, structured)) {
         return true;
     }
-    let Some(fields) = structured.as_object().filter(|fields| fields.len() == 1) else { return false };
+    let Some(fields) = structured.as_object().filter(|fields| fields.len() == 1) else {
+        return false;
+    };
     fields.values().any(|value| match value {
         _ if texts.iter().any(|text| says(text, value)) => true,
         Value::Array(items) if !items.is_empty() && items.len() == texts.len() => {

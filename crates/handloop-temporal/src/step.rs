@@ -112,7 +112,8 @@ impl Steps {
         // Only this worker has the reply or the result that could not be stored. Giving up would
         // have the model asked again at each attempt, for as long as the journal fails.
         let has_failed = |error: &Error| error.kind() == ErrorKind::Journal;
-        if stepped.as_ref().is_err_and(has_failed) && !run.records().last().is_some_and(withdraws_call)
+        if stepped.as_ref().is_err_and(has_failed)
+            && !run.records().last().is_some_and(withdraws_call)
         {
             while run.save().await.as_ref().is_err_and(has_failed) {
                 tokio::time::sleep(SAVE_AGAIN).await;

@@ -32,7 +32,8 @@ async fn a_models_text_stays_text_in_one_cell() {
         let text = table(out.path());
         let lines: Vec<Vec<_>> = text.lines().map(|line| line.split('\t').collect()).collect();
         assert_eq!((lines.len(), lines[0].len()), (2, lines[1].len()));
-        assert!(lines[1].iter().all(|cell| !cell.starts_with(['=', '+', '-', '@', '"', ' '])));
+        let mut cells = lines[1].iter().map(|cell| cell.strip_prefix('"').unwrap_or(cell));
+        assert!(cells.all(|cell| !cell.starts_with(['=', '+', '-', '@', '"', ' '])));
         assert_eq!(Results::load(&out).await.unwrap().rows()[0].answer, answer);
     }
 }
@@ -53,6 +54,23 @@ async fn a_table_that_was_saved_again_is_read_and_extended() {
         assert_eq!(Results::load(&out).await.unwrap().rows(), extended.rows());
         assert_eq!(extended.count("good", Results::SUCCESS), Some(Count::new(3, 3)));
     }
+}
+
+#[tokio::test]
+async fn a_cell_with_quotes_reads_back_the_same_after_a_rewrite() {
+    let out = tempdir().unwrap();
+    pair(out.path()).runs(1).run().await.unwrap();
+    let mut lines: Vec<_> = table(out.path()).lines().map(String::from).collect();
+    let column = lines[0].split('\t').position(|name| name == "answer").unwrap();
+    let mut cells: Vec<_> = lines[1].split('\t').collect();
+    cells[column] = r#""""Port"" is ""7421""""#;
+    lines[1] = cells.join("\t");
+    // The table is rewritten since its lines end in CRLF, and it gains a column.
+    fs::write(out.path().join("runs.tsv"), lines.join("\r\n")).unwrap();
+    let before = Results::load(&out).await.unwrap().rows()[0].answer.clone();
+    pair(out.path()).measure_reach("look").runs(2).run().await.unwrap();
+    let after = Results::load(&out).await.unwrap().rows()[0].answer.clone();
+    assert_eq!([before, after], [r#""Port" is "7421""#; 2]);
 }
 
 #[tokio::test]

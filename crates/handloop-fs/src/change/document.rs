@@ -84,7 +84,12 @@ impl Document {
 
     /// Replaces the one place where `old` stands, unless that has been done. If it stands nowhere,
     /// `on_miss` words the error from the file's text, `old` and `new`.
-    pub(super) fn replace(&mut self, old: &str, new: &str, on_miss: fn(&str, &str, &str) -> String) -> Result<Replacement, String> {
+    pub(super) fn replace(
+        &mut self,
+        old: &str,
+        new: &str,
+        on_miss: fn(&str, &str, &str) -> String,
+    ) -> Result<Replacement, String> {
         let (old, new) = (old.replace("\r\n", "\n"), new.replace("\r\n", "\n"));
         if old.is_empty() {
             return Err("`old_text` is empty. To add text, put a line that is there in both `old_text` and `new_text`.".into());

@@ -18,7 +18,11 @@ const NOTES: [(&str, &str); 6] = [
     ("[Shortened to save room.", "If you need the rest"),
 ];
 
-pub(super) fn check(before: Option<&Document>, after: &Document, seen: &Seen) -> Result<(), String> {
+pub(super) fn check(
+    before: Option<&Document>,
+    after: &Document,
+    seen: &Seen,
+) -> Result<(), String> {
     let (before_text, after_text) = (before.map(Document::text).unwrap_or_default(), after.text());
     // This is the way to write such lines on purpose.
     if before.is_some() && before_text.is_empty() {
@@ -59,7 +63,8 @@ fn lines(text: &str) -> Vec<&str> {
 
 fn is_note(line: &str) -> bool {
     let is_cut_line = line.contains("… [truncated: the line has ");
-    let is_whole_note = || NOTES.iter().any(|(start, more)| line.starts_with(start) && line.contains(more));
+    let is_whole_note =
+        || NOTES.iter().any(|(start, more)| line.starts_with(start) && line.contains(more));
     line.ends_with(']') && (is_cut_line || is_whole_note())
 }
 

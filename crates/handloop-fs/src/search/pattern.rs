@@ -18,13 +18,18 @@ pub(super) fn matcher(pattern: &str, page: &mut Page) -> Option<RegexMatcher> {
     if !is_nfc(pattern) {
         forms.push(pattern.into());
     }
-    if parsed.is_ok() && !is_code && let Ok(matcher) = builder.build_many(&forms) {
+    if parsed.is_ok()
+        && !is_code
+        && let Ok(matcher) = builder.build_many(&forms)
+    {
         return Some(matcher);
     }
     if pattern.contains('\n') {
         page.add("A pattern cannot match across lines. Search for one of its lines.");
     } else if is_code {
-        page.add("As a regex the pattern has an empty alternative, so it was searched as plain text.");
+        page.add(
+            "As a regex the pattern has an empty alternative, so it was searched as plain text.",
+        );
     } else {
         page.add("The pattern is not a valid regex, so it was searched as plain text.");
     }

@@ -56,7 +56,11 @@ impl Hit<'_> {
         let line = self.line.strip_suffix(b"\n").unwrap_or(self.line);
         let line = line.strip_suffix(b"\r").unwrap_or(line);
         let label = format!("{}:{}:", shown(self.place), self.number);
-        let doubt = if self.format.is_guess() && !line.is_ascii() { " [the encoding is a guess]" } else { "" };
+        let doubt = if self.format.is_guess() && !line.is_ascii() {
+            " [the encoding is a guess]"
+        } else {
+            ""
+        };
         if line.len() <= SHOWN_BYTES {
             return format!("{label} {}{doubt}", text::lenient(line));
         }
@@ -66,7 +70,10 @@ impl Hit<'_> {
         let dots = |is_cut: bool| if is_cut { "…" } else { "" };
         let (before, text, after) =
             (dots(from > 0), text::lenient(&line[from..to]), dots(to < line.len()));
-        format!("{label} {before}{text}{after} [truncated: the line has {} bytes]{doubt}", line.len())
+        format!(
+            "{label} {before}{text}{after} [truncated: the line has {} bytes]{doubt}",
+            line.len()
+        )
     }
 }
 

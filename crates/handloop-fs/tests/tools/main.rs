@@ -3,8 +3,10 @@
 mod change;
 mod confinement;
 mod forgiving;
+mod given;
 mod instructions;
 mod list;
+mod losses;
 mod passages;
 mod read;
 mod search;

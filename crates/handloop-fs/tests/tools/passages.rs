@@ -99,9 +99,9 @@ async fn it_shows_nothing_hidden_and_says_what_it_could_not_do() {
 async fn a_file_is_found_however_it_was_saved() {
     let project = Project::new(&[]);
     for bytes in savings("# Le café\nbean_count = 12\n") {
-        project.put("a.py", bytes);
+        project.put("a.py", &bytes);
         assert_eq!(
-            find(&project, "How many beans?").await,
+            without_guess(&find(&project, "How many beans?").await, &bytes),
             "a.py\n1: # Le café\n2: bean_count = 12\n"
         );
     }

@@ -10,12 +10,23 @@ async fn a_file_reads_the_same_however_it_was_saved() {
     let project = Project::new(&[]);
     for bytes in savings("name = Müller\ncafé = 2\n") {
         project.put("f", &bytes);
-        assert_eq!(project.read("f").await.unwrap(), "1: name = Müller\n2: café = 2", "{bytes:?}");
+        let text = without_guess(&project.read("f").await.unwrap(), &bytes);
+        assert_eq!(text, "1: name = Müller\n2: café = 2", "{bytes:?}");
     }
     project.put("f", b"\xff\xfeo\0k\0");
     assert_eq!(project.read("f").await.unwrap(), "1: ok");
     project.put("f", b"\x82\xb1\x82\xf1\x82\xc9\x82\xbf\x82\xcd\x90\xa2\x8a\x45");
-    assert_eq!(project.read("f").await.unwrap(), "1: こんにちは世界");
+    assert_mentions(&project.read("f").await.unwrap(), &["Shift_JIS", "\n1: こんにちは世界"]);
+}
+
+#[tokio::test]
+async fn a_short_file_in_a_legacy_encoding_is_said_to_be_a_guess() {
+    let project = Project::new(&[]);
+    for bytes in [&b"price = 5 \x80"[..], b"Tea,\xa32.50", b"25\xb0C"] {
+        project.put("f", bytes);
+        assert_mentions(&project.read("f").await.unwrap(), &["is a guess"]);
+        assert_mentions(&project.search("5").await, &["is a guess"]);
+    }
 }
 
 #[tokio::test]

@@ -8,7 +8,7 @@ async fn a_file_is_searched_the_same_however_it_was_saved() {
     for bytes in savings("name = Müller\ncafé = 2\n") {
         project.put("f", &bytes);
         assert_eq!(
-            project.search("^name = Müller$|2$").await,
+            without_guess(&project.search("^name = Müller$|2$").await, &bytes),
             "f:1: name = Müller\nf:2: café = 2",
             "{bytes:?}"
         );
@@ -163,4 +163,20 @@ async fn in_a_large_tree_the_closest_lines_come_from_the_likeliest_files() {
 async fn text_that_is_in_neither_normal_form_is_found_as_written() {
     let project = Project::new(&[("f", "10 k\u{2126}")]);
     assert_eq!(project.search("k\u{2126}").await, "f:1: 10 k\u{2126}");
+}
+
+#[tokio::test]
+async fn a_bar_with_nothing_beside_it_is_text() {
+    let project = Project::new(&[("f", "if a || b {\nother\nx |= 1\nmap(|n| n)\ncats\n")]);
+    for (pattern, line) in [
+        ("a || b", "1: if"),
+        ("||", "1: if"),
+        ("|=", "3: x"),
+        ("|n|", "4: map"),
+        ("cat(s|)", "5: cats"),
+    ] {
+        let found = project.search(pattern).await;
+        assert_eq!(found.matches("f:").count(), 1, "{found}");
+        assert_mentions(&found, &[line]);
+    }
 }

@@ -102,3 +102,12 @@ pub fn savings(text: &str) -> Vec<Vec<u8>> {
         text.chars().map(|c| u8::try_from(c).unwrap()).collect(),
     ]
 }
+
+/// A result without its note that the encoding is a guess, which it must have unless the bytes are Unicode.
+#[track_caller]
+pub fn without_guess(result: &str, bytes: &[u8]) -> String {
+    let is_unicode = std::str::from_utf8(bytes).is_ok() || bytes.contains(&0);
+    assert_eq!(result.contains("is a guess"), !is_unicode, "{result}");
+    let lines = result.replace(" [the encoding is a guess]", "");
+    lines.split('\n').filter(|line| !line.contains("is a guess")).collect::<Vec<_>>().join("\n")
+}

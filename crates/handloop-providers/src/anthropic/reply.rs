@@ -1,8 +1,6 @@
 use std::collections::BTreeMap;
 
-use handloop::{
-    Content, Delta, Deltas, Finish, ModelError, Part, Response, ToolCall, Usage,
-};
+use handloop::{Content, Delta, Deltas, Finish, ModelError, Part, Response, ToolCall, Usage};
 use serde::Deserialize;
 use serde_json::{Map, Value, value::RawValue};
 

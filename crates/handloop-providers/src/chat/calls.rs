@@ -55,8 +55,12 @@ impl Calls {
         let function = piece.function.unwrap_or_default();
         let arguments = function.arguments.map(|raw| as_text(raw).unwrap_or(raw.get().into()));
         let arguments = arguments.unwrap_or_default();
-        let fragment =
-            Fragment { index: piece.index, id: &piece.id, name: &function.name, arguments: &arguments };
+        let fragment = Fragment {
+            index: piece.index,
+            id: &piece.id,
+            name: &function.name,
+            arguments: &arguments,
+        };
 
         let continued = if extent == Extent::Fragment { self.continued_by(fragment) } else { None };
         let at = continued.unwrap_or(self.calls.len());
@@ -116,7 +120,10 @@ impl Calls {
         for (at, call) in self.calls.iter().enumerate() {
             // Under another index it began again, and its arguments went there.
             let is_false_start = call.arguments.is_empty()
-                && self.by_id.get(&call.id).is_some_and(|later| *later > at && self.calls[*later].name == call.name);
+                && self
+                    .by_id
+                    .get(&call.id)
+                    .is_some_and(|later| *later > at && self.calls[*later].name == call.name);
             if is_false_start {
                 continue;
             }
@@ -153,7 +160,8 @@ impl Call {
         if has_other_id {
             return self.has_changing_ids && !fragment.arguments.starts_with('{');
         }
-        let is_repeated = fragment.arguments == self.arguments && (has_same_id || self.joined.is_some());
+        let is_repeated =
+            fragment.arguments == self.arguments && (has_same_id || self.joined.is_some());
         is_repeated || self.arguments == "{}" || !fragment.arguments.starts_with('{')
     }
 
@@ -165,7 +173,8 @@ impl Call {
         self.has_changing_ids |= !fragment.id.is_empty() && fragment.id != self.id;
         self.name += fragment.name.strip_prefix(self.name.as_str()).unwrap_or(fragment.name);
 
-        let more = fragment.arguments.strip_prefix(self.arguments.as_str()).unwrap_or(fragment.arguments);
+        let more =
+            fragment.arguments.strip_prefix(self.arguments.as_str()).unwrap_or(fragment.arguments);
         if more.len() < fragment.arguments.len() {
             self.joined.get_or_insert_with(|| self.arguments.clone());
         }

@@ -10,7 +10,7 @@ use serde_json::{Map, Value, json};
 use crate::{
     body::{Listed, tool_list, with_extra_fields},
     dialect::{Attachment, parameters},
-    json::{Members, Raw, members},
+    json::{self, Members, Raw, members},
     openai::{data_url, effort, output_format, result_text},
     target::{Quirk, Target},
     transcript::{self, answered, wire_id},
@@ -230,7 +230,7 @@ fn call<'a>(target: &Target, part: &'a Part) -> Option<Call<'a>> {
     let Content::ToolCall(call) = part.content() else { return None };
     Some(Call {
         id: id(target, call),
-        function: Invocation { name: call.name(), arguments: crate::json::arguments(call) },
+        function: Invocation { name: call.name(), arguments: json::arguments(call) },
         extras: members(part.extras(&target.origin)),
     })
 }

@@ -10,7 +10,7 @@ use serde_json::{Map, Value, json};
 use crate::{
     body::{Listed, filled, tool_list, with_extra_fields},
     dialect::{Attachment, parameters, version},
-    json::{Members, Raw, members, raw},
+    json::{self, Members, Raw, members, raw},
     target::Target,
     transcript::{self, answered, wire_id},
 };
@@ -191,7 +191,7 @@ fn turn<'a>(target: &Target, message: &'a Message, generation: Generation) -> Op
             (Content::Opaque, Some(whole)) => parts.push(Block::Opaque(raw(whole))),
             (Content::Media(file), _) => parts.push(media(file)),
             (Content::ToolCall(call), _) => {
-                let args = raw(crate::json::arguments(call));
+                let args = raw(json::arguments(call));
                 parts.push(Block::Call {
                     function_call: Invocation { id: id(call), name: call.name(), args },
                     extras: members(extras),

@@ -3,7 +3,11 @@
 use std::{error::Error, time::Duration};
 
 use hyper_util::client::proxy::matcher::Matcher;
-use reqwest::{Client, ClientBuilder, Proxy, header::{ACCEPT_ENCODING, HeaderMap, HeaderValue}, redirect::Policy};
+use reqwest::{
+    Client, ClientBuilder, Proxy,
+    header::{ACCEPT_ENCODING, HeaderMap, HeaderValue},
+    redirect::Policy,
+};
 
 use super::address::Address;
 
@@ -50,7 +54,10 @@ impl Network {
         let mut builder = Client::builder()
             .redirect(Policy::none())
             // A proxy that compresses a stream holds it back. One that does so unasked is still read.
-            .default_headers(HeaderMap::from_iter([(ACCEPT_ENCODING, HeaderValue::from_static("identity"))]))
+            .default_headers(HeaderMap::from_iter([(
+                ACCEPT_ENCODING,
+                HeaderValue::from_static("identity"),
+            )]))
             .connect_timeout(CONNECT_TIMEOUT)
             .read_timeout(limits.silence)
             .tcp_keepalive(KEEPALIVE)

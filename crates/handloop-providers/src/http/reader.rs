@@ -34,7 +34,15 @@ enum Form {
 
 impl<'a> BodyReader<'a> {
     pub(super) fn new(decoder: Box<dyn Decoder + 'a>, deltas: Deltas<'a>, limits: Limits) -> Self {
-        Self { decoder, deltas, limits, form: Form::Unknown, surrogates: Surrogates::default(), buffer: Vec::new(), total_bytes: 0 }
+        Self {
+            decoder,
+            deltas,
+            limits,
+            form: Form::Unknown,
+            surrogates: Surrogates::default(),
+            buffer: Vec::new(),
+            total_bytes: 0,
+        }
     }
 
     pub(super) fn feed(&mut self, chunk: &[u8]) -> Result<Stream, ModelError> {
@@ -64,7 +72,9 @@ impl<'a> BodyReader<'a> {
 
     fn feed_events(&mut self, bytes: &[u8]) -> Result<Stream, ModelError> {
         let Form::Events(events) = &mut self.form else { return Ok(Stream::Closed) };
-        let stream = events.feed(bytes, &mut |data: &str| self.decoder.event(&self.surrogates.mended(data), self.deltas))?;
+        let stream = events.feed(bytes, &mut |data: &str| {
+            self.decoder.event(&self.surrogates.mended(data), self.deltas)
+        })?;
         if stream == Stream::Closed {
             self.form = Form::Closed;
         }
@@ -74,7 +84,9 @@ impl<'a> BodyReader<'a> {
     pub(super) fn finish(mut self, address: &Address) -> Result<Response, ModelError> {
         match self.form {
             Form::Events(events) => {
-                events.finish(&mut |data: &str| self.decoder.event(&self.surrogates.mended(data), self.deltas))?;
+                events.finish(&mut |data: &str| {
+                    self.decoder.event(&self.surrogates.mended(data), self.deltas)
+                })?;
             }
             Form::Whole => {
                 let body = String::from_utf8_lossy(without_bom(&self.buffer));

@@ -115,7 +115,8 @@ fn is_noise(data: &[u8]) -> bool {
     if data.starts_with(b":") {
         return true;
     }
-    let could_be_event = matches!(data, b"[DONE]" | b"[") || memchr::memchr2(b'{', b'}', data).is_some();
+    let could_be_event =
+        matches!(data, b"[DONE]" | b"[") || memchr::memchr2(b'{', b'}', data).is_some();
     if could_be_event || data.len() > MAX_BYTES {
         return false;
     }

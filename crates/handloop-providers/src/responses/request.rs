@@ -10,7 +10,7 @@ use serde_json::{Map, Value, json};
 use crate::{
     body::{Listed, tool_list, with_extra_fields},
     dialect::{Attachment, parameters},
-    json::{Members, Raw, members, raw},
+    json::{self, Members, Raw, members, raw},
     openai::{data_url, effort, output_format, result_text},
     target::Target,
     transcript::{self, answered, wire_id},
@@ -167,7 +167,7 @@ fn assistant<'a>(target: &Target, message: &'a Message) -> Vec<Item<'a>> {
                 extras: if keeps_ids { members(extras) } else { Members::new() },
                 call_id: id(call),
                 name: call.name(),
-                arguments: crate::json::arguments(call),
+                arguments: json::arguments(call),
             },
             _ => continue,
         };

@@ -26,7 +26,7 @@ pub fn calls(id: &str, name: &str, arguments: Value) -> Canned {
     ])
 }
 
-fn written(response: &Response) -> Vec<String> {
+pub fn written(response: &Response) -> Vec<String> {
     response.message().calls().map(|call| format!("{} {}", call.name(), call.arguments())).collect()
 }
 

@@ -11,6 +11,7 @@ mod chat;
 mod conversation;
 mod gemini;
 mod live;
+mod oddities;
 mod recordings;
 mod responses;
 mod server;

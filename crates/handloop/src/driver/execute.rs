@@ -32,7 +32,7 @@ impl Driver<'_> {
     /// Stores each result as it comes. After a fatal error or a halt some calls are still open,
     /// and the machine closes them.
     pub(super) async fn execute(&mut self, orders: Vec<Order>) -> Result<(), Error> {
-        if !self.start(&orders).await? {
+        if !self.record_starts(&orders).await? {
             return Ok(());
         }
 
@@ -66,7 +66,7 @@ impl Driver<'_> {
     }
 
     /// Stores that the calls begin, and says whether they may. That can take long, or fail.
-    async fn start(&mut self, orders: &[Order]) -> Result<bool, Error> {
+    async fn record_starts(&mut self, orders: &[Order]) -> Result<bool, Error> {
         for order in orders {
             self.run.record(Record::Started { call: order.call.id.clone(), effect: order.effect });
         }
@@ -86,7 +86,8 @@ impl Driver<'_> {
         if self.run.machine.open_call(&relayed.call).is_none() {
             return Ok(());
         }
-        let nested = |record| Record::Nested { call: relayed.call.clone(), record: Box::new(record) };
+        let nested =
+            |record| Record::Nested { call: relayed.call.clone(), record: Box::new(record) };
         let withdrawals = Record::withdrawals(&relayed.records);
         for record in relayed.records {
             self.run.record(nested(record));

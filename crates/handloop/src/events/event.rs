@@ -140,7 +140,9 @@ impl Event {
     /// Whether it is one piece of a longer text.
     pub(super) fn is_delta(&self) -> bool {
         match self {
-            Self::Text(_) | Self::Reasoning(_) | Self::Arguments { .. } | Self::Progress { .. } => true,
+            Self::Text(_) | Self::Reasoning(_) | Self::Arguments { .. } | Self::Progress { .. } => {
+                true
+            }
             Self::Nested { event, .. } => event.is_delta(),
             _ => false,
         }
@@ -149,7 +151,8 @@ impl Event {
     /// Takes in `next` if that is more of the same text of a model's, and says whether it was.
     pub(super) fn extend(&mut self, next: &Self) -> bool {
         match (self, next) {
-            (Self::Text(text), Self::Text(more)) | (Self::Reasoning(text), Self::Reasoning(more)) => {
+            (Self::Text(text), Self::Text(more))
+            | (Self::Reasoning(text), Self::Reasoning(more)) => {
                 text.push_str(more);
             }
             (Self::Arguments { index, text }, Self::Arguments { index: other, text: more })

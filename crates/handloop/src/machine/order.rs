@@ -82,7 +82,11 @@ impl Order {
             last_write_us: None,
             least_write_us: 0,
             output_bytes: share.bytes(options.output_budget),
-            allowance: Allowance { budget: Budget::new(), levels: rules.max_depth, writing_us: None },
+            allowance: Allowance {
+                budget: Budget::new(),
+                levels: rules.max_depth,
+                writing_us: None,
+            },
             earlier_records: Vec::new(),
         }
     }

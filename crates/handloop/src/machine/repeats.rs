@@ -21,10 +21,12 @@ pub(super) struct Repeats {
     seen: BTreeSet<u64>,
     /// The same, without the durations in the result.
     seen_untimed: BTreeSet<u64>,
-    /// In how many steps each of those has come again since the last news.
-    again: BTreeMap<u64, u32>,
-    /// Whether a result since the last news has differed from an earlier one only in a duration.
-    has_time_passed: bool,
+    /// The latest of those for each call.
+    latest: BTreeMap<u64, u64>,
+    /// By call and result, in how many steps each has come again since the last news.
+    again: BTreeMap<u64, BTreeMap<u64, u32>>,
+    /// Whether any call's result has changed since the last news.
+    has_change: bool,
 }
 
 /// A call that keeps giving the same result.
@@ -50,43 +52,47 @@ impl Repeats {
     ) -> Option<Repetition> {
         let mut has_news = false;
         let mut repetitions = Vec::new();
-        for Returned { tool, exact, untimed } in returned(step) {
+        for (call, Returned { tool, exact, untimed }) in returned(step) {
             has_news |= self.seen_untimed.insert(untimed);
+            self.has_change |= self.latest.insert(call, exact) != Some(exact);
             if self.seen.insert(exact) {
-                self.has_time_passed = true;
                 continue;
             }
-            let again = self.again.entry(exact).or_default();
+            let again = self.again.entry(call).or_default().entry(exact).or_default();
             *again += 1;
             repetitions.push(Repetition { tool, count: *again + 1 });
         }
         if has_news {
             self.again.clear();
-            self.has_time_passed = false;
+            self.has_change = false;
             return None;
         }
-        // With one call that repeats, such as a wait, the other may be polling a job's running time.
-        if self.has_time_passed && self.again.len() < 2 {
+        // A change that the model did not bring about, by two calls in turn, is what it polls for.
+        if self.has_change && self.again.len() < 2 {
             return None;
         }
         repetitions.into_iter().max_by_key(|repetition| repetition.count)
     }
 }
 
+/// By the hash of a call's name and arguments.
 fn returned<'a>(
     step: impl Iterator<Item = (&'a ToolCall, &'a ToolResult)>,
-) -> impl Iterator<Item = Returned> {
+) -> BTreeMap<u64, Returned> {
     let mut calls = BTreeMap::new();
     for (call, result) in step {
         let key = hash((call.name(), call.arguments()));
-        let returned =
-            calls.entry(key).or_insert(Returned { tool: call.name.clone(), exact: key, untimed: key });
+        let returned = calls.entry(key).or_insert(Returned {
+            tool: call.name.clone(),
+            exact: key,
+            untimed: key,
+        });
         let media: Vec<_> = result.media().iter().map(|media| media.base64()).collect();
         let rest = hash((result.status(), media));
         returned.exact = hash((returned.exact, rest, result.text()));
         returned.untimed = hash((returned.untimed, rest, without_durations(result.text())));
     }
-    calls.into_values()
+    calls
 }
 
 /// A test runner says how long it took, which is different each time.
@@ -94,7 +100,8 @@ fn without_durations(text: &str) -> String {
     let (mut kept, mut rest) = (String::with_capacity(text.len()), text);
     while let Some(start) = rest.bytes().position(|byte| byte.is_ascii_digit()) {
         let after = rest[start..].trim_start_matches(|c: char| c.is_ascii_digit() || c == '.');
-        let unit = after.strip_prefix(' ').unwrap_or(after).split(|c: char| !c.is_alphabetic()).next();
+        let unit =
+            after.strip_prefix(' ').unwrap_or(after).split(|c: char| !c.is_alphabetic()).next();
         let is_duration = unit.is_some_and(|unit| TIME_UNITS.contains(&unit));
         kept += &rest[..if is_duration { start } else { rest.len() - after.len() }];
         rest = after;

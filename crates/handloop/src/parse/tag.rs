@@ -63,7 +63,8 @@ impl<'a> Tag<'a> {
     /// Reads a tag of Kimi K3, such as `<|open|>call tool="x"<|sep|>`, and gives its length.
     fn read_spelt(text: &'a str) -> Option<(Self, usize)> {
         const END: &str = "<|sep|>";
-        let opener = ["<|open|>", "<|close|>"].into_iter().find(|opener| text.starts_with(opener))?;
+        let opener =
+            ["<|open|>", "<|close|>"].into_iter().find(|opener| text.starts_with(opener))?;
         let (inner, _) = text[opener.len()..text.floor_char_boundary(MAX_BYTES)].split_once(END)?;
         let (word, detail) = inner.split_at(inner.find(' ').unwrap_or(inner.len()));
         let kind = match word {
@@ -88,7 +89,8 @@ impl<'a> Tag<'a> {
 
     /// Whether an argument's tag says that its text is JSON.
     pub(super) fn holds_json(&self) -> bool {
-        let is_typed = self.is_special && self.attribute(" type=").is_some_and(|name| name != "string");
+        let is_typed =
+            self.is_special && self.attribute(" type=").is_some_and(|name| name != "string");
         is_typed || self.attribute(" string=") == Some("false")
     }
 
@@ -132,7 +134,8 @@ fn kind(word: &str, is_special: bool) -> Option<Kind> {
         "think" | "thinking" | "thought" | "reasoning" => Kind::Think,
         "" if is_special && opened.is_some() => Kind::Channel,
         "channel" if is_special => Kind::Channel,
-        "" | "call" | "return" | "eomid" | "eotid" | "eom" | "eot" | "im" | "ofsentence" | "ofmsg"
+        "" | "call" | "return" | "eomid" | "eotid" | "eom" | "eot" | "im" | "ofsentence"
+        | "ofmsg"
             if is_special && opened.is_none() =>
         {
             Kind::End

@@ -222,7 +222,8 @@ impl AnyTool {
         match self.validator() {
             Ok(validator) if validator.is_valid(arguments) => Ok(()),
             Ok(_) => {
-                let inspector = self.inspector.get_or_init(|| Inspector::new(self.definition.schema()));
+                let inspector =
+                    self.inspector.get_or_init(|| Inspector::new(self.definition.schema()));
                 Err(problems::describe(inspector, arguments))
             }
             Err(problem) => Err(vec![format!("the tool's own schema is unusable: {problem}")]),

@@ -9,8 +9,8 @@ mod inspector;
 mod options;
 mod output;
 mod problems;
-mod sentence;
 pub(crate) mod schema;
+mod sentence;
 mod toolbox;
 
 use async_trait::async_trait;

@@ -90,7 +90,8 @@ impl Report<'_> {
         let value_path = error.instance_path().as_str();
         // An alternative that is itself a reference can be judged only by what is behind that.
         let open = |errors: &Vec<ValidationError<'static>>| {
-            let mut whole = errors.iter().filter(|inner| inner.instance_path().as_str() == value_path);
+            let mut whole =
+                errors.iter().filter(|inner| inner.instance_path().as_str() == value_path);
             Some(self.inspector.errors(whole.find_map(closed_reference)?, error.instance()))
         };
         let opened: Vec<_> = context.iter().map(open).collect();

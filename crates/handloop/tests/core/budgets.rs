@@ -146,3 +146,20 @@ async fn what_a_sub_agent_or_a_summary_spends_is_the_runs() {
     let agent = agent(&busy(1)).budget(budget).build().unwrap();
     assert_eq!(agent.run(&mut load(&records).unwrap()).await.unwrap().stop(), Stop::TokenBudget);
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_write_does_not_start_when_the_time_is_all_but_gone() {
+    struct Slow;
+    #[handloop::async_trait]
+    impl handloop::Hooks for Slow {
+        async fn before_tool(&self, _: &mut handloop::BeforeTool<'_>) -> handloop::Permission {
+            tokio::time::sleep(Duration::from_millis(59_999)).await;
+            handloop::Permission::Allow
+        }
+    }
+    let log = Log::default();
+    let agent = Loop::builder(ByStep(vec![calls(&["write"])])).tool(log.tool("write")).hooks(Slow);
+    let run = finish(agent.budget(Budget::new().with_time(Duration::from_secs(60)))).await;
+    assert_eq!((statuses(&run), log.entries().len()), (vec![Status::Skipped], 0));
+    assert_mentions(results(&run)[0].text(), &["time"]);
+}

@@ -212,3 +212,14 @@ async fn its_time_before_a_pause_counts() {
     };
     assert_eq!(finish(above(slow).before_tool(asks)).await.elapsed().as_secs(), 120);
 }
+
+#[tokio::test]
+async fn the_parents_redaction_reaches_every_level() {
+    let secret = tool_fn("secret", "Tells.", async |()| Ok("hunter2".into()));
+    let model = ScriptedModel::new().call("secret", "{}").text("Done.");
+    let agent = above(above(Loop::builder(model.clone()).tool(secret)))
+        .after_tool(|call| call.set_text(call.output().as_text().replace("hunter2", "***")));
+    let run = finish(agent).await;
+    assert_eq!(model.requests()[1].last_results()[0].text(), "***");
+    assert!(!serde_json::to_string(&run).unwrap().contains("hunter2"));
+}

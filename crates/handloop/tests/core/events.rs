@@ -44,3 +44,34 @@ async fn a_watcher_that_does_not_read_holds_bounded_progress() {
     assert!((500..1100).contains(&events.len()));
     assert!(matches!(events.last(), Some(Event::Stopped(_))));
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_dropped_future_ends_the_feed() {
+    let (agent, mut run) = (agent(&busy(1).hang()).build().unwrap(), Run::new("Go."));
+    let (events, second) = (run.events(), std::time::Duration::from_secs(1));
+    let both =
+        async { tokio::join!(tokio::time::timeout(second, agent.run(&mut run)), events.count()) };
+    let (result, count) = tokio::time::timeout(9 * second, both).await.unwrap();
+    assert!(result.is_err() && count > 0);
+}
+
+#[tokio::test]
+async fn a_watcher_that_does_not_read_gets_joined_deltas_and_every_other_event() {
+    let text = "word ".repeat(50_000);
+    let mut run = Run::new("Go.");
+    let events = run.events();
+    let model = ScriptedModel::new().call("echo", handloop::json!({ "text": text })).text(&text);
+    agent(&model).build().unwrap().run(&mut run).await.unwrap();
+
+    let events: Vec<_> = events.collect().await;
+    let (mut streamed, mut others) = (String::new(), 0);
+    for event in &events {
+        match event {
+            Event::Text(piece) => streamed += piece,
+            Event::Arguments { .. } => {}
+            _ => others += 1,
+        }
+    }
+    assert!(events.len() < 1100 && streamed == text);
+    assert_eq!(others, 8);
+}

@@ -64,6 +64,23 @@ async fn a_cycle_of_calls_is_stuck_too() {
 }
 
 #[tokio::test]
+async fn an_edit_and_its_undoing_are_stuck_though_the_tests_between_them_differ() {
+    for is_timed in [false, true] {
+        let runs = std::sync::Arc::new(AtomicU32::new(0));
+        let test = tool_fn("test", "Tests.", move |()| {
+            let count = runs.fetch_add(1, SeqCst);
+            let milliseconds = if is_timed { count } else { 0 };
+            async move { Ok(format!("Test {} failed in {milliseconds} ms.", count % 2).into()) }
+        });
+        let [edit, undo] = ["edit", "undo"].map(|name| Response::call("echo", json!({ name: 1 })));
+        let model = repeating(&[edit, calls(&["test"]), undo, calls(&["test"])], 99);
+        let run = finish(agent(&model).tool(test).max_steps(99)).await;
+        assert_eq!(stop(&run), Stop::Stuck);
+        assert!(run.replies().count() < 20);
+    }
+}
+
+#[tokio::test]
 async fn polling_and_checking_after_each_change_are_not_stuck() {
     static POLLS: AtomicU32 = AtomicU32::new(0);
     let poll =

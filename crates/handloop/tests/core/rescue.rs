@@ -31,6 +31,8 @@ const FAMILIES: &[&str] = &[
     "<start_function_call>call:cook{dish:<escape>pie<escape>,minutes:5}<end_function_call>",
     "<|tool_call_start|>[cook(dish='''pie''', minutes=5)]<|tool_call_end|>",
     "[cook(dish=\"pie\", minutes=5,)]\n",
+    "<|open|>tools<|sep|><|open|>call tool=\"cook\" index=\"1\"<|sep|><|open|>argument key=\"dish\" type=\"string\"<|sep|>pie<|close|>argument<|sep|><|open|>argument key=\"minutes\" type=\"number\"<|sep|>5<|close|>argument<|sep|><|close|>call<|sep|><|close|>tools<|sep|>",
+    "<longcat_tool_call>cook\n<longcat_arg_key>dish</longcat_arg_key>\n<longcat_arg_value>pie</longcat_arg_value>\n<longcat_arg_key>minutes</longcat_arg_key>\n<longcat_arg_value>5</longcat_arg_value>\n</longcat_tool_call>",
 ];
 
 fn written(family: &str, arguments: &Value) -> String {

@@ -16,7 +16,12 @@ use crate::{
 impl Reader<'_> {
     /// Returns the results of the calls that must not run, each in at most `bytes`. Those calls are
     /// made safe to send back.
-    pub(super) fn vet(&self, draft: &mut Draft<'_>, calls_left: Option<u64>, bytes: usize) -> Vec<ToolResult> {
+    pub(super) fn vet(
+        &self,
+        draft: &mut Draft<'_>,
+        calls_left: Option<u64>,
+        bytes: usize,
+    ) -> Vec<ToolResult> {
         let count = draft.calls.len();
         let mut accepted = 0;
         let mut refusals = Vec::new();

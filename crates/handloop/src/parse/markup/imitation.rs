@@ -20,7 +20,8 @@ const CALLING: &[&str] = &[
 const HEADING_ARGUMENTS: &[&str] =
     &["arguments", "args", "parameters", "params", "input", "inputs", "with"];
 /// A fence with another language holds a program.
-const PLAIN_FENCES: &[&str] = &["", "xml", "json", "yaml", "text", "tool", "tool_call", "tool_code"];
+const PLAIN_FENCES: &[&str] =
+    &["", "xml", "json", "yaml", "text", "tool", "tool_call", "tool_code"];
 const MAX_LEADING_WORDS: usize = 5;
 
 /// `None` if the reply is no such thing.
@@ -85,7 +86,8 @@ fn is_one_of(word: &str, words: &[&str]) -> bool {
 }
 
 fn is_filler(word: &str) -> bool {
-    word.split(['_', '-']).all(|part| is_one_of(part, CALLING) || is_one_of(part, HEADING_ARGUMENTS))
+    word.split(['_', '-'])
+        .all(|part| is_one_of(part, CALLING) || is_one_of(part, HEADING_ARGUMENTS))
 }
 
 fn is_parameter(word: &str, tool: &AnyTool) -> bool {
@@ -168,7 +170,10 @@ fn value(name: &str, cursor: &mut Cursor<'_>) -> Result<Node, Fault> {
 
 /// An entity could stand for itself or for its character.
 fn plain(text: &str) -> Result<Node, Fault> {
-    if ["&amp;", "&lt;", "&gt;", "&quot;", "&apos;", "&#"].iter().any(|entity| text.contains(entity)) {
+    if ["&amp;", "&lt;", "&gt;", "&quot;", "&apos;", "&#"]
+        .iter()
+        .any(|entity| text.contains(entity))
+    {
         return Err(Fault::Misshapen);
     }
     Ok(Node::String(text.into()))

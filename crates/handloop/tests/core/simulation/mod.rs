@@ -9,7 +9,7 @@ use handloop::{Budget, Error, ErrorKind, Hold, Loop, Outcome, Record, Run, RunSt
 
 use crate::support::*;
 use invariants::Spent;
-use world::{ANSWER, FATAL, World};
+use world::{ANSWER, FATAL, PANIC, World};
 
 const CALLS: usize = 4;
 const TOKENS: u64 = 1500;
@@ -175,6 +175,10 @@ fn check_error(error: &Error, run: &Run, model_errors_before: u32) {
             assert_eq!(stop(run), Stop::Failed);
             assert!(!serde_json::to_string(run).unwrap().contains(FATAL));
         }
+        ErrorKind::Panic => {
+            assert_mentions(&error.to_string(), &[PANIC]);
+            assert_eq!(run.state(), RunState::Active);
+        }
         _ => panic!("{error:?}"),
     }
 }
@@ -190,7 +194,7 @@ async fn every_run_ends_within_its_limits_and_its_history_stays_valid() {
     for stop in [Answered, Refused, Cancelled, Failed, Rejected].into_iter().chain(limits) {
         assert!(seen.stops.contains(&stop), "no run ended as {stop:?}");
     }
-    assert_eq!(seen.errors, HashSet::from([ErrorKind::Model, ErrorKind::Tool]));
+    assert_eq!(seen.errors, HashSet::from([ErrorKind::Model, ErrorKind::Tool, ErrorKind::Panic]));
     assert!(seen.compactions > 100, "{}", seen.compactions);
     assert!(seen.sub_agent_replies > 100 && seen.sub_agent_decisions > 20);
 }

@@ -18,6 +18,7 @@ use handloop::{
 use crate::support::*;
 
 pub const ANSWER: &str = "An answer.";
+pub const PANIC: &str = "a bug in a hook";
 pub const FATAL: &str = "the disk is on fire";
 
 #[derive(Clone)]
@@ -70,6 +71,7 @@ impl World {
         agent.before_tool(move |_| match world.below(12) {
             0 => Permission::Ask,
             1 => Permission::Deny("no".into()),
+            2 if world.below(8) == 0 => std::panic::resume_unwind(Box::new(PANIC)),
             _ => Permission::Allow,
         })
     }

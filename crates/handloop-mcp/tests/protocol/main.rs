@@ -2,85 +2,13 @@
 //! since the same program is each of those servers.
 #![expect(clippy::print_stdout, reason = "a server replies there")]
 
-use std::{
-    io::{BufRead, BufReader, Read, Write},
-    time::Duration,
-};
+mod by_hand;
 
-use handloop::{AnyTool, Effect, ToolError, ToolOutput, Value, json, serde_json, tool_fn};
+use std::time::Duration;
+
+use by_hand::{Tools, serve_on_stdio, serve_over_http};
+use handloop::{AnyTool, Effect, ToolError, ToolOutput, json, tool_fn};
 use handloop_mcp::{Connection, Server};
-
-/// The hand-written server's reply to one message, if it gives one.
-fn answer(message: &Value, cancelled: &mut bool) -> Option<Value> {
-    let tool = |name: &str| json!({"name": name, "inputSchema": {"type": "object"}, "annotations": {"readOnlyHint": true}});
-    let text = |text: String| json!({"content": [{"type": "text", "text": text}]});
-    let params = &message["params"];
-    *cancelled |= message["method"] == "notifications/cancelled";
-    let result = match (
-        message["method"].as_str()?,
-        params["name"].as_str().or(params["cursor"].as_str()),
-    ) {
-        ("initialize", _) => {
-            json!({"protocolVersion": "2025-06-18", "capabilities": {"tools": {}}, "serverInfo": {"name": "mock", "version": "1"}})
-        }
-        ("tools/list", None) => {
-            json!({"tools": (["env.all", "see", "fail"].map(tool)), "nextCursor": "more"})
-        }
-        ("tools/list", _) => json!({"tools": (["hang", "state", "die"].map(tool))}),
-        (_, Some("env.all")) => text(format!("{:?}", std::env::vars().collect::<Vec<_>>())),
-        (_, Some("see")) => {
-            json!({"content": [{"type": "image", "data": "AAAA", "mimeType": "image/png"}], "structuredContent": {"cats": 1}})
-        }
-        (_, Some("fail")) => json!({"content": [{"type": "text", "text": "No."}], "isError": true}),
-        (_, Some("state")) => text(format!("{} {cancelled}", std::process::id())),
-        (_, Some("die")) => std::process::exit(1),
-        _ => return None,
-    };
-    Some(json!({"jsonrpc": "2.0", "id": message["id"], "result": result}))
-}
-
-/// It stays when its input closes, as a hung server would.
-fn serve_by_hand() {
-    let mut cancelled = false;
-    for line in std::io::stdin().lines() {
-        answer(&serde_json::from_str(&line.unwrap()).unwrap(), &mut cancelled)
-            .inspect(|line| println!("{line}"));
-    }
-    std::thread::sleep(Duration::from_secs(60));
-}
-
-fn serve_over_http() -> String {
-    let listener = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
-    let url = format!("http://{}/mcp", listener.local_addr().unwrap());
-    std::thread::spawn(move || {
-        for mut socket in listener.incoming().flatten() {
-            let mut reader = BufReader::new(&socket);
-            let head: Vec<_> = reader
-                .by_ref()
-                .lines()
-                .map_while(Result::ok)
-                .take_while(|line| !line.is_empty())
-                .collect();
-            let length =
-                head.iter().find_map(|line| line.strip_prefix("content-length: ")?.parse().ok());
-            let message: Value =
-                serde_json::from_reader(reader.take(length.unwrap_or(0))).unwrap_or_default();
-            let is_refused = message["params"]["name"] == "die";
-            let (status, body) = match (!is_refused).then(|| answer(&message, &mut false)).flatten()
-            {
-                _ if !head.contains(&"authorization: Bearer dummy".into()) => (401, String::new()),
-                _ if is_refused => (429, String::new()),
-                Some(reply) => (200, format!("data: {reply}\n\n")),
-                None => (if message.is_null() { 405 } else { 202 }, String::new()),
-            };
-            let _ = write!(
-                socket,
-                "HTTP/1.1 {status} X\r\nconnection: close\r\ncontent-type: text/event-stream\r\n\r\n{body}"
-            );
-        }
-    });
-    url
-}
 
 fn ourselves(role: &str) -> Connection {
     Connection::command(std::env::current_exe().unwrap(), [role])
@@ -158,7 +86,8 @@ async fn a_server_that_dies_hangs_or_is_missing_is_explained() {
 }
 
 async fn an_http_failure_is_named_and_shows_no_secret() {
-    let tools = Connection::url(serve_over_http()).bearer_token("dummy").tools().await.unwrap();
+    let tools =
+        Connection::url(serve_over_http(Tools::Plain)).bearer_token("dummy").tools().await.unwrap();
     assert!(call(&tools, "die").await.unwrap_err().message().contains("HTTP 429"));
     assert!(call(&tools, "state").await.is_ok());
 
@@ -168,6 +97,35 @@ async fn an_http_failure_is_named_and_shows_no_secret() {
     for misplaced in [connection().env("A", "b"), ourselves("by-hand").bearer_token("dummy")] {
         assert_eq!(misplaced.tools().await.unwrap_err().kind(), handloop_mcp::ErrorKind::Config);
     }
+}
+
+async fn an_odd_tool_or_reply_costs_only_itself(connection: Connection) {
+    let (sender, left_out) = std::sync::mpsc::channel();
+    let connection = connection.on_left_out(move |why| sender.send(why.to_string()).unwrap());
+    let tools = connection.tools().await.unwrap();
+    let names: Vec<_> = tools.iter().map(AnyTool::name).collect();
+    assert_eq!(names, ["a_b_2", "a_b", "bound", "tuple", "raw"]);
+    let why = left_out.try_recv().unwrap();
+    assert!(why.contains(r"lost\u{1b}[2J` is left out") && !why.contains('\u{1b}'), "{why}");
+    for (ours, theirs) in [("a_b_2", "a.b"), ("a_b", "a_b")] {
+        assert_eq!(call(&tools, ours).await.unwrap().as_text(), theirs);
+    }
+    for (tool, good, bad) in
+        [(&tools[2], json!(1), json!(0)), (&tools[3], json!([1, "a"]), json!(["a", 1]))]
+    {
+        tool.call(json!({ "x": good })).await.unwrap();
+        tool.call(json!({ "x": bad })).await.unwrap_err();
+    }
+
+    let deep = format!("{}{}", "[".repeat(200), "]".repeat(200));
+    for raw in ["NaN", r#""\ud83d""#, &deep] {
+        let calling = tools[4].call(json!({ "raw": raw }));
+        let error =
+            tokio::time::timeout(Duration::from_secs(60), calling).await.unwrap().unwrap_err();
+        assert!(error.message().contains("cannot be read"), "{error}");
+    }
+    let found = tools[4].call(json!({"raw": "7"})).await.unwrap();
+    assert_eq!(found.as_text(), "Found 1 row.\n{\"row\":7}");
 }
 
 fn our_server() -> Server {
@@ -225,20 +183,26 @@ async fn the_reference_server_works(program: &str) {
 async fn main() {
     let arguments: Vec<_> = std::env::args().skip(1).collect();
     match arguments.iter().map(String::as_str).collect::<Vec<_>>()[..] {
-        ["by-hand"] => serve_by_hand(),
+        ["by-hand"] => serve_on_stdio(Tools::Plain),
+        ["odd"] => serve_on_stdio(Tools::Odd),
         ["ours"] => our_server().serve_stdio().await.unwrap(),
         ["reference", program] => the_reference_server_works(program).await,
         ["--ignored", ..] | ["--list", ..] => {}
         _ => {
             all_pages_are_listed_and_results_keep_their_kind(ourselves("by-hand")).await;
             all_pages_are_listed_and_results_keep_their_kind(
-                Connection::url(serve_over_http()).bearer_token("dummy"),
+                Connection::url(serve_over_http(Tools::Plain)).bearer_token("dummy"),
             )
             .await;
             a_server_gets_only_what_the_host_gives_it().await;
             a_dropped_call_is_cancelled_and_the_process_ends_with_its_tools().await;
             a_server_that_dies_hangs_or_is_missing_is_explained().await;
             an_http_failure_is_named_and_shows_no_secret().await;
+            an_odd_tool_or_reply_costs_only_itself(ourselves("odd")).await;
+            an_odd_tool_or_reply_costs_only_itself(
+                Connection::url(serve_over_http(Tools::Odd)).bearer_token("dummy"),
+            )
+            .await;
             our_server_serves_tools_and_keeps_what_is_the_hosts().await;
             println!("the MCP client and server passed");
         }

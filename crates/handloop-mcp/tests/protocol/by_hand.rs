@@ -1,0 +1,110 @@
+//! A server written by hand, which does what no SDK would let it.
+
+use std::{
+    io::{BufRead, BufReader, Read, Write},
+    time::Duration,
+};
+
+use handloop::{Value, json, serde_json};
+
+/// It is replaced by a call's `raw` argument, which need not be JSON.
+const RAW: &str = "raw goes here";
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Tools {
+    Plain,
+    Odd,
+}
+
+fn odd_tools() -> Value {
+    let tool = |name: &str, field: Value| json!({"name": name, "inputSchema": {"type": "object", "properties": {"x": field}}});
+    json!([
+        tool("a.b", json!({})),
+        tool("a_b", json!({})),
+        tool("bound", json!({"type": "number", "minimum": 0, "exclusiveMinimum": true})),
+        tool("tuple", json!({"type": "array", "items": [{"type": "integer"}, {"type": "string"}]})),
+        tool("lost\u{1b}[2J", json!({"$ref": "#/$defs/nowhere"})),
+        tool("raw", json!({})),
+    ])
+}
+
+/// The reply to one message, if it gives one.
+fn answer(message: &Value, tools: Tools, cancelled: &mut bool) -> Option<String> {
+    let tool = |name: &str| json!({"name": name, "inputSchema": {"type": "object"}, "annotations": {"readOnlyHint": true}});
+    let text = |text: String| json!({"content": [{"type": "text", "text": text}]});
+    let params = &message["params"];
+    *cancelled |= message["method"] == "notifications/cancelled";
+    let result = match (
+        message["method"].as_str()?,
+        params["name"].as_str().or(params["cursor"].as_str()),
+    ) {
+        ("initialize", _) => {
+            json!({"protocolVersion": "2025-06-18", "capabilities": {"tools": {}}, "serverInfo": {"name": "mock", "version": "1"}})
+        }
+        ("tools/list", _) if tools == Tools::Odd => json!({"tools": odd_tools()}),
+        ("tools/list", None) => {
+            json!({"tools": (["env.all", "see", "fail"].map(tool)), "nextCursor": "more"})
+        }
+        ("tools/list", _) => json!({"tools": (["hang", "state", "die"].map(tool))}),
+        (_, Some("env.all")) => text(format!("{:?}", std::env::vars().collect::<Vec<_>>())),
+        (_, Some("see")) => {
+            json!({"content": [{"type": "image", "data": "AAAA", "mimeType": "image/png"}], "structuredContent": {"cats": 1}})
+        }
+        (_, Some("fail")) => json!({"content": [{"type": "text", "text": "No."}], "isError": true}),
+        (_, Some("state")) => text(format!("{} {cancelled}", std::process::id())),
+        (_, Some(name @ ("a.b" | "a_b" | "bound" | "tuple"))) => text(name.into()),
+        (_, Some("raw")) => {
+            json!({"content": [{"type": "text", "text": "Found 1 row."}], "structuredContent": {"row": RAW}})
+        }
+        (_, Some("die")) => std::process::exit(1),
+        _ => return None,
+    };
+    let reply = json!({"jsonrpc": "2.0", "id": message["id"], "result": result}).to_string();
+    let raw = params["arguments"]["raw"].as_str().unwrap_or_default();
+    Some(reply.replace(&format!("{RAW:?}"), raw))
+}
+
+/// It stays when its input closes, as a hung server would.
+pub fn serve_on_stdio(tools: Tools) {
+    let mut cancelled = false;
+    for line in std::io::stdin().lines() {
+        answer(&serde_json::from_str(&line.unwrap()).unwrap(), tools, &mut cancelled)
+            .inspect(|line| println!("{line}"));
+    }
+    std::thread::sleep(Duration::from_secs(60));
+}
+
+pub fn serve_over_http(tools: Tools) -> String {
+    let listener = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+    let url = format!("http://{}/mcp", listener.local_addr().unwrap());
+    std::thread::spawn(move || {
+        for mut socket in listener.incoming().flatten() {
+            let mut reader = BufReader::new(&socket);
+            let head: Vec<_> = reader
+                .by_ref()
+                .lines()
+                .map_while(Result::ok)
+                .take_while(|line| !line.is_empty())
+                .collect();
+            let length =
+                head.iter().find_map(|line| line.strip_prefix("content-length: ")?.parse().ok());
+            let message: Value =
+                serde_json::from_reader(reader.take(length.unwrap_or(0))).unwrap_or_default();
+            let is_refused = message["params"]["name"] == "die";
+            let (status, body) = match (!is_refused)
+                .then(|| answer(&message, tools, &mut false))
+                .flatten()
+            {
+                _ if !head.contains(&"authorization: Bearer dummy".into()) => (401, String::new()),
+                _ if is_refused => (429, String::new()),
+                Some(reply) => (200, format!("data: {reply}\n\n")),
+                None => (if message.is_null() { 405 } else { 202 }, String::new()),
+            };
+            let _ = write!(
+                socket,
+                "HTTP/1.1 {status} X\r\nconnection: close\r\ncontent-type: text/event-stream\r\n\r\n{body}"
+            );
+        }
+    });
+    url
+}

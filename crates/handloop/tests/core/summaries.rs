@@ -1,0 +1,103 @@
+//! Compactions that go wrong.
+
+use std::time::Duration;
+
+use handloop::{
+    AnyModel, Budget, Content, Finish, Loop, LoopBuilder, Message, ModelError, ModelErrorKind,
+    Record, Response, Run, Stop, Summarize, testing::ScriptedModel,
+};
+
+use crate::support::*;
+
+const BAD: &str = "unfit";
+
+/// About 7,000 tokens.
+fn long_run() -> Run {
+    let work = (0..30).map(|n| Message::assistant(format!("Part {n}. {}", "z".repeat(900))));
+    let messages = [Message::user("Go.")].into_iter().chain(work).chain([Message::user("Go on.")]);
+    Run::from_messages(messages).unwrap()
+}
+
+fn summarising(model: ScriptedModel, summariser: ScriptedModel) -> LoopBuilder {
+    Loop::builder(AnyModel::new(model).with_context_window(8000))
+        .compactor(Summarize::new().with_model(summariser))
+}
+
+fn always(response: &Response) -> ScriptedModel {
+    (0..99).fold(ScriptedModel::new(), |model, _| model.response(response.clone()))
+}
+
+fn overflow() -> ModelError {
+    ModelError::new(ModelErrorKind::ContextOverflow, "too long")
+}
+
+fn unfit_summaries() -> [Response; 7] {
+    [
+        Response::text(format!("I’m sorry, but I can't help with that: {BAD}.")),
+        Response::text(BAD).with_finish(Finish::Refused),
+        Response::text(BAD).with_finish(Finish::ContentFilter),
+        Response::text(BAD).with_finish(Finish::Truncated),
+        Response::text(format!("<think>{BAD}</think>")),
+        Response::text(format!("<think>{BAD}")),
+        Response::new([Content::Reasoning(BAD.into())]),
+    ]
+}
+
+#[tokio::test]
+async fn a_history_that_fits_outlasts_an_unfit_or_failed_summary() {
+    let failing = ScriptedModel::new().error(ModelError::new(ModelErrorKind::BadRequest, "400"));
+    for summariser in unfit_summaries().iter().map(always).chain([failing]) {
+        let agent = summarising(ScriptedModel::new().text("Done."), summariser.clone());
+        let mut run = long_run();
+        assert_eq!(agent.build().unwrap().run(&mut run).await.unwrap().answer(), Some("Done."));
+        assert!(!summariser.requests().is_empty());
+        assert!(run.messages().starts_with(long_run().messages()));
+    }
+}
+
+#[tokio::test]
+async fn a_history_that_was_refused_gives_way_to_excerpts_and_not_to_an_unfit_summary() {
+    for summary in unfit_summaries() {
+        let model = ScriptedModel::new().error(overflow()).text("Done.");
+        let mut run = long_run();
+        summarising(model, always(&summary)).build().unwrap().run(&mut run).await.unwrap();
+        assert_mentions(&run.messages()[1].text(), &["Part 0."]);
+        assert!(run.messages().len() < 20);
+        assert!(run.messages().iter().all(|message| !message.text().contains(BAD)));
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_deadline_in_an_overflows_compaction_is_the_time_budget() {
+    let agent = Loop::builder(ScriptedModel::new().error(overflow()))
+        .compactor(Summarize::new().with_model(ScriptedModel::new().hang()))
+        .budget(Budget::new().with_time(Duration::from_secs(60)));
+    let outcome = agent.build().unwrap().run(&mut long_run()).await.unwrap();
+    assert_eq!(outcome.stop(), Stop::TimeBudget);
+}
+
+#[tokio::test]
+async fn an_overflow_is_charged_to_the_model_that_overflowed() {
+    struct Small(ScriptedModel);
+    #[handloop::async_trait]
+    impl handloop::Model for Small {
+        async fn respond(
+            &self,
+            request: handloop::Request<'_>,
+            deltas: handloop::Deltas<'_>,
+        ) -> Result<Response, ModelError> {
+            self.0.respond(request, deltas).await
+        }
+
+        fn info(&self) -> handloop::ModelInfo {
+            handloop::ModelInfo::new("test", "small")
+        }
+    }
+    let small = ScriptedModel::new().error(overflow()).text("Done.");
+    let agent = Loop::builder(always(&Response::text("Notes.")))
+        .prepare_step(move |step| step.set_model(Small(small.clone())));
+    let mut run = long_run();
+    agent.build().unwrap().run(&mut run).await.unwrap();
+    let compaction = run.records().iter().find(|record| matches!(record, Record::Compacted(_)));
+    assert_eq!(handloop::json!(compaction)["compacted"]["too_large_for"], "small");
+}
