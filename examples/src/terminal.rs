@@ -92,7 +92,7 @@ mod tests {
             (format!("rm -r a{}ls", "\n".repeat(60)), "rm -r a\n⟨59 blank lines⟩\nls"),
             (format!("ls{};rm a", " ".repeat(500)), "ls⟨500 spaces⟩;rm a"),
             ("ls\u{200b}\u{a0}\u{e0041}\u{3164}".into(), r"ls\u{200b}\u{a0}\u{e0041}\u{3164}"),
-            ("rm a\rls\u{1b}[2K\u{202e}".into(), r"rm a\rls\u{1b}[2K\u{202e}"),
+            ("rm a\rls\u{1b}[2K\u{202e}".into(), r"rm a\rls␛[2K\u{202e}"),
             ("echo é 語\n\n    ls".into(), "echo é 語\n\n    ls"),
         ] {
             assert_eq!(unpadded(&command), shown);

@@ -160,21 +160,22 @@ impl Connection {
                     &format!("it has no tool `{missing}`, only {names:?}"),
                 ));
             }
-            listed.retain(|tool| only.iter().any(|name| tool.name == *name));
+            listed.retain(|tool| only.contains(&tool.name));
         }
         let session = Arc::new(session);
         let wanted: Vec<_> =
             listed.iter().map(|tool| format!("{}{}", self.prefix, tool.name)).collect();
         let mut tools = Vec::new();
-        for (tool, name) in listed.iter().zip(listing::distinct_names(&wanted)) {
-            let why = match listing::usable(remote::tool(&session, tool, &name, self.trust)) {
+        for (entry, name) in listed.into_iter().zip(listing::distinct_names(&wanted)) {
+            let tool = entry.tool.map(|tool| remote::tool(&session, &tool, &name, self.trust));
+            let why = match tool.and_then(listing::usable) {
                 Ok(tool) => {
                     tools.push(tool);
                     continue;
                 }
                 Err(why) => why,
             };
-            let error = failed(ErrorKind::Config, &format!("`{}` is left out: {why}", tool.name));
+            let error = failed(ErrorKind::Config, &format!("`{}` is left out: {why}", entry.name));
             if self.only.is_some() {
                 return Err(error);
             }
@@ -183,7 +184,7 @@ impl Connection {
         Ok(tools)
     }
 
-    async fn open(&self) -> Result<(Session, Vec<rmcp::model::Tool>), String> {
+    async fn open(&self) -> Result<(Session, Vec<listing::Entry>), String> {
         let us = ClientConfig::new(
             ClientCapabilities::default(),
             Implementation::new("handloop", env!("CARGO_PKG_VERSION")),
@@ -202,10 +203,7 @@ impl Connection {
         };
         let listed = async {
             let service = service.map_err(|why| why.to_string())?;
-            Ok::<_, String>((
-                service.list_all_tools().await.map_err(|why| why.to_string())?,
-                service,
-            ))
+            Ok::<_, String>((listing::entries(&service).await?, service))
         };
         match (listed.await, child) {
             (Ok((tools, service)), child) => {

@@ -2,11 +2,50 @@
 
 use std::collections::BTreeSet;
 
-use handloop::{AnyTool, Loop};
+use handloop::{AnyTool, Loop, Value, json, serde_json};
+use rmcp::{
+    Peer, RoleClient,
+    model::{ClientRequest, ListToolsRequest, PaginatedRequestParams, Tool},
+};
 
 use crate::{no_model::NoModel, schema};
 
 const MAX_NAME_BYTES: usize = 64;
+const MAX_PAGES: usize = 1000;
+
+/// One entry of a server's list of tools.
+pub(crate) struct Entry {
+    pub(crate) name: String,
+    /// The tool, or why it cannot be read.
+    pub(crate) tool: Result<Tool, String>,
+}
+
+/// Reads each entry by itself, since the SDK refuses a whole list for one bad entry.
+pub(crate) async fn entries(server: &Peer<RoleClient>) -> Result<Vec<Entry>, String> {
+    let (mut entries, mut cursor) = (Vec::new(), None);
+    for _ in 0..MAX_PAGES {
+        let request =
+            ListToolsRequest::with_param(PaginatedRequestParams::default().with_cursor(cursor));
+        let page = server.send_request(ClientRequest::ListToolsRequest(request)).await;
+        let page = json!(page.map_err(|why| why.to_string())?);
+        let listed = page["tools"].as_array().ok_or("its reply has no list of tools")?;
+        entries.extend(listed.iter().cloned().map(entry));
+        match page["nextCursor"].as_str() {
+            None | Some("") => return Ok(entries),
+            Some(next) => cursor = Some(next.into()),
+        }
+    }
+    Err(format!("its list of tools has more than {MAX_PAGES} pages"))
+}
+
+fn entry(mut listed: Value) -> Entry {
+    // Some servers give a tool without arguments no schema.
+    if listed.is_object() && listed["inputSchema"].is_null() {
+        listed["inputSchema"] = json!({});
+    }
+    let name = listed["name"].as_str().unwrap_or_default().into();
+    Entry { name, tool: serde_json::from_value(listed).map_err(|why| why.to_string()) }
+}
 
 /// The tool with a schema that a loop accepts, or why it has none.
 pub(crate) fn usable(tool: AnyTool) -> Result<AnyTool, String> {

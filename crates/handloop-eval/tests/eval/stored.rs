@@ -65,10 +65,10 @@ async fn a_cell_with_quotes_reads_back_the_same_after_a_rewrite() {
     let mut cells: Vec<_> = lines[1].split('\t').collect();
     cells[column] = r#""""Port"" is ""7421""""#;
     lines[1] = cells.join("\t");
-    // The table is rewritten since its lines end in CRLF, and it gains a column.
+    // The table is rewritten since its lines end in CRLF.
     fs::write(out.path().join("runs.tsv"), lines.join("\r\n")).unwrap();
     let before = Results::load(&out).await.unwrap().rows()[0].answer.clone();
-    pair(out.path()).measure_reach("look").runs(2).run().await.unwrap();
+    pair(out.path()).runs(2).run().await.unwrap();
     let after = Results::load(&out).await.unwrap().rows()[0].answer.clone();
     assert_eq!([before, after], [r#""Port" is "7421""#; 2]);
 }

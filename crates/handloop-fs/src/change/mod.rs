@@ -103,11 +103,11 @@ pub(crate) fn run(
         if other_names { " It was a hard link; its other names keep the old text." } else { "" };
     let mut page = Page::new(context);
     page.add(&format!("{}{links}", plan.confirmation));
-    if plan.freshness == Freshness::Current || root.given.allows(Extra::OwnLines, context) {
-        report::broken_syntax(&plan.place, before.as_deref(), &after, &mut page);
-        if let Some(before) = &before {
-            report::changed_lines(before, &after, &mut page);
-        }
+    let may_quote =
+        plan.freshness == Freshness::Current || root.given.allows(Extra::OwnLines, context);
+    report::broken_syntax(&plan.place, before.as_deref(), &after, may_quote, &mut page);
+    if let Some(before) = &before {
+        report::changed_lines(before, &after, may_quote, &mut page);
     }
     Ok(ToolOutput::text(page.into_text()).with_data(data))
 }

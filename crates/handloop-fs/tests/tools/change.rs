@@ -127,6 +127,7 @@ async fn the_host_gets_the_diff_before_and_after_and_edits_of_one_reply_all_land
         .text("Done.");
     let run = Loop::builder(model)
         .tools(project.workspace.writing_tools())
+        .tool(project.workspace.read_file())
         .build()
         .unwrap()
         .prompt("Go.")

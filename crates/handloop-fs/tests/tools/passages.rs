@@ -101,8 +101,8 @@ async fn a_file_is_found_however_it_was_saved() {
     for bytes in savings("# Le café\nbean_count = 12\n") {
         project.put("a.py", &bytes);
         assert_eq!(
-            without_guess(&find(&project, "How many beans?").await, &bytes),
-            "a.py\n1: # Le café\n2: bean_count = 12\n"
+            without_guess(&find(&project, "How many beans?").await, &bytes).trim_end(),
+            "a.py\n1: # Le café\n2: bean_count = 12"
         );
     }
 }

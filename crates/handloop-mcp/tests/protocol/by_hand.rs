@@ -25,6 +25,8 @@ fn odd_tools() -> Value {
         tool("tuple", json!({"type": "array", "items": [{"type": "integer"}, {"type": "string"}]})),
         tool("lost\u{1b}[2J", json!({"$ref": "#/$defs/nowhere"})),
         tool("raw", json!({})),
+        {"name": "bare"},
+        {"name": "garbled", "inputSchema": "none"},
     ])
 }
 

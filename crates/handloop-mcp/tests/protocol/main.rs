@@ -104,9 +104,10 @@ async fn an_odd_tool_or_reply_costs_only_itself(connection: Connection) {
     let connection = connection.on_left_out(move |why| sender.send(why.to_string()).unwrap());
     let tools = connection.tools().await.unwrap();
     let names: Vec<_> = tools.iter().map(AnyTool::name).collect();
-    assert_eq!(names, ["a_b_2", "a_b", "bound", "tuple", "raw"]);
+    assert_eq!(names, ["a_b_2", "a_b", "bound", "tuple", "raw", "bare"]);
     let why = left_out.try_recv().unwrap();
     assert!(why.contains(r"lost\u{1b}[2J` is left out") && !why.contains('\u{1b}'), "{why}");
+    assert!(left_out.try_recv().unwrap().contains("`garbled` is left out"));
     for (ours, theirs) in [("a_b_2", "a.b"), ("a_b", "a_b")] {
         assert_eq!(call(&tools, ours).await.unwrap().as_text(), theirs);
     }

@@ -4,6 +4,8 @@
 //! validation to report. Each choice among alternatives is made before going deeper, so nothing is
 //! tried twice.
 
+use std::cell::Cell;
+
 use serde_json::Value;
 
 use super::{
@@ -20,13 +22,19 @@ use crate::{
     tool::ToolDefinition,
 };
 
+/// Each costs a search of its choices, and a call with this many is refused in any case.
+const MAX_WRONG_CHOICES: usize = 50;
+
 pub(crate) fn coerce(node: Node, tool: &ToolDefinition) -> Value {
-    Fitter { root: tool.schema() }.fit(unwrapped(node, tool), tool.schema(), 0)
+    let fitter = Fitter { root: tool.schema(), wrong_choices: Cell::new(0) };
+    fitter.fit(unwrapped(node, tool), tool.schema(), 0)
 }
 
 struct Fitter<'a> {
     /// The whole schema, into which references point.
     root: &'a Value,
+    /// How many strings have been none of their choices, however they are spelt.
+    wrong_choices: Cell<usize>,
 }
 
 /// The schemas that together describe one object.
@@ -34,7 +42,7 @@ struct Parts<'a>(Vec<&'a Value>);
 
 impl<'a> Fitter<'a> {
     fn fit(&self, node: Node, schema: &'a Value, depth: usize) -> Value {
-        if depth > MAX_DEPTH {
+        if depth > MAX_DEPTH || self.wrong_choices.get() > MAX_WRONG_CHOICES {
             return node.into();
         }
         let options = alternatives(schema, self.root);
@@ -49,7 +57,13 @@ impl<'a> Fitter<'a> {
             };
         }
         match node {
-            Node::String(text) => respelt(text, &fitting).into(),
+            Node::String(text) => match respelt(&text, &fitting) {
+                Some(choice) => choice.into(),
+                None => {
+                    self.wrong_choices.update(|count| count + 1);
+                    text.into()
+                }
+            },
             Node::Number(digits) if !fitting.iter().any(|option| allows_type(option, "number")) => {
                 Node::Number(whole(&digits).unwrap_or(digits)).into()
             }
@@ -201,7 +215,7 @@ fn meant_object<'a>(objects: &[&'a Value], fields: &Fields) -> Option<&'a Value>
 fn could_be_meant(object: &Value, fields: &Fields) -> bool {
     for (key, schema) in object["properties"].as_object().into_iter().flatten() {
         if let Some(Node::String(text)) = fields.get(key)
-            && !allows_text(schema, &respelt(text.clone(), &[schema]))
+            && respelt(text, &[schema]).is_none()
         {
             return false;
         }
@@ -209,15 +223,19 @@ fn could_be_meant(object: &Value, fields: &Fields) -> bool {
     required(object).all(|key| fields.contains_key(key))
 }
 
-/// The one choice that differs from `text` only in letter case or in how words are separated.
-fn respelt(text: String, options: &[&Value]) -> String {
-    if options.iter().any(|option| allows_text(option, &text)) {
-        return text;
+/// The text if it is allowed, or else the one choice that differs from it only in letter case or
+/// in how words are separated.
+fn respelt<'a>(text: &'a str, options: &[&'a Value]) -> Option<&'a str> {
+    if options.iter().any(|option| allows_text(option, text)) {
+        return Some(text);
     }
-    let plain = |text: &str| text.trim().to_lowercase().replace([' ', '-'], "_");
-    let wanted = plain(&text);
     let choices = options.iter().flat_map(|option| choices(option)).filter_map(Value::as_str);
-    only(choices.filter(|choice| plain(choice) == wanted)).map_or(text, Into::into)
+    only(choices.filter(|choice| plain(choice).eq(plain(text))))
+}
+
+fn plain(text: &str) -> impl Iterator<Item = char> {
+    let lower = text.trim().chars().flat_map(char::to_lowercase);
+    lower.map(|c| if matches!(c, ' ' | '-') { '_' } else { c })
 }
 
 /// The number in a string, unless it has more digits than a number can keep.

@@ -70,7 +70,9 @@ pub(super) fn none_of(mut options: Vec<String>, value: &Value, pointer: &str) ->
         return format!("{subject} must be one of {}, not {given}", list(options));
     }
     let written = excerpt(value.as_str().unwrap_or_default()).to_lowercase();
-    options.sort_by_cached_key(|option| strsim::levenshtein(&written, &option.to_lowercase()));
+    options.sort_by_cached_key(|option| {
+        strsim::levenshtein(&written, &excerpt(option).to_lowercase())
+    });
     let nearest = list(&options[..NEAREST]);
     format!("{subject} must be one of the schema's {count} values, such as {nearest}, not {given}")
 }

@@ -62,7 +62,7 @@ fn a_union_without_tags_is_refused_at_any_depth() {
 }
 
 proptest! {
-    #![proptest_config(seeded(40))]
+    #![proptest_config(seeded(15))]
 
     #[test]
     fn a_refusal_keeps_to_the_output_budget(

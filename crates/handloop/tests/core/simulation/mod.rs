@@ -177,7 +177,7 @@ fn check_error(error: &Error, run: &Run, model_errors_before: u32) {
         }
         ErrorKind::Panic => {
             assert_mentions(&error.to_string(), &[PANIC]);
-            assert_eq!(run.state(), RunState::Active);
+            assert_eq!(run.outcome(), None);
         }
         _ => panic!("{error:?}"),
     }
