@@ -17,6 +17,8 @@ const SHAPES: &[(&str, bool, [&str; 3])] = &[
     ("repaired string", true, ["{text: '", "a line\n", "',}"]),
     ("repaired list", true, [r#"{"numbers": ["#, r#""12345", "#, "]}"]),
     ("invalid list", true, [r#"{"numbers": ["#, r#""seven", "#, "]}"]),
+    ("wrong choices", true, [r#"{"colours": ["#, r#""colour_x", "#, "]}"]),
+    ("respelt choices", true, [r#"{"colours": ["#, r#""Colour 599", "#, "]}"]),
     ("repeated objects", true, ["", "{}", ""]),
     ("cut off", true, [r#"{"text": ""#, r"\\", ""]),
     ("prose", false, ["", "Some words, `code` and <b>tags</b>.\n", ""]),
@@ -40,13 +42,18 @@ const SHAPES: &[(&str, bool, [&str; 3])] = &[
     ("narrated code", false, ["", "I will call save: `{}` ", ""]),
     ("space after a call", false, ["<tool_call>save</tool_call>", "\n", ""]),
     ("channels", false, ["", "<|channel|>", ""]),
+    ("headings", false, ["", "[REASONING] ", "[ANSWER] 42"]),
+    ("imitation", false, ["<tool name=\"save\" ", "args ", "/>"]),
+    ("spelt tags", false, ["", "<|open|>message<|sep|>", ""]),
 ];
 
 async fn time(is_arguments: bool, [start, middle, end]: [&str; 3], bytes: usize) -> Duration {
     let written = [start, &middle.repeat(bytes / middle.len()), end].concat();
     let response =
         if is_arguments { Response::call("save", written) } else { Response::text(written) };
-    let properties = json!({"text": {"type": "string"}, "numbers": {"type": "array", "items": {"type": "integer"}}});
+    let colours: Vec<_> = (0..600).map(|n| format!("colour_{n}")).collect();
+    let colours = json!({"type": "array", "items": {"enum": colours}});
+    let properties = json!({"text": {"type": "string"}, "colours": colours, "numbers": {"type": "array", "items": {"type": "integer"}}});
     let save = tool_fn("save", "Saves.", async |_: Value| Ok("saved".into()));
     let save = save.with_schema(json!({"type": "object", "properties": properties}));
     let mut times = Vec::new();

@@ -1,4 +1,4 @@
-use std::{ffi::OsString, fmt, sync::Arc, time::Duration};
+use std::{ffi::OsString, fmt, panic::AssertUnwindSafe, sync::Arc, time::Duration};
 
 use handloop::AnyTool;
 use rmcp::{
@@ -31,10 +31,13 @@ pub struct Connection {
     prefix: String,
     trust: Trust,
     timeout: Duration,
-    on_left_out: Box<dyn Fn(&Error) + Send + Sync>,
+    /// `tools` alone calls this, and consumes the connection, so nobody sees it after a panic.
+    on_left_out: AssertUnwindSafe<Report>,
     /// A setting that was given, and is for the other kind of place.
     misplaced: Option<&'static str>,
 }
+
+type Report = Box<dyn Fn(&Error) + Send + Sync>;
 
 enum Place {
     Process(Launch),
@@ -70,7 +73,7 @@ impl Connection {
             prefix: String::new(),
             trust: Trust::Doubted,
             timeout: Duration::from_secs(60),
-            on_left_out: Box::new(|error| tracing::warn!("{error}")),
+            on_left_out: AssertUnwindSafe(Box::new(|error| tracing::warn!("{error}"))),
             misplaced: None,
         }
     }
@@ -126,7 +129,7 @@ impl Connection {
     /// Is told of each tool that is left out, since its schema has no plain meaning. By default that
     /// is a warning through `tracing`.
     pub fn on_left_out(mut self, report: impl Fn(&Error) + Send + Sync + 'static) -> Self {
-        self.on_left_out = Box::new(report);
+        self.on_left_out = AssertUnwindSafe(Box::new(report));
         self
     }
 
@@ -179,7 +182,7 @@ impl Connection {
             if self.only.is_some() {
                 return Err(error);
             }
-            (self.on_left_out)(&error);
+            (self.on_left_out.0)(&error);
         }
         Ok(tools)
     }
