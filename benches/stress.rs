@@ -83,8 +83,8 @@ async fn refuses(schema: Value, value: Value) -> Result<()> {
 }
 
 /// A bad leaf inside `depth` levels.
-fn nested(depth: usize, wrap: impl Fn(Value) -> Value) -> Value {
-    let mut value = json!({"Number": "seven"});
+fn nested(depth: usize, leaf: &str, wrap: impl Fn(Value) -> Value) -> Value {
+    let mut value = json!({ "Number": leaf });
     for _ in 0..depth {
         value = wrap(value);
     }
@@ -172,7 +172,11 @@ async fn interrupted_runs() -> Result<()> {
             let mut run = Run::new("Go.");
             let soon = Duration::from_millis(1);
             if number % 2 == 0 {
-                ensure!(tokio::time::timeout(soon, agent.run(&mut run)).await.is_err());
+                tokio::select! {
+                    biased;
+                    () = tokio::time::sleep(soon) => {}
+                    outcome = agent.run(&mut run) => bail!("not interrupted: {outcome:?}"),
+                }
             } else {
                 let handle = run.handle();
                 let cancel = async {
@@ -241,14 +245,24 @@ async fn main() -> Result<()> {
     let load = std::env::args().nth(1).unwrap_or_default();
     match load.as_str() {
         "tagged" => {
-            refuses(tagged, nested(DEPTH, |inner| json!({"Add": [{"Number": 1}, inner]}))).await
+            refuses(tagged, nested(DEPTH, "seven", |inner| json!({"Add": [{"Number": 1}, inner]})))
+                .await
         }
-        "bushy" => refuses(tagged, nested(17, |inner| json!({"Add": [inner, inner]}))).await,
+        "bushy" => {
+            refuses(tagged, nested(17, "seven", |inner| json!({"Add": [inner, inner]}))).await
+        }
+        "heavy" => {
+            let leaf = "x".repeat(8_000_000);
+            refuses(tagged, nested(DEPTH, &leaf, |inner| json!({"Add": [{"Number": 1}, inner]})))
+                .await
+        }
         "untagged" => {
-            refuses(untagged, nested(DEPTH, |inner| json!({"inner": inner, "offset": 1}))).await
+            refuses(untagged, nested(DEPTH, "seven", |inner| json!({"inner": inner, "offset": 1})))
+                .await
         }
         "overlapping" => {
-            refuses(overlapping_schema(), nested(DEPTH, |inner| json!({"inner": inner}))).await
+            refuses(overlapping_schema(), nested(DEPTH, "seven", |inner| json!({"inner": inner})))
+                .await
         }
         "choices" => wrong_choices().await,
         "watcher" => unread_watcher().await,

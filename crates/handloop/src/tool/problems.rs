@@ -13,10 +13,13 @@ use super::{
 const MAX_PROBLEMS: usize = 20;
 /// References can form a circle, so no more than this many of them and of unions are followed.
 const MAX_REFERENCES: usize = 400;
+/// Each error holds a copy of its value, at every level. So references are followed only until
+/// the values behind them add up to this [`weight`].
+const MAX_WEIGHT: usize = 16 << 20;
 
 /// One line for each problem.
 pub(super) fn describe(inspector: &Inspector, arguments: &Value) -> Vec<String> {
-    let mut report = Report { inspector, lines: Vec::new(), unlisted: 0, references: 0 };
+    let mut report = Report { inspector, lines: Vec::new(), unlisted: 0, references: 0, weight: 0 };
     report.follow("#", arguments, "");
     let Report { mut lines, unlisted, .. } = report;
     if unlisted > 0 {
@@ -32,6 +35,7 @@ struct Report<'a> {
     lines: Vec<String>,
     unlisted: usize,
     references: usize,
+    weight: usize,
 }
 
 /// What one alternative of a union has against a value.
@@ -63,6 +67,16 @@ impl Report<'_> {
         self.inspector.errors(reference, value)
     }
 
+    /// Counts the value toward [`MAX_WEIGHT`], if there is room for it.
+    fn affords(&mut self, value: &Value) -> bool {
+        let total = self.weight + weight(value);
+        if total > MAX_WEIGHT {
+            return false;
+        }
+        self.weight = total;
+        true
+    }
+
     fn explain(&mut self, error: &ValidationError<'_>, origin: &str) {
         if self.lines.len() >= MAX_PROBLEMS {
             self.unlisted += 1;
@@ -70,6 +84,9 @@ impl Report<'_> {
         }
         let pointer = format!("{origin}{}", error.instance_path().as_str());
         if let Some(reference) = closed_reference(error) {
+            if !self.affords(error.instance()) {
+                return self.lines.push(sentence::too_large(&pointer));
+            }
             return self.follow(reference, error.instance(), &pointer);
         }
         match error.kind() {
@@ -92,7 +109,11 @@ impl Report<'_> {
         let open = |errors: &Vec<ValidationError<'static>>| {
             let mut whole =
                 errors.iter().filter(|inner| inner.instance_path().as_str() == value_path);
-            Some(self.inspector.errors(whole.find_map(closed_reference)?, error.instance()))
+            let reference = whole.find_map(closed_reference)?;
+            if !self.affords(error.instance()) {
+                return None;
+            }
+            Some(self.inspector.errors(reference, error.instance()))
         };
         let opened: Vec<_> = context.iter().map(open).collect();
         let mut branches = Vec::new();
@@ -117,6 +138,20 @@ impl Report<'_> {
             _ => self.lines.push(sentence::about(error, pointer, &self.inspector.schema)),
         }
     }
+}
+
+/// Roughly the bytes that a copy of the value takes.
+fn weight(value: &Value) -> usize {
+    const EACH: usize = 100;
+    let inside = match value {
+        Value::String(text) => text.len(),
+        Value::Array(items) => items.iter().map(weight).sum(),
+        Value::Object(fields) => {
+            fields.iter().map(|(name, field)| name.len() + weight(field)).sum()
+        }
+        _ => 0,
+    };
+    EACH + inside
 }
 
 impl Branch<'_> {

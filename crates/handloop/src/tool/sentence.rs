@@ -77,6 +77,11 @@ pub(super) fn none_of(mut options: Vec<String>, value: &Value, pointer: &str) ->
     format!("{subject} must be one of the schema's {count} values, such as {nearest}, not {given}")
 }
 
+pub(super) fn too_large(pointer: &str) -> String {
+    let subject = subject(pointer);
+    format!("{subject} does not fit the schema, and is too large to say where. Send less at once")
+}
+
 pub(super) fn subject(pointer: &str) -> String {
     if pointer.is_empty() { "the arguments".into() } else { format!("`{}`", field_path(pointer)) }
 }

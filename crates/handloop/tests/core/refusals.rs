@@ -45,6 +45,21 @@ fn a_bad_leaf_is_named_at_any_depth() {
     }
 }
 
+/// Every level would hold several copies of the leaf.
+#[test]
+fn a_large_value_is_followed_only_a_few_levels_down() {
+    let mut tree = json!({"op": "number", "value": "x".repeat(3 << 20)});
+    let tool = tool_fn("t", "T.", async |_: Args| Ok("ran".into()));
+    let shallow = refusal(tool.clone(), &json!({ "expression": tree }), 4000);
+    assert_mentions(&shallow, &["`expression.value` must be a number"]);
+
+    for _ in 0..60 {
+        tree = json!({"op": "divide", "left": tree, "right": {"op": "number", "value": 2}});
+    }
+    let deep = refusal(tool, &json!({ "expression": tree }), 4000);
+    assert_mentions(&deep, &["`expression.left", "too large to say where"]);
+}
+
 #[test]
 fn a_union_without_tags_is_refused_at_any_depth() {
     for (union, folder) in [("anyOf", "$defs"), ("oneOf", "definitions")] {
