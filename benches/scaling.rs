@@ -17,6 +17,7 @@ const SHAPES: &[(&str, bool, [&str; 3])] = &[
     ("repaired string", true, ["{text: '", "a line\n", "',}"]),
     ("repaired list", true, [r#"{"numbers": ["#, r#""12345", "#, "]}"]),
     ("invalid list", true, [r#"{"numbers": ["#, r#""seven", "#, "]}"]),
+    ("valid choices", true, [r#"{"colours": ["#, r#""colour_599", "#, r#""colour_0"]}"#]),
     ("wrong choices", true, [r#"{"colours": ["#, r#""colour_x", "#, "]}"]),
     ("respelt choices", true, [r#"{"colours": ["#, r#""Colour 599", "#, "]}"]),
     ("repeated objects", true, ["", "{}", ""]),

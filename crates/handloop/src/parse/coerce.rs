@@ -24,9 +24,12 @@ use crate::{
 
 /// Each costs a search of its choices, and a call with this many is refused in any case.
 const MAX_WRONG_CHOICES: usize = 50;
+/// Each value is compared with all its choices, which in a long list would hold up the runtime.
+const MAX_COMPARISONS: usize = 1_000_000;
 
 pub(crate) fn coerce(node: Node, tool: &ToolDefinition) -> Value {
-    let fitter = Fitter { root: tool.schema(), wrong_choices: Cell::new(0) };
+    let fitter =
+        Fitter { root: tool.schema(), wrong_choices: Cell::new(0), comparisons: Cell::new(0) };
     fitter.fit(unwrapped(node, tool), tool.schema(), 0)
 }
 
@@ -35,6 +38,8 @@ struct Fitter<'a> {
     root: &'a Value,
     /// How many strings have been none of their choices, however they are spelt.
     wrong_choices: Cell<usize>,
+    /// How many choices the values so far have had, in all.
+    comparisons: Cell<usize>,
 }
 
 /// The schemas that together describe one object.
@@ -42,10 +47,12 @@ struct Parts<'a>(Vec<&'a Value>);
 
 impl<'a> Fitter<'a> {
     fn fit(&self, node: Node, schema: &'a Value, depth: usize) -> Value {
-        if depth > MAX_DEPTH || self.wrong_choices.get() > MAX_WRONG_CHOICES {
+        if depth > MAX_DEPTH || self.has_given_up() {
             return node.into();
         }
         let options = alternatives(schema, self.root);
+        let choice_count = options.iter().flat_map(|option| choices(option)).count();
+        self.comparisons.update(|count| count + choice_count);
         let fitting: Vec<_> =
             options.iter().copied().filter(|option| has_type(option, &node)).collect();
         if fitting.is_empty() {
@@ -74,6 +81,10 @@ impl<'a> Fitter<'a> {
             },
             node => node.into(),
         }
+    }
+
+    fn has_given_up(&self) -> bool {
+        self.wrong_choices.get() > MAX_WRONG_CHOICES || self.comparisons.get() > MAX_COMPARISONS
     }
 
     fn fit_items(&self, items: Vec<Node>, array: &'a Value, depth: usize) -> Value {

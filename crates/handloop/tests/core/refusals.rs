@@ -76,6 +76,16 @@ fn a_union_without_tags_is_refused_at_any_depth() {
     }
 }
 
+#[test]
+fn choices_are_respelt_only_up_to_a_million_comparisons() {
+    let options: Vec<_> = (0..1000).map(|n| format!("{n}_a")).collect();
+    let list = json!({"type": "array", "items": {"enum": options}});
+    let schema = json!({"type": "object", "properties": {"list": list}});
+    let tool = Log::default().tool("t").with_schema(schema);
+    let text = refusal(tool, &json!({ "list": vec!["7 A"; 5000] }), 4000);
+    assert_mentions(&text, &["`list[1001]` must be one of", r#""7_a""#]);
+}
+
 proptest! {
     #![proptest_config(seeded(15))]
 
