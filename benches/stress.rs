@@ -12,7 +12,6 @@ use handloop::{
     Response, Run, Status, Value, async_trait, json, schemars, testing::ScriptedModel, tool_fn,
 };
 use handloop_fs::Workspace;
-use serde::Deserialize;
 
 const DEPTH: usize = 60;
 
@@ -52,7 +51,7 @@ enum Tagged {
     Multiply(Box<Tagged>, Box<Tagged>),
 }
 
-#[derive(Deserialize, JsonSchema)]
+#[derive(JsonSchema)]
 #[serde(untagged)]
 #[expect(dead_code, reason = "only the schema is used")]
 enum Untagged {
@@ -163,7 +162,7 @@ async fn interrupted_runs() -> Result<()> {
         tokio::time::sleep(Duration::from_millis(500)).await;
         Ok("waited".into())
     });
-    let wait = wait.with_options(handloop::ToolOptions::new(handloop::Effect::Read));
+    let wait = wait.with_effect(handloop::Effect::Read);
     let agent = std::sync::Arc::new(Loop::builder(model).tool(wait).build()?);
     let mut runs = tokio::task::JoinSet::new();
     for number in 0..100_000 {
@@ -270,8 +269,10 @@ async fn main() -> Result<()> {
         "runs" => interrupted_runs().await,
         "file" => long_file().await,
         "search" => many_files().await,
-        // `cargo bench` with no load named.
-        "--bench" => Ok(()),
+        "--bench" => {
+            println!("SKIPPED: no load was named. `.ci/full stress` runs them all.");
+            Ok(())
+        }
         _ => bail!("there is no load called `{load}`"),
     }
 }

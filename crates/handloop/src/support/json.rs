@@ -43,6 +43,20 @@ pub(crate) fn has_more_values_than(value: &Value, most: usize) -> bool {
     false
 }
 
+/// Roughly the bytes that a copy of the value takes.
+pub(crate) fn rough_size(value: &Value) -> usize {
+    const EACH: usize = 100;
+    let inside = match value {
+        Value::String(text) => text.len(),
+        Value::Array(items) => items.iter().map(rough_size).sum(),
+        Value::Object(fields) => {
+            fields.iter().map(|(name, field)| name.len() + rough_size(field)).sum()
+        }
+        _ => 0,
+    };
+    EACH + inside
+}
+
 fn members(value: &Value) -> usize {
     value.as_object().map_or(0, |object| object.len()) + children(value).map(members).sum::<usize>()
 }

@@ -9,17 +9,19 @@ use super::{
     inspector::{Inspector, closed_reference, is_large},
     sentence,
 };
+use crate::support::json::rough_size;
 
 const MAX_PROBLEMS: usize = 20;
 /// References can form a circle, so no more than this many of them and of unions are followed.
 const MAX_REFERENCES: usize = 400;
 /// Each error holds a copy of its value, at every level. So references are followed only until
-/// the values behind them add up to this [`weight`].
-const MAX_WEIGHT: usize = 16 << 20;
+/// the values behind them add up to this many bytes.
+const MAX_COPIED_BYTES: usize = 16 << 20;
 
 /// One line for each problem.
 pub(super) fn describe(inspector: &Inspector, arguments: &Value) -> Vec<String> {
-    let mut report = Report { inspector, lines: Vec::new(), unlisted: 0, references: 0, weight: 0 };
+    let mut report =
+        Report { inspector, lines: Vec::new(), unlisted: 0, references: 0, copied_bytes: 0 };
     report.follow("#", arguments, "");
     let Report { mut lines, unlisted, .. } = report;
     if unlisted > 0 {
@@ -35,7 +37,7 @@ struct Report<'a> {
     lines: Vec<String>,
     unlisted: usize,
     references: usize,
-    weight: usize,
+    copied_bytes: usize,
 }
 
 /// What one alternative of a union has against a value.
@@ -67,13 +69,13 @@ impl Report<'_> {
         self.inspector.errors(reference, value)
     }
 
-    /// Counts the value toward [`MAX_WEIGHT`], if there is room for it.
+    /// Counts the value toward [`MAX_COPIED_BYTES`], if there is room for it.
     fn affords(&mut self, value: &Value) -> bool {
-        let total = self.weight + weight(value);
-        if total > MAX_WEIGHT {
+        let total = self.copied_bytes + rough_size(value);
+        if total > MAX_COPIED_BYTES {
             return false;
         }
-        self.weight = total;
+        self.copied_bytes = total;
         true
     }
 
@@ -138,20 +140,6 @@ impl Report<'_> {
             _ => self.lines.push(sentence::about(error, pointer, &self.inspector.schema)),
         }
     }
-}
-
-/// Roughly the bytes that a copy of the value takes.
-fn weight(value: &Value) -> usize {
-    const EACH: usize = 100;
-    let inside = match value {
-        Value::String(text) => text.len(),
-        Value::Array(items) => items.iter().map(weight).sum(),
-        Value::Object(fields) => {
-            fields.iter().map(|(name, field)| name.len() + weight(field)).sum()
-        }
-        _ => 0,
-    };
-    EACH + inside
 }
 
 impl Branch<'_> {
