@@ -91,8 +91,10 @@ async fn request<'a>(stream: &mut TcpStream, buffer: &'a mut Vec<u8>) -> io::Res
         let mut headers = [httparse::EMPTY_HEADER; 32];
         let mut head = httparse::Request::new(&mut headers);
         if let httparse::Status::Complete(start) = head.parse(buffer).unwrap() {
-            let length =
-                head.headers.iter().find(|header| header.name.eq_ignore_ascii_case("content-length"));
+            let length = head
+                .headers
+                .iter()
+                .find(|header| header.name.eq_ignore_ascii_case("content-length"));
             let length: usize = str::from_utf8(length.unwrap().value).unwrap().parse().unwrap();
             if buffer.len() == start + length {
                 return Ok(&buffer[start..]);

@@ -34,7 +34,8 @@ static TEXT_BYTES: AtomicUsize = AtomicUsize::new(0);
 impl Work {
     /// Reads `runs,rounds,steps,text_bytes,words`.
     pub fn parse(text: &str) -> Self {
-        let numbers: Vec<_> = text.split(',').map(|number| number.parse().expect("a number")).collect();
+        let numbers: Vec<_> =
+            text.split(',').map(|number| number.parse().expect("a number")).collect();
         let [runs, rounds, steps, text_bytes, words] = numbers[..] else { panic!("five numbers") };
         Self { runs, rounds, steps, text_bytes, words }
     }
