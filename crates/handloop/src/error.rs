@@ -6,7 +6,7 @@ use crate::{
     machine::Failure,
     model::ModelError,
     run::{BadRecord, Run},
-    support::cause::{BoxError, with_sources},
+    support::cause::{BoxError, Cause, with_sources},
 };
 
 /// Why a loop could not be built, or a run could not go on.
@@ -32,7 +32,7 @@ pub struct Error(Box<Inner>);
 struct Inner {
     kind: ErrorKind,
     message: String,
-    source: Option<BoxError>,
+    source: Option<Cause>,
     model: Option<ModelError>,
     run: Option<Run>,
 }
@@ -53,7 +53,7 @@ impl Error {
     }
 
     pub(crate) fn caused_by(mut self, source: impl Into<BoxError>) -> Self {
-        self.0.source = Some(source.into());
+        self.0.source = Some(Cause::new(source));
         self
     }
 
@@ -72,7 +72,7 @@ impl Error {
         self.0.model.as_ref()
     }
 
-    /// The run so far, if the error came from [`Loop::prompt`](crate::Loop::prompt). The loop's
+    /// The run so far, if the error came from [`Loop::prompt`](crate::Loop::prompt) or `prompt_for`. The loop's
     /// other methods only borrow the run, so you still have it.
     pub fn into_run(self) -> Option<Run> {
         self.0.run
@@ -117,6 +117,11 @@ impl From<Failure> for Error {
             }
             Failure::Model(error) => error.into(),
             Failure::Mistake(mistake) => Self::new(ErrorKind::Config, mistake),
+            Failure::Hook(cause) => {
+                let mut error = Self::new(ErrorKind::Hook, "a hook or a check failed");
+                error.0.source = Some(cause);
+                error
+            }
         }
     }
 }
@@ -136,6 +141,9 @@ impl fmt::Debug for Error {
 
 impl StdError for Error {
     fn source(&self) -> Option<&(dyn StdError + 'static)> {
-        self.0.source.as_deref().map(|source| source as _)
+        if let Some(model) = &self.0.model {
+            return model.source();
+        }
+        self.0.source.as_ref().map(Cause::get)
     }
 }

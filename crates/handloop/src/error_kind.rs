@@ -1,7 +1,7 @@
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 /// The kinds of [`Error`](crate::Error).
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum ErrorKind {
@@ -17,11 +17,13 @@ pub enum ErrorKind {
     Journal,
     /// Another writer has taken over the run. Open it again to see how it stands.
     Conflict,
-    /// A decision names a call that is not waiting for one.
+    /// A decision names a call that is not waiting for one, or gives it arguments that no call can have.
     Decision,
     /// The run has no answer of the type asked for.
     Answer,
     /// A hook, check, stop condition, compactor, model or journal panicked. The run is as it was
     /// before, and running again takes it up. A tool's panic is only a failed result.
     Panic,
+    /// A hook or a check [failed](crate::Halt::error). Its cause is the error's `source()`.
+    Hook,
 }

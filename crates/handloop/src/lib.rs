@@ -20,7 +20,7 @@
 //! # Ok(()) }
 //! ```
 //!
-//! Start at [`Tool`] and [`Loop`]. The loop needs a Tokio runtime with its timer enabled.
+//! Start at [`Tool`] and [`Loop`]. The loop needs a Tokio runtime with its timer enabled, or [`blocking`].
 //!
 //! The wording that models read and all `Display` text can change in any release. Match on kinds
 //! and statuses instead.
@@ -29,6 +29,7 @@
 // through this file. The test in `tests/layers` holds every crate to that.
 
 // Layer: what is made of a loop.
+mod blocking;
 mod builder;
 mod checks;
 mod observation;
@@ -76,6 +77,7 @@ pub use schemars::{self, JsonSchema};
 pub use serde_json::{self, Value, json};
 
 pub use crate::{
+    blocking::blocking,
     builder::LoopBuilder,
     checks::{Grounded, MustPass},
     compactor::{Compaction, Compactor, Summarize},
@@ -83,9 +85,9 @@ pub use crate::{
     error::Error,
     error_kind::ErrorKind,
     events::{Event, Events},
-    hooks::{AfterTool, Answer, BeforeTool, Check, Hooks, Step},
+    hooks::{AfterTool, Answer, BeforeTool, Check, Hooks, Prompt, PromptCheck, Step},
     journal::{Append, Journal, JournalError, JournalErrorKind},
-    machine::{Budget, Permission, Verdict},
+    machine::{Budget, Halt, Permission, Verdict},
     message::{Content, Media, Message, Origin, Part, Role, Status, ToolCall, ToolResult},
     model::{
         AnyModel, Delta, Deltas, Effort, Fallback, Finish, Model, ModelError, ModelErrorKind,
@@ -97,7 +99,7 @@ pub use crate::{
     run::{Run, RunHandle},
     stores::{FileJournal, MemoryJournal},
     tool::{
-        AnyTool, CallContext, Effect, OrTell, Tool, ToolArgs, ToolDefinition, ToolError,
+        AnyTool, CallContext, Change, Effect, OrTell, Tool, ToolArgs, ToolDefinition, ToolError,
         ToolOptions, ToolOutput, WithContext, tool_fn,
     },
 };

@@ -7,8 +7,9 @@ use tokio::task::JoinSet;
 use crate::{
     driver::{Clock, Job, Loop},
     error::Error,
-    machine::{Budget, Order, output},
+    machine::{Failure, Order, output},
     message::{Message, Part, Role, Status, ToolCall, ToolResult},
+    model::Model,
     run::Run,
     support::id,
     wording,
@@ -61,7 +62,7 @@ impl Observation {
 }
 
 impl Loop {
-    /// Runs a tool for the host, and records nothing.
+    /// Runs a tool for the host, and records nothing: no change that it makes, and no hook's halt.
     ///
     /// Validation, the timeout, `after_tool` and the output budget apply, and `before_tool` does
     /// not. The run lends its values, its handle cancels the call, and its [events](Run::events)
@@ -78,10 +79,11 @@ impl Loop {
         let _closing = run.feed.close_on_drop();
         let mut call = ToolCall::new(name, arguments.to_string());
         call.id = id::unique().into();
-        let order = Order::for_host(call.clone(), &self.config.rules, &self.model_info());
+        let config = self.config.serving(run.machine.setup()).map_err(Failure::Mistake)?;
+        let order = Order::for_host(call.clone(), &config.rules, &config.model.info());
         let mut jobs = JoinSet::new();
-        jobs.spawn(Job::new(&self.config, run, order, None).run());
-        let joined = Clock::start(run, &Budget::new()).unless_halted(jobs.join_next()).await;
+        jobs.spawn(Job::new(&config, run, order, None).run());
+        let joined = Clock::start(run).unless_halted(jobs.join_next()).await;
 
         let Some(Some(Ok(done))) = joined else {
             run.mailbox.cancel.lower();

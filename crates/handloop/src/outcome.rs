@@ -10,6 +10,8 @@ pub struct Outcome {
     pub(crate) answer: Option<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) rejection: Option<Box<Rejection>>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) reason: Option<Box<str>>,
 }
 
 /// An answer that did not pass the loop's [checks](crate::Check).
@@ -38,7 +40,7 @@ impl Outcome {
     }
 
     /// The answer, if there is one. It is never blank, never a call's markup, and has passed all
-    /// the loop's [checks](crate::Check).
+    /// the loop's [checks](crate::Check) unless the host [gave it](crate::Halt::answer).
     pub fn answer(&self) -> Option<&str> {
         self.answer.as_deref()
     }
@@ -47,11 +49,16 @@ impl Outcome {
     pub fn rejection(&self) -> Option<&Rejection> {
         self.rejection.as_deref()
     }
+
+    /// Why a hook or a check [halted](crate::Halt::reason) the turn, if it said.
+    pub fn reason(&self) -> Option<&str> {
+        self.reason.as_deref()
+    }
 }
 
 impl From<Stop> for Outcome {
     fn from(stop: Stop) -> Self {
-        Self { stop, answer: None, rejection: None }
+        Self { stop, answer: None, rejection: None, reason: None }
     }
 }
 
@@ -116,6 +123,8 @@ pub enum Stop {
     Failed,
     /// No answer passed the [checks](crate::Check). [`Outcome::rejection`] has the last.
     Rejected,
+    /// A hook or a check [halted](crate::Halt) the turn, with a reason or an answer of its own.
+    Halted,
 }
 
 impl fmt::Display for Stop {
@@ -137,6 +146,7 @@ impl fmt::Display for Stop {
             Self::Paused => "paused for a decision",
             Self::Failed => "a tool failed fatally",
             Self::Rejected => "no answer passed the checks",
+            Self::Halted => "a hook or a check halted the turn",
         })
     }
 }

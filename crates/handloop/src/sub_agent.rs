@@ -5,7 +5,6 @@
 
 use std::{any::Any, sync::Arc};
 
-use async_trait::async_trait;
 use futures::future::join;
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -15,8 +14,6 @@ use crate::{
     error::Error,
     error_kind::ErrorKind,
     events::{Event, Feed},
-    hooks::{AfterTool, BeforeTool, Hooks},
-    machine::Permission,
     outcome::{Outcome, Stop},
     run::Run,
     support::sync::lock,
@@ -31,20 +28,6 @@ struct Args {
     /// What to do, with all that is needed to do it. The agent sees nothing else of this conversation.
     #[schemars(length(min = 1))]
     task: String,
-}
-
-/// A parent's say in which calls may run and what they may return. Its steps stay its own.
-struct Policy(Arc<dyn Hooks>);
-
-#[async_trait]
-impl Hooks for Policy {
-    async fn before_tool(&self, call: &mut BeforeTool<'_>) -> Permission {
-        self.0.before_tool(call).await
-    }
-
-    async fn after_tool(&self, call: &mut AfterTool<'_>) {
-        self.0.after_tool(call).await;
-    }
 }
 
 impl Loop {
@@ -69,8 +52,8 @@ impl Loop {
     /// # Ok(()) }
     /// ```
     pub fn into_tool(self, name: impl Into<String>, description: impl Into<String>) -> AnyTool {
-        let tools = &self.config.rules.tools;
-        let only_reads = tools.names().all(|name| tools.effect(name) == Effect::Read);
+        let only_reads = only_reads(&self.config)
+            && self.config.members().iter().all(|(_, member)| only_reads(member));
         // Running it again goes on from its records, and repeats none of its writes.
         let options = ToolOptions::new(if only_reads { Effect::Read } else { Effect::Idempotent });
         let delegate =
@@ -86,7 +69,7 @@ impl Loop {
             None => Run::default(),
         };
         run.values = context.values.clone();
-        if run.messages().is_empty() {
+        if run.prompt().is_none() {
             run.push(task);
         }
         let result = match parent {
@@ -118,9 +101,7 @@ impl Loop {
             return Err(ToolError::new(wording::TOO_DEEP));
         };
         let mut config = Config { rules, ..Config::clone(&self.config) };
-        for hooks in &parent.config.hooks {
-            config.hooks.push(Arc::new(Policy(hooks.clone())));
-        }
+        config.obey(&parent.config);
         Ok(Self { config: Arc::new(config) })
     }
 
@@ -144,6 +125,11 @@ impl Loop {
         let (result, ()) = join(self.run(run), forward).await;
         result
     }
+}
+
+fn only_reads(config: &Config) -> bool {
+    let tools = &config.rules.tools;
+    tools.names().all(|name| tools.effect(name) == Effect::Read)
 }
 
 /// A tool that is called outside any run has no parent.

@@ -26,6 +26,8 @@ pub(crate) const TOOLS_OFF: &str = "No tool can be called now, so the call did n
 pub(crate) const CALL_BUDGET: &str =
     "This call did not run: the budget of tool calls is used up. Answer from the results so far.";
 pub(crate) const BLANK_PROMPT: &str = "(The message is empty.)";
+/// It stands in the records for a prompt that a check refused.
+pub(crate) const REFUSED_PROMPT: &str = "(The message was refused.)";
 pub(crate) const DECLINED: &str = "This call did not run, because the reply was declined.";
 pub(crate) const EMPTY_REPLY: &str = "Your reply was empty. Give your answer, or the next step.";
 pub(crate) const ONLY_REASONING: &str =
@@ -100,6 +102,16 @@ pub(crate) fn denied(reason: &str) -> String {
 
 pub(crate) fn not_repeated(reason: &str) -> String {
     format!("This call was interrupted, so it may have had effects. It was not run again. {reason}")
+}
+
+pub(crate) fn amended(arguments: &str, result: &str) -> String {
+    let shown = &arguments[..arguments.floor_char_boundary(1000)];
+    let more = if shown.len() < arguments.len() { "…" } else { "" };
+    format!("[This call was approved with other arguments, and ran with {shown}{more}]\n{result}")
+}
+
+pub(crate) fn handed_over(agent: &str) -> String {
+    format!("The conversation is now with `{agent}`. You are that agent: go on with the request.")
 }
 
 pub(crate) fn panicked(tool: &str, message: &str) -> String {

@@ -1,6 +1,7 @@
 //! One request to the model.
 
 use std::{
+    borrow::Cow,
     pin::pin,
     sync::{Arc, Mutex},
 };
@@ -9,25 +10,38 @@ use futures::future::{Either, select};
 use tokio::sync::mpsc;
 use tracing::Instrument;
 
-use super::{spans, state::Driver};
+use super::{config::Config, spans, state::Driver};
 use crate::{
     error::Error,
-    events::Event,
+    events::{Event, Live},
     hooks::Step,
-    machine::{Offer, Question, Report},
+    machine::{Changes, Offer, Question, Report},
     model::{AnyModel, Delta, Deltas, Model, ModelError, Request, Response},
     parse::Watch,
     record::{Record, Reply},
     support::sync::lock,
+    tool::Toolbox,
 };
 
 impl Driver<'_> {
+    pub(super) async fn measure(&mut self, question: Question) {
+        let config = self.config.clone();
+        self.prepare(&config, question).await;
+    }
+
     pub(super) async fn ask(&mut self, question: Question) -> Result<(), Error> {
         self.save().await?;
         if self.clock.is_halted() {
             return Ok(());
         }
-        match self.clock.unless_halted(self.request_reply(question)).await {
+        self.run.feed.send(|| Event::StepStarted { number: question.number });
+        let config = self.config.clone();
+        let Some((changes, tools)) = self.prepare(&config, question).await else { return Ok(()) };
+        // A hook may have cancelled so that this request would not be sent.
+        if self.clock.is_halted() {
+            return Ok(());
+        }
+        match self.clock.unless_halted(self.request_reply(question, &changes, &tools)).await {
             Some(Ok(reply)) => {
                 self.run.record(Record::Replied(Arc::new(reply)));
                 self.save().await?;
@@ -38,16 +52,44 @@ impl Driver<'_> {
         Ok(())
     }
 
-    async fn request_reply(&self, question: Question) -> Result<Reply, Report> {
-        let (config, run) = (&**self.config, &*self.run);
-        run.feed.send(|| Event::StepStarted { number: question.number });
-        let mut step = Step::new(run, question, &config.instructions, &config.settings);
+    /// What the hooks change and the tools to offer, unless the request must not be made.
+    async fn prepare<'a>(
+        &mut self,
+        config: &'a Config,
+        question: Question,
+    ) -> Option<(Changes, Cow<'a, Toolbox>)> {
+        let Config { instructions, settings, rules, .. } = config;
+        let mut step = Step::new(self.run, question, instructions, settings, &rules.offered);
         for hooks in &config.hooks {
-            hooks.prepare_step(&mut step).await;
+            self.clock.unless_halted(hooks.prepare_step(&mut step)).await?;
+            if step.is_halted() {
+                break;
+            }
         }
         let mut changes = step.into_changes();
-        let tools = question.confine(&mut changes, &config.settings, &config.rules)?;
+        if let Some(halt) = changes.halt.take() {
+            self.conclude(halt.into_record(self.clock.now_us()));
+            return None;
+        }
+        match question.confine(&mut changes, settings, rules) {
+            Ok(tools) => {
+                self.run.machine.hear(Report::Offered(tools.estimated_tokens()));
+                Some((changes, tools))
+            }
+            Err(failure) => {
+                self.run.machine.hear(failure.into());
+                None
+            }
+        }
+    }
 
+    async fn request_reply(
+        &self,
+        question: Question,
+        changes: &Changes,
+        tools: &Toolbox,
+    ) -> Result<Reply, Report> {
+        let (config, run) = (&*self.config, &*self.run);
         let model = changes.model.as_ref().unwrap_or(&config.model);
         let request = Request::new(changes.messages.as_deref().unwrap_or(run.messages()))
             .with_instructions(changes.instructions.as_ref().unwrap_or(&config.instructions))
@@ -56,7 +98,7 @@ impl Driver<'_> {
             .with_settings(changes.settings.as_ref().unwrap_or(&config.settings))
             .with_scratch(&run.scratch);
         let offer = Offer {
-            tools: &tools,
+            tools,
             choice: &changes.tool_choice,
             model: &model.info(),
             asked_at_us: self.clock.now_us(),
@@ -76,7 +118,8 @@ impl Driver<'_> {
         question: Question,
     ) -> Result<Response, ModelError> {
         let feed = &self.run.feed;
-        let forward = |delta: Delta<'_>| feed.send_unhurried(|| Event::of_delta(delta));
+        let live = Live::new(feed, question.earlier_calls, self.config.rules.answer.as_ref());
+        let forward = |delta: Delta<'_>| live.forward(delta);
         if !question.stops_runaways {
             let deltas = if feed.is_watched() { Deltas::new(&forward) } else { Deltas::default() };
             return model.respond(request, deltas).await;

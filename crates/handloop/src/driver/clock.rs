@@ -20,12 +20,15 @@ pub(crate) struct Clock {
 }
 
 impl Clock {
-    pub(crate) fn start(run: &Run, budget: &Budget) -> Self {
-        let started = Instant::now();
-        let worked_before_us = run.machine.elapsed_us();
-        let time_left = budget.time_left_us(worked_before_us).map(Duration::from_micros);
-        let deadline = time_left.and_then(|left| started.checked_add(left));
-        Self { started, worked_before_us, deadline, mailbox: run.mailbox.clone() }
+    pub(crate) fn start(run: &Run) -> Self {
+        let (started, worked_before_us) = (Instant::now(), run.machine.elapsed_us());
+        Self { started, worked_before_us, deadline: None, mailbox: run.mailbox.clone() }
+    }
+
+    /// Sets the deadline, which moves when a turn begins.
+    pub(super) fn keep_to(&mut self, budget: &Budget) {
+        let time_left = budget.time_left_us(self.worked_before_us).map(Duration::from_micros);
+        self.deadline = time_left.and_then(|left| self.started.checked_add(left));
     }
 
     /// The run's working time, in microseconds.

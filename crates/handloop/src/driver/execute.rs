@@ -41,11 +41,11 @@ impl Driver<'_> {
         let (sender, mut relayed) = mpsc::unbounded_channel();
         for mut order in orders {
             order.begin(self.clock.now_us());
-            let span = spans::tool(self.config, &order.call);
+            let span = spans::tool(&self.config, &order.call);
             let relay = Relay::new(&mut order, sender.clone());
-            jobs.spawn(Job::new(self.config, self.run, order, Some(relay)).run().instrument(span));
+            jobs.spawn(Job::new(&self.config, self.run, order, Some(relay)).run().instrument(span));
         }
-        while self.fatal.is_none() && !self.is_stalled {
+        while self.fatal.is_none() && !self.is_stalled && !self.run.machine.is_halting() {
             let news = poll_fn(|context| {
                 if let Poll::Ready(Some(relayed)) = relayed.poll_recv(context) {
                     return Poll::Ready(News::Relayed(relayed));
@@ -108,7 +108,9 @@ impl Driver<'_> {
         // A job catches every panic, so it fails only when the runtime shuts down.
         let mut done = joined.map_err(|error| Error::new(ErrorKind::Tool, error.to_string()))?;
         self.fatal = done.fatal.take();
-        self.run.record(done.into_record(self.clock.now_us()));
+        for record in done.into_records(self.clock.now_us()) {
+            self.run.record(record);
+        }
         if self.fatal.is_some() {
             self.run.machine.hear(Report::ToolFailed);
             return Ok(());

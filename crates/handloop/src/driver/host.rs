@@ -3,12 +3,28 @@
 use super::state::Driver;
 use crate::{
     compactor::Compaction,
-    hooks::{Answer, BeforeTool},
-    machine::{Plan, Report, Review, Verdict},
+    hooks::{Answer, BeforeTool, Prompt},
+    machine::{Judgement, Plan, Report, Review, screened},
+    message::Message,
     model::Usage,
 };
 
 impl Driver<'_> {
+    pub(super) async fn screen(&mut self, message: Message) {
+        let mut prompt = Prompt { message: message.clone(), run: self.run };
+        let checking = async {
+            for check in &self.config.prompt_checks {
+                check.check(&mut prompt).await?;
+            }
+            Ok(prompt.message)
+        };
+        let Some(judged) = self.clock.unless_halted(checking).await else { return };
+        match screened(&message, judged, self.clock.now_us()) {
+            Ok(record) => self.run.record_screening(&message, record),
+            Err(failure) => self.run.machine.hear(failure.into()),
+        }
+    }
+
     pub(super) fn look(&mut self, index: usize) {
         let calls = self.config.first_looks[index](self.run);
         let record = self.run.machine.propose(calls, &self.config.rules, &self.model);
@@ -42,7 +58,7 @@ impl Driver<'_> {
     pub(super) async fn review(&mut self, mut review: Review) {
         if !self.config.hooks.is_empty() {
             let call = review.call.clone();
-            let mut view = BeforeTool::new(self.run, &call, review.effect);
+            let mut view = BeforeTool::new(self.run, &call, review.effect, review.is_approved);
             for hooks in &self.config.hooks {
                 let asking = hooks.before_tool(&mut view);
                 let Some(permission) = self.clock.unless_halted(asking).await else { return };
@@ -52,21 +68,26 @@ impl Driver<'_> {
                 }
             }
         }
-        self.run.record(review.into_record());
+        self.conclude(review.into_record());
     }
 
-    pub(super) async fn check(&mut self, text: &str) {
+    pub(super) async fn check(&mut self, mut judgement: Judgement) {
         let rules = &self.config.rules;
-        let answer = Answer { text, run: self.run, tools: &rules.tools };
-        let mut verdict = Verdict::Accept;
         for check in &self.config.checks {
-            let Some(given) = self.clock.unless_halted(check.check(&answer)).await else { return };
-            verdict = given;
-            if verdict != Verdict::Accept {
+            let answer = Answer { text: judgement.text(), run: self.run, tools: &rules.tools };
+            let Some(verdict) = self.clock.unless_halted(check.check(&answer)).await else {
+                return;
+            };
+            judgement.hear(verdict);
+            if judgement.is_settled() {
                 break;
             }
         }
-        let record = self.run.machine.judge(verdict, rules, &self.model, self.clock.now_us());
-        self.run.record(record);
+        self.conclude(self.run.machine.judge(judgement, rules, &self.model, self.clock.now_us()));
+        if self.config.hold_back_answers
+            && let Some(answer) = self.run.machine.passed_answer()
+        {
+            self.run.feed.release(answer);
+        }
     }
 }

@@ -11,11 +11,12 @@ use crate::{
     error::Error,
     error_kind::ErrorKind,
     hooks::AfterTool,
-    machine::{Order, output},
+    machine::Order,
     message::Status,
+    outcome::Outcome,
     record::{Hold, Record},
     run::Run,
-    support::{cause::BoxError, panic::caught},
+    support::panic::caught,
     tool::{CallContext, CallSite, ToolError, ToolOutput},
     wording,
 };
@@ -33,6 +34,8 @@ pub(crate) struct Done {
     pub(crate) status: Status,
     pub(crate) output: ToolOutput,
     pub(crate) fatal: Option<Error>,
+    /// How a hook has said that the turn must end.
+    halting: Option<Outcome>,
     is_suspended: bool,
 }
 
@@ -55,20 +58,20 @@ impl Job {
         let is_suspended = returned.as_ref().is_err_and(|error| error.suspends);
         let reviewed = match returned {
             Ok(output) => self.after_tool(Status::Ok, output).await,
-            Err(error) if is_suspended => Ok((Status::Failed, error.message().into())),
-            Err(error) if error.is_fatal() => Err(error.into_error()),
-            Err(error) => self.after_tool(Status::Failed, error.message().into()).await,
+            Err(error) if is_suspended => Ok((Status::Failed, error.message().into(), None)),
+            Err(error) if error.is_fatal() => Err(self.fatal().caused_by(error.into_error())),
+            Err(error) => self.after_tool(Status::Failed, error.to_output()).await,
         };
-        let (status, output, fatal) = match reviewed {
-            Ok((status, output)) => (status, output, None),
-            Err(cause) => {
-                let message = format!("the tool `{}` failed fatally", self.order.call.name());
-                let error = Error::new(ErrorKind::Tool, message).caused_by(cause);
-                (Status::Failed, wording::FATAL.into(), Some(error))
-            }
+        let ((status, output, halting), fatal) = match reviewed {
+            Ok(reviewed) => (reviewed, None),
+            Err(error) => ((Status::Failed, wording::FATAL.into(), None), Some(error)),
         };
         spans::tool_ended(&self.config, status, &output);
-        Done { order: self.order, status, output, fatal, is_suspended }
+        Done { order: self.order, status, output, fatal, halting, is_suspended }
+    }
+
+    fn fatal(&self) -> Error {
+        Error::new(ErrorKind::Tool, format!("the tool `{}` failed fatally", self.order.call.name()))
     }
 
     async fn call_tool(&self) -> Result<ToolOutput, ToolError> {
@@ -96,30 +99,39 @@ impl Job {
         }
     }
 
-    /// A hook that panics is fatal, since it may have been about to redact the output.
+    /// A hook that panics or fails is fatal, since it may have been about to redact the output.
     async fn after_tool(
         &self,
         status: Status,
         output: ToolOutput,
-    ) -> Result<(Status, ToolOutput), BoxError> {
+    ) -> Result<(Status, ToolOutput, Option<Outcome>), Error> {
         let (call, values) = (&self.order.call, &self.context.values);
-        let mut view = AfterTool { call, values, status, output };
+        let mut view = AfterTool { call, values, status, output, halt: None };
+        let mut halting = None;
         for hooks in &self.config.hooks {
             if let Err(message) = caught(async { hooks.after_tool(&mut view).await }).await {
-                return Err(format!("`after_tool` panicked: {message}").into());
+                return Err(self.fatal().caused_by(format!("`after_tool` panicked: {message}")));
+            }
+            if let Some(halt) = view.halt.take() {
+                halting.get_or_insert(halt.into_outcome()?);
             }
         }
-        Ok((view.status, view.output))
+        Ok((view.status, view.output, halting))
     }
 }
 
 impl Done {
-    pub(super) fn into_record(self, at_us: u64) -> Record {
-        let Order { call, output_bytes, .. } = self.order;
+    /// A halt comes first, so that no crash leaves the result without it.
+    pub(super) fn into_records(self, at_us: u64) -> Vec<Record> {
         if self.is_suspended {
-            return Record::Held { call: call.id, hold: Hold::Suspended, at_us };
+            let (call, hold) = (self.order.call.id, Hold::Suspended);
+            return vec![Record::Held { call, hold, reason: None, at_us }];
         }
-        output::finished(&call, self.status, self.output, output_bytes, at_us)
+        let mut records = self.order.finished(self.status, self.output, at_us);
+        if let Some(outcome) = self.halting {
+            records.insert(0, Record::Halted { outcome, at_us });
+        }
+        records
     }
 }
 

@@ -14,6 +14,8 @@ mod storing;
 
 use std::{fmt, sync::Arc};
 
+use schemars::JsonSchema;
+use serde::de::DeserializeOwned;
 use tracing::Instrument;
 
 use crate::{
@@ -26,7 +28,7 @@ use crate::{
     tool::ToolDefinition,
 };
 pub(crate) use clock::Clock;
-pub(crate) use config::Config;
+pub(crate) use config::{Config, Given};
 pub(crate) use job::Job;
 pub(crate) use parent::Parent;
 use state::Driver;
@@ -71,9 +73,9 @@ impl Loop {
         &self.config.settings
     }
 
-    /// What its model is told about its tools.
+    /// What its model is told about the tools that a new run offers.
     pub fn tools(&self) -> &[ToolDefinition] {
-        self.config.rules.tools.definitions()
+        self.config.rules.offered.definitions()
     }
 
     /// Begins a run with `prompt`, and [runs](Self::run) it.
@@ -88,6 +90,30 @@ impl Loop {
         }
     }
 
+    /// Like [`prompt`](Self::prompt), for an answer of [any type](Run::push_for).
+    ///
+    /// ```
+    /// use handloop::{Loop, testing::ScriptedModel};
+    ///
+    /// # #[tokio::main] async fn main() -> Result<(), handloop::Error> {
+    /// let agent = Loop::builder(ScriptedModel::new().text("[2, 3, 5]").text("true")).build()?;
+    /// assert_eq!(agent.prompt_for::<Vec<u8>>("Name three primes.").await?, [2, 3, 5]);
+    /// assert!(agent.prompt_for::<bool>("Is 7 one?").await?);
+    /// # Ok(()) }
+    /// ```
+    ///
+    /// # Errors
+    /// As for [`run`](Self::run) and [`Run::answer_as`]. [`Error::into_run`] gives the run back.
+    pub async fn prompt_for<T: DeserializeOwned + JsonSchema>(
+        &self,
+        prompt: impl Into<Message>,
+    ) -> Result<T, Error> {
+        let mut run = Run::default();
+        run.push_for::<T>(prompt);
+        let answer = self.run(&mut run).await.and_then(|_| run.answer_as());
+        answer.map_err(|error| error.with_run(run))
+    }
+
     /// Takes steps until the turn ends or pauses. If it has already ended, this gives the same
     /// outcome again; [`Run::push`] begins another.
     ///
@@ -96,8 +122,8 @@ impl Loop {
     /// [events](Run::events) end.
     ///
     /// # Errors
-    /// If the model gives no response, a tool fails fatally, the journal fails, or a hook panics or
-    /// asks for the impossible.
+    /// If the model gives no response, a tool fails fatally, the journal fails, or a hook fails,
+    /// panics or asks for the impossible.
     pub async fn run(&self, run: &mut Run) -> Result<Outcome, Error> {
         let span = spans::agent(&self.config, run);
         let steps = async {
@@ -132,12 +158,14 @@ async fn perform_tasks(driver: &mut Driver<'_>) -> Result<Option<Outcome>, Error
     loop {
         match driver.next_task() {
             Task::Record(record) => driver.run.record(record),
+            Task::Screen(message) => driver.screen(message).await,
             Task::Look(index) => driver.look(index),
             Task::Compact(plan) => driver.compact(plan).await,
+            Task::Measure(question) => driver.measure(question).await,
             Task::Ask(question) => driver.ask(question).await?,
             Task::Review(review) => driver.review(review).await,
             Task::Execute(orders) => driver.execute(orders).await?,
-            Task::Check(answer) => driver.check(&answer).await,
+            Task::Check(judgement) => driver.check(judgement).await,
             Task::EndStep => {
                 driver.save().await?;
                 if !driver.is_stalled {

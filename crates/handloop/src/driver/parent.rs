@@ -31,7 +31,7 @@ impl Caller for Parent {
     }
 
     fn has_tool(&self, name: &str) -> bool {
-        self.config.rules.tools.has_one_made_as(name)
+        self.config.rules.offered.has_one_made_as(name)
     }
 }
 

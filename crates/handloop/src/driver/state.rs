@@ -5,18 +5,23 @@ use std::sync::Arc;
 use super::{clock::Clock, config::Config};
 use crate::{
     error::Error,
-    machine::{Now, Task},
+    machine::{Failure, Now, Setup, Task},
+    message::Message,
     model::{Model, ModelInfo},
-    outcome::Outcome,
+    outcome::{Outcome, Stop},
     record::Record,
     run::Run,
 };
 
 pub(super) struct Driver<'a> {
-    pub(super) config: &'a Arc<Config>,
+    /// The loop as it was built.
+    built: &'a Arc<Config>,
+    /// The loop as it serves this run, and the setup that it was fitted to.
+    pub(super) config: Arc<Config>,
+    setup: Option<Arc<Setup>>,
     pub(super) run: &'a mut Run,
     pub(super) clock: Clock,
-    /// What is known about the loop's own model.
+    /// What is known about the agent's own model.
     pub(super) model: ModelInfo,
     /// A tool's fatal error. It is returned once the machine has ended the turn.
     pub(super) fatal: Option<Error>,
@@ -27,23 +32,67 @@ pub(super) struct Driver<'a> {
 }
 
 impl<'a> Driver<'a> {
-    pub(super) fn start(config: &'a Arc<Config>, run: &'a mut Run) -> Self {
+    pub(super) fn start(built: &'a Arc<Config>, run: &'a mut Run) -> Self {
         run.machine.begin_attempt();
-        let clock = Clock::start(run, &config.rules.budget);
-        let model = config.model.info();
-        Self { config, run, clock, model, fatal: None, has_seen_cancel: false, is_stalled: false }
+        let mut clock = Clock::start(run);
+        clock.keep_to(&run.machine.budget(&built.rules));
+        Self {
+            built,
+            config: built.clone(),
+            setup: None,
+            run,
+            clock,
+            model: ModelInfo::default(),
+            fatal: None,
+            has_seen_cancel: false,
+            is_stalled: false,
+        }
     }
 
     pub(super) fn next_task(&mut self) -> Task {
-        self.run.collect_mail();
+        if let Err(problem) = self.fit_to_run() {
+            return Task::Fail(Failure::Mistake(problem));
+        }
+        let letter = self.take_mail();
+        self.clock.keep_to(&self.run.machine.budget(&self.config.rules));
         self.has_seen_cancel = self.run.mailbox.cancel.is_raised();
         let now = Now {
             at_us: self.clock.now_us(),
             model: &self.model,
             is_cancelled: self.has_seen_cancel,
             meets_condition: self.meets_condition(),
+            letter: letter.as_ref(),
         };
         self.run.machine.next(&self.config.rules, now)
+    }
+
+    fn fit_to_run(&mut self) -> Result<(), String> {
+        let setup = self.run.machine.setup();
+        if self.setup.as_ref().is_some_and(|fitted| Arc::ptr_eq(fitted, setup)) {
+            return Ok(());
+        }
+        self.config = self.built.serving(setup)?;
+        self.setup = Some(setup.clone());
+        self.model = self.config.model.info();
+        self.run.feed.hold_back(self.config.hold_back_answers);
+        Ok(())
+    }
+
+    /// Records the handles' messages, or returns the first if the prompt checks must see it before.
+    pub(super) fn take_mail(&mut self) -> Option<Message> {
+        if self.config.rules.checks_prompts {
+            return self.run.first_letter();
+        }
+        self.run.collect_mail();
+        None
+    }
+
+    /// Records what came of a task, or tells the machine why nothing did.
+    pub(super) fn conclude(&mut self, result: Result<Record, Failure>) {
+        match result {
+            Ok(record) => self.run.record(record),
+            Err(failure) => self.run.machine.hear(failure.into()),
+        }
     }
 
     fn meets_condition(&self) -> bool {
@@ -56,6 +105,12 @@ impl<'a> Driver<'a> {
     pub(super) fn stop(&mut self, outcome: Outcome) -> Result<Outcome, Error> {
         self.run.record(Record::Stopped { outcome: outcome.clone(), at_us: self.clock.now_us() });
         self.run.mailbox.cancel.lower();
+        // The host's own answer came in no delta.
+        if outcome.stop() == Stop::Halted
+            && let Some(answer) = outcome.answer()
+        {
+            self.run.feed.release(answer);
+        }
         match self.fatal.take() {
             Some(error) => Err(error),
             None => Ok(outcome),

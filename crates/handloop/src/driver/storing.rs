@@ -12,10 +12,13 @@ impl Driver<'_> {
     /// Stores what has been recorded. After a cancel or the deadline, a journal that does not
     /// answer soon is [given up on](Self::is_stalled), and the machine then ends the turn.
     pub(super) async fn save(&mut self) -> Result<(), Error> {
-        if self.is_stalled {
+        self.take_mail();
+        // Only a halt or an error leaves a message unchecked, and then nothing is about to start.
+        let must_wait = self.config.rules.checks_prompts && self.run.would_store_unscreened();
+        if self.is_stalled || must_wait {
             return Ok(());
         }
-        let saving = without_panic(self.run.save());
+        let saving = without_panic(self.run.save_records());
         let Some(saved) = self.clock.unless_long_halted(saving, self.has_seen_cancel).await else {
             self.is_stalled = true;
             return Ok(());

@@ -1,21 +1,21 @@
 use std::sync::Arc;
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::{
     error_kind::ErrorKind,
     machine::Machine,
     message::{Message, ToolCall, ToolResult},
-    model::Delta,
     outcome::Outcome,
     record::{HeldCall, Notice, Record, Reply},
+    wording::ANSWER_TOOL,
 };
 
 /// Something that is happening in a run. It serialises as `{"type": …, "data": …}`, a form that
-/// later releases only add to. Events hold reasoning and tools' whole results, so choose which to
+/// later releases only add to, and deserialises from it. Events hold reasoning and tools' whole results, so choose which to
 /// pass on to a client that may not see those.
-#[derive(Clone, Debug, PartialEq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "type", content = "data", rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum Event {
@@ -36,6 +36,10 @@ pub enum Event {
         index: u64,
         /// The tool's name.
         name: String,
+        /// The [id](ToolCall::id) that the call will have, unless one before it in the reply is
+        /// [dropped](Reply::duplicates).
+        #[serde(default)]
+        id: String,
     },
     /// More of a call's arguments. Those of several calls can alternate.
     #[non_exhaustive]
@@ -101,19 +105,12 @@ pub enum Event {
         /// The error's kind.
         kind: ErrorKind,
     },
+    /// A typed answer as far as it has been written, in place of the one before. It is not validated,
+    /// so read it into a type whose fields are optional.
+    PartialAnswer(Value),
 }
 
 impl Event {
-    pub(crate) fn of_delta(delta: Delta<'_>) -> Self {
-        match delta {
-            Delta::Text(text) => Self::Text(text.into()),
-            Delta::Reasoning(text) => Self::Reasoning(text.into()),
-            Delta::Calling { index, name } => Self::Calling { index, name: name.into() },
-            Delta::Arguments { index, text } => Self::Arguments { index, text: text.into() },
-            Delta::Reset => Self::Reset,
-        }
-    }
-
     /// The event that a record gives, if any. The machine has yet to apply the record.
     pub(crate) fn of_record(record: &Record, machine: &Machine) -> Option<Self> {
         let call = |id: &str| machine.open_call(id).cloned();
@@ -125,7 +122,9 @@ impl Event {
             },
             Record::Noticed(notice) => Self::Noticed(notice.clone()),
             Record::Delivered { index } => Self::Delivered(machine.queued().nth(*index)?.clone()),
-            Record::Held { call: id, hold, .. } => Self::CallHeld(HeldCall::new(call(id)?, *hold)),
+            Record::Held { call: id, hold, reason, .. } => {
+                Self::CallHeld(HeldCall::new(call(id)?, *hold, reason.clone()))
+            }
             Record::Started { call: id, .. } => Self::CallStarted(call(id)?),
             Record::Finished { result, data, .. } => Self::CallFinished {
                 call: call(result.call_id())?,
@@ -137,12 +136,39 @@ impl Event {
         Some(event)
     }
 
+    /// The event for a watcher that may see no unchecked answer, nor anything that could quote one.
+    pub(super) fn without_unchecked_words(self) -> Option<Self> {
+        match self {
+            Self::Text(_)
+            | Self::Reasoning(_)
+            | Self::Arguments { .. }
+            | Self::PartialAnswer(_)
+            | Self::Replied(_)
+            | Self::Noticed(_) => None,
+            Self::CallHeld(HeldCall { call, .. })
+            | Self::CallStarted(call)
+            | Self::CallFinished { call, .. }
+                if call.name() == ANSWER_TOOL =>
+            {
+                None
+            }
+            Self::Calling { name, .. } if name == ANSWER_TOOL => None,
+            Self::Stopped(outcome) => Some(Self::Stopped(Outcome { rejection: None, ..outcome })),
+            Self::Nested { call_id, event } => {
+                Some(Self::Nested { call_id, event: Box::new(event.without_unchecked_words()?) })
+            }
+            event => Some(event),
+        }
+    }
+
     /// Whether it is one piece of a longer text.
     pub(super) fn is_delta(&self) -> bool {
         match self {
-            Self::Text(_) | Self::Reasoning(_) | Self::Arguments { .. } | Self::Progress { .. } => {
-                true
-            }
+            Self::Text(_)
+            | Self::Reasoning(_)
+            | Self::Arguments { .. }
+            | Self::PartialAnswer(_)
+            | Self::Progress { .. } => true,
             Self::Nested { event, .. } => event.is_delta(),
             _ => false,
         }
@@ -160,6 +186,7 @@ impl Event {
             {
                 text.push_str(more);
             }
+            (Self::PartialAnswer(answer), Self::PartialAnswer(fuller)) => answer.clone_from(fuller),
             (Self::Nested { call_id, event }, Self::Nested { call_id: other, event: more }) => {
                 return call_id == other && event.extend(more);
             }

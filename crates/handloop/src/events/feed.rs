@@ -78,35 +78,66 @@ impl Stream for Events {
 
 /// The sending end of all of a run's [`Events`].
 #[derive(Clone, Debug, Default)]
-pub(crate) struct Feed(Arc<Mutex<Vec<Weak<Mutex<Queue>>>>>);
+pub(crate) struct Feed(Arc<Mutex<Watchers>>);
+
+#[derive(Debug, Default)]
+struct Watchers {
+    queues: Vec<Weak<Mutex<Queue>>>,
+    /// Whether the model's words are kept from them until the checks have passed.
+    holds_back: bool,
+}
 
 impl Feed {
     pub(crate) fn subscribe(&self) -> Events {
         let queue = Arc::default();
-        lock(&self.0).push(Arc::downgrade(&queue));
+        lock(&self.0).queues.push(Arc::downgrade(&queue));
         Events(queue)
     }
 
     pub(crate) fn is_watched(&self) -> bool {
-        !lock(&self.0).is_empty()
+        !lock(&self.0).queues.is_empty()
+    }
+
+    pub(crate) fn hold_back(&self, on: bool) {
+        lock(&self.0).holds_back = on;
+    }
+
+    pub(crate) fn holds_back(&self) -> bool {
+        lock(&self.0).holds_back
     }
 
     /// Makes the event once for each watcher, so it costs nothing without one.
     pub(crate) fn send(&self, make: impl Fn() -> Event) {
-        self.each(|queue| {
-            queue.push(make());
-            queue.wake();
-        });
+        self.push(make, Queue::wake);
     }
 
     /// For events that come in bursts. Waking a watcher for each can cost a system call, ten times
     /// the event itself, so it is woken once this thread has done its other work.
     pub(crate) fn send_unhurried(&self, make: impl Fn() -> Event) {
-        self.each(|queue| {
-            queue.push(make());
+        self.push(make, |queue| {
             if let Some(waker) = &queue.waker {
                 // Polling `yield_now` once puts the waker on the runtime's list of deferred wakes.
                 let _ = pin!(tokio::task::yield_now()).poll(&mut Context::from_waker(waker));
+            }
+        });
+    }
+
+    /// Sends an answer that has passed the checks or needs none.
+    pub(crate) fn release(&self, answer: &str) {
+        lock(&self.0).each(|queue| {
+            queue.push(Event::Text(answer.into()));
+            queue.wake();
+        });
+    }
+
+    fn push(&self, make: impl Fn() -> Event, wake: impl Fn(&mut Queue)) {
+        let watchers = &mut *lock(&self.0);
+        let holds_back = watchers.holds_back;
+        watchers.each(|queue| {
+            let event = if holds_back { make().without_unchecked_words() } else { Some(make()) };
+            if let Some(event) = event {
+                queue.push(event);
+                wake(queue);
             }
         });
     }
@@ -117,16 +148,18 @@ impl Feed {
     }
 
     pub(crate) fn close(&self) {
-        for queue in std::mem::take(&mut *lock(&self.0)).iter().filter_map(Weak::upgrade) {
+        for queue in std::mem::take(&mut lock(&self.0).queues).iter().filter_map(Weak::upgrade) {
             let queue = &mut *lock(&queue);
             queue.is_closed = true;
             queue.wake();
         }
     }
+}
 
+impl Watchers {
     /// Visits the queue of each watcher, and forgets the watchers that have gone.
-    fn each(&self, visit: impl Fn(&mut Queue)) {
-        lock(&self.0).retain(|watcher| {
+    fn each(&mut self, visit: impl Fn(&mut Queue)) {
+        self.queues.retain(|watcher| {
             let Some(queue) = watcher.upgrade() else { return false };
             visit(&mut lock(&queue));
             true

@@ -2,7 +2,9 @@
 
 mod event;
 mod feed;
+mod live;
 
 pub use event::Event;
 pub use feed::Events;
 pub(crate) use feed::Feed;
+pub(crate) use live::Live;

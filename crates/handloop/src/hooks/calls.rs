@@ -3,6 +3,7 @@
 use serde_json::Value;
 
 use crate::{
+    machine::Halt,
     message::{Status, ToolCall},
     run::Run,
     support::values::Values,
@@ -16,11 +17,12 @@ pub struct BeforeTool<'a> {
     call: &'a ToolCall,
     arguments: Value,
     effect: Effect,
+    is_approved: bool,
 }
 
 impl<'a> BeforeTool<'a> {
-    pub(crate) fn new(run: &'a Run, call: &'a ToolCall, effect: Effect) -> Self {
-        Self { run, call, arguments: call.parsed_arguments(), effect }
+    pub(crate) fn new(run: &'a Run, call: &'a ToolCall, effect: Effect, is_approved: bool) -> Self {
+        Self { run, call, arguments: call.parsed_arguments(), effect, is_approved }
     }
 }
 
@@ -43,6 +45,11 @@ impl BeforeTool<'_> {
     /// The call.
     pub fn call(&self) -> &ToolCall {
         self.call
+    }
+
+    /// Whether the host has approved it. Asking again then counts as allowing it.
+    pub fn is_approved(&self) -> bool {
+        self.is_approved
     }
 
     /// The run so far.
@@ -78,6 +85,7 @@ pub struct AfterTool<'a> {
     pub(crate) values: &'a Values,
     pub(crate) status: Status,
     pub(crate) output: ToolOutput,
+    pub(crate) halt: Option<Halt>,
 }
 
 impl AfterTool<'_> {
@@ -121,5 +129,11 @@ impl AfterTool<'_> {
     pub fn fail(&mut self, message: impl Into<String>) {
         self.status = Status::Failed;
         self.output = ToolOutput::text(message);
+    }
+
+    /// Keeps the turn from going on. Later hooks still see the output, and it is recorded as they
+    /// leave it, so replace what the model must not read in the next turn.
+    pub fn halt(&mut self, halt: Halt) {
+        self.halt.get_or_insert(halt);
     }
 }

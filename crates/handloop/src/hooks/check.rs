@@ -8,7 +8,7 @@ use crate::{
     tool::{Effect, Toolbox},
 };
 
-/// Sees each answer, and accepts it or sends it back. Add one with
+/// Sees each answer, typed or not, and accepts it, rewrites it or sends it back. Add one with
 /// [`LoopBuilder::check`](crate::LoopBuilder::check). A closure is one too.
 ///
 /// ```

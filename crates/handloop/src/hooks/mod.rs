@@ -3,6 +3,8 @@
 mod calls;
 mod check;
 mod closures;
+mod policy;
+mod prompt;
 mod step;
 
 use std::sync::Arc;
@@ -13,10 +15,13 @@ use crate::machine::Permission;
 pub use calls::{AfterTool, BeforeTool};
 pub use check::{Answer, Check};
 pub(crate) use closures::{AfterToolFn, BeforeToolFn, PrepareStepFn};
+pub(crate) use policy::Policy;
+pub use prompt::{Prompt, PromptCheck};
 pub use step::Step;
 
 /// Changes what a loop does. For a hook that need not await, [`LoopBuilder`](crate::LoopBuilder)
 /// takes a closure under the same name. Hooks run in the order in which they were added.
+/// Each can [halt](crate::Halt) the turn, and a cancel or the time budget ends one that hangs.
 ///
 /// ```
 /// use handloop::{BeforeTool, Hooks, Loop, Permission, Status, async_trait};
@@ -52,6 +57,8 @@ pub trait Hooks: Send + Sync + 'static {
 
     /// Decides whether a valid call may run. It is asked about all the calls of a step before any
     /// of them runs. Among several hooks, `Deny` beats `Ask`, and `Ask` beats `Allow`.
+    ///
+    /// It can be asked about one call again: after a crash, and after an [approval](crate::Run::approve).
     async fn before_tool(&self, call: &mut BeforeTool<'_>) -> Permission {
         let _ = call;
         Permission::Allow

@@ -1,8 +1,9 @@
 use crate::{
-    machine::{Changes, Question},
+    machine::{Changes, Halt, Question},
     message::Message,
     model::{AnyModel, Model, Settings, ToolChoice},
     run::Run,
+    tool::Toolbox,
 };
 
 /// The request that is about to be made.
@@ -25,6 +26,7 @@ pub struct Step<'a> {
     question: Question,
     usual_instructions: &'a str,
     usual_settings: &'a Settings,
+    usual_tools: &'a Toolbox,
     changes: Changes,
 }
 
@@ -34,8 +36,20 @@ impl<'a> Step<'a> {
         question: Question,
         usual_instructions: &'a str,
         usual_settings: &'a Settings,
+        usual_tools: &'a Toolbox,
     ) -> Self {
-        Self { run, question, usual_instructions, usual_settings, changes: Changes::default() }
+        Self {
+            run,
+            question,
+            usual_instructions,
+            usual_settings,
+            usual_tools,
+            changes: Changes::default(),
+        }
+    }
+
+    pub(crate) fn is_halted(&self) -> bool {
+        self.changes.halt.is_some()
     }
 
     pub(crate) fn into_changes(self) -> Changes {
@@ -95,6 +109,14 @@ impl Step<'_> {
         self.changes.settings.get_or_insert_with(|| self.usual_settings.clone())
     }
 
+    /// The names of the tools that will be offered, to change. [Hidden](crate::LoopBuilder::hidden_tools)
+    /// tools can be added.
+    pub fn tools_mut(&mut self) -> &mut Vec<String> {
+        self.changes
+            .tools
+            .get_or_insert_with(|| self.usual_tools.names().map(String::from).collect())
+    }
+
     /// Offers only these tools. The model does not see the others, and a call to one does not run.
     pub fn set_tools(&mut self, names: impl IntoIterator<Item = impl Into<String>>) {
         self.changes.tools = Some(names.into_iter().map(Into::into).collect());
@@ -108,5 +130,10 @@ impl Step<'_> {
     /// Forbids calls. The definitions are still sent, so that prompt caches hold.
     pub fn disable_tools(&mut self) {
         self.set_tool_choice(ToolChoice::None);
+    }
+
+    /// Sends nothing, and keeps the turn from going on. Later hooks are not asked.
+    pub fn halt(&mut self, halt: Halt) {
+        self.changes.halt = Some(halt);
     }
 }

@@ -79,6 +79,27 @@ pub struct Append<'a> {
 }
 
 impl<'a> Append<'a> {
+    /// An append of an [active](RunState::Active) run, for a test of a journal.
+    ///
+    /// ```
+    /// use handloop::{Append, Journal, MemoryJournal, Run};
+    ///
+    /// # #[tokio::main] async fn main() -> Result<(), handloop::JournalError> {
+    /// let (run, journal) = (Run::new("Hello."), MemoryJournal::new());
+    /// journal.append(Append::new(run.id(), "writer", 0, run.records())).await?;
+    /// assert!(journal.append(Append::new(run.id(), "rival", 0, run.records())).await.is_err());
+    /// # Ok(()) }
+    /// ```
+    pub fn new(run_id: &'a str, writer: &'a str, sequence: u64, records: &'a [Record]) -> Self {
+        Self { sequence, writer, records, state: RunState::Active, run_id }
+    }
+
+    /// Replaces the [state](Self::state).
+    #[must_use]
+    pub fn with_state(self, state: RunState) -> Self {
+        Self { state, ..self }
+    }
+
     /// The position of the first record: how many the writer believes to be there.
     pub fn sequence(&self) -> u64 {
         self.sequence

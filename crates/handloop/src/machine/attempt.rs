@@ -2,7 +2,10 @@
 //!
 //! None of it is a record, since after a crash or an error the right thing is to try afresh.
 
-use crate::model::{ModelError, ModelErrorKind, ModelInfo};
+use crate::{
+    model::{ModelError, ModelErrorKind, ModelInfo},
+    support::cause::Cause,
+};
 
 /// Each compaction halves the history, so these are enough for one that is thirty times too large.
 const OVERFLOW_RETRIES: u32 = 5;
@@ -10,6 +13,8 @@ const OVERFLOW_RETRIES: u32 = 5;
 /// What came of a task, where that leaves no record.
 #[derive(Debug)]
 pub(crate) enum Report {
+    /// The tools that the hooks chose for the request take about this many tokens.
+    Offered(u64),
     /// This model, which a hook may have chosen, gave no response.
     NoResponse(ModelError, ModelInfo),
     /// A compaction made the history smaller.
@@ -18,7 +23,7 @@ pub(crate) enum Report {
     NotShrunk,
     /// A compaction was cut short by a cancel or the deadline, and that ends the turn.
     Halted,
-    /// The compactor failed, or it or a hook chose something impossible.
+    /// The compactor or a hook failed, or chose something impossible.
     Failed(Failure),
     /// A tool failed fatally.
     ToolFailed,
@@ -33,6 +38,8 @@ pub(crate) enum Failure {
     Model(ModelError),
     /// A hook or a compactor chose something impossible, which this describes.
     Mistake(String),
+    /// A hook or a check could not decide.
+    Hook(Cause),
 }
 
 impl From<Failure> for Report {
@@ -45,6 +52,8 @@ impl From<Failure> for Report {
 pub(super) struct Attempt {
     pub(super) stage: Stage,
     pub(super) has_failed_tool: bool,
+    /// The size of the tools that the hooks chose for the coming request, once that is known.
+    pub(super) tool_tokens: Option<u64>,
     overflows: u32,
 }
 
@@ -81,6 +90,7 @@ impl Attempt {
 
     pub(super) fn hear(&mut self, report: Report) {
         match report {
+            Report::Offered(tokens) => self.tool_tokens = Some(tokens),
             Report::NoResponse(error, model) => self.hear_error(error, model),
             Report::Shrunk => self.stage = Stage::Compacted,
             Report::NotShrunk => {

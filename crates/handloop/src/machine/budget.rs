@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use crate::outcome::Stop;
 
-/// The most that one run may spend, over all its turns. The default has no limits.
+/// The most that a [run](crate::LoopBuilder::budget) or a [turn](crate::LoopBuilder::turn_budget) may spend. The default has no limits.
 ///
 /// When there is room for only one more request, the loop makes that the last step and asks for
 /// the answer. When there is room for none, it stops. Tokens and money are known only afterwards,
@@ -99,7 +99,10 @@ impl Budget {
             tokens: lower(self.tokens, share.tokens.map(|more| more.saturating_add(spent.tokens))),
             calls: lower(self.calls, share.calls.map(|more| more.saturating_add(spent.calls))),
             cost: lower(self.cost, share.cost.map(|more| more + spent.cost)),
-            time_us: self.time_us,
+            time_us: lower(
+                self.time_us,
+                share.time_us.map(|more| more.saturating_add(spent.time_us)),
+            ),
         }
     }
 

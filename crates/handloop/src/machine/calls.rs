@@ -8,6 +8,7 @@ use super::{
     task::Task,
 };
 use crate::{
+    message::ToolCall,
     outcome::Stop,
     record::{HeldCall, Hold, Record},
     tool::Effect,
@@ -19,19 +20,15 @@ impl Machine {
     pub(super) fn next_for_calls(&self, calls: &OpenCalls, rules: &Rules, at_us: u64) -> Task {
         let mut waits_for_host = false;
         for slot in calls.open() {
-            let call = &slot.call;
             match &slot.phase {
                 Phase::Refused(result) => {
                     return Task::Record(Record::settled(result.clone(), at_us));
                 }
-                Phase::Proposed => {
-                    let effect = rules.tools.effect(call.name());
-                    return Task::Review(Review::new(call.clone(), effect, at_us));
-                }
+                Phase::Proposed => return review(slot, rules, at_us),
                 // The driver asks only when nothing is running, so a crash left this one behind.
                 Phase::Started(Effect::Write) => {
-                    let hold = Hold::Interrupted;
-                    return Task::Record(Record::Held { call: call.id.clone(), hold, at_us });
+                    let (call, hold) = (slot.call.id.clone(), Hold::Interrupted);
+                    return Task::Record(Record::Held { call, hold, reason: None, at_us });
                 }
                 Phase::Held(_) => waits_for_host |= !self.held_in(slot).is_empty(),
                 Phase::Allowed | Phase::Started(_) | Phase::Done(_) => {}
@@ -70,8 +67,36 @@ impl Machine {
         // A write that wraps a sub-agent would run again from its start, which needs a decision too.
         let goes_on = slot.is_decided_inside && slot.starts.last() != Some(&Effect::Write);
         if held.is_empty() && !goes_on {
-            held.push(HeldCall::new(slot.call.clone(), hold));
+            held.push(HeldCall::new(slot.call.clone(), hold, slot.reason.clone()));
         }
         held
     }
+}
+
+/// Arguments from the host that do not fit go back to the host, and not to the model.
+fn review(slot: &Slot, rules: &Rules, at_us: u64) -> Task {
+    let mut call = slot.call.clone();
+    if let Some(arguments) = &slot.amendment {
+        call.arguments = arguments.clone();
+        if let Some(problem) = misfit(&call, rules) {
+            let reason = Some(format!("The changed arguments cannot be used: {problem}"));
+            return Task::Record(Record::Held {
+                call: call.id,
+                hold: Hold::Approval,
+                reason,
+                at_us,
+            });
+        }
+    }
+    let effect = rules.tools.effect(call.name());
+    Task::Review(Review::new(slot, call, effect, at_us))
+}
+
+fn misfit(call: &ToolCall, rules: &Rules) -> Option<String> {
+    let limit = rules.max_argument_bytes;
+    if call.arguments().len() > limit {
+        return Some(format!("they are over the limit of {limit} bytes"));
+    }
+    let problems = rules.tools.get(call.name())?.check(&call.parsed_arguments()).err()?;
+    Some(problems.join("; "))
 }

@@ -1,6 +1,14 @@
 //! The host's part in a turn: the looks before the first step, and the checks on each answer.
 
-use super::{reading::Offer, rules::Rules, state::Machine, task::Task, turn::Checking};
+use super::{
+    attempt::Failure,
+    reading::Offer,
+    rules::Rules,
+    state::Machine,
+    task::Task,
+    turn::Checking,
+    verdict::{Judgement, Verdict},
+};
 use crate::{
     message::{Message, Origin, Part, Role, Status, ToolCall, ToolResult},
     model::{ModelInfo, Response, ToolChoice},
@@ -11,19 +19,6 @@ use crate::{
 
 /// The most calls that the checks can ask for about one answer.
 const MAX_CHECK_CALLS: usize = 8;
-
-/// What a [`Check`](crate::Check) makes of an answer.
-#[derive(Clone, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum Verdict {
-    /// It may stand.
-    Accept,
-    /// It may not. The model reads this reason, so say what to do next.
-    Reject(String),
-    /// Make this call, and then ask again. It is approved and recorded like any other, and its
-    /// result is in [`Run::turn_calls`](crate::Run::turn_calls). The model does not see it.
-    Call(ToolCall),
-}
 
 impl Machine {
     /// The next first look, or the showing of them all, if the model has yet to be asked.
@@ -65,7 +60,7 @@ impl Machine {
             let rejection = Rejection { answer: answer.into(), reason };
             return Task::Stop(rejected(stop, Some(rejection)));
         }
-        Task::Check(answer.into())
+        Task::Check(Judgement::of(answer))
     }
 
     fn send_back(&self, stop: Stop, rules: &Rules) -> Task {
@@ -86,16 +81,25 @@ impl Machine {
     /// The record of the first verdict that did not accept the answer, or of all accepting it.
     pub(crate) fn judge(
         &self,
-        verdict: Verdict,
+        Judgement { rewritten, verdict, .. }: Judgement,
         rules: &Rules,
         model: &ModelInfo,
         at_us: u64,
-    ) -> Record {
-        match verdict {
-            Verdict::Accept => Record::Checked { objection: None, at_us },
-            Verdict::Reject(reason) => Record::Checked { objection: Some(reason), at_us },
-            Verdict::Call(call) => self.propose(vec![call], rules, model),
-        }
+    ) -> Result<Record, Failure> {
+        let objection = match verdict {
+            Verdict::Accept | Verdict::Rewrite(_) => None,
+            Verdict::Reject(reason) => Some(reason),
+            Verdict::Call(call) => return Ok(self.propose(vec![call], rules, model)),
+            Verdict::Halt(halt) => return halt.into_record(at_us),
+        };
+        let rewritten = rewritten.map(|text| usable_answer(text, rules)).transpose()?;
+        Ok(Record::Checked { objection, rewritten, at_us })
+    }
+
+    /// The latest answer, if it has passed the checks.
+    pub(crate) fn passed_answer(&self) -> Option<&str> {
+        let Checking::Passed = self.turn.checking else { return None };
+        self.turn.ending.as_ref()?.answer()
     }
 
     /// The host's calls are read as a model's would be, so that the same limits hold for them.
@@ -107,6 +111,16 @@ impl Machine {
         let Reply { refusals, output_share, .. } = reply;
         Record::Proposed(Proposal { calls, refusals, output_share })
     }
+}
+
+fn usable_answer(text: String, rules: &Rules) -> Result<String, Failure> {
+    let mistake =
+        |problem: &str| Failure::Mistake(format!("a check rewrote the answer, but {problem}"));
+    if text.trim().is_empty() {
+        return Err(mistake("left it blank"));
+    }
+    let Some(answer_type) = &rules.answer else { return Ok(text) };
+    answer_type.read(&text).map_err(|problems| mistake(&problems.join("; ")))
 }
 
 /// Why the checks will reach no verdict, going by the results of their calls.
@@ -125,5 +139,5 @@ fn why_uncheckable(results: &[ToolResult]) -> Option<String> {
 /// A limit that the turn had already reached stays its reason.
 fn rejected(stop: Stop, rejection: Option<Rejection>) -> Outcome {
     let stop = if stop == Stop::Answered { Stop::Rejected } else { stop };
-    Outcome { stop, answer: None, rejection: rejection.map(Box::new) }
+    Outcome { rejection: rejection.map(Box::new), ..stop.into() }
 }

@@ -44,7 +44,9 @@ impl Machine {
         match &self.attempt.stage {
             Stage::Undecided | Stage::Announced => {
                 let window = self.window(model)?;
-                if !self.is_crowded(rules, window) {
+                let is_worth_shrinking = self.size.estimated > self.target(rules, window) / 4 * 5;
+                if !is_worth_shrinking || !self.fills_window(self.next_request(rules).tokens, model)
+                {
                     return None;
                 }
                 Some(Plan { target: self.target(rules, window), too_large_for: None })
@@ -94,7 +96,7 @@ impl Machine {
     }
 
     fn compacted(&self, plan: Plan, messages: &[Message], usage: Usage, rules: &Rules) -> Record {
-        let estimated = estimated_tokens(messages) + rules.preamble_tokens;
+        let estimated = estimated_tokens(messages).saturating_add(self.preamble_tokens(rules));
         Record::Compacted(Compacted {
             pieces: Piece::between(&self.history, messages),
             usage,
@@ -109,23 +111,22 @@ impl Machine {
         lower(model.context_window(), self.size.refused.get(model.name()).copied())
     }
 
-    /// Whether the next request fills four fifths of the window, and the history is worth shrinking.
-    fn is_crowded(&self, rules: &Rules, window: u64) -> bool {
-        let is_full = self.next_request(rules).tokens > window / 5 * 4;
-        is_full && self.size.estimated > self.target(rules, window) / 4 * 5
+    /// Whether a request of this size takes more than four fifths of the window.
+    pub(super) fn fills_window(&self, tokens: u64, model: &ModelInfo) -> bool {
+        self.window(model).is_some_and(|window| tokens > window / 5 * 4)
     }
 
     /// The estimated size of a history with which a request fills half of the window. It is at
     /// least an eighth of the window, however much the instructions and tools take.
     fn target(&self, rules: &Rules, window: u64) -> u64 {
         let window = (window as f64 / self.scale(rules)) as u64;
-        (window / 2).saturating_sub(rules.preamble_tokens).max(window / 8)
+        (window / 2).saturating_sub(self.preamble_tokens(rules)).max(window / 8)
     }
 
     /// How many tokens the provider counts for each one that we estimate.
     fn scale(&self, rules: &Rules) -> f64 {
         let counted = self.next_request(rules).tokens.max(1);
-        let estimated = (self.size.estimated + rules.preamble_tokens).max(1);
+        let estimated = self.size.estimated.saturating_add(self.preamble_tokens(rules)).max(1);
         counted as f64 / estimated as f64
     }
 }

@@ -1,22 +1,22 @@
 //! What each record does to the state.
 
-use std::{collections::BTreeSet, slice, sync::Arc};
+use std::{collections::BTreeSet, mem, sync::Arc};
 
 use super::{
     attempt::{Attempt, Report, Stage},
     compaction::LEAST_WINDOW,
     history,
-    open_calls::{Misplaced, OpenCalls, Phase, Slot},
-    state::{Machine, Measured, Queued, SubAgent},
+    open_calls::{Misplaced, OpenCalls},
+    state::{Machine, Measured, Queued},
     turn::{Checking, LastStep, Turn},
 };
 use crate::{
-    message::{Message, Role, Status, ToolCall, ToolResult, estimated_tokens},
+    message::{Message, Role, ToolCall, estimated_tokens},
     model::{Finish, Usage},
     outcome::{Outcome, Rejection, Stop},
+    parse::AnswerType,
     record::{Compacted, Notice, NoticeKind, Piece, Proposal, Record, Reply},
-    tool::Effect,
-    wording::ANSWER_TOOL,
+    tool::Change,
 };
 
 impl Machine {
@@ -38,12 +38,29 @@ impl Machine {
             Record::Queued { .. } if self.has_had(record) => {}
             Record::Queued { message, follow_up, key } => {
                 self.queued_keys.extend(key.clone());
-                self.queue.push(Queued { message: message.clone(), is_follow_up: *follow_up });
+                self.queue.push(Queued {
+                    message: message.clone(),
+                    is_follow_up: *follow_up,
+                    is_screened: false,
+                    refusal: None,
+                });
             }
             Record::Allowed { call } => self.allow_call(call)?,
-            Record::Held { call, hold, at_us } => {
+            Record::Screened { message, refusal, at_us } => {
                 self.pass_time(*at_us);
-                self.slot_mut(call)?.phase = Phase::Held(*hold);
+                self.take_screening(message.as_ref(), refusal.as_ref())?;
+            }
+            Record::Changed(change) => self.change(change.clone()),
+            Record::Halted { outcome, at_us } => {
+                self.pass_time(*at_us);
+                self.turn.halting.get_or_insert_with(|| outcome.clone());
+            }
+            Record::Held { call, hold, reason, at_us } => {
+                self.pass_time(*at_us);
+                self.calls_mut()?.hold(call, *hold, reason.clone())?;
+            }
+            Record::Approved { call, arguments } => {
+                self.calls_mut()?.approve(call, arguments.clone())?
             }
             Record::Started { call, effect } => self.start_call(call, *effect)?,
             Record::Finished { result, answer, at_us, .. } => {
@@ -59,6 +76,11 @@ impl Machine {
             Record::Prompted { message } => {
                 self.begin_turn();
                 self.add_from_host(message.clone())?;
+                self.unscreened.push(message.clone());
+            }
+            Record::Typed { schema, wrapper } => {
+                let answer = AnswerType::stored(schema, wrapper.as_deref());
+                self.know_answer_type(answer.ok_or("its schema is not JSON")?);
             }
             Record::Observed { message } => self.add_from_host(message.clone())?,
             Record::Delivered { index } => self.deliver(*index)?,
@@ -70,15 +92,16 @@ impl Machine {
             Record::Noticed(notice) => self.notify(notice),
             Record::Compacted(compacted) => self.compact(compacted)?,
             Record::Replied(reply) => self.take_reply(reply)?,
-            Record::Checked { objection, at_us } => {
+            Record::Checked { objection, rewritten, at_us } => {
                 self.pass_time(*at_us);
-                self.take_verdict(objection.as_deref())?;
+                self.take_verdict(objection.as_deref(), rewritten.as_deref())?;
             }
             Record::Stopped { outcome, at_us } => {
                 self.pass_time(*at_us);
-                self.outcome = Some(outcome.clone());
+                self.stop(outcome);
             }
             Record::Reopened {} => self.reopen(),
+            Record::Rewound { turn } => self.rewind(*turn)?,
         }
         Ok(())
     }
@@ -87,40 +110,86 @@ impl Machine {
         self.spent.time_us = self.spent.time_us.max(at_us);
     }
 
-    fn spend(&mut self, usage: Usage, tokens: u64) {
+    pub(super) fn spend(&mut self, usage: Usage, tokens: u64) {
         self.usage += usage;
         self.spent.tokens = self.spent.tokens.saturating_add(tokens);
         self.spent.cost = self.usage.cost().unwrap_or(0.0);
     }
 
-    fn add(&mut self, message: Message) {
+    pub(super) fn add(&mut self, message: Message) {
         self.size.estimated += message.estimated_tokens();
         self.history.push(message);
     }
 
     fn add_from_host(&mut self, message: Message) -> Result<(), Misplaced> {
-        if history::check(slice::from_ref(&message)).is_err() {
+        if !history::can_stand_alone(&message) {
             return Err("its message cannot stand alone");
         }
-        self.turn.request.get_or_insert_with(|| message.clone());
+        if self.turn.request.is_none() {
+            self.mark_turn(&message);
+        }
         self.add(message);
         Ok(())
     }
 
     fn begin_turn(&mut self) {
-        self.turn = Turn { earlier_calls: self.ids.count(), ..Turn::default() };
-        self.outcome = None;
+        let outcome = self.outcome.take().or(self.turn.ending.take());
+        if let Some(mark) = self.marks.last_mut() {
+            mark.outcome = outcome;
+        }
+        self.turn = Turn::after(self.ids.count(), self.spent);
+        if self.setup.answer.is_some() {
+            Arc::make_mut(&mut self.setup).answer = None;
+        }
+    }
+
+    /// Open calls are served to the end by the agent that made them.
+    pub(super) fn change(&mut self, change: Change) {
+        if self.open_calls.is_some() {
+            self.due_changes.push(change);
+        } else {
+            Arc::make_mut(&mut self.setup).change(change);
+        }
+    }
+
+    /// An answer that a check halted leaves the history, and the host's own joins it.
+    fn stop(&mut self, outcome: &Outcome) {
+        self.outcome = Some(outcome.clone());
+        if self.turn.halting.take().is_none() || self.turn.is_refused {
+            return;
+        }
+        if self.turn.ending.is_some() {
+            self.replace_answer(None);
+        }
+        if let Some(answer) = outcome.answer() {
+            self.add(Message::assistant(answer));
+        }
+    }
+
+    /// An answer that came through a call stays there, since its result must follow it.
+    fn replace_answer(&mut self, text: Option<&str>) {
+        if self.history.last().is_some_and(|last| last.role() == Role::Assistant) {
+            self.splice_history(self.history.len() - 1, text.map(Message::assistant));
+        }
     }
 
     fn import(&mut self, messages: &[Message]) -> Result<(), Misplaced> {
         if history::check(messages).is_err() {
             return Err("its messages are not a valid history");
         }
-        self.turn.request = messages.iter().rfind(|message| message.role() == Role::User).cloned();
         for message in messages {
+            if message.role() == Role::User {
+                if let Some(mark) = self.marks.last_mut() {
+                    mark.outcome = Some(Stop::Answered.into());
+                }
+                self.mark_turn(message);
+            }
             self.ids.note(message.calls());
             self.add(message.clone());
         }
+        // Any of them may come straight from a client.
+        self.unscreened
+            .extend(messages.iter().filter(|message| message.role() == Role::User).cloned());
         self.turn.earlier_calls = self.ids.count();
         Ok(())
     }
@@ -133,6 +202,16 @@ impl Machine {
             self.begin_turn();
         }
         let queued = self.queue.remove(index);
+        if let Some(outcome) = queued.refusal {
+            if self.turn.request.is_none() {
+                self.mark_turn(&queued.message);
+            }
+            self.turn.refuse(outcome);
+            return Ok(());
+        }
+        if !queued.is_screened {
+            self.unscreened.push(queued.message.clone());
+        }
         self.add_from_host(queued.message)
     }
 
@@ -151,7 +230,7 @@ impl Machine {
                 self.attempt.stage = Stage::Announced;
             }
             NoticeKind::Repetition => {
-                self.turn.repetition = None;
+                self.turn.repetitions.clear();
                 self.attempt.stage = Stage::Announced;
             }
             NoticeKind::Rejected => self.turn.ending = None,
@@ -162,13 +241,16 @@ impl Machine {
 
     fn compact(&mut self, compacted: &Compacted) -> Result<(), Misplaced> {
         match Piece::assemble(&self.history, &compacted.pieces) {
-            Some(messages) if history::check(&messages).is_ok() => self.history = messages,
+            Some(messages) if history::check(&messages).is_ok() => {
+                self.uncompacted.push(mem::replace(&mut self.history, messages));
+            }
             _ => return Err("it leaves no valid history"),
         }
         self.spend(compacted.usage, compacted.usage.total().unwrap_or(0));
         let estimated = estimated_tokens(&self.history);
         self.size.estimated = estimated;
-        self.size.measured = Some(Measured { tokens: compacted.after_tokens, estimated });
+        self.size.measured =
+            Some(Measured { tokens: compacted.after_tokens, estimated, tool_tokens: None });
         if let Some(model) = &compacted.too_large_for
             && compacted.before_tokens >= LEAST_WINDOW
         {
@@ -185,9 +267,11 @@ impl Machine {
         }
         self.count_reply(reply);
         self.attempt.stage = Stage::Replied;
+        self.attempt.tool_tokens = None;
+        self.unscreened.clear();
         self.ids.note(message.calls());
         self.turn.due_notice = reply.notice.clone();
-        self.turn.repetition = None;
+        self.turn.repetitions.clear();
         self.open_calls = OpenCalls::of_reply(reply);
         if self.open_calls.is_none() && !message.parts().is_empty() {
             self.history.push(message.clone());
@@ -212,8 +296,11 @@ impl Machine {
         self.spend(reply.usage, reply.context_tokens);
         self.slowest_reply_us = self.slowest_reply_us.max(reply.took_us);
         self.size.estimated += reply.message.estimated_tokens();
-        self.size.measured =
-            Some(Measured { tokens: reply.context_tokens, estimated: self.size.estimated });
+        self.size.measured = Some(Measured {
+            tokens: reply.context_tokens,
+            estimated: self.size.estimated,
+            tool_tokens: reply.tool_tokens,
+        });
         self.last_reply = Some(reply.clone());
 
         // A reply with a call that can run is progress, whatever else was wrong with it.
@@ -233,9 +320,9 @@ impl Machine {
     }
 
     /// An answer to a last step ends the turn for the limit that made it the last.
-    fn end_with(&mut self, stop: Stop, answer: String) {
+    pub(super) fn end_with(&mut self, stop: Stop, answer: String) {
         let stop = self.turn.last_step.map_or(stop, |last_step| last_step.reason);
-        self.turn.ending = Some(Outcome { stop, answer: Some(answer), rejection: None });
+        self.turn.ending = Some(Outcome { answer: Some(answer), ..stop.into() });
         self.turn.checking = Checking::NotBegun;
     }
 
@@ -254,97 +341,29 @@ impl Machine {
         Ok(())
     }
 
-    fn take_verdict(&mut self, objection: Option<&str>) -> Result<(), Misplaced> {
-        let Some(Outcome { answer: Some(answer), .. }) = &self.turn.ending else {
+    fn take_verdict(
+        &mut self,
+        objection: Option<&str>,
+        rewritten: Option<&str>,
+    ) -> Result<(), Misplaced> {
+        let Some(Outcome { answer: Some(answer), .. }) = &mut self.turn.ending else {
             return Err("no answer waits for a check");
         };
+        if let Some(text) = rewritten {
+            *answer = text.into();
+        }
+        let answer = answer.clone();
+        if rewritten.is_some() {
+            self.replace_answer(rewritten);
+        }
         let Some(reason) = objection else {
             self.turn.checking = Checking::Passed;
             return Ok(());
         };
-        self.turn.rejection = Some(Rejection { answer: answer.clone(), reason: reason.into() });
+        self.turn.rejection = Some(Rejection { answer, reason: reason.into() });
         self.turn.rejections += 1;
         self.turn.checking = Checking::Failed;
         Ok(())
-    }
-
-    fn slot_mut(&mut self, id: &str) -> Result<&mut Slot, Misplaced> {
-        self.open_calls.as_mut().ok_or("no call is open")?.slot_mut(id)
-    }
-
-    fn allow_call(&mut self, id: &str) -> Result<(), Misplaced> {
-        let slot = self.slot_mut(id)?;
-        let is_withdrawn = matches!(slot.phase, Phase::Started(_));
-        slot.phase = Phase::Allowed;
-        if is_withdrawn {
-            slot.starts.pop();
-            if slot.starts.is_empty() {
-                self.spent.calls -= 1;
-            }
-        }
-        Ok(())
-    }
-
-    fn start_call(&mut self, id: &str, effect: Effect) -> Result<(), Misplaced> {
-        let slot = self.slot_mut(id)?;
-        let is_first_start = slot.starts.is_empty();
-        slot.phase = Phase::Started(effect);
-        slot.starts.push(effect);
-        slot.is_decided_inside = false;
-        if is_first_start {
-            self.spent.calls += 1;
-        }
-        Ok(())
-    }
-
-    /// What a sub-agent spends counts against its parent too.
-    fn pass_to_sub_agent(&mut self, id: &Arc<str>, record: &Record) -> Result<(), Misplaced> {
-        let slot = self.slot_mut(id)?;
-        // While its call is held, only the host can be adding to a sub-agent's records.
-        slot.is_decided_inside = matches!(slot.phase, Phase::Held(_));
-        let SubAgent { machine, records } = self.sub_agents.entry(id.clone()).or_default();
-        let before = machine.spent;
-        if !records.is_empty() {
-            machine.apply(record)?;
-        } else if !matches!(record, Record::Created { .. }) {
-            return Err("its sub-agent has not begun");
-        }
-        records.push(record.clone());
-        let after = machine.spent;
-        self.spend(record.usage(), after.tokens - before.tokens);
-        self.spent.calls = self.spent.calls + after.calls - before.calls;
-        Ok(())
-    }
-
-    fn finish_call(&mut self, result: &ToolResult, answer: Option<&str>) -> Result<(), Misplaced> {
-        self.open_calls.as_mut().ok_or("no call is open")?.finish(result, answer)?;
-        self.sub_agents.remove(result.call_id());
-        if result.name() == ANSWER_TOOL && result.status() == Status::Failed {
-            self.turn.invalid_answers += 1;
-        }
-        if let Some(calls) = self.open_calls.take_if(|calls| calls.is_complete()) {
-            self.close_calls(calls);
-        }
-        Ok(())
-    }
-
-    fn close_calls(&mut self, mut calls: OpenCalls) {
-        let Some(message) = calls.message.take() else {
-            for (call, result) in calls.results() {
-                match &mut self.turn.checking {
-                    Checking::Calling(results) => results.push(result.clone()),
-                    _ => self.turn.unshown.push((call.clone(), result.clone())),
-                }
-            }
-            return;
-        };
-        self.turn.repetition = self.turn.repeats.observe(calls.results());
-        // Its size was counted with the reply.
-        self.history.push(message);
-        self.add(Message::new(Role::Tool, calls.results().map(|(_, result)| result.clone())));
-        if let Some(answer) = calls.into_answer() {
-            self.end_with(Stop::Answered, answer);
-        }
     }
 }
 

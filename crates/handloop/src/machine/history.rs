@@ -1,6 +1,6 @@
 //! The rule that every provider enforces: each call has exactly one result, in the next message.
 
-use std::{collections::BTreeSet, sync::Arc};
+use std::{collections::BTreeSet, slice, sync::Arc};
 
 use crate::{
     message::{Content, Message, Part, Role, Status, ToolCall, ToolResult},
@@ -24,6 +24,16 @@ pub(crate) fn check(messages: &[Message]) -> Result<(), String> {
         Some(id) => Err(format!("the last message's call `{id}` has no result")),
         None => Ok(()),
     }
+}
+
+/// Whether the message is valid wherever a turn can begin.
+pub(super) fn can_stand_alone(message: &Message) -> bool {
+    check(slice::from_ref(message)).is_ok()
+}
+
+/// The id of a run's call with this number, from 1.
+pub(crate) fn call_id(number: u64) -> String {
+    format!("c{number:08}")
 }
 
 /// Says what is wrong with a message's parts, given its role.
@@ -68,7 +78,7 @@ impl Ids {
     pub(super) fn assign(&self, calls: &mut [ToolCall]) {
         let mut taken = BTreeSet::new();
         for (call, number) in calls.iter_mut().zip(self.count + 1..) {
-            call.id = format!("c{number:08}").into();
+            call.id = call_id(number).into();
             let Some(id) = &call.provider_id else { continue };
             let is_used = self.providers.contains(id) || !taken.insert(id.clone());
             if is_used || looks_like_ours(id) {

@@ -1,5 +1,7 @@
 //! What the host may do to a run between steps, and the records that say so.
 
+use std::sync::Arc;
+
 use super::{output, state::Machine};
 use crate::{
     message::{Message, Status, ToolResult},
@@ -11,7 +13,8 @@ use crate::{
 
 /// The host's say over a call that waits for it.
 pub(crate) enum Decision<'a> {
-    Approve,
+    /// With other arguments than the model's, if any.
+    Approve(Option<Arc<str>>),
     Deny(&'a str),
     Supply(ToolOutput),
 }
@@ -33,11 +36,16 @@ impl Machine {
         matches!(stop, Some(Stop::Cancelled | Stop::Failed))
     }
 
+    /// The record that closes the first open call without running it, if there is one.
+    pub(crate) fn abandon_call(&self) -> Option<Record> {
+        Some(Record::settled(self.open_calls.as_ref()?.abandon_first(), self.spent.time_us))
+    }
+
     /// The next thing to record before the host begins a turn. Open calls are closed without
     /// running, and queued messages land.
     pub(crate) fn before_prompt(&self) -> Option<Record> {
-        if let Some(calls) = &self.open_calls {
-            return Some(Record::settled(calls.abandon_first(), self.spent.time_us));
+        if let Some(record) = self.abandon_call() {
+            return Some(record);
         }
         if !self.queue.is_empty() {
             return Some(Record::Delivered { index: 0 });
@@ -53,17 +61,18 @@ impl Machine {
         Record::Observed { message }
     }
 
-    /// The record of a decision. `None` if no call with that id is held.
-    pub(crate) fn decide(&self, id: &str, decision: Decision<'_>) -> Option<Record> {
+    /// The records of a decision. `None` if no call with that id is held.
+    pub(crate) fn decide(&self, id: &str, decision: Decision<'_>) -> Option<Vec<Record>> {
         let held = self.held().into_iter().find(|held| held.id == id)?;
         // A sub-agent's call has a path for its id, and the decision is nested along that path.
         if let Some((outer, inner)) = id.split_once('/') {
-            let record = self.sub_agents.get(outer)?.machine.decide(inner, decision)?;
-            return Some(Record::Nested { call: outer.into(), record: Box::new(record) });
+            let records = self.sub_agents.get(outer)?.machine.decide(inner, decision)?;
+            let nested = |record| Record::Nested { call: outer.into(), record: Box::new(record) };
+            return Some(records.into_iter().map(nested).collect());
         }
         let call = &held.call;
         let record = match decision {
-            Decision::Approve => Record::Allowed { call: call.id.clone() },
+            Decision::Approve(arguments) => Record::Approved { call: call.id.clone(), arguments },
             Decision::Deny(reason) if held.hold == Hold::Interrupted => {
                 let text = wording::not_repeated(reason);
                 Record::settled(ToolResult::new(call, Status::Interrupted, text), 0)
@@ -73,9 +82,9 @@ impl Machine {
             }
             Decision::Supply(supplied) => {
                 let bytes = self.open_calls.as_ref()?.output_share.bytes(None);
-                output::finished(call, Status::Ok, supplied, bytes, 0)
+                return Some(output::finished(call, Status::Ok, supplied, bytes, 0));
             }
         };
-        Some(record)
+        Some(vec![record])
     }
 }

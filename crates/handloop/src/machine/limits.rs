@@ -1,6 +1,12 @@
 //! When a turn has reached a limit, and when it is about to.
 
-use super::{budget::Spend, repeats::Repetition, rules::Rules, state::Machine};
+use super::{
+    budget::{Budget, Spend},
+    repeats::Repetition,
+    rules::Rules,
+    state::Machine,
+    task::Now,
+};
 use crate::{
     outcome::Stop,
     record::{Notice, NoticeKind},
@@ -20,6 +26,19 @@ pub(super) enum Outlook {
 }
 
 impl Machine {
+    /// What the run may have spent by the end of this turn.
+    pub(crate) fn budget(&self, rules: &Rules) -> Budget {
+        // What the last turn spent must not keep the next from beginning.
+        if self.outcome.is_some() {
+            return rules.budget;
+        }
+        rules.budget.within(rules.turn_budget, self.turn.spent_before)
+    }
+
+    pub(super) fn is_out_of_time(&self, rules: &Rules, at_us: u64) -> bool {
+        self.budget(rules).time_left_us(at_us) == Some(0)
+    }
+
     /// The limit that allows no further request.
     pub(super) fn exhausted(&self, rules: &Rules) -> Option<Stop> {
         let turn = &self.turn;
@@ -34,7 +53,7 @@ impl Machine {
         } else if rules.answer.is_some() && turn.invalid_answers > rules.answer_retries {
             Some(Stop::InvalidAnswer)
         } else {
-            rules.budget.forbids(self.spent, self.next_request(rules))
+            self.budget(rules).forbids(self.spent, self.next_request(rules))
         }
     }
 
@@ -54,7 +73,7 @@ impl Machine {
                 return Outlook::Stop(reason);
             }
         }
-        if let Some(Repetition { tool, count }) = &self.turn.repetition
+        if let Some(Repetition { tool, count }) = self.repetition(rules)
             && rules.max_repeats.is_some_and(|most| count + WARNINGS >= most)
         {
             let text = wording::repetition(tool, *count);
@@ -65,13 +84,13 @@ impl Machine {
 
     /// The limit that allows no request after the next.
     fn reason_for_last_step(&self, rules: &Rules, at_us: u64) -> Option<Stop> {
-        let repeats = self.turn.repetition.as_ref().map_or(0, |repetition| repetition.count);
+        let repeats = self.repetition(rules).map_or(0, |repetition| repetition.count);
         let futile_steps = repeats.max(self.turn.broken_in_a_row);
         if rules.max_repeats.is_some_and(|most| futile_steps >= most) {
             return Some(Stop::Stuck);
         }
         let spent = Spend { time_us: at_us, ..self.spent };
-        if let Some(stop) = rules.budget.makes_last(spent, self.next_request(rules)) {
+        if let Some(stop) = self.budget(rules).makes_last(spent, self.next_request(rules)) {
             return Some(stop);
         }
         if self.turn.steps + 1 == rules.max_steps {
@@ -80,11 +99,57 @@ impl Machine {
         None
     }
 
+    /// The last step's most repeated call, among those that are not meant to be repeated.
+    fn repetition(&self, rules: &Rules) -> Option<&Repetition> {
+        let is_futile = |repetition: &&Repetition| {
+            !rules.tools.get(&repetition.tool).is_some_and(|tool| tool.options().is_repeatable)
+        };
+        self.turn.repetitions.iter().filter(is_futile).max_by_key(|repetition| repetition.count)
+    }
+
+    /// Whether a limit is near only because of tools that a hook may not offer after all.
+    pub(super) fn hangs_on_tools(&self, rules: &Rules, now: Now<'_>) -> bool {
+        if !rules.prepares_steps || self.attempt.tool_tokens.is_some() {
+            return false;
+        }
+        let (budget, spent) = (self.budget(rules), Spend { time_us: now.at_us, ..self.spent });
+        let limits = |next: Spend| {
+            let is_full = self.fills_window(next.tokens, now.model);
+            (budget.forbids(spent, next), budget.makes_last(spent, next), is_full)
+        };
+        limits(self.next_request(rules)) != limits(self.request_offering(0, rules))
+    }
+
+    /// The estimated size of the next request's instructions and tools.
+    pub(super) fn preamble_tokens(&self, rules: &Rules) -> u64 {
+        rules.instruction_tokens.saturating_add(self.tool_tokens(rules))
+    }
+
+    /// Until the hooks have chosen, they are taken to choose as they did last time.
+    fn tool_tokens(&self, rules: &Rules) -> u64 {
+        if let Some(chosen) = self.attempt.tool_tokens {
+            return chosen;
+        }
+        match self.last_reply.as_ref().and_then(|reply| reply.tool_tokens) {
+            Some(last) if rules.prepares_steps => last,
+            _ => rules.offered.estimated_tokens(),
+        }
+    }
+
     /// What the next request will cost, going by those before it.
     pub(super) fn next_request(&self, rules: &Rules) -> Spend {
-        // A measured size already includes the instructions and tools.
-        let preamble = if self.size.measured.is_some() { 0 } else { rules.preamble_tokens };
-        let tokens = self.context_tokens().saturating_add(preamble);
+        self.request_offering(self.tool_tokens(rules), rules)
+    }
+
+    fn request_offering(&self, tool_tokens: u64, rules: &Rules) -> Spend {
+        let with_tools = self.context_tokens().saturating_add(tool_tokens);
+        let tokens = match self.size.measured {
+            // A measured size already includes the instructions, and the tools of its time.
+            Some(measured) => {
+                with_tools.saturating_sub(measured.tool_tokens.unwrap_or(tool_tokens))
+            }
+            None => with_tools.saturating_add(rules.instruction_tokens),
+        };
         let mut cost = 0.0;
         if let Some(last) = &self.last_reply {
             let last_cost = last.usage.cost().unwrap_or(0.0);
@@ -96,6 +161,6 @@ impl Machine {
     /// A budget of money cannot be kept if a response has no price.
     pub(super) fn has_unpriced_reply(&self, rules: &Rules) -> bool {
         let is_unpriced = self.last_reply.as_ref().is_some_and(|last| last.usage.cost().is_none());
-        is_unpriced && rules.budget.cost.is_some()
+        is_unpriced && self.budget(rules).cost.is_some()
     }
 }

@@ -17,6 +17,9 @@ impl Machine {
         if let Some(failure) = self.failure(rules, now) {
             return Task::Fail(failure);
         }
+        if let Some(message) = self.to_screen(rules, now) {
+            return Task::Screen(message);
+        }
         let halt = self.halt(rules, now);
         if let Some(calls) = &self.open_calls {
             // Every call gets a result, even when the run cannot wait for it.
@@ -28,6 +31,9 @@ impl Machine {
         if let Some(outcome) = &self.outcome {
             return self.after_turn(outcome, halt);
         }
+        if let Some(halting) = &self.turn.halting {
+            return Task::Stop(halting.clone());
+        }
         if let Some(ending) = &self.turn.ending {
             return self.end_turn(ending, rules, halt);
         }
@@ -36,6 +42,9 @@ impl Machine {
         }
         if self.attempt.is_asking() {
             return self.ask(rules, now);
+        }
+        if self.hangs_on_tools(rules, now) {
+            return Task::Measure(self.question(rules));
         }
         if let Some(stop) = self.exhausted(rules) {
             return Task::Stop(self.unanswered(stop));
@@ -54,7 +63,9 @@ impl Machine {
 
     /// Why the loop must return an error, if it must.
     fn failure(&self, rules: &Rules, now: Now<'_>) -> Option<Failure> {
-        if self.history.is_empty() && self.queue.is_empty() {
+        let has_message =
+            !self.history.is_empty() || !self.queue.is_empty() || now.letter.is_some();
+        if !has_message && self.outcome.is_none() && !self.is_halting() {
             return Some(Failure::NoPrompt);
         }
         match &self.attempt.stage {
@@ -69,11 +80,13 @@ impl Machine {
     fn halt(&self, rules: &Rules, now: Now<'_>) -> Option<Stop> {
         if self.attempt.has_failed_tool {
             Some(Stop::Failed)
+        } else if self.is_halting() {
+            Some(Stop::Halted)
         } else if now.is_cancelled {
             Some(Stop::Cancelled)
         } else if now.meets_condition {
             Some(Stop::Condition)
-        } else if rules.budget.time_left_us(now.at_us) == Some(0) {
+        } else if self.is_out_of_time(rules, now.at_us) {
             Some(Stop::TimeBudget)
         } else {
             None

@@ -1,5 +1,7 @@
 //! The calls of one reply or proposal, from being proposed until each has its result.
 
+use std::sync::Arc;
+
 use crate::{
     message::{Message, Status, ToolCall, ToolResult},
     record::{Hold, Proposal, Reply, Share},
@@ -29,6 +31,14 @@ pub(super) struct Slot {
     pub(super) starts: Vec<Effect>,
     /// Whether the host has decided a call of its sub-agent since then.
     pub(super) is_decided_inside: bool,
+    /// Why it is held, if it is and a reason was given.
+    pub(super) reason: Option<String>,
+    /// Whether the host has approved it since it was last held.
+    pub(super) is_approved: bool,
+    /// The arguments that the host approved it with, until it is allowed with them.
+    pub(super) amendment: Option<Arc<str>>,
+    /// Whether the call has the host's arguments.
+    pub(super) is_amended: bool,
     /// Its output, if that ends the run.
     answer: Option<String>,
 }
@@ -75,6 +85,10 @@ impl OpenCalls {
                 phase,
                 starts: Vec::new(),
                 is_decided_inside: false,
+                reason: None,
+                is_approved: false,
+                amendment: None,
+                is_amended: false,
                 answer: None,
             });
         }
@@ -118,6 +132,38 @@ impl OpenCalls {
     pub(super) fn slot_mut(&mut self, id: &str) -> Result<&mut Slot, Misplaced> {
         let mut slots = self.slots[self.first_open..].iter_mut();
         slots.find(|slot| slot.call.id() == id && !slot.is_done()).ok_or("its call is not open")
+    }
+
+    pub(super) fn hold(
+        &mut self,
+        id: &str,
+        hold: Hold,
+        reason: Option<String>,
+    ) -> Result<(), Misplaced> {
+        let slot = self.slot_mut(id)?;
+        slot.phase = Phase::Held(hold);
+        slot.reason = reason;
+        slot.is_approved = false;
+        slot.amendment = None;
+        Ok(())
+    }
+
+    /// An approval can come a day late, so every call that has waited for it is reviewed again.
+    pub(super) fn approve(
+        &mut self,
+        id: &str,
+        arguments: Option<Arc<str>>,
+    ) -> Result<(), Misplaced> {
+        let slot = self.slot_mut(id)?;
+        slot.phase = Phase::Proposed;
+        slot.is_approved = true;
+        slot.amendment = arguments;
+        for slot in &mut self.slots[self.first_open..] {
+            if let Phase::Allowed = slot.phase {
+                slot.phase = Phase::Proposed;
+            }
+        }
+        Ok(())
     }
 
     pub(super) fn finish(

@@ -5,14 +5,16 @@ use std::time::Duration;
 use super::{
     budget::{Budget, Spend, lower},
     open_calls::OpenCalls,
+    output,
     rules::Rules,
     state::Machine,
 };
 use crate::{
-    message::ToolCall,
+    message::{Status, ToolCall},
     model::ModelInfo,
     record::{Record, Share},
-    tool::Effect,
+    tool::{Effect, ToolOutput},
+    wording,
 };
 
 /// A write needs this long, or a tenth of the time budget if that is less. With less it would be
@@ -23,6 +25,8 @@ const LEAST_WRITE_US: u64 = 1_000_000;
 #[derive(Debug)]
 pub(crate) struct Order {
     pub(crate) call: ToolCall,
+    /// Whether its arguments are the host's, which the model must then be told.
+    is_amended: bool,
     pub(crate) effect: Effect,
     pub(crate) timeout: Option<Duration>,
     /// The run's working time by which it must end.
@@ -71,11 +75,24 @@ impl Order {
         self.allowance.writing_us = lower(self.allowance.writing_us, Some(writing_us));
     }
 
+    /// The records of what its tool gave back.
+    pub(crate) fn finished(&self, status: Status, output: ToolOutput, at_us: u64) -> Vec<Record> {
+        let mut records = output::finished(&self.call, status, output, self.output_bytes, at_us);
+        if self.is_amended
+            && let Some(Record::Finished { result, .. }) = records.last_mut()
+        {
+            let text = wording::amended(self.call.arguments(), result.text());
+            *result = result.saying(&text).with_media(result.media().to_vec());
+        }
+        records
+    }
+
     fn new(call: ToolCall, rules: &Rules, share: Share) -> Self {
         let tool = rules.tools.get(call.name());
         let options = tool.map(|tool| tool.options().clone()).unwrap_or_default();
         Self {
             call,
+            is_amended: false,
             effect: options.effect(),
             timeout: options.timeout.unwrap_or(rules.tool_timeout),
             due_us: None,
@@ -98,19 +115,22 @@ impl Machine {
         let next_request = self.next_request(rules);
         // Every call of the reply was promised its place in the budget when the reply was read.
         let promised = Spend { calls: self.spent.calls + calls.unstarted(), ..self.spent };
-        let budget = rules.budget.share(promised, next_request, count);
+        let budget = self.budget(rules);
+        let share = budget.share(promised, next_request, count);
         // Under a time budget, a slow tool must leave time for the answer.
         let answer_us = next_request.time_us.saturating_mul(2);
-        let limit_us = rules.budget.time_us;
+        let limit_us = budget.time_us;
         let due_us = limit_us.and_then(|limit| limit.checked_sub(answer_us));
-        let least_write_us = limit_us.map_or(0, |limit| LEAST_WRITE_US.min(limit / 10));
+        let length_us = lower(rules.budget.time_us, rules.turn_budget.time_us);
+        let least_write_us = length_us.map_or(0, |length| LEAST_WRITE_US.min(length / 10));
         let last_write_us =
             lower(limit_us.map(|limit| limit - least_write_us), rules.last_write_us);
 
         let mut orders = Vec::with_capacity(count);
         for slot in calls.open().take(count) {
             let mut order = Order::new(slot.call.clone(), rules, calls.output_share);
-            order.allowance.budget = budget;
+            order.is_amended = slot.is_amended;
+            order.allowance.budget = share;
             order.due_us = due_us;
             order.last_write_us = last_write_us;
             order.least_write_us = least_write_us;

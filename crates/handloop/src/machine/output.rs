@@ -32,18 +32,22 @@ impl OutputBudget {
     }
 }
 
-/// The record of a call's output, cut to `budget` bytes.
+/// The records of a call's output, cut to `budget` bytes. Its changes come first, so that no crash
+/// leaves a result that speaks of a change which was not made.
 pub(crate) fn finished(
     call: &ToolCall,
     status: Status,
     mut output: ToolOutput,
     budget: usize,
     at_us: u64,
-) -> Record {
+) -> Vec<Record> {
     let ends_run = output.ends_run && status == Status::Ok && !output.text.trim().is_empty();
     let answer = ends_run.then(|| output.text.clone());
     let data = output.data.take();
-    Record::Finished { result: result(call, status, output, budget), data, answer, at_us }
+    let mut records: Vec<_> = output.changes.drain(..).map(Record::Changed).collect();
+    let result = result(call, status, output, budget);
+    records.push(Record::Finished { result, data, answer, at_us });
+    records
 }
 
 pub(crate) fn result(

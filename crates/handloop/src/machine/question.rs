@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use super::{attempt::Failure, history, rules::Rules, state::Machine};
+use super::{attempt::Failure, halt::Halt, history, rules::Rules, state::Machine};
 use crate::{
     message::Message,
     model::{AnyModel, Settings, ToolChoice},
@@ -22,6 +22,8 @@ pub(crate) struct Question {
     pub(crate) number: u32,
     pub(crate) is_last: bool,
     pub(crate) stops_runaways: bool,
+    /// How many calls the run has made, from which the reply's calls get their ids.
+    pub(crate) earlier_calls: u64,
     /// The tokens that the budget leaves for the reply.
     pub(super) output_room: Option<u64>,
 }
@@ -35,17 +37,20 @@ pub(crate) struct Changes {
     pub(crate) messages: Option<Vec<Message>>,
     pub(crate) tools: Option<Vec<String>>,
     pub(crate) tool_choice: ToolChoice,
+    pub(crate) halt: Option<Halt>,
 }
 
 impl Machine {
     pub(super) fn question(&self, rules: &Rules) -> Question {
         let committed = self.spent.tokens.saturating_add(self.next_request(rules).tokens);
+        let budget = self.budget(rules);
         Question {
+            earlier_calls: self.ids.count(),
             number: self.turn.steps + 1,
             is_last: self.turn.last_step.is_some(),
             // A reply that was stopped has no usage, and so no cost.
-            stops_runaways: rules.stop_runaways && rules.budget.cost.is_none(),
-            output_room: rules.budget.tokens.map(|limit| limit.saturating_sub(committed)),
+            stops_runaways: rules.stop_runaways && budget.cost.is_none(),
+            output_room: budget.tokens.map(|limit| limit.saturating_sub(committed)),
         }
     }
 }
@@ -74,7 +79,7 @@ impl Question {
         }
         let tools = match &changes.tools {
             Some(names) => Cow::Owned(chosen_tools(names, rules)?),
-            None => Cow::Borrowed(&rules.tools),
+            None => Cow::Borrowed(&rules.offered),
         };
         if let ToolChoice::Tool(name) = &changes.tool_choice {
             require(&tools, name)?;

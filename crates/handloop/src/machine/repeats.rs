@@ -45,11 +45,11 @@ struct Returned {
 }
 
 impl Repeats {
-    /// Takes a step's results. Returns its most repeated call, unless it had news.
+    /// Takes a step's results. Returns its repeated calls, unless it had news.
     pub(super) fn observe<'a>(
         &mut self,
         step: impl Iterator<Item = (&'a ToolCall, &'a ToolResult)>,
-    ) -> Option<Repetition> {
+    ) -> Vec<Repetition> {
         let mut has_news = false;
         let mut repetitions = Vec::new();
         for (call, Returned { tool, exact, untimed }) in returned(step) {
@@ -65,13 +65,13 @@ impl Repeats {
         if has_news {
             self.again.clear();
             self.has_change = false;
-            return None;
+            return Vec::new();
         }
         // A change that the model did not bring about, by two calls in turn, is what it polls for.
         if self.has_change && self.again.len() < 2 {
-            return None;
+            return Vec::new();
         }
-        repetitions.into_iter().max_by_key(|repetition| repetition.count)
+        repetitions
     }
 }
 

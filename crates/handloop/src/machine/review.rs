@@ -1,5 +1,6 @@
 //! Whether a call may run, when several hooks have a say.
 
+use super::{attempt::Failure, halt::Halt, open_calls::Slot};
 use crate::{
     message::{Status, ToolCall, ToolResult},
     record::{Hold, Record},
@@ -18,6 +19,10 @@ pub enum Permission {
     /// Pause the run, before any call of the step has run, until the host
     /// [decides](crate::Run::held).
     Ask,
+    /// The same, with a [reason](crate::HeldCall::reason) for the person who decides.
+    AskBecause(String),
+    /// It may not, and the turn goes no further.
+    Halt(Halt),
 }
 
 /// A call that the hooks are being asked about.
@@ -25,36 +30,58 @@ pub enum Permission {
 pub(crate) struct Review {
     pub(crate) call: ToolCall,
     pub(crate) effect: Effect,
+    /// Whether the host has approved it, which answers any hook that asks.
+    pub(crate) is_approved: bool,
+    has_started: bool,
     permission: Permission,
     at_us: u64,
 }
 
 impl Review {
-    pub(super) fn new(call: ToolCall, effect: Effect, at_us: u64) -> Self {
-        Self { call, effect, permission: Permission::Allow, at_us }
+    pub(super) fn new(slot: &Slot, call: ToolCall, effect: Effect, at_us: u64) -> Self {
+        let (is_approved, has_started) = (slot.is_approved, !slot.starts.is_empty());
+        Self { call, effect, is_approved, has_started, permission: Permission::Allow, at_us }
     }
 
-    /// Takes a hook's answer. `Deny` beats `Ask`, and `Ask` beats `Allow`.
+    /// Takes a hook's answer. `Deny` and `Halt` beat asking, and asking beats `Allow`.
     pub(crate) fn hear(&mut self, permission: Permission) {
-        if !self.is_settled() && permission != Permission::Allow {
-            self.permission = permission;
+        if self.is_settled() {
+            return;
+        }
+        match (&mut self.permission, permission) {
+            (_, Permission::Allow) | (Permission::AskBecause(_), Permission::Ask) => {}
+            (Permission::AskBecause(reasons), Permission::AskBecause(reason)) => {
+                *reasons = format!("{reasons}\n{reason}");
+            }
+            (so_far, permission) => *so_far = permission,
         }
     }
 
     /// Whether no further hook could change the result.
     pub(crate) fn is_settled(&self) -> bool {
-        matches!(self.permission, Permission::Deny(_))
+        matches!(self.permission, Permission::Deny(_) | Permission::Halt(_))
     }
 
-    pub(crate) fn into_record(self) -> Record {
+    pub(crate) fn into_record(self) -> Result<Record, Failure> {
         let Self { call, at_us, .. } = self;
-        match self.permission {
-            Permission::Allow => Record::Allowed { call: call.id },
-            Permission::Ask => Record::Held { call: call.id, hold: Hold::Approval, at_us },
+        let held =
+            |reason| Record::Held { call: call.id.clone(), hold: Hold::Approval, reason, at_us };
+        let record = match self.permission {
+            Permission::Halt(halt) => halt.into_record(at_us)?,
+            Permission::Deny(reason) if self.has_started => {
+                let text = wording::not_repeated(&reason);
+                Record::settled(ToolResult::new(&call, Status::Interrupted, text), at_us)
+            }
             Permission::Deny(reason) => {
                 let result = ToolResult::new(&call, Status::Denied, wording::denied(&reason));
                 Record::settled(result, at_us)
             }
-        }
+            Permission::Ask if !self.is_approved => held(None),
+            Permission::AskBecause(reason) if !self.is_approved => held(Some(reason)),
+            Permission::Allow | Permission::Ask | Permission::AskBecause(_) => {
+                Record::Allowed { call: call.id.clone() }
+            }
+        };
+        Ok(record)
     }
 }

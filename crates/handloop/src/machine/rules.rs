@@ -1,15 +1,22 @@
 use std::time::Duration;
 
-use super::{budget::Budget, output::OutputBudget};
+use super::{
+    budget::{Budget, Spend},
+    output::OutputBudget,
+};
 use crate::{parse::AnswerType, tool::Toolbox};
 
 /// The part of a loop's configuration that decides what a run does next. The builder's methods
 /// of the same names say what each field means.
 #[derive(Clone, Debug)]
 pub(crate) struct Rules {
+    /// Every tool that can run, on offer or not.
     pub(crate) tools: Toolbox,
+    /// The tools that a step offers, unless a hook chooses others.
+    pub(crate) offered: Toolbox,
     pub(crate) answer: Option<AnswerType>,
     pub(crate) budget: Budget,
+    pub(crate) turn_budget: Budget,
     pub(crate) output: OutputBudget,
     pub(crate) max_steps: u32,
     pub(crate) max_calls_per_step: usize,
@@ -24,11 +31,14 @@ pub(crate) struct Rules {
     pub(crate) rescue: bool,
     pub(crate) drop_duplicates: bool,
     pub(crate) stop_runaways: bool,
+    pub(crate) checks_prompts: bool,
     pub(crate) checks_answers: bool,
+    /// Whether there is a hook that could choose a step's tools.
+    pub(crate) prepares_steps: bool,
     /// How many first looks a turn begins with.
     pub(crate) first_looks: usize,
-    /// The estimated size of the instructions and tool definitions.
-    pub(crate) preamble_tokens: u64,
+    /// The estimated size of the instructions.
+    pub(crate) instruction_tokens: u64,
     /// In a sub-agent, the working time after which its parent has no time left for a write.
     pub(crate) last_write_us: Option<u64>,
 }
@@ -37,6 +47,21 @@ impl Rules {
     /// The tools whose calls are looked for in a reply's text, unless that is turned off.
     pub(crate) fn rescuable_tools(&self) -> Option<&Toolbox> {
         self.rescue.then_some(&self.tools)
+    }
+
+    /// Holds an agent to the limits of the one that handed it the conversation.
+    pub(crate) fn inherit(&mut self, superior: &Self) {
+        self.budget = self.budget.within(superior.budget, Spend::default());
+        self.turn_budget = self.turn_budget.within(superior.turn_budget, Spend::default());
+        self.max_steps = self.max_steps.min(superior.max_steps);
+        self.max_depth = self.max_depth.min(superior.max_depth);
+        self.last_write_us = superior.last_write_us;
+        self.checks_prompts |= superior.checks_prompts;
+        self.checks_answers |= superior.checks_answers;
+        // Whoever runs the loop reads the answer as its type.
+        if superior.answer.is_some() {
+            self.answer.clone_from(&superior.answer);
+        }
     }
 
     /// Says which limit makes no sense, if one does not.
@@ -50,7 +75,8 @@ impl Rules {
         if self.max_repeats.is_some_and(|most| most < 2) {
             return Err("`max_repeats` must be at least 2");
         }
-        if self.budget.cost.is_some_and(f64::is_nan) {
+        if [self.budget, self.turn_budget].iter().any(|budget| budget.cost.is_some_and(f64::is_nan))
+        {
             return Err("the cost budget is not a number");
         }
         Ok(())
@@ -61,8 +87,10 @@ impl Default for Rules {
     fn default() -> Self {
         Self {
             tools: Toolbox::default(),
+            offered: Toolbox::default(),
             answer: None,
             budget: Budget::default(),
+            turn_budget: Budget::default(),
             output: OutputBudget::default(),
             max_steps: 20,
             max_calls_per_step: 64,
@@ -77,9 +105,11 @@ impl Default for Rules {
             rescue: true,
             drop_duplicates: true,
             stop_runaways: false,
+            checks_prompts: false,
             checks_answers: false,
+            prepares_steps: false,
             first_looks: 0,
-            preamble_tokens: 0,
+            instruction_tokens: 0,
             last_write_us: None,
         }
     }

@@ -5,12 +5,16 @@ use std::{
     sync::Arc,
 };
 
-use super::{attempt::Attempt, budget::Spend, history::Ids, open_calls::OpenCalls, turn::Turn};
+use super::{
+    attempt::Attempt, budget::Spend, history::Ids, open_calls::OpenCalls, setup::Setup, turn::Turn,
+};
 use crate::{
     message::{Message, ToolCall},
     model::Usage,
     outcome::Outcome,
+    parse::AnswerType,
     record::{Record, Reply},
+    tool::Change,
 };
 
 #[derive(Clone, Debug, Default)]
@@ -25,6 +29,15 @@ pub(crate) struct Machine {
     pub(super) queue: Vec<Queued>,
     /// The keys of all the messages that were ever queued.
     pub(super) queued_keys: BTreeSet<Arc<str>>,
+    /// The users' messages in the history that neither the prompt checks nor a model has seen.
+    pub(super) unscreened: Vec<Message>,
+    /// One for each turn of the conversation.
+    pub(super) marks: Vec<Mark>,
+    /// The history as it was before each compaction.
+    pub(super) uncompacted: Vec<Vec<Message>>,
+    pub(super) setup: Arc<Setup>,
+    /// Changes that wait until the open calls have their results.
+    pub(super) due_changes: Vec<Change>,
     /// It is set from the end of one turn until the next begins.
     pub(super) outcome: Option<Outcome>,
     pub(super) ids: Ids,
@@ -48,6 +61,22 @@ pub(super) struct Queued {
     pub(super) message: Message,
     /// A follow-up waits for the end of the turn. Any other message steers it.
     pub(super) is_follow_up: bool,
+    pub(super) is_screened: bool,
+    /// If the prompt checks refused it, how the turn ends in which it would have landed.
+    pub(super) refusal: Option<Outcome>,
+}
+
+/// How things stood when a turn began.
+#[derive(Clone, Debug)]
+pub(super) struct Mark {
+    pub(super) prompt: Message,
+    /// How many compactions there had been.
+    pub(super) compactions: usize,
+    /// How long the history was.
+    pub(super) messages: usize,
+    pub(super) setup: Arc<Setup>,
+    /// How the turn ended. It is set when the next begins.
+    pub(super) outcome: Option<Outcome>,
 }
 
 /// The size of the conversation, in tokens.
@@ -66,6 +95,8 @@ pub(super) struct Measured {
     pub(super) tokens: u64,
     /// Our estimate of the history at that time.
     pub(super) estimated: u64,
+    /// Our estimate of the tools that it offered, if that is known.
+    pub(super) tool_tokens: Option<u64>,
 }
 
 impl Machine {
@@ -84,6 +115,21 @@ impl Machine {
     /// The run's working time up to its latest record, in microseconds.
     pub(crate) fn elapsed_us(&self) -> u64 {
         self.spent.time_us
+    }
+
+    /// It is a new `Arc` after each change, if the old one is still held.
+    pub(crate) fn setup(&self) -> &Arc<Setup> {
+        &self.setup
+    }
+
+    /// Gives this turn's stored type back what no record can hold: its own say about an answer.
+    pub(crate) fn know_answer_type(&mut self, answer: AnswerType) {
+        Arc::make_mut(&mut self.setup).answer = Some(answer);
+    }
+
+    /// Whether a hook or a check has halted the turn, which has yet to stop.
+    pub(crate) fn is_halting(&self) -> bool {
+        self.turn.halting.is_some() && self.outcome.is_none()
     }
 
     /// The message that began this turn.
@@ -112,7 +158,7 @@ impl Machine {
 
     /// Whether a step has ended and the turn would go on, which is the moment for stop conditions.
     pub(crate) fn is_between_steps(&self) -> bool {
-        let goes_on = self.outcome.is_none() && self.turn.ending.is_none();
+        let goes_on = self.outcome.is_none() && self.turn.ending.is_none() && !self.is_halting();
         let is_busy = self.open_calls.is_some() || self.attempt.is_asking();
         goes_on && !is_busy && !self.attempt.has_failed() && self.turn.steps > 0
     }

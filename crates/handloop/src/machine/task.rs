@@ -1,7 +1,10 @@
 //! What the machine is told, and what it answers.
 
-use super::{attempt::Failure, compaction::Plan, order::Order, question::Question, review::Review};
-use crate::{model::ModelInfo, outcome::Outcome, record::Record};
+use super::{
+    attempt::Failure, compaction::Plan, order::Order, question::Question, review::Review,
+    verdict::Judgement,
+};
+use crate::{message::Message, model::ModelInfo, outcome::Outcome, record::Record};
 
 /// What the machine cannot know from the records.
 #[derive(Clone, Copy, Debug)]
@@ -13,6 +16,8 @@ pub(crate) struct Now<'a> {
     pub(crate) is_cancelled: bool,
     /// Whether one of the host's stop conditions holds.
     pub(crate) meets_condition: bool,
+    /// A handle's message that is not recorded until the prompt checks have seen it.
+    pub(crate) letter: Option<&'a Message>,
 }
 
 /// The next thing to do. It carries all that was decided about it, so the driver only performs it.
@@ -20,10 +25,14 @@ pub(crate) struct Now<'a> {
 pub(crate) enum Task {
     /// Write down what the machine decided.
     Record(Record),
+    /// Ask the prompt checks about this message.
+    Screen(Message),
     /// Ask the host's first look with this index for its calls.
     Look(usize),
     /// Have the history made smaller.
     Compact(Plan),
+    /// Ask the hooks which tools they would offer, since a limit depends on that.
+    Measure(Question),
     /// Ask the model.
     Ask(Question),
     /// Ask the hooks whether a call may run.
@@ -31,7 +40,7 @@ pub(crate) enum Task {
     /// Run these calls together.
     Execute(Vec<Order>),
     /// Ask the checks whether this answer may stand.
-    Check(String),
+    Check(Judgement),
     /// Return to the host. The step is over, and the turn goes on with another.
     EndStep,
     /// End the turn.

@@ -1,6 +1,9 @@
 //! The part of the state that starts afresh with each user message.
 
-use super::repeats::{Repeats, Repetition};
+use super::{
+    budget::Spend,
+    repeats::{Repeats, Repetition},
+};
 use crate::{
     message::{Message, ToolCall, ToolResult},
     outcome::{Outcome, Rejection, Stop},
@@ -13,18 +16,24 @@ pub(super) struct Turn {
     pub(super) request: Option<Message>,
     /// How many calls the run had made before it.
     pub(super) earlier_calls: u64,
+    /// What the run had spent before it.
+    pub(super) spent_before: Spend,
     pub(super) looks_taken: usize,
     /// What the first looks found, until the model has been shown it.
     pub(super) unshown: Vec<(ToolCall, ToolResult)>,
     pub(super) steps: u32,
     /// The answer or refusal that ends the turn, once there is one.
     pub(super) ending: Option<Outcome>,
+    /// How a hook or a check has said that it must end.
+    pub(super) halting: Option<Outcome>,
+    /// Whether that was for a message which never joined the conversation.
+    pub(super) is_refused: bool,
     /// Set once the model has been told that its next reply is the last.
     pub(super) last_step: Option<LastStep>,
     /// What the model must still be told about its last reply.
     pub(super) due_notice: Option<Notice>,
-    /// The last step's most repeated call, until the model has been warned.
-    pub(super) repetition: Option<Repetition>,
+    /// The last step's repeated calls, until the model has been warned.
+    pub(super) repetitions: Vec<Repetition>,
     pub(super) repeats: Repeats,
     pub(super) empty_in_a_row: u32,
     pub(super) broken_in_a_row: u32,
@@ -55,6 +64,15 @@ pub(super) enum Checking {
 }
 
 impl Turn {
+    pub(super) fn after(earlier_calls: u64, spent_before: Spend) -> Self {
+        Self { earlier_calls, spent_before, ..Self::default() }
+    }
+
+    pub(super) fn refuse(&mut self, outcome: Outcome) {
+        self.halting = Some(outcome);
+        self.is_refused = true;
+    }
+
     pub(super) fn request_text(&self) -> String {
         self.request.as_ref().map(Message::text).unwrap_or_default()
     }

@@ -1,4 +1,6 @@
-use std::time::Duration;
+use std::{error::Error, fmt, time::Duration};
+
+use crate::support::cause::Cause;
 
 /// Why a [`Model`](crate::Model) gave no response.
 ///
@@ -13,13 +15,14 @@ use std::time::Duration;
 /// assert!(error.is_transient());
 /// assert_eq!(error.request_id(), Some("req_7"));
 /// ```
-#[derive(Clone, Debug, thiserror::Error)]
-#[error("{message}{}", request_id.as_ref().map(|id| format!(" (request {id})")).unwrap_or_default())]
+#[derive(Clone, Debug)]
 pub struct ModelError {
     kind: ModelErrorKind,
     message: String,
     retry_after: Option<Duration>,
     request_id: Option<String>,
+    status: Option<u16>,
+    source: Option<Cause>,
 }
 
 /// The kinds of [`ModelError`] that call for different handling.
@@ -47,7 +50,14 @@ pub enum ModelErrorKind {
 impl ModelError {
     /// An error whose message names the cause.
     pub fn new(kind: ModelErrorKind, message: impl Into<String>) -> Self {
-        Self { kind, message: message.into(), retry_after: None, request_id: None }
+        Self {
+            kind,
+            message: message.into(),
+            retry_after: None,
+            request_id: None,
+            status: None,
+            source: None,
+        }
     }
 
     /// Sets how long the provider asked us to wait.
@@ -61,6 +71,27 @@ impl ModelError {
     #[must_use]
     pub fn with_request_id(mut self, id: impl Into<String>) -> Self {
         self.request_id = Some(id.into());
+        self
+    }
+
+    /// Sets the HTTP status with which the request was refused.
+    #[must_use]
+    pub fn with_status(mut self, status: u16) -> Self {
+        self.status = Some(status);
+        self
+    }
+
+    /// Sets the error that caused it, which `source()` then gives.
+    #[must_use]
+    pub fn with_source(mut self, source: impl Into<Box<dyn Error + Send + Sync>>) -> Self {
+        self.source = Some(Cause::new(source));
+        self
+    }
+
+    /// Replaces the message, and keeps all else.
+    #[must_use]
+    pub fn with_message(mut self, message: impl Into<String>) -> Self {
+        self.message = message.into();
         self
     }
 
@@ -84,9 +115,29 @@ impl ModelError {
         self.request_id.as_deref()
     }
 
+    /// The HTTP status with which the request was refused, if it was.
+    pub fn status(&self) -> Option<u16> {
+        self.status
+    }
+
     /// Whether the same request could succeed later.
     pub fn is_transient(&self) -> bool {
         use ModelErrorKind::{Network, Overloaded, RateLimit, Server};
         matches!(self.kind, RateLimit | Overloaded | Server | Network)
+    }
+}
+
+impl fmt::Display for ModelError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match &self.request_id {
+            Some(id) => write!(f, "{} (request {id})", self.message),
+            None => f.write_str(&self.message),
+        }
+    }
+}
+
+impl Error for ModelError {
+    fn source(&self) -> Option<&(dyn Error + 'static)> {
+        self.source.as_ref().map(Cause::get)
     }
 }

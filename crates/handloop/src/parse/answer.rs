@@ -50,12 +50,36 @@ fn deserializes<T: DeserializeOwned>(value: &Value) -> serde_json::Result<()> {
 impl AnswerType {
     pub(crate) fn of<T: DeserializeOwned + JsonSchema>() -> Self {
         let own = schema::derive::<T>();
-        let (arguments, shape) = if own["type"] == "object" && own.get("properties").is_some() {
-            (own.clone(), Shape { is_wrapped: false, deserialize: deserializes::<T> })
-        } else {
-            let shape = Shape { is_wrapped: true, deserialize: deserializes::<Wrapped<T>> };
-            (schema::derive::<Wrapped<T>>(), shape)
-        };
+        let text = schema::to_text(&own);
+        if own["type"] == "object" && own.get("properties").is_some() {
+            let shape = Shape { is_wrapped: false, deserialize: deserializes::<T> };
+            return Self::new(text, own, shape);
+        }
+        let shape = Shape { is_wrapped: true, deserialize: deserializes::<Wrapped<T>> };
+        Self::new(text, schema::derive::<Wrapped<T>>(), shape)
+    }
+
+    /// The type as it was stored, where only its schemas can object to an answer.
+    pub(crate) fn stored(schema: &str, wrapper: Option<&str>) -> Option<Self> {
+        let arguments = serde_json::from_str(wrapper.unwrap_or(schema)).ok()?;
+        let shape = Shape { is_wrapped: wrapper.is_some(), deserialize: |_| Ok(()) };
+        Some(Self::new(schema.into(), arguments, shape))
+    }
+
+    /// The schema of the object in which the answer travels, if it is none itself.
+    pub(crate) fn wrapper(&self) -> Option<&str> {
+        self.shape.is_wrapped.then(|| self.tool.definition().schema_text())
+    }
+
+    /// The answer in a call's arguments, which need not be whole.
+    pub(crate) fn unwrapped(&self, mut arguments: Value) -> Option<Value> {
+        if !self.shape.is_wrapped {
+            return Some(arguments);
+        }
+        Some(arguments.get_mut(VALUE)?.take())
+    }
+
+    fn new(schema: String, arguments: Value, shape: Shape) -> Self {
         let accept = move |arguments: Value| async move {
             match shape.answer(&arguments) {
                 Ok(answer) => Ok(ToolOutput::text(answer).ending_run()),
@@ -64,7 +88,7 @@ impl AnswerType {
         };
         let tool = tool_fn(ANSWER_TOOL, wording::ANSWER_DESCRIPTION, accept);
         let tool = tool.with_schema(arguments).with_effect(Effect::Read);
-        Self { tool, schema: schema::to_text(&own), shape }
+        Self { tool, schema, shape }
     }
 
     /// Like [`read`](Self::read), but only if the text is JSON.

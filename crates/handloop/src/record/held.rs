@@ -3,16 +3,18 @@ use serde::{Deserialize, Serialize};
 use crate::message::ToolCall;
 
 /// A call that waits for the host. See [`Run::held`](crate::Run::held).
-#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct HeldCall {
     pub(crate) id: String,
     pub(crate) call: ToolCall,
     pub(crate) hold: Hold,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) reason: Option<String>,
 }
 
 impl HeldCall {
-    pub(crate) fn new(call: ToolCall, hold: Hold) -> Self {
-        Self { id: call.id().into(), call, hold }
+    pub(crate) fn new(call: ToolCall, hold: Hold, reason: Option<String>) -> Self {
+        Self { id: call.id().into(), call, hold, reason }
     }
 
     /// The id by which to decide it. For a sub-agent's call this is a path, and not the call's own id.
@@ -28,6 +30,12 @@ impl HeldCall {
     /// What it waits for.
     pub fn hold(&self) -> Hold {
         self.hold
+    }
+
+    /// Why a hook [asked](crate::Permission::AskBecause), with a line for each hook, or what was wrong
+    /// with the arguments that it was [approved with](crate::Run::approve_with).
+    pub fn reason(&self) -> Option<&str> {
+        self.reason.as_deref()
     }
 }
 

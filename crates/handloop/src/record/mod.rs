@@ -17,7 +17,7 @@ use crate::{
     model::Usage,
     outcome::Outcome,
     support::json::is_zero,
-    tool::Effect,
+    tool::{Change, Effect},
 };
 pub use compacted::Compacted;
 pub(crate) use compacted::Piece;
@@ -91,7 +91,7 @@ pub enum Record {
     Noticed(Notice),
     /// The model responded.
     Replied(Arc<Reply>),
-    /// The hooks or the host let a call run. Straight after its [start](Self::Started), this says
+    /// A call may run. Straight after its [start](Self::Started), this says
     /// that the call did not begin after all.
     #[non_exhaustive]
     Allowed {
@@ -105,6 +105,9 @@ pub enum Record {
         call: Arc<str>,
         /// What it waits for.
         hold: Hold,
+        /// Why, for the person who decides.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        reason: Option<String>,
         /// The run's working time so far, in microseconds.
         #[serde(default, skip_serializing_if = "is_zero")]
         at_us: u64,
@@ -166,8 +169,57 @@ pub enum Record {
         /// What was wrong with it, unless it passed.
         #[serde(default, skip_serializing_if = "Option::is_none")]
         objection: Option<String>,
+        /// What they made of it, if they changed it.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        rewritten: Option<String>,
         /// The run's working time so far, in microseconds.
         at_us: u64,
+    },
+    /// The [prompt checks](crate::PromptCheck) judged the earliest message that had yet to pass them.
+    #[non_exhaustive]
+    Screened {
+        /// What takes its place, if they changed or refused it.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        message: Option<Message>,
+        /// How its turn ends, if they refused it.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        refusal: Option<Outcome>,
+        /// The run's working time so far, in microseconds.
+        at_us: u64,
+    },
+    /// A hook or a check [halted](crate::Halt) the turn. It stops once its open calls are closed.
+    #[non_exhaustive]
+    Halted {
+        /// How it ends.
+        outcome: Outcome,
+        /// The run's working time so far, in microseconds.
+        at_us: u64,
+    },
+    /// The host approved a held call. The hooks are asked about it again before it is allowed.
+    #[non_exhaustive]
+    Approved {
+        /// The call.
+        call: Arc<str>,
+        /// The arguments that the host [gave it](crate::Run::approve_with) in place of the model's.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        arguments: Option<Arc<str>>,
+    },
+    /// The run's tools or its agent changed.
+    Changed(Change),
+    /// This turn's answer must [have a type](crate::Run::push_for).
+    #[non_exhaustive]
+    Typed {
+        /// The answer's JSON Schema.
+        schema: String,
+        /// That of the object in which the answer is given, if it is none itself.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        wrapper: Option<String>,
+    },
+    /// The conversation [went back](crate::Run::rewind) to before one of its turns.
+    #[non_exhaustive]
+    Rewound {
+        /// The turn, from 0.
+        turn: usize,
     },
 }
 

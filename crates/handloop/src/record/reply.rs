@@ -34,6 +34,9 @@ pub struct Reply {
     pub(crate) context_tokens: u64,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) context_window: Option<u64>,
+    /// Our estimate of the definitions that were sent.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) tool_tokens: Option<u64>,
     pub(crate) output_share: Share,
     pub(crate) took_us: u64,
     pub(crate) at_us: u64,

@@ -131,7 +131,8 @@ impl Run {
         self.outcome()?.answer()
     }
 
-    /// The answer of a loop that has an [answer type](crate::LoopBuilder::answer_type).
+    /// The answer of a loop that has an [answer type](crate::LoopBuilder::answer_type), or of a
+    /// [turn](Self::push_for) that has.
     ///
     /// # Errors
     /// If there is no answer, saying why, or if it is not a `T`.
@@ -150,7 +151,7 @@ impl Run {
 
     fn why_unanswered(&self) -> String {
         if let Some(outcome) = self.outcome() {
-            return outcome.stop.to_string();
+            return outcome.reason().map_or_else(|| outcome.stop.to_string(), String::from);
         }
         match self.held().next() {
             Some(held) => {

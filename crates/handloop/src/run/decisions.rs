@@ -1,8 +1,15 @@
 //! The host's say over calls that wait for it.
 
+use serde_json::Value;
+
 use super::Run;
 use crate::{
-    error::Error, error_kind::ErrorKind, machine::Decision, record::HeldCall, tool::ToolOutput,
+    error::Error,
+    error_kind::ErrorKind,
+    machine::Decision,
+    record::{HeldCall, Hold},
+    support::json,
+    tool::ToolOutput,
 };
 
 impl Run {
@@ -29,12 +36,35 @@ impl Run {
         self.machine.held().into_iter()
     }
 
-    /// Lets a held call run, with the name and arguments that are on record for it.
+    /// Lets a held call run, with the name and arguments that are on record for it. The hooks are
+    /// first asked again, about it and the calls that waited with it, and can still deny them.
     ///
     /// # Errors
     /// If no call with that id is held.
     pub fn approve(&mut self, call_id: &str) -> Result<(), Error> {
-        self.decide(call_id, Decision::Approve)
+        self.decide(call_id, Decision::Approve(None))
+    }
+
+    /// Approves a call with other arguments than the model's. Its result tells the model so.
+    ///
+    /// The loop validates them before the hooks see them. If they do not fit the tool's schema, the
+    /// call is held again, with the problem as its [reason](HeldCall::reason).
+    ///
+    /// # Errors
+    /// If no call with that id waits for [approval](Hold::Approval), or the arguments are not an object.
+    pub fn approve_with(&mut self, call_id: &str, arguments: Value) -> Result<(), Error> {
+        if !arguments.is_object() || json::depth(&arguments) > json::MAX_DEPTH {
+            let message =
+                format!("arguments must be a JSON object of at most {} levels", json::MAX_DEPTH);
+            return Err(Error::new(ErrorKind::Decision, message));
+        }
+        // It would run again under the same idempotency key.
+        if self.held().any(|held| held.id() == call_id && held.hold() != Hold::Approval) {
+            let message =
+                format!("the call {call_id:?} has started, so its arguments cannot change");
+            return Err(Error::new(ErrorKind::Decision, message));
+        }
+        self.decide(call_id, Decision::Approve(Some(arguments.to_string().into())))
     }
 
     /// Refuses a held call, for a reason that the model reads.
@@ -55,11 +85,13 @@ impl Run {
     }
 
     fn decide(&mut self, id: &str, decision: Decision<'_>) -> Result<(), Error> {
-        let Some(record) = self.machine.decide(id, decision) else {
+        let Some(records) = self.machine.decide(id, decision) else {
             let message = format!("no call with the id {id:?} is held");
             return Err(Error::new(ErrorKind::Decision, message));
         };
-        self.record(record);
+        for record in records {
+            self.record(record);
+        }
         Ok(())
     }
 }

@@ -28,6 +28,11 @@ impl Link {
         Self { journal: Box::new(journal), saved, writer: id::unique(), unanswered: None }
     }
 
+    /// How many records the journal has, or may have.
+    pub(super) fn sent(&self) -> usize {
+        self.unanswered.map_or(self.saved, |pending| pending.end)
+    }
+
     pub(super) async fn save(
         &mut self,
         run_id: &str,

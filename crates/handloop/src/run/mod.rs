@@ -5,7 +5,9 @@ mod calls;
 mod decisions;
 mod handle;
 mod link;
+mod screening;
 mod storing;
+mod turns;
 
 use std::{fmt, mem, sync::Arc};
 
@@ -99,8 +101,15 @@ impl Run {
     /// Adds what has just happened, and tells the watchers.
     pub(crate) fn record(&mut self, record: Record) {
         if self.feed.is_watched()
-            && let Some(event) = Event::of_record(&record, &self.machine)
+            && let Some(mut event) = Event::of_record(&record, &self.machine)
         {
+            // A result that ends the run is an answer, which the checks have yet to see.
+            if let Record::Finished { answer: Some(_), .. } = record
+                && let Event::CallFinished { result, .. } = &mut event
+                && self.feed.holds_back()
+            {
+                *result = result.saying("");
+            }
             self.feed.send(|| event.clone());
         }
         let applied = self.machine.apply(&record);

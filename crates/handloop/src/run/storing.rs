@@ -40,6 +40,10 @@ impl Run {
     /// has [taken over](crate::ErrorKind::Conflict).
     pub async fn save(&mut self) -> Result<(), Error> {
         self.collect_mail();
+        self.save_records().await
+    }
+
+    pub(crate) async fn save_records(&mut self) -> Result<(), Error> {
         let Some(link) = &mut self.link else { return Ok(()) };
         Ok(link.save(&self.id, &self.records, self.machine.state()).await?)
     }

@@ -28,6 +28,11 @@ pub(crate) fn depth(value: &Value) -> usize {
     children(value).map(|child| depth(child) + 1).max().unwrap_or(0)
 }
 
+/// The value, or its JSON as a string if it is too deep for a record around it to be read back.
+pub(crate) fn storable(value: Value) -> Value {
+    if depth(&value) > MAX_DEPTH { value.to_string().into() } else { value }
+}
+
 /// Whether more than `most` values are inside it, at any depth. It looks at no more than that.
 pub(crate) fn has_more_values_than(value: &Value, most: usize) -> bool {
     let (mut waiting, mut count) = (vec![value], 0);

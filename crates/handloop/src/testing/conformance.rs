@@ -4,7 +4,6 @@ use super::scripted::ScriptedModel;
 use crate::{
     driver::Loop,
     journal::{Append, Journal, JournalErrorKind},
-    outcome::RunState,
     run::Run,
     tool::{ToolOutput, tool_fn},
 };
@@ -19,12 +18,8 @@ use crate::{
 pub async fn check_journal<J: Journal>(open: impl AsyncFn(&str) -> J) {
     let run = sample().await;
     let records = run.records();
-    let batch = |writer, from: usize, to: usize| Append {
-        sequence: from as u64,
-        writer,
-        records: &records[from..to],
-        state: RunState::Active,
-        run_id: run.id(),
+    let batch = |writer, from: usize, to: usize| {
+        Append::new(run.id(), writer, from as u64, &records[from..to])
     };
     let read = async |journal: &J, from| journal.read(from).await.expect("a read must succeed");
 

@@ -109,9 +109,9 @@ impl CallContext {
         self.output_budget
     }
 
-    /// Whether the call comes from a loop without the tool that was made under this name, whatever
-    /// it was [renamed](crate::AnyTool::with_name) to. A result should then not point to that tool,
-    /// nor do its work. Outside a loop this is false.
+    /// Whether the call comes from a run that does not offer the tool that was made under this name,
+    /// whatever it was [renamed](crate::AnyTool::with_name) to. A result should then not point to that
+    /// tool, nor do its work. A hook's choice for one step does not count. Outside a loop this is false.
     pub fn lacks_tool(&self, name: &str) -> bool {
         self.site.caller.as_ref().is_some_and(|caller| !caller.has_tool(name))
     }

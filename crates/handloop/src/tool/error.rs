@@ -1,7 +1,13 @@
 use std::{error::Error, fmt};
 
+use serde_json::Value;
+
 use crate::{
-    support::cause::{BoxError, with_sources},
+    message::Media,
+    support::{
+        cause::{BoxError, with_sources},
+        json,
+    },
     wording,
 };
 
@@ -27,6 +33,8 @@ use crate::{
 #[derive(Debug)]
 pub struct ToolError {
     message: String,
+    media: Vec<Media>,
+    data: Option<Box<Value>>,
     cause: Option<BoxError>,
     fatal: bool,
     pub(crate) suspends: bool,
@@ -35,18 +43,35 @@ pub struct ToolError {
 impl ToolError {
     /// A failure in your own words. Say what went wrong and what to do next.
     pub fn new(message: impl Into<String>) -> Self {
-        Self { message: message.into(), cause: None, fatal: false, suspends: false }
+        Self {
+            message: message.into(),
+            media: Vec::new(),
+            data: None,
+            cause: None,
+            fatal: false,
+            suspends: false,
+        }
     }
 
     /// A failure that ends the run. `cause` reaches the caller of the loop, and never the model,
     /// a record or a span.
     pub fn fatal(cause: impl Into<Box<dyn Error + Send + Sync>>) -> Self {
-        Self {
-            message: wording::FATAL.into(),
-            cause: Some(cause.into()),
-            fatal: true,
-            suspends: false,
-        }
+        Self { cause: Some(cause.into()), fatal: true, ..Self::new(wording::FATAL) }
+    }
+
+    /// Adds an image or a document for the model, such as a screenshot of what went wrong.
+    #[must_use]
+    pub fn with_media(mut self, media: Media) -> Self {
+        self.media.push(media);
+        self
+    }
+
+    /// Attaches data for the host, as [an output](crate::ToolOutput::with_data) does. A fatal error's
+    /// data and media are not recorded.
+    #[must_use]
+    pub fn with_data(mut self, data: Value) -> Self {
+        self.data = Some(Box::new(json::storable(data)));
+        self
     }
 
     pub(super) fn suspension() -> Self {
@@ -56,6 +81,16 @@ impl ToolError {
     /// What the model reads.
     pub fn message(&self) -> &str {
         &self.message
+    }
+
+    /// The images and documents for the model.
+    pub fn media(&self) -> &[Media] {
+        &self.media
+    }
+
+    /// The data for the host.
+    pub fn data(&self) -> Option<&Value> {
+        self.data.as_deref()
     }
 
     /// Whether it ends the run.

@@ -2,6 +2,7 @@
 
 mod any;
 mod args;
+mod change;
 mod context;
 mod definition;
 mod error;
@@ -19,6 +20,7 @@ use serde_json::Value;
 pub use any::{AnyTool, tool_fn};
 use args::Seal;
 pub use args::{ToolArgs, WithContext};
+pub use change::Change;
 pub use context::CallContext;
 pub(crate) use context::{CallSite, Caller, DEFAULT_RESULT_BYTES};
 pub use definition::ToolDefinition;

@@ -34,6 +34,7 @@ pub struct ToolOptions {
     /// The outer `None` leaves it to the loop.
     pub(crate) timeout: Option<Option<Duration>>,
     pub(crate) output_budget: Option<usize>,
+    pub(crate) is_repeatable: bool,
 }
 
 impl ToolOptions {
@@ -60,6 +61,14 @@ impl ToolOptions {
     #[must_use]
     pub fn with_output_budget(mut self, bytes: usize) -> Self {
         self.output_budget = Some(bytes);
+        self
+    }
+
+    /// Says that it is normal to get the same result from the same call, as in polling. That then
+    /// never counts as [being stuck](crate::LoopBuilder::max_repeats). The other limits still hold.
+    #[must_use]
+    pub fn repeatable(mut self) -> Self {
+        self.is_repeatable = true;
         self
     }
 

@@ -1,7 +1,7 @@
 use serde::Serialize;
 use serde_json::Value;
 
-use super::error::ToolError;
+use super::{change::Change, error::ToolError};
 use crate::{message::Media, support::json};
 
 /// What a tool gives back: text and images for the model, and data for the host.
@@ -19,6 +19,7 @@ pub struct ToolOutput {
     pub(crate) media: Vec<Media>,
     pub(crate) data: Option<Value>,
     pub(crate) ends_run: bool,
+    pub(crate) changes: Vec<Change>,
 }
 
 impl ToolOutput {
@@ -53,8 +54,7 @@ impl ToolOutput {
     /// read back.
     #[must_use]
     pub fn with_data(mut self, data: Value) -> Self {
-        let too_deep = json::depth(&data) > json::MAX_DEPTH;
-        self.data = Some(if too_deep { data.to_string().into() } else { data });
+        self.data = Some(json::storable(data));
         self
     }
 
@@ -64,6 +64,18 @@ impl ToolOutput {
     pub fn ending_run(mut self) -> Self {
         self.ends_run = true;
         self
+    }
+
+    /// Changes the run's tools or agent, once all the step's calls have their results.
+    #[must_use]
+    pub fn with_change(mut self, change: Change) -> Self {
+        self.changes.push(change);
+        self
+    }
+
+    /// The [changes](Self::with_change) that it makes.
+    pub fn changes(&self) -> &[Change] {
+        &self.changes
     }
 
     /// Whether it [ends the run](Self::ending_run).
@@ -96,5 +108,13 @@ impl From<String> for ToolOutput {
 impl From<&str> for ToolOutput {
     fn from(text: &str) -> Self {
         Self::text(text)
+    }
+}
+
+impl ToolError {
+    /// What the model and the host get of a failure.
+    pub(crate) fn to_output(&self) -> ToolOutput {
+        let (media, data) = (self.media().to_vec(), self.data().cloned());
+        ToolOutput { media, data, ..ToolOutput::text(self.message()) }
     }
 }

@@ -12,22 +12,27 @@ impl Toolbox {
     pub(crate) fn new(tools: Vec<AnyTool>) -> Result<Self, String> {
         let mut toolbox = Self::default();
         for tool in tools {
-            let name = tool.name();
-            if !name::is_legal(name) {
-                return Err(format!(
-                    "{name:?} cannot be a tool's name: use 1 to 64 letters, digits, `_` or `-`, \
-                     starting with a letter or `_`"
-                ));
-            }
-            if toolbox.get(name).is_some() {
-                return Err(format!("two tools are named `{name}`; rename one with `with_name`"));
-            }
-            if let Err(problem) = tool.validator() {
-                return Err(format!("the schema of the tool `{name}` is unusable: {problem}"));
-            }
-            toolbox.push(tool);
+            toolbox.add(tool)?;
         }
         Ok(toolbox)
+    }
+
+    pub(crate) fn add(&mut self, tool: AnyTool) -> Result<(), String> {
+        let name = tool.name();
+        if !name::is_legal(name) {
+            return Err(format!(
+                "{name:?} cannot be a tool's name: use 1 to 64 letters, digits, `_` or `-`, \
+                 starting with a letter or `_`"
+            ));
+        }
+        if self.get(name).is_some() {
+            return Err(format!("two tools are named `{name}`; rename one with `with_name`"));
+        }
+        if let Err(problem) = tool.validator() {
+            return Err(format!("the schema of the tool `{name}` is unusable: {problem}"));
+        }
+        self.push(tool);
+        Ok(())
     }
 
     fn push(&mut self, tool: AnyTool) {
@@ -45,6 +50,15 @@ impl Toolbox {
 
     pub(crate) fn definitions(&self) -> &[ToolDefinition] {
         &self.definitions
+    }
+
+    pub(crate) fn to_vec(&self) -> Vec<AnyTool> {
+        self.tools.clone()
+    }
+
+    /// About how many tokens the definitions add to a request.
+    pub(crate) fn estimated_tokens(&self) -> u64 {
+        self.definitions.iter().map(ToolDefinition::estimated_tokens).sum()
     }
 
     pub(crate) fn names(&self) -> impl Iterator<Item = &str> + Clone {

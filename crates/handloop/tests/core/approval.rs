@@ -1,7 +1,7 @@
 use std::time::Duration;
 
 use handloop::{
-    Effect, ErrorKind, Hold, Loop, Permission, Run, Status, Stop, WithContext,
+    Effect, ErrorKind, Hold, Loop, Permission, Run, Status, Stop, WithContext, json,
     testing::ScriptedModel, tool_fn,
 };
 
@@ -103,4 +103,75 @@ async fn after_a_dropped_future_a_write_waits_and_anything_else_runs_again_with_
             assert_eq!((outcome.stop(), &log.entries()[0]), (Stop::Answered, &log.entries()[1]));
         }
     }
+}
+
+fn refunds(log: &Log) -> Loop {
+    let schema = json!({"type": "object", "properties": {"euros": {"type": "integer"}}, "required": ["euros"]});
+    let model = ScriptedModel::new().call("refund", json!({"euros": 80})).text("Done.");
+    let limit = |call: &mut handloop::BeforeTool<'_>| match call.arguments()["euros"].as_u64() {
+        Some(..100) => Permission::AskBecause("It is money.".into()),
+        _ => Permission::Deny("Too much.".into()),
+    };
+    Loop::builder(model)
+        .tool(log.tool("refund").with_schema(schema))
+        .before_tool(limit)
+        .ask_before_changes()
+        .before_tool(|_| Permission::AskBecause("It is Friday.".into()))
+        .build()
+        .unwrap()
+}
+
+#[tokio::test]
+async fn changed_arguments_are_validated_and_run_and_the_model_is_told() {
+    let log = Log::default();
+    let agent = refunds(&log);
+    let mut run = reloaded(&agent.prompt("Go.").await.unwrap());
+    let call = run.held().next().unwrap();
+    assert_eq!(call.reason(), Some("It is money.\nIt is Friday."));
+    assert_eq!(serde_json::from_value::<handloop::HeldCall>(json!(call)).unwrap(), call);
+    assert_eq!(run.approve_with(call.id(), json!(20)).unwrap_err().kind(), ErrorKind::Decision);
+
+    run.approve_with(call.id(), json!({"euros": "some"})).unwrap();
+    assert_eq!(agent.run(&mut run).await.unwrap().stop(), Stop::Paused);
+    let again = run.held().next().unwrap();
+    assert_mentions(again.reason().unwrap(), &["euros"]);
+    assert_eq!(again.call(), call.call());
+
+    run.approve_with(call.id(), json!({"euros": 20})).unwrap();
+    let mut run = reloaded(&run);
+    assert_eq!(agent.run(&mut run).await.unwrap().answer(), Some("Done."));
+    assert_eq!(log.entries(), [json!({"name": "refund", "arguments": {"euros": 20}})]);
+    assert_mentions(results(&run)[0].text(), &[r#"{"euros":20}"#, "done"]);
+}
+
+#[tokio::test]
+async fn changed_arguments_do_not_get_past_the_hooks() {
+    let log = Log::default();
+    let agent = refunds(&log);
+    let mut run = agent.prompt("Go.").await.unwrap();
+    run.approve_with(&held(&run)[0], json!({"euros": 900})).unwrap();
+    agent.run(&mut run).await.unwrap();
+    assert_eq!((statuses(&run), log.entries().len()), (vec![Status::Denied], 0));
+}
+
+#[tokio::test]
+async fn a_late_approval_meets_the_policy_of_its_day() {
+    struct Frozen;
+    let log = Log::default();
+    let model = ScriptedModel::new().response(calls(&["small", "large"])).text("Done.");
+    let agent = Loop::builder(model).tools([log.tool("small"), log.tool("large")]).before_tool(
+        |call| match (call.value::<Frozen>(), call.name()) {
+            (Some(_), _) => Permission::Deny(format!("Frozen; approved: {}.", call.is_approved())),
+            (None, "large") => Permission::Ask,
+            (None, _) => Permission::Allow,
+        },
+    );
+    let agent = agent.build().unwrap();
+    let mut run = agent.prompt("Go.").await.unwrap();
+    run.approve(&held(&run)[0]).unwrap();
+    run.set_value(Frozen);
+    agent.run(&mut run).await.unwrap();
+    assert_eq!((statuses(&run), log.entries().len()), (vec![Status::Denied; 2], 0));
+    assert_mentions(results(&run)[0].text(), &["approved: false"]);
+    assert_mentions(results(&run)[1].text(), &["approved: true"]);
 }

@@ -65,6 +65,34 @@ pub async fn finish(builder: LoopBuilder) -> Run {
     run
 }
 
+/// The events of one call of `run`.
+pub async fn watched(agent: &Loop, run: &mut Run) -> Vec<handloop::Event> {
+    let mut events = run.events();
+    agent.run(run).await.unwrap();
+    let mut seen = Vec::new();
+    while let Some(event) = events.next().await {
+        seen.push(event);
+    }
+    seen
+}
+
+pub fn texts(messages: &[Message]) -> Vec<String> {
+    messages.iter().map(Message::text).collect()
+}
+
+/// The run as another process would have it.
+pub fn reloaded(run: &Run) -> Run {
+    load(&stored(run)).unwrap()
+}
+
+/// The names of the tools that each request offered.
+pub fn offers(model: &ScriptedModel) -> Vec<String> {
+    let names = |tools: &[handloop::ToolDefinition]| {
+        tools.iter().map(|tool| tool.name()).collect::<Vec<_>>().join(" ")
+    };
+    model.requests().iter().map(|request| names(&request.tools)).collect()
+}
+
 pub fn stop(run: &Run) -> Stop {
     run.outcome().unwrap().stop()
 }

@@ -42,7 +42,8 @@ impl Machine {
         let mut draft = reader.read(&original);
         draft.drop_calls_beyond(rules.max_calls_per_step.saturating_add(MAX_REFUSED));
         self.ids.assign(&mut draft.calls);
-        let calls_left = rules.budget.calls.map(|limit| limit.saturating_sub(self.spent.calls));
+        let calls_left =
+            self.budget(rules).calls.map(|limit| limit.saturating_sub(self.spent.calls));
         let window = self.window(offer.model);
         let refusal_bytes = rules.output.share(window, draft.calls.len()).bytes(None);
         let refusals = reader.vet(&mut draft, calls_left, refusal_bytes);
@@ -63,6 +64,7 @@ impl Machine {
             usage,
             context_tokens: input.saturating_add(output),
             context_window: offer.model.context_window(),
+            tool_tokens: Some(offer.tools.estimated_tokens()),
             output_share: rules.output.share(window, runnable),
             took_us: at_us.saturating_sub(offer.asked_at_us),
             at_us,

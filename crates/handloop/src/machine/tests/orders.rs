@@ -62,7 +62,7 @@ fn deny_beats_ask_and_ask_beats_allow() {
         for answer in &answers {
             review.hear(answer.clone());
         }
-        let decided = match review.into_record() {
+        let decided = match review.into_record().unwrap() {
             Record::Allowed { .. } => "allowed",
             Record::Held { .. } => "held",
             Record::Finished { result, .. } if result.status() == Status::Denied => "denied",
@@ -98,7 +98,8 @@ fn a_compaction_is_used_only_if_it_saves_a_tenth_and_is_paid_for_anyway() {
         scene.record(&Record::Prompted { message: Message::user("x".repeat(3000)) });
         scene.add(NoResponse(ModelErrorKind::ContextOverflow));
         let Task::Compact(plan) = scene.next() else { panic!("no plan") };
-        assert_eq!(plan.target, scene.machine.context_tokens() / 2);
+        let tool_tokens = scene.rules.offered.estimated_tokens();
+        assert_eq!(plan.target, (scene.machine.context_tokens() + tool_tokens) / 2 - tool_tokens);
 
         let offered = vec![Message::user("x".repeat(kept_bytes))];
         let weighed = scene.machine.weigh(plan, Some(Ok(offered)), usage, &scene.rules);

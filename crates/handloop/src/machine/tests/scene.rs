@@ -8,6 +8,7 @@ use crate::{
     machine::{Machine, Now, Offer, Report, Rules, Task},
     message::{Message, Status, ToolCall, ToolResult},
     model::{Finish, ModelError, ModelErrorKind, ModelInfo, Response, ToolChoice, Usage},
+    outcome::Stop,
     record::{Hold, Record},
     tool::{Effect, Toolbox, tool_fn},
 };
@@ -30,6 +31,13 @@ pub(super) enum Fact {
     Denied(u32),
     /// The host asked for these calls.
     Proposed(&'static [&'static str]),
+    Approved(u32),
+    /// The prompt checks let a message through.
+    Screened,
+    Barred,
+    Halted,
+    /// The hooks chose tools of this many tokens.
+    Offered(u64),
     Passed,
     Objected,
     /// The driver did what the machine asked, which was to add a record.
@@ -69,6 +77,7 @@ impl Scene {
         let tool = |name| tool_fn(name, "Does nothing.", async |_: Value| Ok("".into()));
         let tools = vec![tool("read").with_effect(Effect::Read), tool("write")];
         let mut rules = Rules { tools: Toolbox::new(tools).unwrap(), ..Rules::default() };
+        rules.offered = rules.tools.clone();
         set_rules(&mut rules);
         Self {
             machine: Machine::default(),
@@ -91,8 +100,10 @@ impl Scene {
 
     pub(super) fn next(&self) -> Task {
         let Self { at_us, is_cancelled, meets_condition, .. } = *self;
-        self.machine
-            .next(&self.rules, Now { at_us, model: &self.model, is_cancelled, meets_condition })
+        self.machine.next(
+            &self.rules,
+            Now { at_us, model: &self.model, is_cancelled, meets_condition, letter: None },
+        )
     }
 
     pub(super) fn record(&mut self, record: &Record) {
@@ -124,7 +135,12 @@ impl Scene {
             }
             Fact::Allowed(number) => self.record(&Record::Allowed { call: id(number) }),
             Fact::Held(number) => {
-                self.record(&Record::Held { call: id(number), hold: Hold::Approval, at_us });
+                self.record(&Record::Held {
+                    call: id(number),
+                    hold: Hold::Approval,
+                    reason: None,
+                    at_us,
+                });
             }
             Fact::Started(number) => {
                 let effect = self.rules.tools.effect(self.call(number).name());
@@ -135,10 +151,27 @@ impl Scene {
             Fact::Proposed(names) => {
                 self.record(&self.machine.propose(calls(names), &self.rules, &self.model));
             }
-            Fact::Passed => self.record(&Record::Checked { objection: None, at_us }),
-            Fact::Objected => {
-                self.record(&Record::Checked { objection: Some("No.".into()), at_us })
+            Fact::Approved(number) => {
+                self.record(&Record::Approved { call: id(number), arguments: None })
             }
+            Fact::Screened => {
+                self.record(&Record::Screened { message: None, refusal: None, at_us })
+            }
+            Fact::Barred => self.record(&Record::Screened {
+                message: None,
+                refusal: Some(Stop::Halted.into()),
+                at_us,
+            }),
+            Fact::Halted => self.record(&Record::Halted { outcome: Stop::Halted.into(), at_us }),
+            Fact::Offered(tokens) => self.machine.hear(Report::Offered(tokens)),
+            Fact::Passed => {
+                self.record(&Record::Checked { objection: None, rewritten: None, at_us })
+            }
+            Fact::Objected => self.record(&Record::Checked {
+                objection: Some("No.".into()),
+                rewritten: None,
+                at_us,
+            }),
             Fact::Obeyed => match self.next() {
                 Task::Record(record) => self.record(&record),
                 Task::Stop(outcome) => self.record(&Record::Stopped { outcome, at_us }),
@@ -205,7 +238,9 @@ pub(super) fn describe(task: &Task) -> String {
             let numbers: Vec<_> = orders.iter().map(|order| number(order.call.id())).collect();
             format!("execute {numbers:?}")
         }
-        Task::Check(answer) => format!("check {answer}"),
+        Task::Check(judgement) => format!("check {}", judgement.text()),
+        Task::Screen(message) => format!("screen {}", message.text()),
+        Task::Measure(_) => "measure".into(),
         Task::EndStep => "end the step".into(),
         Task::Stop(outcome) => match outcome.answer() {
             Some(answer) => format!("stop {:?} with {answer}", outcome.stop()),

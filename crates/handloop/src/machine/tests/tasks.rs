@@ -225,3 +225,76 @@ fn an_answer_stands_only_once_it_has_passed() {
         ],
     );
 }
+
+#[test]
+fn a_message_is_screened_before_anything_else() {
+    check(
+        |rules| rules.checks_prompts = true,
+        &[
+            (&[], "screen Go."),
+            (&[Cancelled], "stop Cancelled"),
+            (&[Cancelled, Obeyed, Prompted], "stop Cancelled"),
+            (&[Screened], "ask 1"),
+            (&[Barred], "stop Halted"),
+            (&[Barred, Obeyed], "wait Halted"),
+            (&[Prompted, Barred, Screened], "ask 1"),
+            (&[Screened, Called(&["write"]), Held(1), Steered], "screen And."),
+            (&[Screened, Steered, Barred, Obeyed], "stop Halted"),
+            (&[Screened, FollowedUp, Barred], "ask 1"),
+            (&[Screened, FollowedUp, Barred, Said("Hi"), Obeyed], "stop Halted"),
+        ],
+    );
+}
+
+#[test]
+fn a_hooks_halt_closes_the_calls_and_beats_an_answer() {
+    check(
+        |_| {},
+        &[
+            (&[Called(&["write"]), Allowed(1), Halted], "settle 1 Skipped"),
+            (&[Called(&["write"]), Halted, Obeyed], "stop Halted"),
+            (&[Said("Hi"), FollowedUp, Halted], "stop Halted"),
+            (&[Halted, Obeyed, FollowedUp], "deliver 0"),
+        ],
+    );
+}
+
+#[test]
+fn an_approval_has_every_waiting_call_reviewed_again() {
+    const CALLS: Fact = Called(&["write", "write"]);
+    check(
+        |_| {},
+        &[
+            (&[CALLS, Allowed(1), Held(2), Approved(2)], "review 1"),
+            (&[CALLS, Allowed(1), Held(2), Approved(2), Allowed(1)], "review 2"),
+            (&[CALLS, Allowed(1), Held(2), Approved(2), Allowed(1), Allowed(2)], "execute [1]"),
+        ],
+    );
+}
+
+#[test]
+fn the_hooks_are_asked_ahead_only_when_a_limit_hangs_on_their_tools() {
+    check(
+        |rules| (rules.prepares_steps, rules.budget) = (true, Budget::new().with_tokens(25)),
+        &[(&[], "measure"), (&[Offered(0)], "ask 1"), (&[Offered(30)], "stop TokenBudget")],
+    );
+    check(
+        |rules| (rules.prepares_steps, rules.budget) = (true, Budget::new().with_tokens(9000)),
+        &[(&[], "ask 1")],
+    );
+}
+
+#[test]
+fn a_turns_budget_begins_again_with_each_turn() {
+    check(
+        |rules| rules.turn_budget = Budget::new().with_calls(1).with_time(Duration::from_secs(100)),
+        &[
+            (&[Read(10)], "tell LastStep(CallBudget)"),
+            (&[Read(10), Prompted], "ask 1"),
+            (&[At(100)], "stop TimeBudget"),
+            (&[At(100), Obeyed, FollowedUp], "deliver 0"),
+            (&[At(100), Obeyed, Prompted, At(199)], "ask 1"),
+            (&[At(100), Obeyed, Prompted, At(200)], "stop TimeBudget"),
+        ],
+    );
+}

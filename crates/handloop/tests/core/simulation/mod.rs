@@ -9,7 +9,7 @@ use handloop::{Budget, Error, ErrorKind, Hold, Loop, Outcome, Record, Run, RunSt
 
 use crate::support::*;
 use invariants::Spent;
-use world::{ANSWER, FATAL, PANIC, World};
+use world::{ANSWER, FATAL, FORBIDDEN, OUTAGE, PANIC, World};
 
 const CALLS: usize = 4;
 const TOKENS: u64 = 1500;
@@ -31,6 +31,7 @@ struct Seen {
     stops: HashSet<Stop>,
     errors: HashSet<ErrorKind>,
     compactions: u32,
+    handoffs: u32,
     sub_agent_replies: u32,
     sub_agent_decisions: u32,
 }
@@ -67,6 +68,11 @@ async fn simulate(world: &World, seen: &mut Seen) {
     let sub_agent = world.agent().max_steps(3).build().unwrap().into_tool("delegate", "Helps.");
     let mut agent =
         world.with_approval(world.agent()).tool(sub_agent).max_steps(cap).budget(budget);
+    agent = agent.handoff("other", "Helps too.", world.agent().build().unwrap());
+    let mut prompt = "Go.";
+    if world.below(2) == 0 {
+        (agent, prompt) = (world.with_prompt_check(agent), FORBIDDEN);
+    }
     let is_checked = world.below(2) == 0;
     if is_checked {
         agent = world.with_checks(agent);
@@ -74,18 +80,23 @@ async fn simulate(world: &World, seen: &mut Seen) {
     let agent = agent.build().unwrap();
 
     let mut run = Run::default();
-    for _ in 0..2 {
-        run.push("Go.");
+    for _ in 0..3 {
+        if !run.prompts().is_empty() && world.below(4) == 0 {
+            run.rewind(world.below(run.prompts().len() as u32) as usize).unwrap();
+        }
+        run.push(prompt);
         let replies_before = run.replies().count();
         let stop = finish_turn(&agent, &mut run, world, seen).await;
         let steps = (run.replies().count() - replies_before) as u32;
         assert!(steps <= cap && (stop != Stop::StepCap || steps == cap));
         assert!(run.answer().is_none_or(|answer| answer == ANSWER));
-        if is_checked && run.answer().is_some() {
+        if is_checked && stop != Stop::Halted && run.answer().is_some() {
             let verdict = &run.records()[run.records().len() - 2];
             assert!(matches!(verdict, Record::Checked { objection: None, .. }));
         }
+        assert_eq!(reloaded(&run).messages(), run.messages());
         seen.stops.insert(stop);
+        seen.handoffs += u32::from(run.agent().is_some());
     }
 
     let writes = world.writes.entries();
@@ -141,7 +152,10 @@ async fn finish_turn(agent: &Loop, run: &mut Run, world: &World, seen: &mut Seen
         }
         for held in run.held() {
             seen.sub_agent_decisions += u32::from(held.id().contains('/'));
-            let decided = match world.below(3) {
+            let decided = match world.below(4) {
+                3 if held.hold() == Hold::Approval => {
+                    run.approve_with(held.id(), handloop::json!({"n": 9}))
+                }
                 0 if held.hold() == Hold::Approval => run.approve(held.id()),
                 1 => run.supply(held.id(), "supplied"),
                 _ => run.deny(held.id(), "no"),
@@ -179,6 +193,7 @@ fn check_error(error: &Error, run: &Run, model_errors_before: u32) {
             assert_mentions(&error.to_string(), &[PANIC]);
             assert_eq!(run.outcome(), None);
         }
+        ErrorKind::Hook => assert_eq!(error.source().unwrap().to_string(), OUTAGE),
         _ => panic!("{error:?}"),
     }
 }
@@ -187,14 +202,17 @@ fn check_error(error: &Error, run: &Run, model_errors_before: u32) {
 async fn every_run_ends_within_its_limits_and_its_history_stays_valid() {
     use Stop::*;
     let mut seen = Seen::default();
-    for seed in (0..1500).map(Seed) {
+    for seed in (0..1000).map(Seed) {
         simulate(&World::new(seed.0), &mut seen).await;
     }
     let limits = [StepCap, CallBudget, TokenBudget, CostBudget, TimeBudget, Stuck, EmptyReplies];
-    for stop in [Answered, Refused, Cancelled, Failed, Rejected].into_iter().chain(limits) {
+    for stop in [Answered, Refused, Cancelled, Failed, Rejected, Halted].into_iter().chain(limits) {
         assert!(seen.stops.contains(&stop), "no run ended as {stop:?}");
     }
-    assert_eq!(seen.errors, HashSet::from([ErrorKind::Model, ErrorKind::Tool, ErrorKind::Panic]));
-    assert!(seen.compactions > 100, "{}", seen.compactions);
+    assert_eq!(
+        seen.errors,
+        HashSet::from([ErrorKind::Model, ErrorKind::Tool, ErrorKind::Panic, ErrorKind::Hook])
+    );
+    assert!(seen.compactions > 100 && seen.handoffs > 100);
     assert!(seen.sub_agent_replies > 100 && seen.sub_agent_decisions > 20);
 }

@@ -10,15 +10,18 @@ use std::{
 
 use fastrand::Rng;
 use handloop::{
-    Answer, AnyModel, AnyTool, Deltas, Effect, Finish, Loop, LoopBuilder, Model, ModelError,
-    ModelErrorKind, Permission, Request, Response, ToolCall, ToolChoice, ToolError, ToolOutput,
-    Usage, Value, Verdict, WithContext, async_trait, tool_fn,
+    Answer, AnyModel, AnyTool, Change, Deltas, Effect, Finish, Halt, Loop, LoopBuilder, Model,
+    ModelError, ModelErrorKind, Permission, Prompt, Request, Response, ToolCall, ToolChoice,
+    ToolError, ToolOutput, Usage, Value, Verdict, WithContext, async_trait, tool_fn,
 };
 
 use crate::support::*;
 
 pub const ANSWER: &str = "An answer.";
 pub const PANIC: &str = "a bug in a hook";
+pub const OUTAGE: &str = "the policy service is down";
+/// No model may be sent it, if prompts are checked.
+pub const FORBIDDEN: &str = "Forbidden.";
 pub const FATAL: &str = "the disk is on fire";
 
 #[derive(Clone)]
@@ -72,8 +75,35 @@ impl World {
             0 => Permission::Ask,
             1 => Permission::Deny("no".into()),
             2 if world.below(8) == 0 => std::panic::resume_unwind(Box::new(PANIC)),
+            3 if world.below(8) == 0 => Permission::Halt(world.halt()),
             _ => Permission::Allow,
         })
+    }
+
+    pub fn with_prompt_check(&self, agent: LoopBuilder) -> LoopBuilder {
+        let world = self.clone();
+        agent.check_prompt(move |prompt: &mut Prompt<'_>| {
+            if prompt.message().text() == FORBIDDEN && world.below(3) == 0 {
+                return Err(world.halt());
+            }
+            prompt.set_text("Go.");
+            Ok(())
+        })
+    }
+
+    fn halt(&self) -> Halt {
+        match self.below(3) {
+            0 => Halt::reason("No."),
+            1 => Halt::answer(ANSWER),
+            _ => Halt::error(OUTAGE),
+        }
+    }
+
+    fn change(&self) -> Change {
+        match self.below(2) {
+            0 => Change::Offer("write".into()),
+            _ => Change::Withdraw("write".into()),
+        }
     }
 
     pub fn with_checks(&self, agent: LoopBuilder) -> LoopBuilder {
@@ -100,6 +130,7 @@ impl World {
                 1 => Ok(ToolOutput::text(ANSWER).ending_run()),
                 2 => std::panic::resume_unwind(Box::new("quietly")),
                 3..8 => Err(ToolError::new("failed")),
+                16 => Ok(ToolOutput::text("changed").with_change(world.change())),
                 8..16 => Ok("long ".repeat(200).into()),
                 _ => Ok(world.pick(&["", "same"]).into()),
             }
@@ -111,7 +142,17 @@ impl World {
         if self.below(8) == 0 {
             return ToolCall::new("delegate", r#"{"task": "Go."}"#);
         }
-        let names = ["read", "read", "write", "write", "idempotent", "Write", "no such", ""];
+        let names = [
+            "read",
+            "read",
+            "write",
+            "write",
+            "idempotent",
+            "Write",
+            "no such",
+            "",
+            "transfer_to_other",
+        ];
         let arguments = ["{}", "{}", r#"{"n": 1}"#, "{n: 2,}", r#"{"n": "#, "", "[3, 4]"];
         let call = ToolCall::new(self.pick(&names), self.pick(&arguments));
         call.with_provider_id(self.pick(&["", "a", "b", "c00000002"]))
@@ -122,6 +163,7 @@ impl World {
 impl Model for World {
     async fn respond(&self, request: Request<'_>, _: Deltas<'_>) -> Result<Response, ModelError> {
         assert_sendable(request.messages());
+        assert!(!texts(request.messages()).concat().contains(FORBIDDEN));
         self.wait(3).await;
         let mut response = match self.below(16) {
             0 => {

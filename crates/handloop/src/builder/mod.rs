@@ -1,0 +1,239 @@
+//! Putting a loop together.
+
+mod hooks;
+mod rules;
+
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    fmt,
+    sync::Arc,
+};
+
+use schemars::JsonSchema;
+use serde::de::DeserializeOwned;
+
+use crate::{
+    compactor::Summarize,
+    driver::{Config, Given, Loop},
+    error::Error,
+    error_kind::ErrorKind,
+    machine::{Rules, Setup},
+    model::{AnyModel, Model, ModelInfo, Settings},
+    parse::AnswerType,
+    tool::{AnyTool, Change, Effect, ToolOutput, Toolbox, tool_fn},
+    wording,
+};
+
+/// Sets up a [`Loop`]. Start with [`Loop::builder`].
+///
+/// ```
+/// use handloop::{Loop, testing::ScriptedModel};
+///
+/// #[derive(serde::Deserialize, handloop::JsonSchema)]
+/// #[schemars(crate = "handloop::schemars")]
+/// struct Capital { city: String }
+///
+/// # #[tokio::main] async fn main() -> Result<(), handloop::Error> {
+/// let model = ScriptedModel::new().text(r#"{"city": "Lima"}"#);
+/// let agent = Loop::builder(model).max_steps(5).answer_type::<Capital>().build()?;
+///
+/// let capital: Capital = agent.prompt("What is the capital of Peru?").await?.answer_as()?;
+/// assert_eq!(capital.city, "Lima");
+/// # Ok(()) }
+/// ```
+#[must_use]
+pub struct LoopBuilder {
+    config: Config,
+    instructions: String,
+    tools: Vec<AnyTool>,
+    hidden: BTreeSet<String>,
+}
+
+impl Loop {
+    /// Starts to set up a loop around a model.
+    pub fn builder(model: impl Model) -> LoopBuilder {
+        let config = Config {
+            model: AnyModel::new(model),
+            name: String::new(),
+            given: Arc::default(),
+            instructions: String::new(),
+            settings: Settings::new(),
+            rules: Rules::default(),
+            hooks: Vec::new(),
+            prompt_checks: Vec::new(),
+            checks: Vec::new(),
+            first_looks: Vec::new(),
+            stop_conditions: Vec::new(),
+            team: Vec::new(),
+            hold_back_answers: false,
+            trace_content: false,
+            compactor: Some(Arc::new(Summarize::new())),
+        };
+        Self { config: Arc::new(config) }.to_builder()
+    }
+
+    /// A builder with all that this loop has. Any run can go on with the loop that it makes.
+    ///
+    /// ```
+    /// use handloop::{Loop, testing::ScriptedModel, tool_fn};
+    ///
+    /// let tool = |name| tool_fn(name, "Does it.", async |()| Ok("Done.".into()));
+    /// let first = Loop::builder(ScriptedModel::new()).tools([tool("read"), tool("wipe")]).build()?;
+    ///
+    /// let second = first.to_builder().without_tool("wipe").tool(tool("search")).build()?;
+    /// assert!(second.tools().iter().map(|tool| tool.name()).eq(["read", "search"]));
+    /// # Ok::<(), handloop::Error>(())
+    /// ```
+    pub fn to_builder(&self) -> LoopBuilder {
+        let Given { instructions, tools, hidden } = &*self.config.given;
+        LoopBuilder {
+            config: Config::clone(&self.config),
+            instructions: instructions.clone(),
+            tools: tools.to_vec(),
+            hidden: hidden.clone(),
+        }
+    }
+}
+
+impl LoopBuilder {
+    /// What is known about the model, such as the context window that instructions must fit.
+    pub fn model_info(&self) -> ModelInfo {
+        self.config.model.info()
+    }
+
+    /// Replaces the model.
+    pub fn model(mut self, model: impl Model) -> Self {
+        self.config.model = AnyModel::new(model);
+        self
+    }
+
+    /// Sets the system prompt.
+    pub fn instructions(mut self, instructions: impl Into<String>) -> Self {
+        self.instructions = instructions.into();
+        self
+    }
+
+    /// Adds a [`Tool`](crate::Tool) or an [`AnyTool`].
+    pub fn tool(self, tool: impl Into<AnyTool>) -> Self {
+        self.tools([tool])
+    }
+
+    /// Adds several tools.
+    pub fn tools(mut self, tools: impl IntoIterator<Item = impl Into<AnyTool>>) -> Self {
+        self.tools.extend(tools.into_iter().map(Into::into));
+        self
+    }
+
+    /// Adds tools that the model neither sees nor pays for until they are offered: for a step by
+    /// [a hook](crate::Step::tools_mut), or from then on by a [`Change`].
+    pub fn hidden_tools(mut self, tools: impl IntoIterator<Item = impl Into<AnyTool>>) -> Self {
+        for tool in tools {
+            let tool = tool.into();
+            self.hidden.insert(tool.name().into());
+            self.tools.push(tool);
+        }
+        self
+    }
+
+    /// Removes the tool with this name, if there is one.
+    pub fn without_tool(mut self, name: &str) -> Self {
+        self.tools.retain(|tool| tool.name() != name);
+        self.hidden.remove(name);
+        self
+    }
+
+    /// Adds a tool, `transfer_to_{name}`, that hands the conversation to another agent. The description
+    /// should say when to use it.
+    ///
+    /// You go on running this loop. From the next step, `agent`'s model, instructions, tools and hooks
+    /// serve the run, with its whole history, until another [`Change`]. This loop's checks, its hooks on
+    /// calls, its stop conditions, its budgets, its step cap and its answer type still hold.
+    ///
+    /// ```
+    /// use handloop::{Loop, testing::ScriptedModel};
+    ///
+    /// # #[tokio::main] async fn main() -> Result<(), handloop::Error> {
+    /// let billing = Loop::builder(ScriptedModel::new().text("You owe nothing.")).build()?;
+    /// let desk = Loop::builder(ScriptedModel::new().call("transfer_to_billing", "{}"))
+    ///     .handoff("billing", "For questions about invoices.", billing)
+    ///     .build()?;
+    ///
+    /// let run = desk.prompt("What do I owe?").await?;
+    /// assert_eq!((run.agent(), run.answer()), (Some("billing"), Some("You owe nothing.")));
+    /// # Ok(()) }
+    /// ```
+    pub fn handoff(mut self, name: &str, description: impl Into<String>, agent: Loop) -> Self {
+        self.config.team.push((name.into(), agent.config));
+        let output =
+            ToolOutput::text(wording::handed_over(name)).with_change(Change::HandTo(name.into()));
+        let transfer =
+            tool_fn(format!("transfer_to_{name}"), description, async move |()| Ok(output));
+        self.tool(transfer.with_effect(Effect::Read))
+    }
+
+    /// Sets how the model should write.
+    pub fn settings(mut self, settings: Settings) -> Self {
+        self.config.settings = settings;
+        self
+    }
+
+    /// Makes the answer a `T`, to be read with [`Run::answer_as`](crate::Run::answer_as).
+    ///
+    /// The model gives it by calling an added tool, `final_answer`, or as JSON text. An invalid
+    /// one goes back with the reason, up to [`answer_retries`](Self::answer_retries) times.
+    pub fn answer_type<T: DeserializeOwned + JsonSchema>(mut self) -> Self {
+        self.config.rules.answer = Some(AnswerType::of::<T>());
+        self
+    }
+
+    /// Names the agent in spans.
+    pub fn name(mut self, name: impl Into<String>) -> Self {
+        self.config.name = name.into();
+        self
+    }
+
+    /// Whether spans carry instructions, messages, arguments and results. Off by default.
+    pub fn trace_content(mut self, on: bool) -> Self {
+        self.config.trace_content = on;
+        self
+    }
+
+    /// Makes the loop.
+    ///
+    /// # Errors
+    /// If a tool's name is illegal or taken, two agents have one name, a schema is unusable, or a limit
+    /// makes no sense.
+    pub fn build(self) -> Result<Loop, Error> {
+        let Self { mut config, instructions, tools, hidden } = self;
+        let invalid = |problem: String| Error::new(ErrorKind::Config, problem);
+        config.rules.check().map_err(|problem| invalid(problem.into()))?;
+        check_team(&config).map_err(invalid)?;
+        // A held answer is let out when it has passed, even if there is nothing to pass.
+        config.rules.checks_answers = !config.checks.is_empty() || config.hold_back_answers;
+        let tools = Toolbox::new(tools).map_err(invalid)?;
+        config.given = Arc::new(Given { instructions, tools, hidden });
+        config.equip(&Setup::default()).map_err(invalid)?;
+        Ok(Loop { config: Arc::new(config) })
+    }
+}
+
+/// A run knows its agent only by name, so a name must lead to one.
+fn check_team(config: &Config) -> Result<(), String> {
+    let mut named = BTreeMap::new();
+    for (name, member) in config.members() {
+        if named.insert(name, member).is_some_and(|other| !Arc::ptr_eq(other, member)) {
+            return Err(format!("two agents are named `{name}`; give one `handoff` another name"));
+        }
+    }
+    Ok(())
+}
+
+impl fmt::Debug for LoopBuilder {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let mut fields = f.debug_struct("LoopBuilder");
+        fields
+            .field("model", &self.config.model)
+            .field("tools", &self.tools)
+            .finish_non_exhaustive()
+    }
+}

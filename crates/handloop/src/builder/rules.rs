@@ -1,0 +1,138 @@
+//! A loop's limits, and the rules that can be turned off.
+
+use std::{sync::Arc, time::Duration};
+
+use super::LoopBuilder;
+use crate::{compactor::Compactor, machine::Budget};
+
+impl LoopBuilder {
+    /// Sets the most model responses in one user turn, empty and invalid ones included. The last
+    /// of them [asks for the answer](Self::last_step_answers). The default is 20.
+    pub fn max_steps(mut self, steps: u32) -> Self {
+        self.config.rules.max_steps = steps;
+        self
+    }
+
+    /// Limits a run's tokens, calls, time or money. By default there is no limit.
+    pub fn budget(mut self, budget: Budget) -> Self {
+        self.config.rules.budget = budget;
+        self
+    }
+
+    /// Limits each user turn in the same way, beside the run's [budget](Self::budget).
+    pub fn turn_budget(mut self, budget: Budget) -> Self {
+        self.config.rules.turn_budget = budget;
+        self
+    }
+
+    /// Sets the most calls that one reply can run; the rest are told so. The default is 64.
+    pub fn max_calls_per_step(mut self, calls: usize) -> Self {
+        self.config.rules.max_calls_per_step = calls;
+        self
+    }
+
+    /// Sets the size of the largest arguments that a call can have. The default is 8 MiB.
+    pub fn max_argument_bytes(mut self, bytes: usize) -> Self {
+        self.config.rules.max_argument_bytes = bytes;
+        self
+    }
+
+    /// Sets the timeout of tools that have none of their own. The default is 120 s.
+    pub fn tool_timeout(mut self, timeout: impl Into<Option<Duration>>) -> Self {
+        self.config.rules.tool_timeout = timeout.into();
+        self
+    }
+
+    /// Sets the bytes of one result that reach the model. The default is 32 KiB, or half a byte
+    /// for each token of the context window if that is less.
+    pub fn output_budget(mut self, bytes: usize) -> Self {
+        self.config.rules.output.result = Some(bytes);
+        self
+    }
+
+    /// Sets the bytes that the results of one step share evenly. The default is 128 KiB, or a byte
+    /// for each token of the context window if that is less.
+    pub fn step_output_budget(mut self, bytes: usize) -> Self {
+        self.config.rules.output.step = Some(bytes);
+        self
+    }
+
+    /// Whether the last step that a limit allows forbids calls and asks for the answer. On by
+    /// default. When off, it is a step like any other.
+    pub fn last_step_answers(mut self, on: bool) -> Self {
+        self.config.rules.last_step_answers = on;
+        self
+    }
+
+    /// Whether to mend a call's name and arguments where they have exactly one reading. On by
+    /// default. See [`Origin::Repaired`](crate::Origin::Repaired).
+    pub fn repair(mut self, on: bool) -> Self {
+        self.config.rules.repair = on;
+        self
+    }
+
+    /// Whether to run calls that the model wrote as text, and keep their markup and any leading
+    /// `<think>` block out of the answer. On by default. See
+    /// [`Origin::Rescued`](crate::Origin::Rescued).
+    pub fn rescue(mut self, on: bool) -> Self {
+        self.config.rules.rescue = on;
+        self
+    }
+
+    /// Whether to stop a reply while it is written, once its text repeats itself or goes on after
+    /// a call as if it had the result. Off by default, since repetition can be what was asked for.
+    ///
+    /// A stopped reply has no usage, so none is stopped under a [cost budget](Budget::with_cost).
+    pub fn stop_runaways(mut self, on: bool) -> Self {
+        self.config.rules.stop_runaways = on;
+        self
+    }
+
+    /// Whether a call that repeats the id, name and arguments of another in its reply is dropped.
+    /// On by default. See [`Reply::duplicates`](crate::Reply::duplicates).
+    pub fn drop_duplicates(mut self, on: bool) -> Self {
+        self.config.rules.drop_duplicates = on;
+        self
+    }
+
+    /// Sets how often one call may give one result, with nothing new in between, before the turn
+    /// is [stuck](crate::Stop::Stuck). The model is warned the two times before. The default is 5,
+    /// and `None` turns this off.
+    pub fn max_repeats(mut self, times: impl Into<Option<u32>>) -> Self {
+        self.config.rules.max_repeats = times.into();
+        self
+    }
+
+    /// Sets how many empty replies in a row are asked for again. The default is 2.
+    pub fn empty_retries(mut self, retries: u32) -> Self {
+        self.config.rules.empty_retries = retries;
+        self
+    }
+
+    /// Sets how many invalid [typed answers](Self::answer_type) in a turn are sent back, and how
+    /// many that fail a [check](Self::check). The default is 2 of each.
+    pub fn answer_retries(mut self, retries: u32) -> Self {
+        self.config.rules.answer_retries = retries;
+        self
+    }
+
+    /// Sets how a history that nears the context window is made smaller. The default is [`Summarize`](crate::Summarize).
+    pub fn compactor(mut self, compactor: impl Compactor) -> Self {
+        self.config.compactor = Some(Arc::new(compactor));
+        self
+    }
+
+    /// Never compacts. A history that does not fit is then the model's error.
+    pub fn without_compaction(mut self) -> Self {
+        self.config.compactor = None;
+        self
+    }
+
+    /// Sets how many levels of [sub-agents](crate::Loop::into_tool) there can be under this loop, up
+    /// to 16. The default is 3.
+    pub fn max_depth(mut self, levels: u8) -> Self {
+        // Each level nests its records deeper, and they must still be readable.
+        self.config.rules.max_depth = levels.min(16);
+        self
+    }
+}

@@ -1,0 +1,80 @@
+//! Checking a user's message before it counts.
+
+use async_trait::async_trait;
+
+use crate::{
+    machine::Halt,
+    message::{Message, Part},
+    run::Run,
+};
+
+/// Sees each message of a user's before the loop stores or sends it: prompts, steering, follow-ups
+/// and imported ones. Add one with [`LoopBuilder::check_prompt`](crate::LoopBuilder::check_prompt).
+/// A closure is one too.
+///
+/// ```
+/// use handloop::{Halt, Loop, Prompt, testing::ScriptedModel};
+///
+/// # #[tokio::main] async fn main() -> Result<(), handloop::Error> {
+/// let no_passwords = |prompt: &mut Prompt| {
+///     if prompt.message().text().contains("password") {
+///         return Err(Halt::answer("Please never send a password."));
+///     }
+///     Ok(())
+/// };
+/// let agent = Loop::builder(ScriptedModel::new()).check_prompt(no_passwords).build()?;
+///
+/// let run = agent.prompt("My password is hunter2.").await?;
+/// assert_eq!(run.answer(), Some("Please never send a password."));
+/// assert!(!format!("{:?}", run.records()).contains("hunter2"));
+/// # Ok(()) }
+/// ```
+#[async_trait]
+pub trait PromptCheck: Send + Sync + 'static {
+    /// Lets the message through, perhaps changed, or refuses it with a halt. A refused message never
+    /// joins the conversation, and neither does the halt's answer.
+    async fn check(&self, prompt: &mut Prompt<'_>) -> Result<(), Halt>;
+}
+
+#[async_trait]
+impl<F: Fn(&mut Prompt<'_>) -> Result<(), Halt> + Send + Sync + 'static> PromptCheck for F {
+    async fn check(&self, prompt: &mut Prompt<'_>) -> Result<(), Halt> {
+        self(prompt)
+    }
+}
+
+/// A user's message that is about to count. See [`PromptCheck`].
+#[derive(Debug)]
+pub struct Prompt<'a> {
+    pub(crate) message: Message,
+    pub(crate) run: &'a Run,
+}
+
+impl Prompt<'_> {
+    /// The message, as the checks before this one have left it.
+    pub fn message(&self) -> &Message {
+        &self.message
+    }
+
+    /// Replaces the message.
+    pub fn set_message(&mut self, message: impl Into<Message>) {
+        self.message = message.into();
+    }
+
+    /// Replaces its text, and keeps its images and documents.
+    pub fn set_text(&mut self, text: impl Into<String>) {
+        let mut parts = vec![Part::text(text)];
+        parts.extend(self.message.parts().iter().filter(|part| part.as_text().is_none()).cloned());
+        self.message = Message::new(self.message.role(), parts);
+    }
+
+    /// The run so far.
+    pub fn run(&self) -> &Run {
+        self.run
+    }
+
+    /// The value of this type that the host gave to [`Run::set_value`].
+    pub fn value<T: 'static>(&self) -> Option<&T> {
+        self.run.values.get()
+    }
+}

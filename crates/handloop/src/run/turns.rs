@@ -1,0 +1,76 @@
+//! Changing the course of a conversation: its answer's type, its tools, its agent and its past.
+
+use schemars::JsonSchema;
+use serde::de::DeserializeOwned;
+
+use super::Run;
+use crate::{
+    error::Error, error_kind::ErrorKind, message::Message, parse::AnswerType, record::Record,
+    tool::Change,
+};
+
+impl Run {
+    /// Like [`push`](Self::push), but this one turn's answer must be a `T`, as if that were the loop's
+    /// [answer type](crate::LoopBuilder::answer_type).
+    ///
+    /// The run stores `T`'s schema. So if it is loaded in the middle of the turn, an answer is held
+    /// to that alone, and `T`'s own objection shows only in [`answer_as`](Self::answer_as).
+    pub fn push_for<T: DeserializeOwned + JsonSchema>(&mut self, prompt: impl Into<Message>) {
+        self.push(prompt);
+        let answer = AnswerType::of::<T>();
+        let wrapper = answer.wrapper().map(String::from);
+        self.record(Record::Typed { schema: answer.schema.clone(), wrapper });
+        self.machine.know_answer_type(answer);
+    }
+
+    /// Changes the run's tools or agent, from the next step on. Calls that are open are not affected.
+    pub fn change(&mut self, change: Change) {
+        self.record(Record::Changed(change));
+    }
+
+    /// The name of the agent that the conversation was [handed to](Change::HandTo), while it has it.
+    pub fn agent(&self) -> Option<&str> {
+        self.machine.setup().agent.as_deref()
+    }
+
+    /// The message that began each turn, those that compaction took out of the messages included.
+    pub fn prompts(&self) -> Vec<Message> {
+        self.machine.prompts().cloned().collect()
+    }
+
+    /// Goes back to just before one of the [prompts](Self::prompts), counted from 0, and returns it.
+    /// Push it to try again, or another in its place. To keep both courses, [fork](Self::fork) first.
+    ///
+    /// The messages, tools and agent are then as they were, and open calls are closed without running.
+    /// Nothing that a tool did is undone, what was spent stays spent, and the records keep it all.
+    ///
+    /// ```
+    /// use handloop::{Loop, testing::ScriptedModel};
+    ///
+    /// # #[tokio::main] async fn main() -> Result<(), handloop::Error> {
+    /// let agent = Loop::builder(ScriptedModel::new().text("Rex.").text("Biscuit.")).build()?;
+    /// let mut run = agent.prompt("Name my dog.").await?;
+    ///
+    /// let prompt = run.rewind(0)?;
+    /// run.push(prompt);
+    /// assert_eq!(agent.run(&mut run).await?.answer(), Some("Biscuit."));
+    /// assert_eq!(run.messages().len(), 2);
+    /// # Ok(()) }
+    /// ```
+    ///
+    /// # Errors
+    /// If there is no such turn.
+    pub fn rewind(&mut self, turn: usize) -> Result<Message, Error> {
+        let Some(prompt) = self.machine.prompts().nth(turn).cloned() else {
+            let count = self.prompts().len();
+            let message =
+                format!("there is no turn {turn}: they count from 0, and the run has {count}");
+            return Err(Error::new(ErrorKind::History, message));
+        };
+        while let Some(record) = self.machine.abandon_call() {
+            self.record(record);
+        }
+        self.record(Record::Rewound { turn });
+        Ok(prompt)
+    }
+}
