@@ -24,6 +24,8 @@ mod docs {
     pages! {
         readme "README.md"
         checks "docs/checks.md"
+        conversations "docs/conversations.md"
+        guardrails "docs/guardrails.md"
         file_tools "docs/file-tools.md"
         evaluation "docs/evaluation.md"
         migrating "docs/migrating.md"

@@ -71,6 +71,9 @@ pub fn finish(run: &Run, outcome: &Outcome) -> ExitCode {
     let tokens = run.usage().total().map(|total| format!(", {total} tokens")).unwrap_or_default();
     let steps = run.replies().count();
     note(format!("[{}: step {steps}{tokens}, {:.1?}]", outcome.stop(), run.elapsed()));
+    if let Some(reason) = outcome.reason() {
+        note(reason);
+    }
     if let Some(rejection) = outcome.rejection() {
         note(format!("The last answer did not pass. {}", brief(rejection.reason())));
         note(format!("It was: {}", rejection.answer().trim()));

@@ -136,7 +136,12 @@ fn output(result: CallToolResult) -> Result<ToolOutput, ToolError> {
         texts.push(structured.to_string());
     }
     if result.is_error == Some(true) {
-        return Err(ToolError::new(texts.join("\n")));
+        let mut error =
+            files.into_iter().fold(ToolError::new(texts.join("\n")), ToolError::with_media);
+        if let Some(data) = result.structured_content {
+            error = error.with_data(data);
+        }
+        return Err(error);
     }
     let mut output = ToolOutput::text(texts.join("\n"));
     for file in files {

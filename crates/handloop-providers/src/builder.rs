@@ -8,6 +8,7 @@ use crate::{
     http::{Address, Limits, Network, Retries, Transport},
     presets::{self, KeyHeader, Preset},
     provider::{Inner, Provider, TokenSource, secret_header},
+    rate::RateLimit,
     target::Target,
 };
 
@@ -37,6 +38,7 @@ pub struct ProviderBuilder {
     context_window: Option<u64>,
     network: Network,
     retries: Retries,
+    rate_limit: RateLimit,
     limits: Limits,
 }
 
@@ -109,6 +111,8 @@ impl ProviderBuilder {
 
     /// Sets how often a [transient](ModelError::is_transient) failure is tried again. The default
     /// is 3. Set 0 where something else retries.
+    ///
+    /// Up to ten 429s do not count, if other requests under its [limit](Self::rate_limit) get through.
     pub fn retries(mut self, count: u32) -> Self {
         self.retries.count = count;
         self
@@ -119,6 +123,12 @@ impl ProviderBuilder {
     pub fn retry_waits(mut self, first: Duration, longest: Duration) -> Self {
         self.retries.first_wait = first;
         self.retries.longest_wait = longest;
+        self
+    }
+
+    /// Holds its requests to a limit, which other providers can share.
+    pub fn rate_limit(mut self, limit: RateLimit) -> Self {
+        self.rate_limit = limit;
         self
     }
 
@@ -149,12 +159,13 @@ impl ProviderBuilder {
     /// Makes the model. Nothing is sent yet.
     ///
     /// # Errors
-    /// If the provider is unknown, a key is needed and not set, or an address, header or
-    /// certificate is malformed.
+    /// If the provider is unknown, a key is needed and not set, or an address, header,
+    /// certificate or rate limit is malformed.
     pub fn build(self) -> Result<Provider, ModelError> {
         let invalid = |problem| ModelError::new(ModelErrorKind::BadRequest, problem);
         let (preset, model) = parse(&self.spec).map_err(invalid)?;
         let address = self.address(&preset, model).map_err(invalid)?;
+        self.rate_limit.check().map_err(invalid)?;
         let key = self.key(&preset)?;
         let headers = self.headers(&preset, key.as_deref())?;
         let host = address.host();
@@ -175,6 +186,7 @@ impl ProviderBuilder {
             info,
             transport: Transport::new(address, &self.network, self.limits).map_err(invalid)?,
             retries: self.retries,
+            rate_limit: self.rate_limit,
             token_source: self.token_source,
             preset,
             target,

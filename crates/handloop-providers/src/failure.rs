@@ -177,15 +177,3 @@ pub(crate) fn wrong_protocol(body: &str) -> ModelError {
     );
     ModelError::new(Kind::BadRequest, message)
 }
-
-/// The same failure in other words.
-pub(crate) fn reworded(error: &ModelError, message: String) -> ModelError {
-    let mut new = ModelError::new(error.kind(), message);
-    if let Some(wait) = error.retry_after() {
-        new = new.with_retry_after(wait);
-    }
-    match error.request_id() {
-        Some(id) => new.with_request_id(id),
-        None => new,
-    }
-}

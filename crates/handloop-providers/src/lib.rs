@@ -61,11 +61,13 @@ mod transcript;
 
 // Layer: plain types.
 mod json;
+mod rate;
 mod secrets;
 mod target;
 
 pub use builder::ProviderBuilder;
 pub use provider::Provider;
+pub use rate::RateLimit;
 
 /// The model that `provider:name` names, with its key from the provider's usual variable.
 ///

@@ -1,4 +1,4 @@
-use std::{error::Error, fmt, pin::Pin, sync::Arc};
+use std::{error::Error, fmt, mem, pin::Pin, sync::Arc};
 
 use handloop::{
     Deltas, Model, ModelError, ModelErrorKind, ModelInfo, Request, Response, async_trait,
@@ -6,21 +6,24 @@ use handloop::{
 use reqwest::header::{AUTHORIZATION, HeaderMap, HeaderValue};
 
 use crate::{
-    failure,
     http::{Connection, Failed, Retries, Transport},
     presets::Preset,
+    rate::{Pass, RateLimit},
     secrets,
     target::Target,
 };
 
 const MAX_MESSAGE_BYTES: usize = 2000;
+/// A request that is always refused while others are served, as for its size, must fail in the end.
+const MAX_FREE_RETRIES: u32 = 10;
+const BYTES_PER_TOKEN: usize = 4;
 
 type Token = Result<String, Box<dyn Error + Send + Sync>>;
 pub(crate) type TokenSource = dyn Fn() -> Pin<Box<dyn Future<Output = Token> + Send>> + Send + Sync;
 
 /// A model behind an HTTP API. It streams, and retries what may pass.
 ///
-/// Clones share their connections. Keys never appear in its `Debug` text, errors or spans.
+/// Clones share their connections and [rate limit](crate::RateLimit). Keys never appear in its `Debug` text, errors or spans.
 ///
 /// ```
 /// use handloop::{Loop, Model};
@@ -39,6 +42,7 @@ pub(crate) struct Inner {
     pub(crate) info: ModelInfo,
     pub(crate) transport: Transport,
     pub(crate) retries: Retries,
+    pub(crate) rate_limit: RateLimit,
     pub(crate) headers: HeaderMap,
     pub(crate) key: Option<String>,
     pub(crate) token_source: Option<Box<TokenSource>>,
@@ -53,17 +57,36 @@ impl Model for Provider {
         request: Request<'_>,
         deltas: Deltas<'_>,
     ) -> Result<Response, ModelError> {
-        let mut retries = 0;
+        let Inner { rate_limit, retries: policy, .. } = &*self.0;
+        let (mut retries, mut free_retries) = (0, 0);
+        let mut served = rate_limit.served();
         let mut connection = Connection::Any;
         loop {
-            let failed = match self.0.attempt(connection, request, deltas).await {
-                Ok(response) => return Ok(response),
+            let (pass, result) = self.0.attempt(connection, request, deltas).await;
+            let failed = match result {
+                Ok(response) => {
+                    pass.served(response.usage().total());
+                    return Ok(response);
+                }
                 Err(failed) => failed,
             };
-            let Some(wait) = self.0.retries.wait(retries, &failed) else {
+            // While others are being served, a 429 only means that this request's turn has not come.
+            let is_limited = failed.error.kind() == ModelErrorKind::RateLimit;
+            let served_before = mem::replace(&mut served, rate_limit.served());
+            let is_free = is_limited && served > served_before && free_retries < MAX_FREE_RETRIES;
+            let Some(wait) = policy.wait(if is_free { 0 } else { retries }, &failed) else {
                 return Err(failed.error);
             };
-            retries += 1;
+            if is_free {
+                free_retries += 1;
+            } else {
+                retries += 1;
+            }
+            if is_limited {
+                pass.refused(wait, policy.longest_wait.saturating_mul(2));
+            } else {
+                drop(pass);
+            }
             if failed.error.kind() == ModelErrorKind::Network {
                 connection = Connection::New;
             }
@@ -84,30 +107,33 @@ impl Inner {
         connection: Connection,
         request: Request<'_>,
         deltas: Deltas<'_>,
-    ) -> Result<Response, Failed> {
-        let token = self.token().await?;
-        let mut headers = self.headers.clone();
-        if let Some(token) = &token {
-            // Where a provider takes tokens at all, it takes them in this way.
-            headers.insert(AUTHORIZATION, secret_header("Bearer ", token)?);
-        }
+    ) -> (Pass<'_>, Result<Response, Failed>) {
         let (body, decoder) = self.preset.protocol.begin(&self.target, request);
+        let bytes: usize = body.iter().map(|chunk| chunk.len()).sum();
+        let pass = self.rate_limit.admit((bytes / BYTES_PER_TOKEN) as u64).await;
+        // A token that was fetched before a long wait could have expired.
+        let (headers, token) = match self.authorised().await {
+            Ok(authorised) => authorised,
+            Err(error) => return (pass, Err(error.into())),
+        };
         let mut result = self.transport.exchange(connection, headers, body, decoder, deltas).await;
         if let Err(failed) = &mut result {
             failed.error = self.explained(&failed.error, token.as_ref());
         }
-        result
+        (pass, result)
     }
 
-    async fn token(&self) -> Result<Option<String>, ModelError> {
-        let Some(source) = &self.token_source else { return Ok(None) };
-        match source().await {
-            Ok(token) => Ok(Some(token)),
-            Err(cause) => Err(ModelError::new(
-                ModelErrorKind::Auth,
-                format!("the host gave no token: {cause}"),
-            )),
-        }
+    /// The headers for one attempt, and the host's token if that is among them.
+    async fn authorised(&self) -> Result<(HeaderMap, Option<String>), ModelError> {
+        let mut headers = self.headers.clone();
+        let Some(source) = &self.token_source else { return Ok((headers, None)) };
+        let token = source().await.map_err(|cause| {
+            let message = format!("the host gave no token: {cause}");
+            ModelError::new(ModelErrorKind::Auth, message).with_source(cause)
+        })?;
+        // Where a provider takes tokens at all, it takes them in this way.
+        headers.insert(AUTHORIZATION, secret_header("Bearer ", &token)?);
+        Ok((headers, Some(token)))
     }
 
     /// The error without secrets or control characters, and with advice on a missing key.
@@ -123,7 +149,7 @@ impl Inner {
         {
             message += &format!(" (no key was sent; set {variable})");
         }
-        failure::reworded(error, message.replace(char::is_control, " "))
+        error.clone().with_message(message.replace(char::is_control, " "))
     }
 }
 

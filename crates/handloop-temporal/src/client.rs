@@ -1,6 +1,6 @@
 use std::{fmt, sync::Arc, time::Duration};
 
-use handloop::{Journal, Message, Run, ToolOutput};
+use handloop::{Journal, Message, Run, ToolOutput, Value};
 use temporalio_client::{
     ClientOptions, Connection, ConnectionOptions, TlsOptions, Url, WorkflowStartOptions,
     errors::WorkflowGetResultError, tonic::Code,
@@ -181,6 +181,16 @@ impl Client {
     /// again, it needs another.
     pub async fn approve(&self, name: &str, call_id: &str) -> Result<(), Error> {
         self.decide(name, call_id, Decision::Approve).await
+    }
+
+    /// As [`Run::approve_with`].
+    pub async fn approve_with(
+        &self,
+        name: &str,
+        call_id: &str,
+        arguments: Value,
+    ) -> Result<(), Error> {
+        self.decide(name, call_id, Decision::ApproveWith { arguments }).await
     }
 
     /// As [`Run::deny`].

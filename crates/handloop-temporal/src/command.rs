@@ -2,7 +2,7 @@
 //!
 //! An activity can run twice, so applying a command again must change nothing.
 
-use handloop::{Media, Message, Record, Run, ToolOutput, Value, serde_json};
+use handloop::{Change, Media, Message, Record, Run, ToolOutput, Value, serde_json};
 use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -35,8 +35,20 @@ pub(crate) enum Command {
 #[serde(rename_all = "snake_case")]
 pub(crate) enum Decision {
     Approve,
-    Deny { reason: String },
-    Supply { text: String, media: Vec<Media>, data: Option<Value>, ends_run: bool },
+    Deny {
+        reason: String,
+    },
+    Supply {
+        text: String,
+        media: Vec<Media>,
+        data: Option<Value>,
+        ends_run: bool,
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        changes: Vec<Change>,
+    },
+    ApproveWith {
+        arguments: Value,
+    },
 }
 
 impl Command {
@@ -71,11 +83,15 @@ impl Decision {
     pub(crate) fn apply(self, run: &mut Run, call: &str) -> Result<(), handloop::Error> {
         match self {
             Self::Approve => run.approve(call),
+            Self::ApproveWith { arguments } => run.approve_with(call, arguments),
             Self::Deny { reason } => run.deny(call, &reason),
-            Self::Supply { text, media, data, ends_run } => {
+            Self::Supply { text, media, data, ends_run, changes } => {
                 let mut output = ToolOutput::text(text);
                 for file in media {
                     output = output.with_media(file);
+                }
+                for change in changes {
+                    output = output.with_change(change);
                 }
                 if let Some(data) = data {
                     output = output.with_data(data);
@@ -93,6 +109,7 @@ impl From<ToolOutput> for Decision {
             media: output.media().into(),
             data: output.data().cloned(),
             ends_run: output.ends_run(),
+            changes: output.changes().into(),
         }
     }
 }

@@ -75,7 +75,7 @@ impl Steps {
         ctx: &ActivityContext,
     ) -> Result<StepOutput, String> {
         let (mut run, journal) = match self.open(&name, lease.clone()).await {
-            Ok((run, _)) if run.messages().is_empty() => return Ok(failed("its journal is empty")),
+            Ok((run, _)) if run.records().len() == 1 => return Ok(failed("its journal is empty")),
             Ok(opened) => opened,
             Err(error) => return settle(&error),
         };
@@ -107,8 +107,15 @@ impl Steps {
     }
 
     async fn advance(&self, run: &mut Run, then_step: bool) -> Result<Option<Stop>, Error> {
-        let stepped =
-            if then_step { self.agent.step(run).await } else { run.save().await.map(|()| None) };
+        let mut stepped = if then_step { self.agent.step(run).await } else { Ok(None) };
+        // The loop leaves a message unstored if the prompt checks could not see it, but the workflow
+        // is about to forget it.
+        let has_journal = !stepped
+            .as_ref()
+            .is_err_and(|error| matches!(error.kind(), ErrorKind::Journal | ErrorKind::Conflict));
+        if has_journal && let Err(error) = run.save().await {
+            stepped = Err(error);
+        }
         // Only this worker has the reply or the result that could not be stored. Giving up would
         // have the model asked again at each attempt, for as long as the journal fails.
         let has_failed = |error: &Error| error.kind() == ErrorKind::Journal;

@@ -125,7 +125,8 @@ impl Transport {
         let _ = timeout(self.limits.silence, reading).await;
 
         let (address, status) = (&self.address, reply.status().as_u16());
-        let error = failure::from_body(Some(status), &String::from_utf8_lossy(&body));
+        let error =
+            failure::from_body(Some(status), &String::from_utf8_lossy(&body)).with_status(status);
         if reply.status().is_redirection()
             && let Some(location) = reply.headers().get(LOCATION)
             && let Some(target) = location.to_str().ok().and_then(|text| address.redirected(text))
@@ -134,13 +135,13 @@ impl Transport {
                 "HTTP {status}: {address} redirects to {target}. Redirects are not followed, so \
                  that a key cannot leak; if you trust that address, make it the base URL"
             );
-            return failure::reworded(&error, message);
+            return error.with_message(message);
         }
         if matches!(status, 404 | 405) {
             // It comes before the server's own words, since those can be cut.
             let advice = format!(" (from {address}; check the model's name and the base URL): ");
             let message = error.message().replacen(": ", &advice, 1);
-            return failure::reworded(&error, message);
+            return error.with_message(message);
         }
         error
     }
@@ -151,7 +152,8 @@ impl Transport {
         let (address, causes) = (&self.address, causes(&error));
         if is_untrusted(&error) {
             // Trying again will not make it trusted.
-            return ModelError::new(Kind::Other, format!("cannot trust {address}: {causes}"));
+            let message = format!("cannot trust {address}: {causes}");
+            return ModelError::new(Kind::Other, message).with_source(error);
         }
         let message = if error.is_connect() {
             let advice = if self.has_proxy {
@@ -165,6 +167,6 @@ impl Transport {
         } else {
             format!("the connection to {address} failed: {causes}")
         };
-        ModelError::new(Kind::Network, message)
+        ModelError::new(Kind::Network, message).with_source(error)
     }
 }

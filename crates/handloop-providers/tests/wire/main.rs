@@ -12,6 +12,7 @@ mod conversation;
 mod gemini;
 mod live;
 mod oddities;
+mod rate;
 mod recordings;
 mod responses;
 mod server;

@@ -3,7 +3,7 @@
 use std::{
     collections::VecDeque,
     sync::{Arc, Mutex},
-    time::Duration,
+    time::{Duration, Instant},
 };
 
 use handloop::{Deltas, Message, Model, ModelError, Request, Response, Value};
@@ -24,6 +24,8 @@ pub struct Canned {
     pub then: Then,
     /// It waits until the server has had this many requests, so that they are all open at once.
     pub after_requests: usize,
+    /// It becomes a 429 once it has been given this often in a second.
+    pub per_second: Option<usize>,
 }
 
 #[derive(Clone, Default)]
@@ -64,6 +66,8 @@ impl Canned {
 pub struct Seen {
     /// The port from which its connection came.
     pub port: u16,
+    /// When it came, unless it was over the limit.
+    pub served_at: Option<Instant>,
     /// The request line and the headers.
     pub head: String,
     pub text: String,
@@ -128,8 +132,14 @@ impl Server {
             let text = String::from_utf8(body).unwrap();
             let reply = {
                 let (replies, seen) = &mut *self.state.lock().unwrap();
+                let recent = seen
+                    .iter()
+                    .filter_map(|seen| seen.served_at)
+                    .filter(|at| at.elapsed().as_secs() == 0);
+                let is_over = replies[0].per_second.is_some_and(|most| recent.count() >= most);
                 seen.push(Seen {
                     port,
+                    served_at: (!is_over).then(Instant::now),
                     head,
                     body: if length.is_some() {
                         serde_json::from_str(&text).unwrap()
@@ -138,7 +148,13 @@ impl Server {
                     },
                     text,
                 });
-                if replies.len() > 1 { replies.pop_front().unwrap() } else { replies[0].clone() }
+                if is_over {
+                    Canned::new(429, "slow down")
+                } else if replies.len() > 1 {
+                    replies.pop_front().unwrap()
+                } else {
+                    replies[0].clone()
+                }
             };
 
             while self.state.lock().unwrap().1.len() < reply.after_requests {

@@ -89,6 +89,7 @@ pub fn agent(ledger: &Ledger) -> Loop {
         })
     };
     let read = tool_fn("read", "Reads.", async |_: Value| Ok(ToolOutput::text("x".repeat(4096))));
+    let other = Loop::builder(Script(ledger.clone())).tool(writing("guarded_other"));
     Loop::builder(Script(ledger.clone()))
         .tools(["write", "hang", "guarded", "guarded_hang"].map(writing))
         .tool(read.with_effect(Effect::Read))
@@ -96,6 +97,11 @@ pub fn agent(ledger: &Ledger) -> Loop {
             true => Permission::Ask,
             false => Permission::Allow,
         })
+        .check_prompt(|prompt: &mut handloop::Prompt| match prompt.message().text().as_str() {
+            "forbidden" => Err(handloop::Halt::answer("No.")),
+            _ => Ok(()),
+        })
+        .handoff("other", "Goes on.", other.build().unwrap())
         .max_steps(u32::MAX)
         .build()
         .unwrap()

@@ -152,3 +152,30 @@ async fn mistakes_are_refused_and_large_messages_get_through() {
     })
     .await;
 }
+
+#[tokio::test(flavor = "multi_thread")]
+#[ignore = "needs PostgreSQL and Temporal: .ci/cluster"]
+async fn guardrails_and_a_handoff_outlive_their_worker() {
+    with_fleet("client::guardrails_and_a_handoff_outlive_their_worker", async |fleet| {
+        let (first, client) = (fleet.worker(), &fleet.client);
+        let refused = fleet.start("forbidden").await;
+        assert_eq!(fleet.answer(&refused).await, "No.");
+        let id = fleet.start("transfer_to_other guarded_other").await;
+        let (call, _) = fleet.held(&id).await;
+        drop(first);
+
+        let _second = fleet.worker();
+        client.approve_with(&id, &call, handloop::json!({"mine": 1})).await.unwrap();
+        let run = client.wait(&id).await.unwrap();
+        assert_eq!((run.agent(), statuses(&run)), (Some("other"), vec![Status::Ok; 2]));
+        assert!(run.turn_calls().last().unwrap().1.text().contains("mine"));
+
+        client.follow_up(&id, "forbidden").await.unwrap();
+        assert_eq!(fleet.answer(&id).await, "No.");
+        client.follow_up(&id, "more").await.unwrap();
+        assert_eq!(fleet.answer(&id).await, "Done. more");
+        client.follow_up(&refused, "write").await.unwrap();
+        assert_eq!(fleet.answer(&refused).await, "Done.");
+    })
+    .await;
+}
