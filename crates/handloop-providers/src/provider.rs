@@ -74,18 +74,18 @@ impl Model for Provider {
             let is_limited = failed.error.kind() == ModelErrorKind::RateLimit;
             let served_before = mem::replace(&mut served, rate_limit.served());
             let is_free = is_limited && served > served_before && free_retries < MAX_FREE_RETRIES;
-            let Some(wait) = policy.wait(if is_free { 0 } else { retries }, &failed) else {
-                return Err(failed.error);
-            };
+            let made = if is_free { 0 } else { retries };
+            match policy.pause(made, &failed) {
+                Some(pause) if is_limited => {
+                    pass.refused(pause, policy.longest_wait.saturating_mul(2))
+                }
+                _ => drop(pass),
+            }
+            let Some(wait) = policy.wait(made, &failed) else { return Err(failed.error) };
             if is_free {
                 free_retries += 1;
             } else {
                 retries += 1;
-            }
-            if is_limited {
-                pass.refused(wait, policy.longest_wait.saturating_mul(2));
-            } else {
-                drop(pass);
             }
             if failed.error.kind() == ModelErrorKind::Network {
                 connection = Connection::New;

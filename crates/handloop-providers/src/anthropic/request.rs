@@ -221,7 +221,9 @@ fn block<'a>(
 fn tool_result<'a>(call: &'a ToolCall, result: &'a ToolResult) -> Block<'a> {
     let mut content = Vec::from_iter(text(result.text(), None));
     content.extend(result.media().iter().map(media));
-    Block::ToolResult { tool_use_id: id(call), is_error: result.status() != Status::Ok, content }
+    // The API refuses an error that holds more than text.
+    let is_error = result.status() != Status::Ok && result.media().is_empty();
+    Block::ToolResult { tool_use_id: id(call), is_error, content }
 }
 
 /// The part's thinking block, if it has one and that was made after exactly these bytes.

@@ -70,7 +70,15 @@ impl Retries {
     /// The wait before another attempt, after `made` retries. `None` gives up, which a server's
     /// wait beyond the longest does too: the host can then read it from the error.
     pub(crate) fn wait(&self, made: u32, failed: &Failed) -> Option<Duration> {
-        if made >= self.count || !failed.should_retry.unwrap_or(failed.error.is_transient()) {
+        if made >= self.count {
+            return None;
+        }
+        self.pause(made, failed)
+    }
+
+    /// The same, whether or not this request has a retry left.
+    pub(crate) fn pause(&self, made: u32, failed: &Failed) -> Option<Duration> {
+        if !failed.should_retry.unwrap_or(failed.error.is_transient()) {
             return None;
         }
         match failed.error.retry_after() {

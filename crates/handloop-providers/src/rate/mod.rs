@@ -11,8 +11,8 @@ use std::{
 };
 
 use tokio::{
-    sync::{Semaphore, SemaphorePermit},
-    time::{Instant, sleep_until},
+    sync::{Notify, Semaphore, SemaphorePermit},
+    time::{Instant, timeout_at},
 };
 
 use pace::{Pace, Ticket};
@@ -45,6 +45,8 @@ struct Shared {
     /// It is fair, so whoever has it is first in line.
     line: tokio::sync::Mutex<()>,
     pace: Mutex<Pace>,
+    /// Wakes the first in line when an estimate has been replaced, which may have made room.
+    corrected: Notify,
 }
 
 #[derive(Clone, Copy, Debug, Default)]
@@ -90,7 +92,7 @@ impl RateLimit {
         let places =
             limits.concurrency.map(|count| Semaphore::new(count.min(Semaphore::MAX_PERMITS)));
         let pace = Mutex::new(Pace::new(limits.requests, limits.tokens));
-        Self(Arc::new(Shared { limits, places, line: tokio::sync::Mutex::default(), pace }))
+        Self(Arc::new(Shared { limits, places, pace, ..Shared::default() }))
     }
 
     /// Says which limit makes no sense, if one does not.
@@ -113,7 +115,9 @@ impl RateLimit {
             let admitted = self.pace().admit(tokens, Instant::now());
             match admitted {
                 Ok(ticket) => return Pass { limit: self, ticket, _place: place },
-                Err(not_before) => sleep_until(not_before).await,
+                Err(not_before) => {
+                    let _ = timeout_at(not_before, self.0.corrected.notified()).await;
+                }
             }
         }
     }
@@ -132,6 +136,7 @@ impl Pass<'_> {
     /// Notes a response, with its real count of tokens if it had one.
     pub(crate) fn served(self, tokens: Option<u64>) {
         self.limit.pace().serve(self.ticket, tokens);
+        self.limit.0.corrected.notify_one();
     }
 
     /// Notes a 429 after which all should wait. After `patience` with nothing else, they stop waiting.

@@ -31,6 +31,13 @@ async fn a_responses_count_replaces_the_estimate() {
     limit.admit(90).await.served(Some(10));
     limit.admit(1).await.served(Some(80));
     assert_eq!(times(&limit, &[10, 1]).await, [0, 1000]);
+
+    let image = limit.admit(5000).await;
+    let respond = async {
+        sleep(SECOND / 10).await;
+        image.served(Some(10));
+    };
+    assert_eq!(tokio::join!(times(&limit, &[1]), respond).0, [100]);
 }
 
 #[tokio::test(start_paused = true)]

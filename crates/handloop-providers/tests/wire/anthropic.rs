@@ -247,3 +247,21 @@ async fn the_fingerprint_of_a_conversation_never_changes() {
     let thinking: Value = reply.parts()[0].extras(origin).unwrap().parse().unwrap();
     assert_eq!(thinking["handloop_bound_to"], "afb32a47cbf638df");
 }
+
+#[tokio::test]
+async fn a_failure_with_an_image_is_not_marked_as_an_error() {
+    use handloop::{Media, Role, Status, ToolCall, ToolResult};
+    for media in [None, Some(Media::new("image/png", b"png"))] {
+        let call = ToolCall::new("click", "{}").with_provider_id("toolu_1");
+        let result = ToolResult::new(&call, Status::Failed, "No.").with_media(media.clone());
+        let messages = [
+            "Go.".into(),
+            Message::new(Role::Assistant, [call]),
+            Message::new(Role::Tool, [result]),
+        ];
+        let server = Server::start([says("Hi.")]).await;
+        server.model(ANTHROPIC).respond(Request::new(&messages), Deltas::default()).await.unwrap();
+        let block = &server.seen()[0].body["messages"][2]["content"][0];
+        assert_eq!(block["is_error"] == true, media.is_none(), "{block}");
+    }
+}

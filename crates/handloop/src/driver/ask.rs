@@ -10,7 +10,11 @@ use futures::future::{Either, select};
 use tokio::sync::mpsc;
 use tracing::Instrument;
 
-use super::{config::Config, spans, state::Driver};
+use super::{
+    config::Config,
+    spans,
+    state::{Driver, Prepared},
+};
 use crate::{
     error::Error,
     events::{Event, Live},
@@ -25,8 +29,10 @@ use crate::{
 
 impl Driver<'_> {
     pub(super) async fn measure(&mut self, question: Question) {
-        let config = self.config.clone();
-        self.prepare(&config, question).await;
+        let Some(changes) = self.prepare(question).await else { return };
+        self.prepared =
+            Some(Prepared { records: self.run.records().len(), changes: changes.clone() });
+        self.confine(&self.config.clone(), question, changes);
     }
 
     pub(super) async fn ask(&mut self, question: Question) -> Result<(), Error> {
@@ -35,8 +41,11 @@ impl Driver<'_> {
             return Ok(());
         }
         self.run.feed.send(|| Event::StepStarted { number: question.number });
+        let Some(changes) = self.prepare(question).await else { return Ok(()) };
         let config = self.config.clone();
-        let Some((changes, tools)) = self.prepare(&config, question).await else { return Ok(()) };
+        let Some((changes, tools)) = self.confine(&config, question, changes) else {
+            return Ok(());
+        };
         // A hook may have cancelled so that this request would not be sent.
         if self.clock.is_halted() {
             return Ok(());
@@ -52,15 +61,16 @@ impl Driver<'_> {
         Ok(())
     }
 
-    /// What the hooks change and the tools to offer, unless the request must not be made.
-    async fn prepare<'a>(
-        &mut self,
-        config: &'a Config,
-        question: Question,
-    ) -> Option<(Changes, Cow<'a, Toolbox>)> {
-        let Config { instructions, settings, rules, .. } = config;
+    /// What the hooks change, unless the request must not be made.
+    async fn prepare(&mut self, question: Question) -> Option<Changes> {
+        if let Some(Prepared { records, changes }) = self.prepared.take()
+            && records == self.run.records().len()
+        {
+            return Some(changes);
+        }
+        let Config { instructions, settings, rules, hooks, .. } = &*self.config;
         let mut step = Step::new(self.run, question, instructions, settings, &rules.offered);
-        for hooks in &config.hooks {
+        for hooks in hooks {
             self.clock.unless_halted(hooks.prepare_step(&mut step)).await?;
             if step.is_halted() {
                 break;
@@ -71,7 +81,17 @@ impl Driver<'_> {
             self.conclude(halt.into_record(self.clock.now_us()));
             return None;
         }
-        match question.confine(&mut changes, settings, rules) {
+        Some(changes)
+    }
+
+    /// The changes within the machine's limits and the tools to offer, unless they are impossible.
+    fn confine<'a>(
+        &mut self,
+        config: &'a Config,
+        question: Question,
+        mut changes: Changes,
+    ) -> Option<(Changes, Cow<'a, Toolbox>)> {
+        match question.confine(&mut changes, &config.settings, &config.rules) {
             Ok(tools) => {
                 self.run.machine.hear(Report::Offered(tools.estimated_tokens()));
                 Some((changes, tools))

@@ -1,16 +1,20 @@
 //! The tasks that the host's own code performs: its looks, compactor, hooks and checks.
 
+use std::time::Duration;
+
+use tokio::time::timeout;
+
 use super::state::Driver;
 use crate::{
     compactor::Compaction,
     hooks::{Answer, BeforeTool, Prompt},
-    machine::{Judgement, Plan, Report, Review, screened},
+    machine::{Halt, Judgement, Plan, Report, Review, screened},
     message::Message,
     model::Usage,
 };
 
 impl Driver<'_> {
-    pub(super) async fn screen(&mut self, message: Message) {
+    pub(super) async fn screen(&mut self, message: Message, patience: Option<Duration>) {
         let mut prompt = Prompt { message: message.clone(), run: self.run };
         let checking = async {
             for check in &self.config.prompt_checks {
@@ -18,7 +22,11 @@ impl Driver<'_> {
             }
             Ok(prompt.message)
         };
+        let checking = timeout(patience.unwrap_or(Duration::MAX), checking);
         let Some(judged) = self.clock.unless_halted(checking).await else { return };
+        let judged = judged.unwrap_or_else(|_| {
+            Err(Halt::error("a prompt check outlasted the turn's time budget"))
+        });
         match screened(&message, judged, self.clock.now_us()) {
             Ok(record) => self.run.record_screening(&message, record),
             Err(failure) => self.run.machine.hear(failure.into()),

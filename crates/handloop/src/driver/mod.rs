@@ -158,7 +158,7 @@ async fn perform_tasks(driver: &mut Driver<'_>) -> Result<Option<Outcome>, Error
     loop {
         match driver.next_task() {
             Task::Record(record) => driver.run.record(record),
-            Task::Screen(message) => driver.screen(message).await,
+            Task::Screen { message, patience } => driver.screen(message, patience).await,
             Task::Look(index) => driver.look(index),
             Task::Compact(plan) => driver.compact(plan).await,
             Task::Measure(question) => driver.measure(question).await,

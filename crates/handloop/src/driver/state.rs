@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::{clock::Clock, config::Config};
 use crate::{
     error::Error,
-    machine::{Failure, Now, Setup, Task},
+    machine::{Changes, Failure, Now, Setup, Task},
     message::Message,
     model::{Model, ModelInfo},
     outcome::{Outcome, Stop},
@@ -23,12 +23,19 @@ pub(super) struct Driver<'a> {
     pub(super) clock: Clock,
     /// What is known about the agent's own model.
     pub(super) model: ModelInfo,
+    pub(super) prepared: Option<Prepared>,
     /// A tool's fatal error. It is returned once the machine has ended the turn.
     pub(super) fatal: Option<Error>,
     /// Whether the machine was told of a cancel when it chose the latest task.
     pub(super) has_seen_cancel: bool,
     /// Whether the run was halted while the journal did not answer. Nothing may start after that.
     pub(super) is_stalled: bool,
+}
+
+/// What the hooks changed when they were asked ahead of a step. It holds until the run moves on.
+pub(super) struct Prepared {
+    pub(super) records: usize,
+    pub(super) changes: Changes,
 }
 
 impl<'a> Driver<'a> {
@@ -43,6 +50,7 @@ impl<'a> Driver<'a> {
             run,
             clock,
             model: ModelInfo::default(),
+            prepared: None,
             fatal: None,
             has_seen_cancel: false,
             is_stalled: false,

@@ -155,7 +155,12 @@ impl Event {
             Self::Calling { name, .. } if name == ANSWER_TOOL => None,
             Self::Stopped(outcome) => Some(Self::Stopped(Outcome { rejection: None, ..outcome })),
             Self::Nested { call_id, event } => {
-                Some(Self::Nested { call_id, event: Box::new(event.without_unchecked_words()?) })
+                let event = match event.without_unchecked_words()? {
+                    // A sub-agent's answer is shown as its call's result, once the hooks have seen it.
+                    Self::Stopped(outcome) => Self::Stopped(Outcome { answer: None, ..outcome }),
+                    event => event,
+                };
+                Some(Self::Nested { call_id, event: Box::new(event) })
             }
             event => Some(event),
         }

@@ -59,8 +59,8 @@ impl Machine {
                 self.pass_time(*at_us);
                 self.calls_mut()?.hold(call, *hold, reason.clone())?;
             }
-            Record::Approved { call, arguments } => {
-                self.calls_mut()?.approve(call, arguments.clone())?
+            Record::Approved { call, amended } => {
+                self.calls_mut()?.approve(call, amended.as_ref())?
             }
             Record::Started { call, effect } => self.start_call(call, *effect)?,
             Record::Finished { result, answer, at_us, .. } => {
@@ -133,10 +133,8 @@ impl Machine {
     }
 
     fn begin_turn(&mut self) {
-        let outcome = self.outcome.take().or(self.turn.ending.take());
-        if let Some(mark) = self.marks.last_mut() {
-            mark.outcome = outcome;
-        }
+        self.close_mark();
+        self.outcome = None;
         self.turn = Turn::after(self.ids.count(), self.spent);
         if self.setup.answer.is_some() {
             Arc::make_mut(&mut self.setup).answer = None;
@@ -198,10 +196,15 @@ impl Machine {
         if index >= self.queue.len() {
             return Err("no such message is queued");
         }
-        if self.outcome.is_some() || self.turn.ending.is_some() {
-            self.begin_turn();
-        }
         let queued = self.queue.remove(index);
+        if self.outcome.is_some() || self.turn.ending.is_some() {
+            let (setup, was_running) = (self.setup.clone(), self.outcome.is_none());
+            self.begin_turn();
+            // Steering that just missed the answer still wants the type that was asked for.
+            if was_running && !queued.is_follow_up {
+                self.setup = setup;
+            }
+        }
         if let Some(outcome) = queued.refusal {
             if self.turn.request.is_none() {
                 self.mark_turn(&queued.message);

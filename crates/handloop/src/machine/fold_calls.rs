@@ -58,6 +58,9 @@ impl Machine {
         let slot = self.calls_mut()?.slot_mut(id)?;
         // While its call is held, only the host can be adding to a sub-agent's records.
         slot.is_decided_inside = matches!(slot.phase, Phase::Held(_));
+        if slot.is_decided_inside {
+            self.calls_mut()?.review_again();
+        }
         let SubAgent { machine, records } = self.sub_agents.entry(id.clone()).or_default();
         let before = machine.spent;
         if !records.is_empty() {

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::{output, state::Machine};
 use crate::{
-    message::{Message, Status, ToolResult},
+    message::{Message, Status, ToolCall, ToolResult},
     outcome::{Outcome, RunState, Stop},
     record::{Hold, Record},
     tool::ToolOutput,
@@ -72,7 +72,10 @@ impl Machine {
         }
         let call = &held.call;
         let record = match decision {
-            Decision::Approve(arguments) => Record::Approved { call: call.id.clone(), arguments },
+            Decision::Approve(arguments) => {
+                let amended = arguments.map(|arguments| ToolCall { arguments, ..call.clone() });
+                Record::Approved { call: call.id.clone(), amended }
+            }
             Decision::Deny(reason) if held.hold == Hold::Interrupted => {
                 let text = wording::not_repeated(reason);
                 Record::settled(ToolResult::new(call, Status::Interrupted, text), 0)

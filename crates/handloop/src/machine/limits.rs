@@ -41,6 +41,14 @@ impl Machine {
 
     /// The limit that allows no further request.
     pub(super) fn exhausted(&self, rules: &Rules) -> Option<Stop> {
+        if let Some(stop) = self.out_of_tries(rules) {
+            return Some(stop);
+        }
+        self.budget(rules).forbids(self.spent, self.next_request(rules))
+    }
+
+    /// The limit that allows no further request, however small.
+    fn out_of_tries(&self, rules: &Rules) -> Option<Stop> {
         let turn = &self.turn;
         if let Some(last_step) = turn.last_step
             && turn.steps > last_step.steps_before
@@ -53,7 +61,7 @@ impl Machine {
         } else if rules.answer.is_some() && turn.invalid_answers > rules.answer_retries {
             Some(Stop::InvalidAnswer)
         } else {
-            self.budget(rules).forbids(self.spent, self.next_request(rules))
+            None
         }
     }
 
@@ -109,7 +117,10 @@ impl Machine {
 
     /// Whether a limit is near only because of tools that a hook may not offer after all.
     pub(super) fn hangs_on_tools(&self, rules: &Rules, now: Now<'_>) -> bool {
-        if !rules.prepares_steps || self.attempt.tool_tokens.is_some() {
+        if !rules.prepares_steps
+            || self.attempt.tool_tokens.is_some()
+            || self.out_of_tries(rules).is_some()
+        {
             return false;
         }
         let (budget, spent) = (self.budget(rules), Spend { time_us: now.at_us, ..self.spent });

@@ -17,8 +17,8 @@ impl Machine {
         if let Some(failure) = self.failure(rules, now) {
             return Task::Fail(failure);
         }
-        if let Some(message) = self.to_screen(rules, now) {
-            return Task::Screen(message);
+        if let Some(task) = self.screen(rules, now) {
+            return task;
         }
         let halt = self.halt(rules, now);
         if let Some(calls) = &self.open_calls {
@@ -44,6 +44,9 @@ impl Machine {
             return self.ask(rules, now);
         }
         if self.hangs_on_tools(rules, now) {
+            if self.attempt.has_reply() {
+                return Task::EndStep;
+            }
             return Task::Measure(self.question(rules));
         }
         if let Some(stop) = self.exhausted(rules) {

@@ -148,22 +148,26 @@ impl OpenCalls {
         Ok(())
     }
 
-    /// An approval can come a day late, so every call that has waited for it is reviewed again.
     pub(super) fn approve(
         &mut self,
         id: &str,
-        arguments: Option<Arc<str>>,
+        amended: Option<&ToolCall>,
     ) -> Result<(), Misplaced> {
         let slot = self.slot_mut(id)?;
         slot.phase = Phase::Proposed;
         slot.is_approved = true;
-        slot.amendment = arguments;
+        slot.amendment = amended.map(|call| call.arguments.clone());
+        self.review_again();
+        Ok(())
+    }
+
+    /// A decision can come a day late, so no call that has waited for it keeps its permission.
+    pub(super) fn review_again(&mut self) {
         for slot in &mut self.slots[self.first_open..] {
             if let Phase::Allowed = slot.phase {
                 slot.phase = Phase::Proposed;
             }
         }
-        Ok(())
     }
 
     pub(super) fn finish(
@@ -172,8 +176,12 @@ impl OpenCalls {
         answer: Option<&str>,
     ) -> Result<(), Misplaced> {
         let slot = self.slot_mut(result.call_id())?;
+        let was_held = matches!(slot.phase, Phase::Held(_));
         slot.phase = Phase::Done(result.clone());
         slot.answer = answer.map(String::from);
+        if was_held {
+            self.review_again();
+        }
         while self.slots.get(self.first_open).is_some_and(Slot::is_done) {
             self.first_open += 1;
         }

@@ -29,7 +29,7 @@ pub(crate) struct Question {
 }
 
 /// What hooks changed for one step.
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub(crate) struct Changes {
     pub(crate) model: Option<AnyModel>,
     pub(crate) instructions: Option<String>,

@@ -3,7 +3,7 @@
 use super::{
     open_calls::Misplaced,
     state::{Machine, Mark},
-    turn::Turn,
+    turn::{Checking, Turn},
 };
 use crate::{
     message::{Message, estimated_tokens},
@@ -25,6 +25,7 @@ impl Machine {
             messages: self.history.len(),
             setup: self.setup.clone(),
             outcome: None,
+            ending: None,
         });
     }
 
@@ -54,16 +55,30 @@ impl Machine {
             self.history = history;
         }
         self.history.truncate(mark.messages);
-        self.unscreened.retain(|message| self.history.iter().any(|kept| kept.ptr_eq(message)));
         self.size.estimated = estimated_tokens(&self.history);
         self.size.measured = None;
         self.setup = mark.setup;
 
-        let before = self.marks.last();
         self.turn = Turn::after(self.ids.count(), self.spent);
-        self.turn.request = before.map(|mark| mark.prompt.clone());
-        // A turn that the next prompt cut short has no outcome of its own.
-        self.outcome = before.map(|mark| mark.outcome.clone().unwrap_or(Stop::Cancelled.into()));
+        self.outcome = None;
+        let Some(before) = self.marks.last() else { return Ok(()) };
+        self.turn.request = Some(before.prompt.clone());
+        if before.outcome.is_none() && before.ending.is_some() {
+            self.turn.ending.clone_from(&before.ending);
+        } else {
+            // A turn that the next prompt cut short has no outcome of its own.
+            self.outcome = Some(before.outcome.clone().unwrap_or(Stop::Cancelled.into()));
+        }
         Ok(())
+    }
+
+    /// Notes how far the turn came, as the next begins.
+    pub(super) fn close_mark(&mut self) {
+        let Some(mark) = self.marks.last_mut() else { return };
+        mark.outcome.clone_from(&self.outcome);
+        mark.ending = self.turn.ending.take();
+        if mark.outcome.is_none() && matches!(self.turn.checking, Checking::Passed) {
+            mark.outcome = mark.ending.take();
+        }
     }
 }

@@ -1,21 +1,31 @@
 //! The checks on a user's message, which it passes before the loop stores or sends it.
 
+use std::time::Duration;
+
 use super::{
-    attempt::Failure, halt::Halt, history, open_calls::Misplaced, rules::Rules, state::Machine,
-    task::Now,
+    attempt::Failure,
+    halt::Halt,
+    history,
+    open_calls::Misplaced,
+    rules::Rules,
+    state::Machine,
+    task::{Now, Task},
 };
 use crate::{message::Message, outcome::Outcome, record::Record, wording};
 
 impl Machine {
-    /// The message that the prompt checks must see before anything else is done.
-    pub(super) fn to_screen(&self, rules: &Rules, now: Now<'_>) -> Option<Message> {
+    /// The task for a message that the prompt checks have yet to see, if there is one.
+    pub(super) fn screen(&self, rules: &Rules, now: Now<'_>) -> Option<Task> {
         let is_cut_short = now.is_cancelled
             || self.attempt.has_failed_tool
             || self.is_out_of_time(rules, now.at_us);
         if !rules.checks_prompts || is_cut_short {
             return None;
         }
-        self.unscreened().next().or(now.letter).cloned()
+        let message = self.unscreened().next().or(now.letter)?.clone();
+        // Between turns, no turn's deadline would end a check that hangs.
+        let patience = rules.turn_budget.time_us.filter(|_| self.outcome.is_some());
+        Some(Task::Screen { message, patience: patience.map(Duration::from_micros) })
     }
 
     /// The users' messages that neither the prompt checks nor a model has seen, oldest first.

@@ -77,6 +77,8 @@ pub(super) struct Mark {
     pub(super) setup: Arc<Setup>,
     /// How the turn ended. It is set when the next begins.
     pub(super) outcome: Option<Outcome>,
+    /// Its answer, which counts only once it has passed the checks.
+    pub(super) ending: Option<Outcome>,
 }
 
 /// The size of the conversation, in tokens.

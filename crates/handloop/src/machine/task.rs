@@ -1,5 +1,7 @@
 //! What the machine is told, and what it answers.
 
+use std::time::Duration;
+
 use super::{
     attempt::Failure, compaction::Plan, order::Order, question::Question, review::Review,
     verdict::Judgement,
@@ -25,8 +27,8 @@ pub(crate) struct Now<'a> {
 pub(crate) enum Task {
     /// Write down what the machine decided.
     Record(Record),
-    /// Ask the prompt checks about this message.
-    Screen(Message),
+    /// Ask the prompt checks about a message, and fail if they take longer than `patience`.
+    Screen { message: Message, patience: Option<Duration> },
     /// Ask the host's first look with this index for its calls.
     Look(usize),
     /// Have the history made smaller.

@@ -13,7 +13,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::{
-    message::{Message, ToolResult},
+    message::{Message, ToolCall, ToolResult},
     model::Usage,
     outcome::Outcome,
     support::json::is_zero,
@@ -200,9 +200,9 @@ pub enum Record {
     Approved {
         /// The call.
         call: Arc<str>,
-        /// The arguments that the host [gave it](crate::Run::approve_with) in place of the model's.
+        /// The call with the arguments that the host [gave it](crate::Run::approve_with), if it did.
         #[serde(default, skip_serializing_if = "Option::is_none")]
-        arguments: Option<Arc<str>>,
+        amended: Option<ToolCall>,
     },
     /// The run's tools or its agent changed.
     Changed(Change),

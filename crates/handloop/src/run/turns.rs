@@ -43,6 +43,8 @@ impl Run {
     ///
     /// The messages, tools and agent are then as they were, and open calls are closed without running.
     /// Nothing that a tool did is undone, what was spent stays spent, and the records keep it all.
+    /// [Queued](Self::queued) messages stay queued. A prompt is as its checks left it, so one that they
+    /// refused is only a placeholder.
     ///
     /// ```
     /// use handloop::{Loop, testing::ScriptedModel};

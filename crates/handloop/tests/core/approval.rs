@@ -142,6 +142,7 @@ async fn changed_arguments_are_validated_and_run_and_the_model_is_told() {
     assert_eq!(agent.run(&mut run).await.unwrap().answer(), Some("Done."));
     assert_eq!(log.entries(), [json!({"name": "refund", "arguments": {"euros": 20}})]);
     assert_mentions(results(&run)[0].text(), &[r#"{"euros":20}"#, "done"]);
+    assert_eq!(run.turn_calls().next().unwrap().0.arguments(), r#"{"euros":20}"#);
 }
 
 #[tokio::test]
@@ -158,7 +159,7 @@ async fn changed_arguments_do_not_get_past_the_hooks() {
 async fn a_late_approval_meets_the_policy_of_its_day() {
     struct Frozen;
     let log = Log::default();
-    let model = ScriptedModel::new().response(calls(&["small", "large"])).text("Done.");
+    let model = ByStep(vec![calls(&["small", "large"])]);
     let agent = Loop::builder(model).tools([log.tool("small"), log.tool("large")]).before_tool(
         |call| match (call.value::<Frozen>(), call.name()) {
             (Some(_), _) => Permission::Deny(format!("Frozen; approved: {}.", call.is_approved())),
@@ -167,11 +168,14 @@ async fn a_late_approval_meets_the_policy_of_its_day() {
         },
     );
     let agent = agent.build().unwrap();
-    let mut run = agent.prompt("Go.").await.unwrap();
-    run.approve(&held(&run)[0]).unwrap();
-    run.set_value(Frozen);
-    agent.run(&mut run).await.unwrap();
-    assert_eq!((statuses(&run), log.entries().len()), (vec![Status::Denied; 2], 0));
-    assert_mentions(results(&run)[0].text(), &["approved: false"]);
-    assert_mentions(results(&run)[1].text(), &["approved: true"]);
+    let paused = agent.prompt("Go.").await.unwrap();
+    for is_approved in [true, false] {
+        let (mut run, id) = (reloaded(&paused), &held(&paused)[0]);
+        if is_approved { run.approve(id) } else { run.deny(id, "No.") }.unwrap();
+        run.set_value(Frozen);
+        agent.run(&mut run).await.unwrap();
+        assert_eq!((statuses(&run), log.entries().len()), (vec![Status::Denied; 2], 0));
+        assert_mentions(results(&run)[0].text(), &["approved: false"]);
+        assert_eq!(results(&run)[1].text().contains("approved: true"), is_approved);
+    }
 }

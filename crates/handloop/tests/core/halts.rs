@@ -167,6 +167,17 @@ async fn a_hook_that_hangs_is_ended_by_a_cancel_or_either_time_budget() {
     }
 }
 
+#[tokio::test(start_paused = true)]
+async fn a_turns_time_bounds_the_check_on_the_message_that_would_begin_it() {
+    let builder = guarded(Place::Prompt, None, &Log::default());
+    let agent =
+        builder.turn_budget(Budget::new().with_time(Duration::from_secs(1))).build().unwrap();
+    let mut run = finish(Loop::builder(ScriptedModel::new().text("Hello."))).await;
+    run.handle().follow_up("More.");
+    assert_eq!(agent.run(&mut run).await.unwrap_err().kind(), ErrorKind::Hook);
+    assert_eq!(agent.run(&mut run).await.unwrap().answer(), Some("Done."));
+}
+
 #[tokio::test]
 async fn a_cancel_inside_prepare_step_sends_nothing() {
     let model = ScriptedModel::new().text("Sent.");

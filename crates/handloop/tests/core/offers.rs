@@ -36,14 +36,17 @@ async fn only_the_tools_on_offer_count_toward_a_request() {
 #[tokio::test]
 async fn tools_that_the_next_step_drops_no_longer_count() {
     let model = busy(1).text("Done.");
-    let builder = agent(&model).tools(many()).prepare_step(|step| {
+    let asked = Log::default();
+    let log = asked.clone();
+    let builder = agent(&model).tools(many()).prepare_step(move |step| {
+        log.push(step.number());
         if step.number() > 1 {
             step.set_tools(["echo"]);
         }
     });
     let run =
         finish(builder.last_step_answers(false).budget(Budget::new().with_tokens(20_000))).await;
-    assert_eq!(stop(&run), Stop::Answered);
+    assert_eq!((stop(&run), asked.entries()), (Stop::Answered, vec![json!(1), json!(2)]));
 }
 
 #[tokio::test]

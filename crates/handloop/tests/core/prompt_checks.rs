@@ -118,3 +118,15 @@ async fn each_message_is_checked_once_and_a_repeat_of_its_key_not_at_all() {
     assert_eq!(agent.run(&mut run).await.unwrap().answer(), Some("Two."));
     assert_eq!(log.entries(), ["Go.", "More."]);
 }
+
+#[tokio::test]
+async fn a_prompt_that_is_rewound_unchecked_is_still_checked_before_it_is_stored() {
+    let model = ScriptedModel::new().text("Hello.");
+    let (agent, (mut run, journal)) = (checked(&model).build().unwrap(), kept().await);
+    run.push("Card 4242.");
+    run.rewind(0).unwrap();
+    run.push("Hi.");
+    assert_eq!(agent.run(&mut run).await.unwrap().answer(), Some("Hello."));
+    assert!(!traces(&journal, &model).await.contains("Card 4242"));
+    assert_eq!(texts(run.messages()), ["Hi.", "Hello."]);
+}

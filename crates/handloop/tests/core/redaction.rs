@@ -66,3 +66,26 @@ async fn a_rewrite_must_be_an_answer() {
         assert_mentions(&error.to_string(), &[problem]);
     }
 }
+
+#[tokio::test]
+async fn a_sub_agents_answer_is_held_back_until_the_hooks_have_seen_it() {
+    let helper = Loop::builder(ScriptedModel::new().text("hunter2"))
+        .build()
+        .unwrap()
+        .into_tool("helper", "Helps.");
+    let model = ScriptedModel::new().call("helper", json!({"task": "Go."})).text("Done.");
+    assert_eq!(
+        shown(agent(&model).tool(helper).after_tool(|call| call.set_text("***"))).await,
+        "Done."
+    );
+}
+
+#[tokio::test]
+async fn rewinding_to_an_unchecked_answer_does_not_make_it_count() {
+    let agent = agent(&ScriptedModel::new().text("hunter2")).check(redact).build().unwrap();
+    let mut run = crashed_after(&agent.prompt("Go.").await.unwrap(), "/replied");
+    run.push("More.");
+    run.rewind(1).unwrap();
+    assert_eq!(run.answer(), None);
+    assert_eq!(agent.run(&mut run).await.unwrap().answer(), Some("***"));
+}

@@ -45,6 +45,18 @@ async fn the_type_itself_has_its_say_and_a_missing_answer_is_an_error_with_the_r
     assert_eq!((error.kind(), error.into_run().unwrap().replies().count()), (ErrorKind::Answer, 1));
 }
 
+#[tokio::test]
+async fn steering_that_just_misses_the_answer_keeps_its_type() {
+    let agent =
+        Loop::builder(ScriptedModel::new().text("1").text("Two.").text("2")).build().unwrap();
+    let mut run = Run::default();
+    run.push_for::<u8>("How many?");
+    agent.run(&mut run).await.unwrap();
+    let mut run = crashed_after(&run, "/replied");
+    run.handle().steer("Count again.");
+    assert_eq!(agent.run(&mut run).await.unwrap().answer(), Some("2"));
+}
+
 /// Writes its arguments to `final_answer` a character at a time.
 struct Typist(String);
 

@@ -152,7 +152,7 @@ impl Scene {
                 self.record(&self.machine.propose(calls(names), &self.rules, &self.model));
             }
             Fact::Approved(number) => {
-                self.record(&Record::Approved { call: id(number), arguments: None })
+                self.record(&Record::Approved { call: id(number), amended: None })
             }
             Fact::Screened => {
                 self.record(&Record::Screened { message: None, refusal: None, at_us })
@@ -239,7 +239,7 @@ pub(super) fn describe(task: &Task) -> String {
             format!("execute {numbers:?}")
         }
         Task::Check(judgement) => format!("check {}", judgement.text()),
-        Task::Screen(message) => format!("screen {}", message.text()),
+        Task::Screen { message, .. } => format!("screen {}", message.text()),
         Task::Measure(_) => "measure".into(),
         Task::EndStep => "end the step".into(),
         Task::Stop(outcome) => match outcome.answer() {
