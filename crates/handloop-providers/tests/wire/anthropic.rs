@@ -225,7 +225,8 @@ async fn the_fingerprint_of_a_conversation_never_changes() {
     let mut messages = vec![Message::new(Role::User, parts)];
     messages.push(ask(&messages).await);
     let result = |(call, status): (&ToolCall, _)| {
-        ToolResult::new(call, status, "Done.").with_media(files.clone())
+        let count = if status == Status::Ok { files.len() } else { 0 };
+        ToolResult::new(call, status, "Done.").with_media(files[..count].to_vec())
     };
     let results = messages[1].calls().zip([Status::Ok, Status::Failed]).map(result);
     messages.push(Message::new(Role::Tool, results));
@@ -245,7 +246,7 @@ async fn the_fingerprint_of_a_conversation_never_changes() {
 
     let reply = ask(&messages).await;
     let thinking: Value = reply.parts()[0].extras(origin).unwrap().parse().unwrap();
-    assert_eq!(thinking["handloop_bound_to"], "afb32a47cbf638df");
+    assert_eq!(thinking["handloop_bound_to"], "8af7b9379ab18932");
 }
 
 #[tokio::test]
