@@ -4,8 +4,8 @@
 use std::{fs, io::Write, path::PathBuf, time::Duration};
 
 use handloop::{
-    Deltas, Effect, Loop, Model, ModelError, ModelErrorKind, Permission, Request, Response, Role,
-    ToolOutput, Value, WithContext, async_trait, json, tool_fn,
+    Deltas, Effect, Halt, Loop, Model, ModelError, ModelErrorKind, Permission, Prompt, Request,
+    Response, Role, ToolOutput, Value, WithContext, async_trait, json, tool_fn,
 };
 
 /// A folder that all of a test's processes share.
@@ -55,6 +55,7 @@ impl Model for Script {
                 self.0.until("go", 1).await;
                 "write"
             }
+            Some(tool @ "transfer_to_other") => return Ok(Response::call(tool, "{}")),
             Some(tool) => tool,
             None => {
                 let heard: Vec<_> = of(Role::User)
@@ -89,20 +90,24 @@ pub fn agent(ledger: &Ledger) -> Loop {
         })
     };
     let read = tool_fn("read", "Reads.", async |_: Value| Ok(ToolOutput::text("x".repeat(4096))));
-    let other = Loop::builder(Script(ledger.clone())).tool(writing("guarded_other"));
-    Loop::builder(Script(ledger.clone()))
+    let agent = Loop::builder(Script(ledger.clone()))
         .tools(["write", "hang", "guarded", "guarded_hang"].map(writing))
         .tool(read.with_effect(Effect::Read))
         .before_tool(|call| match call.name().starts_with("guarded") {
             true => Permission::Ask,
             false => Permission::Allow,
         })
-        .check_prompt(|prompt: &mut handloop::Prompt| match prompt.message().text().as_str() {
-            "forbidden" => Err(handloop::Halt::answer("No.")),
+        .max_steps(u32::MAX);
+    if ledger.lines("guardrails").is_empty() {
+        return agent.build().unwrap();
+    }
+    let other = Loop::builder(Script(ledger.clone())).tool(writing("guarded_other"));
+    agent
+        .check_prompt(|prompt: &mut Prompt| match prompt.message().text().as_str() {
+            "forbidden" => Err(Halt::answer("No.")),
             _ => Ok(()),
         })
         .handoff("other", "Goes on.", other.build().unwrap())
-        .max_steps(u32::MAX)
         .build()
         .unwrap()
 }

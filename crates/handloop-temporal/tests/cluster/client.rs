@@ -157,6 +157,7 @@ async fn mistakes_are_refused_and_large_messages_get_through() {
 #[ignore = "needs PostgreSQL and Temporal: .ci/cluster"]
 async fn guardrails_and_a_handoff_outlive_their_worker() {
     with_fleet("client::guardrails_and_a_handoff_outlive_their_worker", async |fleet| {
+        fleet.ledger.note("guardrails");
         let (first, client) = (fleet.worker(), &fleet.client);
         let refused = fleet.start("forbidden").await;
         assert_eq!(fleet.answer(&refused).await, "No.");
