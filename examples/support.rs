@@ -45,7 +45,7 @@ fn desk(builder: LoopBuilder) -> Result<Loop, handloop::Error> {
         .instructions("You are a shop's front desk. Billing handles all refunds.")
         .build()?;
     let billing = (desk.to_builder())
-        .instructions("You are a shop's billing desk. Make the refund, and then confirm it.")
+        .instructions("You are a shop's billing desk. A refund is made only by calling `refund`.")
         .tool(refund)
         .build()?;
 

@@ -111,7 +111,7 @@ pub(crate) fn amended(arguments: &str, result: &str) -> String {
 }
 
 pub(crate) fn handed_over(agent: &str) -> String {
-    format!("The conversation is now with `{agent}`. You are that agent: go on with the request.")
+    format!("Transferred to `{agent}`. Nothing else has been done yet, so go on with the request.")
 }
 
 pub(crate) fn panicked(tool: &str, message: &str) -> String {

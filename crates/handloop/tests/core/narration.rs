@@ -40,6 +40,8 @@ fn without_one_plain_reading_the_model_is_told() {
     for text in [
         "Cooking it:\nFENCE\nResult: burnt",
         "It is burnt.\n\nCALL",
+        "Here is the confirmation:\n\nCALL\n\nThe pie has been cooked. You will get it soon.",
+        "Cooking:\nFENCE\nI've cooked it successfully.",
         "I will cook it, for example:\nFENCE\nThe output is burnt.",
         "I will cook.\n```json\n{\"name\": \"cook\", \"arguments\": {\"dish\": ...}}\n```\nburnt",
         "I will cook.\n```json\n{\"name\": \"cook\", \"arguments\": {\"dish\": \"pi",
@@ -65,6 +67,7 @@ fn a_call_that_is_only_quoted_stays_the_answer() {
         "I will use `cook` next time.",
         "I will describe it:\n> CALL",
         "The request is:\n\nCALL",
+        "Send this:\nFENCE\nOnce it has been cooked, eat it.",
         "Here is an example.\n\nCALL",
     ] {
         let text = with_call(text);

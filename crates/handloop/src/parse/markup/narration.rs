@@ -67,6 +67,9 @@ const RESULTS: &[&str] = &[
     "according to",
     "the answer is",
 ];
+/// A call that changes something has no result to speak of, so the model says that it is done.
+const DEEDS: &[&str] =
+    &["has been", "have been", "successful", "i have ", "i've ", "is done", "is now "];
 const FORECASTS: &[&str] = &["will ", "would ", "should ", "once ", "wait", "when "];
 
 /// Reads a call at the cursor, which stands at a code fence, a code span or a brace. `quoted` is
@@ -120,13 +123,13 @@ pub(super) fn read(
     Some(calls)
 }
 
-/// Whether a text begins by reporting what a call returned.
+/// Whether a text begins by reporting what a call returned or did.
 pub(super) fn claims_result(text: &str) -> bool {
     let start = text[..text.floor_char_boundary(CONTEXT_BYTES)].trim_start();
     let sentence = start.split(['\n', ':']).next().unwrap_or_default();
     let sentence = sentence.split(". ").next().unwrap_or_default().to_lowercase();
     let has = |phrases: &[&str]| phrases.iter().any(|phrase| sentence.contains(phrase));
-    has(RESULTS) && !has(FORECASTS)
+    (has(RESULTS) || has(DEEDS)) && !has(FORECASTS)
 }
 
 /// The end of the last paragraph, in lower case.
