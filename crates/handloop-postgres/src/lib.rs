@@ -27,6 +27,7 @@ mod store;
 mod journal;
 
 // Layer: connections and tables.
+mod address;
 mod migrations;
 mod pool;
 

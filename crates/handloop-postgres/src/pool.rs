@@ -11,7 +11,7 @@ use handloop::{JournalError, JournalErrorKind};
 use sqlx::{Connection, PgConnection, postgres::PgConnectOptions};
 use tokio::time::{Instant, sleep, timeout};
 
-use crate::migrations;
+use crate::{address, migrations};
 
 /// A router can drop a connection that has rested this long, without a word.
 const LONG_REST: Duration = Duration::from_secs(10);
@@ -23,11 +23,14 @@ const MAX_SIZE: u32 = 1 << 18;
 /// The starts of the error codes for a lost connection, a server that is demoted, a lost race, a
 /// server that is full, and one that is restarting.
 const PASSING_CODES: [&str; 6] = ["08", "25006", "40001", "40P01", "53300", "57P0"];
+/// The codes for a prepared statement that is there already, and one that is not there.
+const POOLER_CODES: [&str; 2] = ["42P05", "26000"];
 
 pub(crate) struct Pool {
     options: PgConnectOptions,
     places: managed::Pool<Places>,
     patience: Duration,
+    prepares: bool,
 }
 
 /// A place in the pool is empty while its connection is at work. So one whose work fails or is
@@ -61,18 +64,19 @@ impl Pool {
         url: &str,
         size: u32,
         patience: Duration,
+        prepares: bool,
     ) -> Result<Self, JournalError> {
         if !["postgres://", "postgresql://"].iter().any(|scheme| url.starts_with(scheme)) {
             return Err(failed("the address must begin with postgres://"));
         }
-        // This reads the password file, if there is one.
         let url = url.to_owned();
-        let parsed = tokio::task::spawn_blocking(move || url.parse::<PgConnectOptions>()).await;
+        let parsed = tokio::task::spawn_blocking(move || address::parse(&url)).await;
         let options = parsed.map_err(failed)?.map_err(failed)?;
+        let unprepared = options.clone().statement_cache_capacity(0);
 
         // A wrong address should fail now, so this is not tried again.
         let first = async {
-            let mut connection = PgConnection::connect_with(&options).await?;
+            let mut connection = PgConnection::connect_with(&unprepared).await?;
             migrations::apply(&mut connection).await?;
             connection.close().await
         };
@@ -82,7 +86,8 @@ impl Pool {
 
         let places = managed::Pool::builder(Places).max_size(size.min(MAX_SIZE) as usize);
         let places = places.queue_mode(QueueMode::Lifo).build().map_err(failed)?;
-        Ok(Self { options, places, patience })
+        let options = if prepares { options } else { unprepared };
+        Ok(Self { options, places, patience, prepares })
     }
 
     /// Does `work`, on another connection each time that one fails. It must be safe to repeat.
@@ -98,7 +103,7 @@ impl Pool {
                     self.places.retain(|_, _| false);
                     sleep(wait).await
                 }
-                done => return done.map_err(failed),
+                done => return done.map_err(explained),
             }
             wait = LONGEST_WAIT.min(wait * 2);
         }
@@ -113,7 +118,11 @@ impl Pool {
         };
         let attempt = async {
             let mut connection = self.connection(Option::take(&mut place)).await?;
-            let done = work(&mut connection).await?;
+            let done = if self.prepares {
+                work(&mut connection).await?
+            } else {
+                in_transaction(&mut connection, work).await?
+            };
             *place = Some(Resting { connection, since: Instant::now() });
             Ok(done)
         };
@@ -131,6 +140,26 @@ impl Pool {
         }
         PgConnection::connect_with(&self.options).await
     }
+}
+
+/// A query takes two round trips, and only this keeps a pooler from changing servers between them.
+async fn in_transaction<T, F>(connection: &mut PgConnection, work: &F) -> Result<T, sqlx::Error>
+where
+    F: for<'c> Fn(&'c mut PgConnection) -> BoxFuture<'c, Result<T, sqlx::Error>>,
+{
+    let mut transaction = connection.begin_with("begin isolation level read committed").await?;
+    let done = work(&mut transaction).await?;
+    transaction.commit().await?;
+    Ok(done)
+}
+
+fn explained(error: sqlx::Error) -> JournalError {
+    let code = error.as_database_error().and_then(|refusal| refusal.code()).unwrap_or_default();
+    if POOLER_CODES.contains(&&*code) {
+        let advice = "behind a transaction pooler, set `prepared_statements(false)`";
+        return failed(format_args!("{error}; {advice}"));
+    }
+    failed(error)
 }
 
 /// Whether another attempt could succeed.

@@ -41,6 +41,7 @@ pub struct PostgresBuilder {
     url: String,
     max_connections: u32,
     timeout: Duration,
+    prepares: bool,
 }
 
 /// A run in a [list](Postgres::list).
@@ -56,8 +57,9 @@ pub struct StoredRun {
 impl Postgres {
     /// Connects, and creates or upgrades the tables.
     ///
-    /// The URL is as for `psql`. Its `sslmode` is `prefer` by default; give `verify-full` on a
-    /// network that you do not trust, with `sslrootcert` for an authority of your own.
+    /// The URL has the form that `psql` takes. Its `sslmode` is `prefer` by default; give
+    /// `verify-full` on a network that you do not trust. `sslrootcert` names an authority that is
+    /// trusted beside the system's, and makes `require` check it as `verify-ca` does.
     ///
     /// # Errors
     /// If the server cannot be reached or refuses, or the tables are from a newer release.
@@ -67,7 +69,12 @@ impl Postgres {
 
     /// Starts to set up a pool with other limits.
     pub fn builder(url: impl Into<String>) -> PostgresBuilder {
-        PostgresBuilder { url: url.into(), max_connections: 10, timeout: Duration::from_secs(30) }
+        PostgresBuilder {
+            url: url.into(),
+            max_connections: 10,
+            timeout: Duration::from_secs(30),
+            prepares: true,
+        }
     }
 
     /// The journal of the run with this name of your choice, whether or not it has begun. A name has 1
@@ -127,6 +134,14 @@ impl PostgresBuilder {
         self
     }
 
+    /// Sets whether statements stay prepared on a connection, as they do by default. Turn it off
+    /// behind a transaction pooler that does not keep track of them. A query then takes four round
+    /// trips in place of one.
+    pub fn prepared_statements(mut self, prepares: bool) -> Self {
+        self.prepares = prepares;
+        self
+    }
+
     /// Connects, and creates or upgrades the tables.
     ///
     /// # Errors
@@ -135,7 +150,7 @@ impl PostgresBuilder {
         if self.max_connections == 0 {
             return Err(failed("`max_connections` must be at least 1"));
         }
-        let pool = Pool::open(&self.url, self.max_connections, self.timeout).await?;
+        let pool = Pool::open(&self.url, self.max_connections, self.timeout, self.prepares).await?;
         Ok(Postgres { pool: Arc::new(pool) })
     }
 }

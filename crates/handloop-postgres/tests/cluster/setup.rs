@@ -1,3 +1,6 @@
+use std::sync::atomic::Ordering::SeqCst;
+
+use futures::future::try_join_all;
 use handloop::{Run, RunState};
 use handloop_postgres::Postgres;
 
@@ -20,6 +23,52 @@ async fn tls_checks_the_servers_certificate() {
 
 #[tokio::test]
 #[ignore = "needs PostgreSQL: .ci/cluster"]
+async fn an_authority_in_the_url_is_checked_as_psql_does() {
+    let url = database("").await;
+    let authority = std::env::var("HANDLOOP_TEST_POSTGRES_CA").unwrap();
+    let stranger = authority.replace("ca.crt", "stranger.crt");
+    for refused in [format!("sslmode=require&sslrootcert={stranger}"), "sslrootcert=system".into()]
+    {
+        assert!(refusal(&format!("{url}?{refused}")).await.contains("certificate"), "{refused}");
+    }
+    // The certificate does not have this name, which only `verify-full` minds.
+    let url = url.replace("127.0.0.1", "localhost");
+    Postgres::connect(format!("{url}?sslmode=require&sslrootcert={authority}")).await.unwrap();
+    Postgres::connect(format!("{url}?sslmode=require")).await.unwrap();
+}
+
+async fn pooled_database() -> String {
+    let pooler = std::env::var("HANDLOOP_TEST_PGBOUNCER").unwrap();
+    database("").await.replace(&server(), &pooler)
+}
+
+#[tokio::test]
+#[ignore = "needs PostgreSQL and PgBouncer: .ci/cluster"]
+async fn many_runs_share_two_connections_behind_a_transaction_pooler() {
+    let builder = Postgres::builder(pooled_database().await).prepared_statements(false);
+    let replicas = try_join_all((0..4).map(|_| builder.clone().connect())).await.unwrap();
+    let (agent, writes) = writer(5);
+    let agent = agent.build().unwrap();
+    let runs = (0..40).map(async |number| {
+        let mut run = prompted(&replicas[number % 4], &number.to_string()).await;
+        agent.run(&mut run).await.map(drop)
+    });
+    try_join_all(runs).await.unwrap();
+    assert_eq!(writes.load(SeqCst), 200);
+    assert_eq!(Run::open(replicas[0].journal("39")).await.unwrap().answer(), Some("Done."));
+}
+
+#[tokio::test]
+#[ignore = "needs PostgreSQL and PgBouncer: .ci/cluster"]
+async fn a_pooler_that_mixes_up_prepared_statements_is_named_as_the_cause() {
+    let url = pooled_database().await;
+    let list = async || Postgres::connect(&url).await.unwrap().list(RunState::Active, "", 1).await;
+    list().await.unwrap();
+    assert!(list().await.unwrap_err().to_string().contains("prepared_statements(false)"));
+}
+
+#[tokio::test]
+#[ignore = "needs PostgreSQL: .ci/cluster"]
 async fn a_refusal_names_its_cause_and_no_password() {
     let closed = std::net::TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap();
     for (url, cause) in [
@@ -37,7 +86,7 @@ async fn a_refusal_names_its_cause_and_no_password() {
 #[ignore = "needs PostgreSQL: .ci/cluster"]
 async fn replicas_migrate_together_and_a_newer_version_is_refused() {
     let url = database("").await;
-    futures::future::try_join_all((0..8).map(|_| Postgres::connect(&url))).await.unwrap();
+    try_join_all((0..8).map(|_| Postgres::connect(&url))).await.unwrap();
 
     let role = format!("user_{}", Run::default().id());
     let grant = "grant select, insert, update, delete on all tables in schema public";
