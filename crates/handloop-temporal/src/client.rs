@@ -1,18 +1,22 @@
 use std::{fmt, sync::Arc, time::Duration};
 
-use handloop::{Journal, Message, Run, ToolOutput, Value};
+use handloop::{Journal, JournalError, Message, Record, Run, ToolOutput, Value};
 use temporalio_client::{
     ClientOptions, Connection, ConnectionOptions, TlsOptions, Url, WorkflowStartOptions,
     errors::WorkflowGetResultError, tonic::Code,
 };
 
 use crate::{
+    cache::Cache,
     command::{Command, Decision},
     error::{Error, ErrorKind},
     step::Journals,
     workflow::{PAYLOAD_BYTES, RunWorkflow, State},
 };
 
+const CACHED_RUNS: usize = 100;
+/// How many records that are known already are read again.
+const OVERLAP: usize = 8;
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 const FIRST_POLL: Duration = Duration::from_millis(100);
 const SLOWEST_POLL: Duration = Duration::from_secs(2);
@@ -45,6 +49,8 @@ pub struct Client {
     pub(crate) task_queue: String,
     pub(crate) journals: Arc<Journals>,
     heartbeat_timeout: Duration,
+    /// The records of the runs that were read last.
+    cache: Arc<Cache<Vec<Record>>>,
 }
 
 impl Client {
@@ -81,6 +87,7 @@ impl Client {
             task_queue: task_queue.into(),
             journals: Arc::new(move |name| Arc::new(journals(name))),
             heartbeat_timeout: Duration::from_secs(30),
+            cache: Arc::new(Cache::new(CACHED_RUNS)),
         }
     }
 
@@ -124,11 +131,24 @@ impl Client {
     /// A copy of the run as it stands, with its [state](Run::state), [answer](Run::answer) and
     /// [held calls](Run::held). This reads only the journal, so it needs no worker.
     pub async fn get(&self, name: &str) -> Result<Run, Error> {
-        let records = (self.journals)(name).read(0).await.map_err(handloop::Error::from)?;
+        let records = self.records(name).await.map_err(handloop::Error::from)?;
         if records.is_empty() {
             return Err(Error::new(ErrorKind::NotFound, format!("there is no run {name:?}")));
         }
+        self.cache.put(name.into(), records.clone());
         Ok(Run::from_records(records)?)
+    }
+
+    /// Reads only what is new since the last time.
+    async fn records(&self, name: &str) -> Result<Vec<Record>, JournalError> {
+        let journal = (self.journals)(name);
+        let Some(mut known) = self.cache.take(name) else { return journal.read(0).await };
+        // The name may have passed to another run. The records with times in them would show that.
+        let from = known.len().saturating_sub(OVERLAP);
+        let read = journal.read(from as u64).await?;
+        let Some(unseen) = read.strip_prefix(&known[from..]) else { return journal.read(0).await };
+        known.extend_from_slice(unseen);
+        Ok(known)
     }
 
     /// Waits until the run has taken in all that was sent and has ended or paused, and [gets](Self::get)

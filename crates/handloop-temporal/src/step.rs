@@ -14,8 +14,6 @@ use crate::{
     lease::{Lease, Leased, Renewed, withdraws_call},
 };
 
-/// A cancel comes with the answer to a heartbeat, so this is also how soon one is felt.
-pub(crate) const HEARTBEAT: Duration = Duration::from_millis(500);
 const SAVE_AGAIN: Duration = Duration::from_secs(1);
 const MAX_FAILURE_CHARACTERS: usize = 2000;
 
@@ -45,6 +43,7 @@ pub(crate) struct Steps {
     pub(crate) journals: Arc<Journals>,
     pub(crate) agent: Loop,
     pub(crate) on_open: OnOpen,
+    pub(crate) heartbeat: Duration,
     pub(crate) cache: Cache<(Run, Arc<Leased>)>,
 }
 
@@ -60,7 +59,7 @@ impl Steps {
         let work = AssertUnwindSafe(self.work(input, lease, &ctx)).catch_unwind();
         let output = tokio::select! {
             output = work => output.unwrap_or_else(|_| Ok(failed("a hook or the model panicked"))),
-            never = heartbeats(&ctx) => never,
+            never = heartbeats(&ctx, self.heartbeat) => never,
         };
         // Only what another attempt could do better is an error: the journal, or this worker's end.
         output.map_err(|why| temporalio_sdk::ApplicationFailure::new(why).into())
@@ -158,9 +157,11 @@ fn failed(why: &str) -> StepOutput {
     StepOutput::Failed(why.chars().take(MAX_FAILURE_CHARACTERS).collect())
 }
 
-async fn heartbeats<T>(ctx: &ActivityContext) -> T {
+/// However long the interval, three can be lost before Temporal gives up on the step.
+async fn heartbeats<T>(ctx: &ActivityContext, interval: Duration) -> T {
+    let interval = ctx.info().heartbeat_timeout.map_or(interval, |limit| interval.min(limit / 4));
     loop {
-        tokio::time::sleep(HEARTBEAT).await;
+        tokio::time::sleep(interval).await;
         // It fails only if its details cannot be encoded, and there are none.
         let _ = ctx.record_heartbeat(()).await;
     }

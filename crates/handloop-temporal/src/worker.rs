@@ -7,9 +7,11 @@ use crate::{
     cache::Cache,
     client::Client,
     error::{Error, ErrorKind},
-    step::{HEARTBEAT, OnOpen, Steps},
+    step::{OnOpen, Steps},
     workflow::RunWorkflow,
 };
+
+const LEAST_HEARTBEAT: Duration = Duration::from_millis(100);
 
 /// Takes the steps of a task queue's runs. Start as many as you like, all with the same agent.
 ///
@@ -26,6 +28,7 @@ pub struct Worker {
     on_open: OnOpen,
     cached_runs: usize,
     grace: Duration,
+    heartbeat: Duration,
 }
 
 impl Worker {
@@ -37,6 +40,7 @@ impl Worker {
             on_open: Box::new(|_, _| ()),
             cached_runs: 1000,
             grace: Duration::from_secs(30),
+            heartbeat: Duration::from_secs(5),
         }
     }
 
@@ -62,6 +66,13 @@ impl Worker {
         self
     }
 
+    /// Sets how often a step that is under way tells Temporal so. Temporal's cloud bills each
+    /// heartbeat, and a cancel is felt only at one. The default is 5 s.
+    pub fn heartbeat_interval(mut self, interval: Duration) -> Self {
+        self.heartbeat = interval.max(LEAST_HEARTBEAT);
+        self
+    }
+
     /// Works until `shutdown` completes and the steps under way have ended.
     ///
     /// As with the SDK's own worker, the future is not `Send`: await it in `main`, or on a thread.
@@ -69,7 +80,7 @@ impl Worker {
     /// # Errors
     /// If Temporal refuses the worker, as for an unknown namespace.
     pub async fn run_until(self, shutdown: impl Future<Output = ()>) -> Result<(), Error> {
-        let Self { client, agent, on_open, cached_runs, grace } = self;
+        let Self { client, agent, on_open, cached_runs, grace, heartbeat } = self;
         let Client { temporal, task_queue: queue, journals, .. } = client;
         if queue.trim().is_empty() {
             return Err(Error::new(ErrorKind::Temporal, "the task queue's name is blank"));
@@ -80,11 +91,12 @@ impl Worker {
                 journals,
                 agent,
                 on_open,
+                heartbeat,
                 cache: Cache::new(cached_runs),
             })
             .register_workflow::<RunWorkflow>()
             .map_err(Error::temporal)?
-            .max_heartbeat_throttle_interval(HEARTBEAT)
+            .max_heartbeat_throttle_interval(LEAST_HEARTBEAT)
             .graceful_shutdown_period(grace);
         let runtime = Runtime::from_current_tokio(Default::default()).map_err(Error::temporal)?;
         let worker = temporalio_sdk::Worker::new(&runtime, temporal, options.build());

@@ -180,3 +180,26 @@ async fn guardrails_and_a_handoff_outlive_their_worker() {
     })
     .await;
 }
+
+#[tokio::test(flavor = "multi_thread")]
+#[ignore = "needs PostgreSQL and Temporal: .ci/cluster"]
+async fn a_client_reads_only_what_is_new_unless_the_name_has_another_run() {
+    let name = "client::a_client_reads_only_what_is_new_unless_the_name_has_another_run";
+    with_fleet(name, async |fleet| {
+        let (_worker, client) = (fleet.worker(), &fleet.client);
+        let id = fleet.start("read write read write read write").await;
+        let first = client.wait(&id).await.unwrap();
+        assert_eq!(client.get(&id).await.unwrap().records(), first.records());
+        assert!(first.records().len() > 20);
+        assert_eq!(fleet.ledger.lines("fetched ").pop().unwrap(), "8");
+
+        let url = std::env::var("HANDLOOP_TEST_POSTGRES").unwrap() + "/postgres";
+        let store = handloop_postgres::Postgres::connect(url).await.unwrap();
+        store.delete(&id).await.unwrap();
+        let mut other = Run::new("read write read write read write read");
+        other.keep_in(store.journal(&id)).await.unwrap();
+        agent(&fleet.ledger).run(&mut other).await.unwrap();
+        assert_eq!(client.get(&id).await.unwrap().records(), other.records());
+    })
+    .await;
+}

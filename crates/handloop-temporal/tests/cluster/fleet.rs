@@ -121,9 +121,12 @@ async fn connect(address: &str, ledger: &Ledger, is_worker: bool) -> Client {
     let url = env::var("HANDLOOP_TEST_POSTGRES").expect("HANDLOOP_TEST_POSTGRES is set");
     let store = Postgres::connect(url + "/postgres").await.unwrap();
     let queue = ledger.0.file_name().unwrap().to_str().unwrap();
-    let counted = is_worker.then(|| ledger.clone());
-    let client =
-        Client::connect(address, queue, move |id| Counted(store.journal(id), counted.clone()));
+    let ledger = ledger.clone();
+    let client = Client::connect(address, queue, move |id| Counted {
+        journal: store.journal(id),
+        ledger: ledger.clone(),
+        is_worker,
+    });
     client.await.unwrap().with_heartbeat_timeout(Duration::from_secs(4))
 }
 
@@ -140,25 +143,26 @@ async fn work(address: &str, ledger: Ledger) {
     worker.run_until(async { _ = stop.recv().await }).await.unwrap();
 }
 
-/// Notes how many records each read gives, and refuses appends while the ledger says `full`.
-struct Counted(PostgresJournal, Option<Ledger>);
+/// Notes how many records each read gives, and refuses a worker's appends while the ledger says `full`.
+struct Counted {
+    journal: PostgresJournal,
+    ledger: Ledger,
+    is_worker: bool,
+}
 
 #[async_trait]
 impl Journal for Counted {
     async fn read(&self, from: u64) -> Result<Vec<Record>, JournalError> {
-        let records = self.0.read(from).await?;
-        self.1.iter().for_each(|ledger| ledger.note(&format!("read {}", records.len())));
+        let records = self.journal.read(from).await?;
+        let verb = if self.is_worker { "read" } else { "fetched" };
+        self.ledger.note(&format!("{verb} {}", records.len()));
         Ok(records)
     }
 
     async fn append(&self, append: Append<'_>) -> Result<(), JournalError> {
-        if self
-            .1
-            .as_ref()
-            .is_some_and(|ledger| ledger.lines("full").len() > ledger.lines("freed").len())
-        {
+        if self.is_worker && self.ledger.lines("full").len() > self.ledger.lines("freed").len() {
             return Err(JournalError::new(handloop::JournalErrorKind::Other, "the disk is full"));
         }
-        self.0.append(append).await
+        self.journal.append(append).await
     }
 }
