@@ -9,7 +9,7 @@ use crate::wrong_usage;
 #[derive(Debug, Args)]
 pub struct ModelFlags {
     /// `local` (a small model for trying things out), local:PATH, or PROVIDER:NAME, such as
-    /// openai:gpt-5-mini or ollama:qwen3
+    /// openai:gpt-6-luna or ollama:qwen3
     #[arg(long, value_name = "SPEC", env = "HANDLOOP_MODEL", default_value = "local")]
     pub model: String,
 

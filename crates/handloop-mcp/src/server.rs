@@ -101,6 +101,7 @@ impl Server {
 
 fn block(media: &Media) -> ContentBlock {
     match media.media_type() {
+        kind if let Some(url) = media.url() => ContentBlock::text(format!("{kind}: {url}")),
         kind if kind.starts_with("image/") => ContentBlock::image(media.base64(), kind),
         kind => ContentBlock::resource(
             ResourceContents::blob(media.base64(), "attachment:file").with_mime_type(kind),

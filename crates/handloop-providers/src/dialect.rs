@@ -5,9 +5,68 @@ use std::borrow::Cow;
 use handloop::{Media, ToolDefinition};
 use serde_json::{Map, Value, json};
 
-use crate::json::{Raw, raw};
+use crate::{
+    attachments::note,
+    json::{Raw, raw},
+};
 
 const COMPOSITES: [&str; 3] = ["allOf", "anyOf", "oneOf"];
+
+/// Like [`parameters`], and with every schema inside it in the form that OpenAI and Gemini insist on.
+pub(crate) fn spelled_out(tool: &ToolDefinition) -> Raw<'_> {
+    if !has_shorthand(tool.schema()) {
+        return parameters(tool);
+    }
+    let mut schema = tool.schema().clone();
+    spell_out(&mut schema);
+    Cow::Owned(parameters(&ToolDefinition::new("", "", schema)).into_owned())
+}
+
+/// The keywords whose value is a schema or a list of them, and those whose value has one for each name.
+const HOLDERS: [&str; 5] = ["items", "prefixItems", "allOf", "anyOf", "oneOf"];
+const MAPS: [&str; 3] = ["properties", "$defs", "definitions"];
+
+fn has_shorthand(schema: &Value) -> bool {
+    let Value::Object(keywords) = schema else {
+        return *schema == true
+            || schema.as_array().is_some_and(|all| all.iter().any(has_shorthand));
+    };
+    let is_inside = |(keyword, value): (&String, &Value)| match value {
+        Value::Object(named) if MAPS.contains(&keyword.as_str()) => {
+            named.values().any(has_shorthand)
+        }
+        Value::Object(_) if keyword == "additionalProperties" => has_shorthand(value),
+        _ => HOLDERS.contains(&keyword.as_str()) && has_shorthand(value),
+    };
+    (has_type(schema, "array") && !schema["items"].is_object()) || keywords.iter().any(is_inside)
+}
+
+/// `true` becomes `{}`, and each array gets one schema for its `items`.
+fn spell_out(schema: &mut Value) {
+    if *schema == true {
+        *schema = json!({});
+    }
+    if has_type(schema, "array") && !schema["items"].is_object() {
+        // An older draft's tuple lists its items there.
+        if schema["items"].is_array() {
+            schema["prefixItems"] = schema["items"].take();
+        }
+        schema["items"] = json!({});
+    }
+    if let Value::Array(all) = schema {
+        all.iter_mut().for_each(spell_out);
+    }
+    for (keyword, value) in schema.as_object_mut().into_iter().flatten() {
+        match value {
+            Value::Object(named) if MAPS.contains(&keyword.as_str()) => {
+                named.values_mut().for_each(spell_out)
+            }
+            Value::Object(_) if keyword == "additionalProperties" => spell_out(value),
+            _ if HOLDERS.contains(&keyword.as_str()) => spell_out(value),
+            _ => {}
+        }
+    }
+}
 
 /// A tool's schema with a plain object at its root, since OpenAI and Anthropic refuse alternatives
 /// there. The alternatives' fields all become optional ones.
@@ -46,9 +105,13 @@ fn add_field(fields: &mut Map<String, Value>, name: &str, field: &Value) {
 
 /// Whether a schema describes an object, or an object or null.
 pub(crate) fn is_object(schema: &Value) -> bool {
+    has_type(schema, "object")
+}
+
+fn has_type(schema: &Value, wanted: &str) -> bool {
     match &schema["type"] {
-        Value::Array(types) => types.iter().any(|name| name == "object"),
-        name => name == "object",
+        Value::Array(types) => types.iter().any(|name| name == wanted),
+        name => name == wanted,
     }
 }
 
@@ -64,19 +127,7 @@ impl Attachment {
         match media.media_type() {
             "image/png" | "image/jpeg" | "image/gif" | "image/webp" => Self::Image,
             "application/pdf" => Self::Pdf,
-            other => Self::Unsupported(format!(
-                "[A file of the type {other} was attached, which you cannot be shown.]"
-            )),
+            _ => Self::Unsupported(note(media)),
         }
     }
-}
-
-/// The version in a model's name, such as (4, 5) for `claude-opus-4-5-20251101`, if it is of `family`.
-pub(crate) fn version(model: &str, family: &str) -> Option<(u32, u32)> {
-    let (_, after_family) = model.split_once(family)?;
-    // A longer number is a date.
-    let number = |word: &str| if word.len() <= 2 { word.parse().ok() } else { None };
-    let mut numbers = after_family.split(['-', '.', '@']).map(number).skip_while(Option::is_none);
-    let major = numbers.next()??;
-    Some((major, numbers.next().flatten().unwrap_or(0)))
 }

@@ -52,8 +52,33 @@ const EXCESS: [&str; 9] = [
 ];
 /// With one of these, the tokens are those of many requests.
 const RATES: [&str; 6] = ["per min", "per day", "rate limit", "throttl", "quota", "please wait"];
-const NO_CREDIT: [&str; 4] =
-    ["insufficient_quota", "billing_error", "credit balance", "insufficient balance"];
+/// Only a payment mends these.
+const NO_CREDIT: [&str; 12] = [
+    "insufficient_quota",
+    "billing_error",
+    "billing_hard_limit",
+    "billing_not_active",
+    "credit balance",
+    "insufficient balance",
+    "insufficient credit",
+    "available credits",
+    "out of credit",
+    "credits are depleted",
+    "spend limit",
+    "spending limit",
+];
+/// A limit with one of these in its description lasts for hours.
+const LONG_LIMITS: [&str; 9] = [
+    "per day",
+    "perday",
+    "daily",
+    "per week",
+    "weekly",
+    "per month",
+    "monthly",
+    "usage limit",
+    "limit: 0,",
+];
 const BAD_KEY: [&str; 6] = [
     "api key not valid",
     "api_key_invalid",
@@ -78,6 +103,14 @@ pub(crate) fn from_body(status: Option<u16>, body: &str) -> ModelError {
         message = format!("{message}: {upstream}");
     }
 
+    // Gemini says only here whether a quota is for a minute or a day.
+    let details = error["details"].as_array().into_iter().flatten();
+    for violation in details.filter_map(|detail| detail["violations"].as_array()).flatten() {
+        if let Some(quota) = violation["quotaId"].as_str() {
+            message = format!("{message} [{quota}]");
+        }
+    }
+
     let labels = ["code", "type", "status"].map(|key| error[key].as_str().unwrap_or_default());
     let embedded = ["code", "status_code", "status"].into_iter().find_map(|key| {
         let code = error[key].as_u64().or_else(|| error[key].as_str()?.parse().ok())?;
@@ -90,6 +123,10 @@ pub(crate) fn from_body(status: Option<u16>, body: &str) -> ModelError {
         Some(status) => format!("HTTP {status}: {message}"),
         None => format!("the reply ended in an error: {message}"),
     };
+    if error["code"] == "tool_use_failed" {
+        let written = error["failed_generation"].as_str().unwrap_or_default();
+        return ModelError::new(Kind::BadRequest, message).with_broken_call(written);
+    }
     let mut failure = ModelError::new(kind, message);
     let delay = |detail: &Value| seconds(detail["retryDelay"].as_str()?.strip_suffix('s')?);
     if let Some(wait) = error["details"].as_array().into_iter().flatten().find_map(delay) {
@@ -105,6 +142,16 @@ fn kind(status: Option<u16>, words: &str) -> Kind {
     let says = |signs: &[&str]| signs.iter().any(|sign| words.contains(sign));
     match status {
         _ if says(&NO_CREDIT) => Kind::Other,
+        // It is over a minute's tokens by itself, so no wait will help.
+        Some(413 | 429) | None
+            if says(&[
+                "request too large",
+                "tokens must be reduced",
+                "reduce your message size",
+            ]) =>
+        {
+            Kind::ContextOverflow
+        }
         Some(429) if says(&["overloaded"]) => Kind::Overloaded,
         Some(429) => Kind::RateLimit,
         Some(401 | 403) => Kind::Auth,
@@ -122,6 +169,12 @@ fn kind(status: Option<u16>, words: &str) -> Kind {
         }
         None => Kind::Server,
     }
+}
+
+/// Whether a rate limit will outlast any retry.
+pub(crate) fn is_spent_for_long(error: &ModelError) -> bool {
+    let words = error.message().to_lowercase().replace(['-', '_'], " ");
+    error.kind() == Kind::RateLimit && LONG_LIMITS.iter().any(|sign| words.contains(sign))
 }
 
 /// Whether words in lower case say that a request does not fit the model's window.

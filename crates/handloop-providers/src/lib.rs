@@ -4,7 +4,8 @@
 //! transport, event-stream reader and retry layer, so they fail, wait and redact alike.
 //!
 //! Each protocol is a feature, and all are on by default: `openai-responses` (the provider `openai`),
-//! `anthropic`, `gemini` and `openai-chat` (with the presets for compatible servers).
+//! `anthropic`, `gemini` and `openai-chat` (with the presets for compatible servers). The clouds are
+//! features too, and are off: `bedrock`, `vertex` and `foundry`.
 //!
 //! ```no_run
 //! # fn main() -> Result<(), handloop::ModelError> {
@@ -33,11 +34,15 @@
 // Layer: setting a model up.
 mod builder;
 
-// Layer: a model's attempts and retries.
+// Layer: a model, and what it does about its server's faults.
+mod ollama;
 mod provider;
+mod sender;
 
-// Layer: the providers that a string can name. A new compatible server is one entry here.
+// Layer: the providers that a string can name. A new compatible server is one entry in `presets`.
+mod cloud;
 mod presets;
+mod route;
 
 // Layer: the wire protocols, and the transport that they share.
 #[cfg(feature = "anthropic")]
@@ -51,21 +56,29 @@ mod http;
 mod responses;
 
 // Layer: what the protocols have in common.
+mod attachments;
 mod body;
 mod dialect;
 mod ending;
 mod failure;
+mod fit;
+mod labels;
 mod openai;
 mod protocol;
 mod transcript;
 
 // Layer: plain types.
+mod catalog;
+mod credentials;
 mod json;
 mod rate;
 mod secrets;
 mod target;
 
+#[cfg(feature = "bedrock")]
+pub use aws_credential_types;
 pub use builder::ProviderBuilder;
+pub use catalog::Capability;
 pub use provider::Provider;
 pub use rate::RateLimit;
 

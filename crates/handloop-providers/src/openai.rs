@@ -29,7 +29,11 @@ pub(crate) fn effort(effort: Effort) -> &'static str {
     }
 }
 
-pub(crate) fn data_url(media: &Media) -> String {
+/// The file's address, or else one that holds it.
+pub(crate) fn url(media: &Media) -> String {
+    if let Some(url) = media.url() {
+        return url.into();
+    }
     format!("data:{};base64,{}", media.media_type(), media.base64())
 }
 

@@ -22,7 +22,7 @@ pub(crate) enum KeyHeader {
     Named(&'static str),
 }
 
-const fn preset(
+pub(crate) const fn preset(
     name: &'static str,
     protocol: &'static dyn Protocol,
     base_url: &'static str,
@@ -41,10 +41,18 @@ const fn preset(
 pub(crate) fn all() -> impl Iterator<Item = Preset> {
     let groups: &[&[Preset]] = &[
         #[cfg(feature = "openai-responses")]
-        &[Preset {
-            key_variable: Some("OPENAI_API_KEY"),
-            ..preset("openai", &crate::responses::Responses, "https://api.openai.com/v1")
-        }],
+        &[
+            Preset {
+                key_variable: Some("OPENAI_API_KEY"),
+                ..preset("openai", &crate::responses::Responses, "https://api.openai.com/v1")
+            },
+            Preset {
+                vendor: Some("azure.ai.openai"),
+                key_variable: Some("AZURE_OPENAI_API_KEY"),
+                key_header: KeyHeader::Named("api-key"),
+                ..preset("azure-responses", &crate::responses::Responses, "")
+            },
+        ],
         #[cfg(feature = "anthropic")]
         &[Preset {
             key_variable: Some("ANTHROPIC_API_KEY"),
@@ -107,23 +115,27 @@ const CHAT: &[Preset] = &[
     Preset { vendor: Some("x_ai"), ..chat("xai", "https://api.x.ai/v1", Some("XAI_API_KEY")) },
     chat("llamacpp", "http://127.0.0.1:8080/v1", None),
     chat("lmstudio", "http://127.0.0.1:1234/v1", None),
-    chat("ollama", "http://127.0.0.1:11434/v1", None),
+    Preset {
+        quirks: &[Quirk::Ollama, Quirk::FetchesNothing],
+        ..chat("ollama", "http://127.0.0.1:11434/v1", None)
+    },
     chat("vllm", "http://127.0.0.1:8000/v1", None),
 ];
 
 impl Preset {
-    /// `LM Studio`, `llama.cpp` and `OpenAI-Chat` are all found.
     pub(crate) fn find(name: &str) -> Option<Self> {
-        let plain = |name: &str| name.to_lowercase().replace(['-', '_', '.', ' '], "");
-        all().find(|preset| plain(preset.name) == plain(name))
+        all().find(|preset| preset.name == name)
     }
 
-    /// `openai-chat` is also the name for any compatible server, whose host then says what it is.
-    pub(crate) fn quirks_at(&self, host: &str) -> &'static [Quirk] {
+    /// `openai-chat` is also the name for any compatible server, whose host or port then says what it is.
+    pub(crate) fn quirks_at(&self, host: &str, port: Option<u16>) -> &'static [Quirk] {
         if self.name != "openai-chat" || host.ends_with(".azure.com") {
             return self.quirks;
         }
-        let is_at_host = |preset: &Self| preset.base_url.split('/').nth(2) == Some(host);
+        let is_at_host = |preset: &Self| {
+            let authority = preset.base_url.split('/').nth(2).unwrap_or_default();
+            authority == host || port.is_some_and(|port| authority.ends_with(&format!(":{port}")))
+        };
         let known = all().find(|preset| !preset.quirks.is_empty() && is_at_host(preset));
         known.map_or(&[], |preset| preset.quirks)
     }

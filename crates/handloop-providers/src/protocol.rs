@@ -5,6 +5,10 @@ use handloop::{Deltas, ModelError, Request, Response};
 
 use crate::target::Target;
 
+/// A response that ends in a part with extras of this name goes on if its request is sent again with
+/// those fields.
+pub(crate) const CONTINUATION: &str = "continuation";
+
 pub(crate) trait Protocol: Send + Sync {
     /// What follows the base URL.
     fn path(&self, model: &str) -> String;

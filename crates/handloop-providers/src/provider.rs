@@ -1,25 +1,30 @@
-use std::{error::Error, fmt, mem, pin::Pin, sync::Arc};
+//! A model behind an API: fits each request to it, and mends what its server would break a run with.
+
+use std::{
+    borrow::Cow,
+    fmt,
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering},
+    },
+};
 
 use handloop::{
-    Deltas, Model, ModelError, ModelErrorKind, ModelInfo, Request, Response, async_trait,
+    Deltas, Finish, Model, ModelError, ModelErrorKind, ModelInfo, Request, Response, async_trait,
 };
-use reqwest::header::{AUTHORIZATION, HeaderMap, HeaderValue};
+use serde_json::{Map, Value};
 
 use crate::{
-    http::{Connection, Failed, Retries, Transport},
-    presets::Preset,
-    rate::{Pass, RateLimit},
-    secrets,
-    target::Target,
+    attachments::Attachments,
+    fit::Fitted,
+    ollama,
+    protocol::CONTINUATION,
+    sender::Sender,
+    target::{Quirk, Target},
 };
 
-const MAX_MESSAGE_BYTES: usize = 2000;
-/// A request that is always refused while others are served, as for its size, must fail in the end.
-const MAX_FREE_RETRIES: u32 = 10;
-const BYTES_PER_TOKEN: usize = 4;
-
-type Token = Result<String, Box<dyn Error + Send + Sync>>;
-pub(crate) type TokenSource = dyn Fn() -> Pin<Box<dyn Future<Output = Token> + Send>> + Send + Sync;
+/// A reply that is still unfinished after this many requests counts as cut off.
+const MAX_PIECES: usize = 8;
 
 /// A model behind an HTTP API. It streams, and retries what may pass.
 ///
@@ -37,17 +42,11 @@ pub(crate) type TokenSource = dyn Fn() -> Pin<Box<dyn Future<Output = Token> + S
 pub struct Provider(pub(crate) Arc<Inner>);
 
 pub(crate) struct Inner {
-    pub(crate) preset: Preset,
+    pub(crate) sender: Sender,
     pub(crate) target: Target,
     pub(crate) info: ModelInfo,
-    pub(crate) transport: Transport,
-    pub(crate) retries: Retries,
-    pub(crate) rate_limit: RateLimit,
-    pub(crate) headers: HeaderMap,
-    pub(crate) key: Option<String>,
-    pub(crate) token_source: Option<Box<TokenSource>>,
-    /// What a server could quote back in an error, besides the key.
-    pub(crate) secrets: Vec<String>,
+    pub(crate) was_refused_summaries: AtomicBool,
+    pub(crate) ollama_window: ollama::Window,
 }
 
 #[async_trait]
@@ -57,120 +56,108 @@ impl Model for Provider {
         request: Request<'_>,
         deltas: Deltas<'_>,
     ) -> Result<Response, ModelError> {
-        let Inner { rate_limit, retries: policy, .. } = &*self.0;
-        let (mut retries, mut free_retries) = (0, 0);
-        let mut served = rate_limit.served();
-        let mut connection = Connection::Any;
+        let fitted = Fitted::new(request, &self.0.target.facts);
+        let request = fitted.apply(request);
+        let mut attachments = Attachments::new(&self.0.target, request);
         loop {
-            let (pass, result) = self.0.attempt(connection, request, deltas).await;
-            let failed = match result {
+            let messages = attachments.messages();
+            let asks_for_summary = !self.0.was_refused_summaries.load(Ordering::Relaxed);
+            match self.0.guarded(request.with_messages(&messages), deltas).await {
                 Ok(response) => {
-                    pass.served(response.usage().total());
+                    attachments.convict();
                     return Ok(response);
                 }
-                Err(failed) => failed,
-            };
-            // While others are being served, a 429 only means that this request's turn has not come.
-            let is_limited = failed.error.kind() == ModelErrorKind::RateLimit;
-            let served_before = mem::replace(&mut served, rate_limit.served());
-            let is_free = is_limited && served > served_before && free_retries < MAX_FREE_RETRIES;
-            let made = if is_free { 0 } else { retries };
-            match policy.pause(made, &failed) {
-                Some(pause) if is_limited => {
-                    pass.refused(pause, policy.longest_wait.saturating_mul(2))
+                Err(error) if asks_for_summary && refuses_summary(&error) => {
+                    self.0.was_refused_summaries.store(true, Ordering::Relaxed);
                 }
-                _ => drop(pass),
+                Err(error) if attachments.suspect(&error) => deltas.reset(),
+                Err(error) => return Err(error),
             }
-            let Some(wait) = policy.wait(made, &failed) else { return Err(failed.error) };
-            if is_free {
-                free_retries += 1;
-            } else {
-                retries += 1;
-            }
-            if failed.error.kind() == ModelErrorKind::Network {
-                connection = Connection::New;
-            }
-            tracing::warn!(kind = ?failed.error.kind(), ?wait, retries, "trying the request again");
-            deltas.reset();
-            tokio::time::sleep(wait).await;
         }
     }
 
     fn info(&self) -> ModelInfo {
-        self.0.info.clone()
+        let info = self.0.info.clone();
+        match self.0.ollama_window.known() {
+            Some(loaded) if info.context_window().is_none_or(|given| given > loaded) => {
+                info.with_context_window(loaded)
+            }
+            _ => info,
+        }
     }
 }
 
 impl Inner {
-    async fn attempt(
+    /// Refuses a response to a prompt that the server may have cut.
+    async fn guarded(
         &self,
-        connection: Connection,
         request: Request<'_>,
         deltas: Deltas<'_>,
-    ) -> (Pass<'_>, Result<Response, Failed>) {
-        let (body, decoder) = self.preset.protocol.begin(&self.target, request);
-        let bytes: usize = body.iter().map(|chunk| chunk.len()).sum();
-        let pass = self.rate_limit.admit((bytes / BYTES_PER_TOKEN) as u64).await;
-        // A token that was fetched before a long wait could have expired.
-        let (headers, token) = match self.authorised().await {
-            Ok(authorised) => authorised,
-            Err(error) => return (pass, Err(error.into())),
+    ) -> Result<Response, ModelError> {
+        let risky = if self.target.has(Quirk::Ollama) { ollama::risky_size(request) } else { None };
+        let Some(bytes) = risky else { return self.whole(request, deltas).await };
+        let Sender { transport, headers, .. } = &self.sender;
+        let guard = ollama::Guard {
+            window: &self.ollama_window,
+            transport,
+            headers,
+            model: &self.target.model,
+            bytes,
         };
-        let mut result = self.transport.exchange(connection, headers, body, decoder, deltas).await;
-        if let Err(failed) = &mut result {
-            failed.error = self.explained(&failed.error, token.as_ref());
-        }
-        (pass, result)
+        guard.check(None).await?;
+        let response = self.whole(request, deltas).await?;
+        guard.check(response.usage().input).await.inspect_err(|_| deltas.reset())?;
+        Ok(response)
     }
 
-    /// The headers for one attempt, and the host's token if that is among them.
-    async fn authorised(&self) -> Result<(HeaderMap, Option<String>), ModelError> {
-        let mut headers = self.headers.clone();
-        let Some(source) = &self.token_source else { return Ok((headers, None)) };
-        let token = source().await.map_err(|cause| {
-            let message = format!("the host gave no token: {cause}");
-            ModelError::new(ModelErrorKind::Auth, message).with_source(cause)
-        })?;
-        // Where a provider takes tokens at all, it takes them in this way.
-        headers.insert(AUTHORIZATION, secret_header("Bearer ", &token)?);
-        Ok((headers, Some(token)))
+    /// Joins a reply that the server gives in several pieces, each for a request of its own.
+    async fn whole(
+        &self,
+        request: Request<'_>,
+        deltas: Deltas<'_>,
+    ) -> Result<Response, ModelError> {
+        let mut target = Cow::Borrowed(&self.target);
+        if self.was_refused_summaries.load(Ordering::Relaxed) {
+            target.to_mut().gives_summaries = false;
+        }
+        let mut response = self.priced(self.sender.send(&target, request, deltas).await?);
+        for pieces in 1.. {
+            let Some((last, so_far)) = response.message().parts().split_last() else { break };
+            let Some(fields) = last.extras(CONTINUATION) else { break };
+            let (so_far, mut usage) = (so_far.to_vec(), response.usage());
+            if pieces == MAX_PIECES {
+                return Ok(response.with_parts(so_far).with_finish(Finish::Truncated));
+            }
+            let fields: Map<String, Value> = serde_json::from_str(fields).unwrap_or_default();
+            target.to_mut().extra_fields.extend(fields);
+            let next = self.priced(self.sender.send(&target, request, deltas).await?);
+            usage += next.usage();
+            let parts = [&so_far, next.message().parts()].concat();
+            response = next.with_parts(parts).with_usage(usage);
+        }
+        Ok(response)
     }
 
-    /// The error without secrets or control characters, and with advice on a missing key.
-    fn explained(&self, error: &ModelError, token: Option<&String>) -> ModelError {
-        let key = token.or(self.key.as_ref());
-        let mut message = secrets::redacted(error.message(), self.secrets.iter().chain(key));
-        if message.len() > MAX_MESSAGE_BYTES {
-            message.replace_range(message.floor_char_boundary(MAX_MESSAGE_BYTES).., "…");
+    fn priced(&self, response: Response) -> Response {
+        let usage = response.usage();
+        match self.target.facts.prices.as_ref().and_then(|prices| prices.of(usage)) {
+            Some(cost) => response.with_usage(usage.with_cost(cost)),
+            None => response,
         }
-        if error.kind() == ModelErrorKind::Auth
-            && key.is_none()
-            && let Some(variable) = self.preset.key_variable
-        {
-            message += &format!(" (no key was sent; set {variable})");
-        }
-        error.clone().with_message(message.replace(char::is_control, " "))
     }
 }
 
-/// A header's value that `Debug` does not show.
-pub(crate) fn secret_header(prefix: &str, key: &str) -> Result<HeaderValue, ModelError> {
-    let mut value = HeaderValue::try_from(format!("{prefix}{}", key.trim())).map_err(|_| {
-        ModelError::new(
-            ModelErrorKind::Auth,
-            "the key has a line break or a control character in it",
-        )
-    })?;
-    value.set_sensitive(true);
-    Ok(value)
+fn refuses_summary(error: &ModelError) -> bool {
+    let says = |word| error.message().contains(word);
+    error.kind() == ModelErrorKind::BadRequest && says("reasoning") && says("summar")
 }
 
 impl fmt::Debug for Provider {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Provider")
-            .field("provider", &self.0.preset.name)
+            .field("provider", &self.0.sender.preset.name)
             .field("model", &self.0.target.model)
-            .field("url", &self.0.transport.address.to_string())
+            .field("url", &self.0.sender.transport.address.to_string())
             .finish_non_exhaustive()
     }
 }

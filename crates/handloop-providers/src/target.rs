@@ -2,13 +2,18 @@
 
 use serde_json::{Map, Value};
 
-#[derive(Debug)]
+use crate::catalog::Facts;
+
+#[derive(Clone, Debug)]
 pub(crate) struct Target {
     pub(crate) model: String,
     /// The name under which this server's extras are kept. It holds the host, since one server's
     /// signatures mean nothing to another of the same protocol.
     pub(crate) origin: String,
     pub(crate) quirks: &'static [Quirk],
+    pub(crate) facts: Facts,
+    /// OpenAI refuses summaries of reasoning to an organisation that it has not verified.
+    pub(crate) gives_summaries: bool,
     /// The host's own fields for each request's body.
     pub(crate) extra_fields: Map<String, Value>,
 }
@@ -26,6 +31,15 @@ pub(crate) enum Quirk {
     DeepSeek,
     /// It takes the effort as `reasoning.effort`, and caches Claude's prompts only when asked.
     OpenRouter,
+    /// It ignores the tool choice, and cuts a prompt that does not fit its window.
+    Ollama,
+    /// It takes no file by its URL.
+    FetchesNothing,
+    /// Bedrock's older way to Claude. The address says the model and to stream, and a conversation is
+    /// cached only as far as a block that is marked.
+    InvokeModel,
+    /// Vertex's way to Claude. The address says the model.
+    RawPredict,
 }
 
 impl Target {

@@ -56,6 +56,16 @@ pub(crate) fn encoded<Items: IntoIterator<Item: Serialize>>(
     chunks
 }
 
+/// Changes how the last of these messages ends, in this request alone.
+pub(crate) fn replace_end(chunks: &mut Vec<Bytes>, old: &str, new: &str) {
+    // No message is split between chunks, and the last chunk may hold none.
+    let tail = chunks.split_off(chunks.len().saturating_sub(2)).concat();
+    match tail.strip_suffix(BODY_END).and_then(|messages| messages.strip_suffix(old.as_bytes())) {
+        Some(start) => chunks.push([start, new.as_bytes(), BODY_END].concat().into()),
+        None => chunks.push(tail.into()),
+    }
+}
+
 /// A whole body. The last field of `head` must be the list that `messages` go on with.
 pub(crate) fn body(head: &impl Serialize, mut messages: Vec<Bytes>) -> Vec<Bytes> {
     let mut head = serde_json::to_vec(head).unwrap_or_default();

@@ -8,6 +8,7 @@ use super::binding::{BOUND_TO, Fingerprint};
 use crate::{
     ending, failure,
     json::{Text, error, optional},
+    labels::Labels,
     protocol::{Decoder, Stream},
 };
 
@@ -16,6 +17,8 @@ use crate::{
 #[serde(default, bound(deserialize = "'de: 'a"))]
 struct Event<'a> {
     r#type: Text<'a>,
+    id: Text<'a>,
+    model: Text<'a>,
     index: Option<u64>,
     message: Option<&'a RawValue>,
     content_block: Option<&'a RawValue>,
@@ -88,6 +91,7 @@ pub(super) struct AnthropicDecoder<'a> {
     fingerprint: Fingerprint,
     blocks: BTreeMap<u64, Block>,
     counts: Counts,
+    labels: Labels,
     finish: Option<Finish>,
 }
 
@@ -131,7 +135,9 @@ impl Decoder for AnthropicDecoder<'_> {
     fn finish(self: Box<Self>) -> Option<Response> {
         let blocks = self.blocks.into_values();
         let parts = blocks.filter_map(|block| block.into_part(self.origin, self.fingerprint));
-        Some(Response::new(parts).with_finish(self.finish?).with_usage(self.counts.usage()))
+        let response =
+            Response::new(parts).with_finish(self.finish?).with_usage(self.counts.usage());
+        Some(self.labels.put_on(response))
     }
 }
 
@@ -163,6 +169,7 @@ impl<'a> AnthropicDecoder<'a> {
     }
 
     fn message(&mut self, message: &Event<'_>, deltas: Deltas<'_>) -> Result<(), ModelError> {
+        self.labels.note(&message.id, &message.model);
         for (block, index) in message.content.iter().flatten().zip(0..) {
             self.start(index, block, deltas)?;
         }

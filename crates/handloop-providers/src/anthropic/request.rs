@@ -18,7 +18,7 @@ use crate::{
     body::{Listed, tool_list, with_extra_fields},
     dialect::{Attachment, parameters},
     json::{self, Members, Raw},
-    target::Target,
+    target::{Quirk, Target},
     transcript::{self, answered, wire_id},
 };
 
@@ -93,10 +93,10 @@ enum Block<'a> {
 }
 
 #[derive(Serialize)]
-#[serde(tag = "type", rename = "base64")]
-struct Source<'a> {
-    media_type: &'a str,
-    data: &'a str,
+#[serde(tag = "type", rename_all = "snake_case")]
+enum Source<'a> {
+    Base64 { media_type: &'a str, data: &'a str },
+    Url { url: &'a str },
 }
 
 /// The fingerprint of all that precedes each message, and then of the whole request.
@@ -112,13 +112,22 @@ pub(super) fn encode(target: &Target, request: Request<'_>) -> (Vec<Bytes>, Fing
         *before = vec![start];
     }
     let messages = request.messages();
-    let encoded = transcript::encoded(target, request, start.0, |at| {
+    let mut encoded = transcript::encoded(target, request, start.0, |at| {
         let turn = turn(target, messages, at, before[at]).map(|turn| json::encode(&turn));
         let after = before[at].then(&fingerprinted(turn.as_deref(), &messages[at]));
         before.truncate(at + 1);
         before.push(after);
         turn
     });
+
+    let ends_with_user = messages.last().is_some_and(|last| last.role() != Role::Assistant);
+    if target.has(Quirk::InvokeModel)
+        && ends_with_user
+        && !target.extra_fields.contains_key("cache_control")
+    {
+        // The last block, its list and its message end here.
+        transcript::replace_end(&mut encoded, "}]}", r#","cache_control":{"type":"ephemeral"}}]}"#);
+    }
 
     let began_with_thinking = |at: usize| {
         messages[at].parts().iter().any(|part| bound(target, part, before[at]).is_some())
@@ -254,7 +263,10 @@ fn text<'a>(text: &'a str, extras: Option<&'a str>) -> Option<Block<'a>> {
 }
 
 fn media(media: &Media) -> Block<'_> {
-    let source = Source { media_type: media.media_type(), data: media.base64() };
+    let source = match media.url() {
+        Some(url) => Source::Url { url },
+        None => Source::Base64 { media_type: media.media_type(), data: media.base64() },
+    };
     match Attachment::of(media) {
         Attachment::Image => Block::Image { source },
         Attachment::Pdf => Block::Document { source },

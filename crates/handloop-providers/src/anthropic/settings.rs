@@ -1,40 +1,40 @@
-//! What each generation of Claude accepts.
+//! A request's settings, in the form that its model takes.
 
 use handloop::{Effort, Request, ToolChoice, Value, json};
 
 use crate::{
     body::filled,
-    dialect::{is_object, version},
-    target::Target,
+    catalog::Thinking,
+    dialect::is_object,
+    target::{Quirk, Target},
 };
 
-/// Where thinking became adaptive, in place of a budget.
-const ADAPTIVE: (u32, u32) = (4, 6);
-/// Where temperature and top-p were dropped.
-const NO_SAMPLING: (u32, u32) = (4, 7);
-/// From here a model can think unasked, and may refuse to be stopped or to be forced to call.
-const THINKS_UNASKED: (u32, u32) = (5, 0);
 const LEAST_BUDGET: u64 = 1024;
+/// A limit is required, and counts against a minute's tokens, so the model's own is too high a default.
+const USUAL_LIMIT: u64 = 32_000;
+const COMPATIBLE_LIMIT: u64 = 8192;
 
+/// Whether it is from before thinking was bound to its request.
 pub(super) fn is_older(target: &Target) -> bool {
-    version(&target.model, "claude").is_some_and(|version| version < THINKS_UNASKED)
+    target.facts.thinking.is_some_and(|thinking| thinking != Thinking::Unasked)
 }
 
 /// `can_think` is false in a turn that began without thinking, which a budget cannot be added to.
 pub(super) fn fields(target: &Target, request: Request<'_>, can_think: bool) -> Value {
     let settings = request.settings();
-    // A compatible server gets the plainest form, and an unknown Claude the newest.
-    let unknown = if target.model.contains("claude") { THINKS_UNASKED } else { (3, 5) };
-    let version = version(&target.model, "claude").unwrap_or(unknown);
-    let usual_limit = match version {
-        (3, 0) => 4096,
-        (3, 5) => 8192,
-        _ => 32_000,
+    // An unknown Claude gets the newest form, and a compatible server the plainest.
+    let (kind, usual_limit) = match target.facts.thinking {
+        Some(kind) => (kind, USUAL_LIMIT),
+        None if target.model.contains("claude") => (Thinking::Unasked, USUAL_LIMIT),
+        None => (Thinking::Budget, COMPATIBLE_LIMIT),
     };
+    let usual_limit = target.facts.output_limit.map_or(usual_limit, |most| most.min(USUAL_LIMIT));
     let limit = settings.max_output_tokens.unwrap_or(usual_limit);
+    let (thinks_unasked, has_own_thinking) =
+        (kind == Thinking::Unasked, target.extra_fields.contains_key("thinking"));
 
     let (effort, budget) = match settings.effort {
-        Some(Effort::None) if version >= THINKS_UNASKED => (Some("low"), 0),
+        Some(Effort::None) if thinks_unasked => (Some("low"), 0),
         None | Some(Effort::None) => (None, 0),
         Some(Effort::Low) => (Some("low"), 2048),
         Some(Effort::High) => (Some("high"), 16_000),
@@ -42,10 +42,11 @@ pub(super) fn fields(target: &Target, request: Request<'_>, can_think: bool) -> 
     };
     let mut output_config = json!({});
     let mut thinking = None;
-    if version >= ADAPTIVE {
+    if thinks_unasked || kind == Thinking::Asked {
         output_config["effort"] = effort.into();
-        if budget > 0 {
-            thinking = Some(json!({"type": "adaptive"}));
+        if !has_own_thinking && (budget > 0 || (thinks_unasked && settings.effort.is_none())) {
+            // The newer models show nothing of it by default.
+            thinking = Some(json!({"type": "adaptive", "display": "summarized"}));
         }
     } else {
         let budget = budget.min(limit / 4 * 3);
@@ -56,9 +57,7 @@ pub(super) fn fields(target: &Target, request: Request<'_>, can_think: bool) -> 
     if let Some(schema) = &settings.output_schema {
         output_config["format"] = json!({"type": "json_schema", "schema": enforceable(schema)});
     }
-    let may_think = thinking.is_some()
-        || version >= THINKS_UNASKED
-        || target.extra_fields.contains_key("thinking");
+    let may_think = thinking.is_some() || thinks_unasked || has_own_thinking;
     let mut fields = json!({
         "model": target.model,
         "stream": true,
@@ -76,7 +75,17 @@ pub(super) fn fields(target: &Target, request: Request<'_>, can_think: bool) -> 
             _ => Value::Null,
         },
     });
-    if !may_think && version < NO_SAMPLING {
+    if target.has(Quirk::RawPredict) {
+        fields["model"].take();
+        fields["anthropic_version"] = "vertex-2023-10-16".into();
+    }
+    if target.has(Quirk::InvokeModel) {
+        for elsewhere in ["model", "stream", "cache_control"] {
+            fields[elsewhere].take();
+        }
+        fields["anthropic_version"] = "bedrock-2023-05-31".into();
+    }
+    if !may_think {
         // It refuses the two together.
         match settings.temperature {
             Some(temperature) => fields["temperature"] = temperature.into(),

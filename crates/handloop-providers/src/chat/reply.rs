@@ -8,6 +8,7 @@ use super::{
 use crate::{
     ending, failure,
     json::{as_text, object_of},
+    labels::Labels,
     protocol::{Decoder, Stream},
 };
 
@@ -22,6 +23,7 @@ pub(super) struct ChatDecoder<'a> {
     extra_content: Option<String>,
     calls: Calls,
     usage: Usage,
+    labels: Labels,
     finish: Option<Finish>,
     has_choice: bool,
     has_refusal: bool,
@@ -55,8 +57,8 @@ impl Decoder for ChatDecoder<'_> {
             None | Some(Finish::Stop) if self.has_refusal => Finish::Refused,
             finish => finish.unwrap_or(Finish::Stop),
         };
-        let usage = self.usage;
-        Some(Response::new(self.into_parts()).with_finish(finish).with_usage(usage))
+        let (usage, labels) = (self.usage, self.labels.clone());
+        Some(labels.put_on(Response::new(self.into_parts()).with_finish(finish).with_usage(usage)))
     }
 }
 
@@ -70,6 +72,7 @@ impl<'a> ChatDecoder<'a> {
         if chunk.error.is_some() || &*chunk.object == "error" {
             return Err(failure::from_body(None, data));
         }
+        self.labels.note(&chunk.id, &chunk.model);
         if let Some(counts) = chunk.usage.or(chunk.x_groq.and_then(|groq| groq.usage)) {
             self.usage = (*counts).into();
         }

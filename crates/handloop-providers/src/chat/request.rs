@@ -3,15 +3,18 @@
 use std::borrow::Cow;
 
 use bytes::Bytes;
-use handloop::{Content, Media, Message, Part, Request, Role, ToolCall, ToolChoice};
+use handloop::{
+    Content, Media, Message, Part, Request, Role, ToolCall, ToolChoice, ToolDefinition,
+};
 use serde::Serialize;
 use serde_json::{Map, Value, json};
 
 use crate::{
+    attachments::note,
     body::{Listed, tool_list, with_extra_fields},
-    dialect::{Attachment, parameters},
+    dialect::{Attachment, spelled_out},
     json::{self, Members, Raw, members},
-    openai::{data_url, effort, output_format, result_text},
+    openai::{effort, output_format, result_text, url},
     target::{Quirk, Target},
     transcript::{self, answered, wire_id},
 };
@@ -104,10 +107,17 @@ struct Invocation<'a> {
 }
 
 pub(super) fn encode(target: &Target, request: Request<'_>) -> Vec<Bytes> {
-    let definitions = request.tools().iter().map(|tool| Definition {
+    // Where the choice is ignored, only the tools that it allows are shown.
+    let is_shown = |tool: &&ToolDefinition| match request.tool_choice() {
+        _ if !target.has(Quirk::Ollama) => true,
+        ToolChoice::None => false,
+        ToolChoice::Tool(name) => tool.name() == name,
+        _ => true,
+    };
+    let definitions = request.tools().iter().filter(is_shown).map(|tool| Definition {
         name: tool.name(),
         description: tool.description(),
-        parameters: parameters(tool),
+        parameters: spelled_out(tool),
     });
     let mut head = Head {
         settings: with_extra_fields(settings(target, request), target),
@@ -135,7 +145,7 @@ fn settings(target: &Target, request: Request<'_>) -> Value {
             json!({"type": "json_schema", "json_schema": output_format(schema)})
         }),
         "tool_choice": match request.tool_choice() {
-            _ if request.tools().is_empty() => Value::Null,
+            _ if request.tools().is_empty() || target.has(Quirk::Ollama) => Value::Null,
             ToolChoice::None => "none".into(),
             _ if target.has(Quirk::DeepSeek) => Value::Null,
             ToolChoice::Required => "required".into(),
@@ -150,7 +160,7 @@ fn settings(target: &Target, request: Request<'_>) -> Value {
     let effort = settings.effort.map(effort);
     if target.has(Quirk::OpenRouter) {
         fields["reasoning"] = effort.map(|effort| json!({"effort": effort})).into();
-        if target.model.starts_with("anthropic/") {
+        if target.model.trim_start_matches('~').starts_with("anthropic/") {
             fields["cache_control"] = json!({"type": "ephemeral"});
         }
     } else {
@@ -276,9 +286,11 @@ fn text_block<'a>(text: impl Into<Cow<'a, str>>) -> Option<Block<'a>> {
 
 fn media_block(media: &Media) -> Block<'_> {
     match Attachment::of(media) {
-        Attachment::Image => Block::ImageUrl { image_url: Image { url: data_url(media) } },
+        Attachment::Image => Block::ImageUrl { image_url: Image { url: url(media) } },
+        // This protocol has no field for a file's address.
+        Attachment::Pdf if media.url().is_some() => Block::Text { text: note(media).into() },
         Attachment::Pdf => {
-            Block::File { file: File { filename: "document.pdf", file_data: data_url(media) } }
+            Block::File { file: File { filename: "document.pdf", file_data: url(media) } }
         }
         Attachment::Unsupported(note) => Block::Text { text: note.into() },
     }

@@ -19,6 +19,8 @@ pub(super) struct Chunk<'a> {
     #[serde(deserialize_with = "error")]
     pub(super) error: Option<&'a RawValue>,
     pub(super) object: Text<'a>,
+    pub(super) id: Text<'a>,
+    pub(super) model: Text<'a>,
 }
 
 #[derive(Default, Deserialize)]

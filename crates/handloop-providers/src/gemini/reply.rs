@@ -6,12 +6,15 @@ use crate::{
     body::filled,
     ending, failure,
     json::{Text, error, optional},
-    protocol::{Decoder, Stream},
+    labels::Labels,
+    protocol::{CONTINUATION, Decoder, Stream},
 };
 
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase", bound(deserialize = "'de: 'a"))]
 struct Chunk<'a> {
+    response_id: Text<'a>,
+    model_version: Text<'a>,
     candidates: Option<Vec<Candidate<'a>>>,
     prompt_feedback: Option<Feedback<'a>>,
     #[serde(default, deserialize_with = "optional")]
@@ -25,6 +28,7 @@ struct Chunk<'a> {
 struct Candidate<'a> {
     content: Option<Parts<'a>>,
     finish_reason: Text<'a>,
+    continuation_token: Text<'a>,
 }
 
 #[derive(Default, Deserialize)]
@@ -77,6 +81,8 @@ pub(super) struct GeminiDecoder<'a> {
     parts: Vec<Part>,
     open: OpenText,
     usage: Usage,
+    labels: Labels,
+    continuation: String,
     finish: Option<Finish>,
 }
 
@@ -94,6 +100,7 @@ impl Decoder for GeminiDecoder<'_> {
         if chunk.error.is_some() {
             return Err(failure::from_body(None, data));
         }
+        self.labels.note(&chunk.response_id, &chunk.model_version);
         if chunk.prompt_feedback.is_some_and(|feedback| !feedback.block_reason.is_empty()) {
             self.finish = Some(Finish::ContentFilter);
         }
@@ -106,9 +113,13 @@ impl Decoder for GeminiDecoder<'_> {
         for part in candidate.content.and_then(|content| content.parts).into_iter().flatten() {
             self.part(part.get(), deltas)?;
         }
+        if !candidate.continuation_token.is_empty() {
+            self.continuation = candidate.continuation_token.to_string();
+        }
         self.finish = match &*candidate.finish_reason {
             "" | "FINISH_REASON_UNSPECIFIED" => self.finish,
             "STOP" => Some(Finish::Stop),
+            "CONTINUATION" if !self.continuation.is_empty() => Some(Finish::Unfinished),
             "MAX_TOKENS" | "CONTINUATION" => Some(Finish::Truncated),
             "SAFETY"
             | "RECITATION"
@@ -149,7 +160,12 @@ impl Decoder for GeminiDecoder<'_> {
 
     fn finish(mut self: Box<Self>) -> Option<Response> {
         self.close("");
-        Some(Response::new(self.parts).with_finish(self.finish?).with_usage(self.usage))
+        if self.finish == Some(Finish::Unfinished) {
+            let fields = json!({"continuationToken": self.continuation}).to_string();
+            self.parts.push(Part::from(Content::Opaque).with_extras(CONTINUATION, fields));
+        }
+        let response = Response::new(self.parts).with_finish(self.finish?).with_usage(self.usage);
+        Some(self.labels.put_on(response))
     }
 }
 

@@ -9,7 +9,8 @@ use serde_json::{Map, Value, json};
 
 use crate::{
     body::{Listed, filled, tool_list, with_extra_fields},
-    dialect::{Attachment, parameters, version},
+    catalog::{Capability, Thinking},
+    dialect::{Attachment, spelled_out},
     json::{self, Members, Raw, members, raw},
     target::Target,
     transcript::{self, answered, wire_id},
@@ -64,6 +65,10 @@ enum Block<'a> {
         mime_type: &'a str,
         data: &'a str,
     },
+    FileData {
+        mime_type: &'a str,
+        file_uri: &'a str,
+    },
     FunctionResponse {
         id: &'a str,
         name: &'a str,
@@ -104,18 +109,18 @@ enum Returned<'a> {
 }
 
 pub(super) fn encode(target: &Target, request: Request<'_>) -> Vec<Bytes> {
-    let generation = match version(&target.model, "gemini") {
-        Some((..3, _)) => Generation::Before3,
+    let generation = match target.facts.thinking {
+        Some(Thinking::Never | Thinking::Budget) => Generation::Before3,
         _ => Generation::Since3,
     };
     let declarations = request.tools().iter().map(|tool| Declaration {
         name: tool.name(),
         description: tool.description(),
-        parameters_json_schema: parameters(tool),
+        parameters_json_schema: spelled_out(tool),
     });
     let functions = Functions { function_declarations: declarations.collect() };
     let head = Head {
-        settings: with_extra_fields(settings(request, generation), target),
+        settings: with_extra_fields(settings(target, request, generation), target),
         tools: tool_list(target, (!request.tools().is_empty()).then_some(functions)),
         contents: [],
     };
@@ -135,15 +140,20 @@ pub(super) fn encode(target: &Target, request: Request<'_>) -> Vec<Bytes> {
     transcript::body(&head, encoded)
 }
 
-fn settings(request: Request<'_>, generation: Generation) -> Value {
+fn settings(target: &Target, request: Request<'_>, generation: Generation) -> Value {
     let settings = request.settings();
+    let thinks = target.facts.thinking.is_some() && !target.facts.refuses(Capability::Effort);
+    let thinking_config = match settings.effort {
+        Some(effort) => Some(thinking(effort, generation)),
+        None => thinks.then(|| json!({"includeThoughts": true})),
+    };
     let mut fields = json!({
         "generationConfig": filled(json!({
             "temperature": settings.temperature,
             "topP": settings.top_p,
             "seed": settings.seed.map(|seed| seed % (1 << 31)),
             "maxOutputTokens": settings.max_output_tokens,
-            "thinkingConfig": settings.effort.map(|effort| thinking(effort, generation)),
+            "thinkingConfig": thinking_config,
             "responseMimeType": settings.output_schema.is_some().then_some("application/json"),
             "responseJsonSchema": settings.output_schema,
         })),
@@ -216,7 +226,7 @@ fn results(messages: &[Message], at: usize, generation: Generation) -> Vec<Turn<
         let mut parts = Vec::new();
         for file in result.media() {
             let is_supported = !matches!(Attachment::of(file), Attachment::Unsupported(_));
-            if is_supported && generation == Generation::Since3 {
+            if is_supported && file.url().is_none() && generation == Generation::Since3 {
                 parts.push(media(file));
             } else {
                 attachments.push(media(file));
@@ -253,6 +263,9 @@ fn media(media: &Media) -> Block<'_> {
     let plays = ["audio/", "video/"].iter().any(|kind| media.media_type().starts_with(kind));
     match Attachment::of(media) {
         Attachment::Unsupported(note) if !plays => plain_text(note),
+        _ if let Some(file_uri) = media.url() => {
+            Block::FileData { mime_type: media.media_type(), file_uri }
+        }
         _ => Block::InlineData { mime_type: media.media_type(), data: media.base64() },
     }
 }

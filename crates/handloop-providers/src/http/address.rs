@@ -22,7 +22,11 @@ impl Address {
         }
         let (path, query) = endpoint.split_once('?').unwrap_or((endpoint, ""));
         // People paste the whole endpoint as often as its base.
-        let base_path = url.path().trim_end_matches('/').trim_end_matches(path);
+        let mut base_path = url.path().trim_end_matches('/').trim_end_matches(path);
+        // For a cloud they also paste the base that its SDKs take, which has the start of the path.
+        if path.starts_with(&format!("{base_path}/")) && path.contains("/v1") {
+            base_path = "";
+        }
         url.set_path(&format!("{base_path}{path}"));
         if !query.is_empty() {
             url.query_pairs_mut().extend_pairs(url::form_urlencoded::parse(query.as_bytes()));
@@ -31,8 +35,17 @@ impl Address {
         Some(Self(url))
     }
 
+    /// With its secrets, for a signature.
+    pub(crate) fn whole(&self) -> &str {
+        self.0.as_str()
+    }
+
     pub(crate) fn host(&self) -> &str {
         self.0.host_str().unwrap_or_default()
+    }
+
+    pub(crate) fn port(&self) -> Option<u16> {
+        self.0.port()
     }
 
     pub(super) fn is_https(&self) -> bool {

@@ -28,7 +28,7 @@ pub(crate) struct Limits {
 impl Default for Limits {
     fn default() -> Self {
         Self {
-            silence: Duration::from_secs(120),
+            silence: Duration::from_secs(600),
             reply_time: Duration::from_secs(3600),
             event_bytes: 16 << 20,
             reply_bytes: 64 << 20,

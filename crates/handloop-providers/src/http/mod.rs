@@ -3,6 +3,8 @@
 mod address;
 mod body;
 mod client;
+#[cfg(feature = "bedrock")]
+mod frames;
 mod reader;
 mod retry;
 mod sse;

@@ -28,6 +28,8 @@ enum Form {
     Unknown,
     Whole,
     Events(sse::Reader),
+    #[cfg(feature = "bedrock")]
+    Frames(super::frames::Reader),
     /// A stream whose closing marker has come.
     Closed,
 }
@@ -52,7 +54,12 @@ impl<'a> BodyReader<'a> {
                 format!("the reply is over the limit of {} bytes", self.limits.reply_bytes);
             return Err(ModelError::new(ModelErrorKind::Other, message));
         }
-        if let Form::Events(_) = self.form {
+        // A frame begins with its length, whose first byte is 0 below 16 MiB.
+        #[cfg(feature = "bedrock")]
+        if self.total_bytes == chunk.len() && chunk.first() == Some(&0) {
+            self.form = Form::Frames(super::frames::Reader::new(self.limits.event_bytes));
+        }
+        if !matches!(self.form, Form::Unknown | Form::Whole) {
             return self.feed_events(chunk);
         }
         self.buffer.extend_from_slice(chunk);
@@ -71,10 +78,14 @@ impl<'a> BodyReader<'a> {
     }
 
     fn feed_events(&mut self, bytes: &[u8]) -> Result<Stream, ModelError> {
-        let Form::Events(events) = &mut self.form else { return Ok(Stream::Closed) };
-        let stream = events.feed(bytes, &mut |data: &str| {
-            self.decoder.event(&self.surrogates.mended(data), self.deltas)
-        })?;
+        let on_event =
+            &mut |data: &str| self.decoder.event(&self.surrogates.mended(data), self.deltas);
+        let stream = match &mut self.form {
+            Form::Events(events) => events.feed(bytes, on_event)?,
+            #[cfg(feature = "bedrock")]
+            Form::Frames(frames) => frames.feed(bytes, on_event)?,
+            _ => Stream::Closed,
+        };
         if stream == Stream::Closed {
             self.form = Form::Closed;
         }
@@ -96,7 +107,7 @@ impl<'a> BodyReader<'a> {
                 }
                 self.decoder.whole(&self.surrogates.mended(&body), self.deltas)?;
             }
-            Form::Unknown | Form::Closed => {}
+            _ => {}
         }
         let cut = "the reply stopped before it was complete";
         self.decoder.finish().ok_or_else(|| ModelError::new(ModelErrorKind::Network, cut))

@@ -5,7 +5,7 @@ use std::time::{Duration, SystemTime};
 use handloop::ModelError;
 use reqwest::header::HeaderMap;
 
-use crate::failure::seconds;
+use crate::failure::{is_spent_for_long, seconds};
 
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Retries {
@@ -42,11 +42,22 @@ impl Failed {
         if let Some(wait) = requested_wait(headers) {
             error = error.with_retry_after(wait);
         }
-        let id_headers = ["x-request-id", "request-id", "apim-request-id", "x-goog-request-id"];
+        let id_headers = [
+            "x-request-id",
+            "request-id",
+            "apim-request-id",
+            "x-goog-request-id",
+            "x-amzn-requestid",
+        ];
         if let Some(id) = id_headers.into_iter().find_map(header) {
             error = error.with_request_id(id);
         }
-        Self { error, should_retry: header("x-should-retry").and_then(|word| word.parse().ok()) }
+        let mut should_retry = header("x-should-retry").and_then(|word| word.parse().ok());
+        // Gemini's body gives a wait of seconds even for a day's quota, so only a header counts.
+        if is_spent_for_long(&error) && requested_wait(headers).is_none() {
+            should_retry.get_or_insert(false);
+        }
+        Self { error, should_retry }
     }
 }
 

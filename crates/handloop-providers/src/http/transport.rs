@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use bytes::Bytes;
-use handloop::{Deltas, ModelError, ModelErrorKind as Kind, Response};
+use handloop::{Deltas, ModelError, ModelErrorKind as Kind, Response, Value};
 use reqwest::{
     Body, Client,
     header::{HeaderMap, LOCATION},
@@ -26,6 +26,8 @@ use crate::{
 const MAX_ERROR_BYTES: usize = 256 << 10;
 /// How long to wait for a body's end after its closing marker, so that the connection is reused.
 const DRAIN: Duration = Duration::from_millis(50);
+/// How long a question that is not for the model may take.
+const ASIDE: Duration = Duration::from_secs(5);
 /// Each holds a file descriptor, and the host needs those back after a burst of requests.
 const IDLE_CONNECTIONS: usize = 64;
 /// The pool has one HTTP/2 connection, on which servers make requests beyond about this many wait.
@@ -83,6 +85,20 @@ impl Transport {
             Err(self.refusal(&mut reply).await)
         };
         result.map_err(|error| Failed::with_advice(error, reply.headers()))
+    }
+
+    /// The JSON at a path that is relative to the endpoint, if the server has it at hand.
+    pub(crate) async fn get(&self, path: &str, headers: HeaderMap) -> Option<Value> {
+        let request =
+            self.pooled.get(self.address.0.join(path).ok()?).headers(headers).timeout(ASIDE);
+        let mut reply = request.send().await.ok()?;
+        let mut body = Vec::new();
+        while let Some(chunk) = reply.chunk().await.ok()?
+            && body.len() <= MAX_ERROR_BYTES
+        {
+            body.extend_from_slice(&chunk);
+        }
+        serde_json::from_slice(&body).ok()
     }
 
     async fn read_in_time(

@@ -10,6 +10,7 @@ use crate::{
     ending,
     failure::{self, parse},
     json::{Text, as_text, error, object_of, optional},
+    labels::Labels,
     protocol::{Decoder, Stream},
 };
 
@@ -29,6 +30,8 @@ struct Event<'a> {
 #[derive(Default, Deserialize)]
 #[serde(default, bound(deserialize = "'de: 'a"))]
 struct Whole<'a> {
+    id: Text<'a>,
+    model: Text<'a>,
     status: Text<'a>,
     output: Option<Vec<&'a RawValue>>,
     incomplete_details: Value,
@@ -42,6 +45,7 @@ pub(super) struct ResponsesDecoder<'a> {
     origin: &'a str,
     parts: BTreeMap<usize, Part>,
     usage: Usage,
+    labels: Labels,
     finish: Option<Finish>,
     /// What an item says about the ending: that it was a refusal, or a call was cut off.
     sign: Option<Finish>,
@@ -103,7 +107,9 @@ impl Decoder for ResponsesDecoder<'_> {
             Finish::Stop => self.sign.unwrap_or(Finish::Stop),
             finish => finish,
         };
-        Some(Response::new(self.parts.into_values()).with_finish(finish).with_usage(self.usage))
+        let response =
+            Response::new(self.parts.into_values()).with_finish(finish).with_usage(self.usage);
+        Some(self.labels.put_on(response))
     }
 }
 
@@ -118,6 +124,7 @@ impl<'a> ResponsesDecoder<'a> {
         for (index, item) in whole.output.iter().flatten().enumerate().skip(self.parts.len()) {
             self.item(index, item)?;
         }
+        self.labels.note(&whole.id, &whole.model);
         let reason = whole.incomplete_details["reason"].as_str();
         ending::check(reason.unwrap_or_default())?;
         self.finish = Some(match (&*whole.status, reason) {

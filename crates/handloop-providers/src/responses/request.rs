@@ -3,15 +3,18 @@
 use std::borrow::Cow;
 
 use bytes::Bytes;
-use handloop::{Content, Media, Message, Part, Request, Role, ToolCall, ToolChoice, ToolResult};
+use handloop::{
+    Content, Effort, Media, Message, Part, Request, Role, ToolCall, ToolChoice, ToolResult,
+};
 use serde::Serialize;
 use serde_json::{Map, Value, json};
 
 use crate::{
-    body::{Listed, tool_list, with_extra_fields},
-    dialect::{Attachment, parameters},
+    body::{Listed, filled, tool_list, with_extra_fields},
+    catalog::{Note, Thinking},
+    dialect::{Attachment, spelled_out},
     json::{self, Members, Raw, members, raw},
-    openai::{data_url, effort, output_format, result_text},
+    openai::{effort, output_format, result_text, url},
     target::Target,
     transcript::{self, answered, wire_id},
 };
@@ -24,7 +27,7 @@ struct Head<'a> {
     settings: Map<String, Value>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     tools: Vec<Listed<'a, Tool<'a>>>,
-    input: [(); 0],
+    input: Vec<Value>,
 }
 
 #[derive(Serialize)]
@@ -77,10 +80,25 @@ enum Said<'a> {
 #[derive(Serialize)]
 #[serde(tag = "type", rename_all = "snake_case")]
 enum Block<'a> {
-    InputText { text: Cow<'a, str> },
-    InputImage { detail: &'static str, image_url: String },
-    InputFile { filename: &'static str, file_data: String },
-    OutputText { text: &'a str, annotations: Value },
+    InputText {
+        text: Cow<'a, str>,
+    },
+    InputImage {
+        detail: &'static str,
+        image_url: String,
+    },
+    InputFile {
+        filename: &'static str,
+        file_data: String,
+    },
+    #[serde(rename = "input_file")]
+    LinkedFile {
+        file_url: &'a str,
+    },
+    OutputText {
+        text: &'a str,
+        annotations: Value,
+    },
 }
 
 pub(super) fn encode(target: &Target, request: Request<'_>) -> Vec<Bytes> {
@@ -88,12 +106,12 @@ pub(super) fn encode(target: &Target, request: Request<'_>) -> Vec<Bytes> {
         strict: false,
         name: tool.name(),
         description: tool.description(),
-        parameters: parameters(tool),
+        parameters: spelled_out(tool),
     });
     let head = Head {
         settings: with_extra_fields(settings(target, request), target),
         tools: tool_list(target, tools),
-        input: [],
+        input: Vec::from_iter(marked_instructions(target, request)),
     };
     let messages = request.messages();
     let encoded = transcript::encoded(target, request, 0, |at| match messages[at].role() {
@@ -102,6 +120,16 @@ pub(super) fn encode(target: &Target, request: Request<'_>) -> Vec<Bytes> {
         _ => vec![user(&messages[at])],
     });
     transcript::body(&head, encoded)
+}
+
+/// The field for instructions cannot carry a cache mark, so they go first in the list.
+fn marked_instructions(target: &Target, request: Request<'_>) -> Option<Value> {
+    let text = request.instructions();
+    if !target.facts.has(Note::CacheMarks) || text.trim().is_empty() {
+        return None;
+    }
+    let block = json!({"type": "input_text", "text": text, "prompt_cache_breakpoint": {"mode": "explicit"}});
+    Some(json!({"role": "developer", "content": [block]}))
 }
 
 fn settings(target: &Target, request: Request<'_>) -> Value {
@@ -121,13 +149,20 @@ fn settings(target: &Target, request: Request<'_>) -> Value {
             _ => Value::Null,
         },
     });
-    if !request.instructions().trim().is_empty() {
+    if !request.instructions().trim().is_empty() && !target.facts.has(Note::CacheMarks) {
         fields["instructions"] = request.instructions().into();
     }
     // Models from before reasoning refuse to be asked for it.
-    if !["gpt-3", "gpt-4"].iter().any(|old| target.model.starts_with(old)) {
+    if target.facts.thinking != Some(Thinking::Never) {
+        let will_think = match settings.effort {
+            Some(level) => level != Effort::None,
+            None => target.facts.thinking == Some(Thinking::Unasked),
+        };
         fields["include"] = json!(["reasoning.encrypted_content"]);
-        fields["reasoning"] = settings.effort.map(|level| json!({"effort": effort(level)})).into();
+        fields["reasoning"] = filled(json!({
+            "effort": settings.effort.map(effort),
+            "summary": (will_think && target.gives_summaries).then_some("auto"),
+        }));
     }
     if let Some(schema) = &settings.output_schema {
         let mut format = output_format(schema);
@@ -225,10 +260,9 @@ fn id(call: &ToolCall) -> &str {
 
 fn media(media: &Media) -> Block<'_> {
     match Attachment::of(media) {
-        Attachment::Image => Block::InputImage { detail: "auto", image_url: data_url(media) },
-        Attachment::Pdf => {
-            Block::InputFile { filename: "document.pdf", file_data: data_url(media) }
-        }
+        Attachment::Image => Block::InputImage { detail: "auto", image_url: url(media) },
+        Attachment::Pdf if let Some(file_url) = media.url() => Block::LinkedFile { file_url },
+        Attachment::Pdf => Block::InputFile { filename: "document.pdf", file_data: url(media) },
         Attachment::Unsupported(note) => Block::InputText { text: note.into() },
     }
 }

@@ -9,7 +9,7 @@ pub const ANTHROPIC: &str = "anthropic:claude-opus-5-5";
 
 pub fn stream(blocks: Vec<(Value, Vec<Value>)>, reason: &str) -> Canned {
     let mut events = vec![
-        json!({"type": "message_start", "message": {"content": [], "usage": {"input_tokens": 5, "output_tokens": 1}}}),
+        json!({"type": "message_start", "message": {"id": "msg_1", "model": "claude-opus-5-5-x", "content": [], "usage": {"input_tokens": 5, "cache_creation_input_tokens": 3, "output_tokens": 1}}}),
     ];
     for (index, (block, deltas)) in blocks.into_iter().enumerate() {
         events.push(json!({"type": "content_block_start", "index": index, "content_block": block}));
@@ -101,6 +101,7 @@ async fn a_thinking_budget_is_left_out_of_a_turn_that_lost_its_thinking() {
 #[tokio::test]
 async fn each_generation_gets_only_what_it_accepts() {
     let (messages, tools) = ([Message::user("Hi.")], [echo().definition().clone()]);
+    let adaptive = json!({"type": "adaptive", "display": "summarized"});
     for (model, effort, expected) in [
         ("claude-haiku-4-5-20251001", None, json!([{"type": "any"}, 0.5, null, null])),
         (
@@ -109,12 +110,9 @@ async fn each_generation_gets_only_what_it_accepts() {
             json!([null, null, {"type": "enabled", "budget_tokens": 2048}, null]),
         ),
         ("claude-opus-4-8", None, json!([{"type": "any"}, null, null, null])),
-        ("claude-opus-5-5", None, json!([null, null, null, null])),
-        (
-            "claude-fable-5",
-            Some(Effort::High),
-            json!([null, null, {"type": "adaptive"}, {"effort": "high"}]),
-        ),
+        ("claude-opus-5-5", None, json!([null, null, adaptive, null])),
+        ("claude-not-yet-known", None, json!([null, null, adaptive, null])),
+        ("claude-fable-5", Some(Effort::High), json!([null, null, adaptive, {"effort": "high"}])),
     ] {
         let (server, mut settings) =
             (Server::start([says("Hi")]).await, Settings::new().with_temperature(0.5));
@@ -246,7 +244,10 @@ async fn the_fingerprint_of_a_conversation_never_changes() {
 
     let reply = ask(&messages).await;
     let thinking: Value = reply.parts()[0].extras(origin).unwrap().parse().unwrap();
-    assert_eq!(thinking["handloop_bound_to"], "8af7b9379ab18932");
+    // Any crate in a build can turn on serde_json's `preserve_order`, and so change the bytes.
+    let keeps_order = json!({"b": 0, "a": 0}).to_string().starts_with(r#"{"b""#);
+    let expected = if keeps_order { "8af7b9379ab18932" } else { "a8a66fc840848dae" };
+    assert_eq!(thinking["handloop_bound_to"], expected);
 }
 
 #[tokio::test]

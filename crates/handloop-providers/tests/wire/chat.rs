@@ -198,3 +198,38 @@ async fn an_aborted_reply_fails_and_half_a_surrogate_pair_loses_nothing_else() {
     let broken = Canned::new(200, r#"{"choices": [{"message": {"content": "ok \ud83d then"}}]}"#);
     assert_mentions(read(CHAT, broken).await.unwrap().message().text(), &["ok ", " then"]);
 }
+
+#[tokio::test]
+async fn a_call_that_groq_refuses_is_told_to_the_model() {
+    let refusal = json!({"error": {"message": "Failed to call a function.", "code": "tool_use_failed", "failed_generation": "<function=echo>{\"n\": </function>"}});
+    for reply in [Canned::new(400, &refusal), Canned::events([&refusal])] {
+        let server = Server::start([reply, says("Done.")]).await;
+        let agent = Loop::builder(server.model("groq:m")).tool(echo()).build().unwrap();
+        let run = agent.prompt("Go.").await.unwrap();
+        assert_eq!(run.answer(), Some("Done."));
+        let messages = server.seen()[1].body["messages"].as_array().unwrap().clone();
+        assert_ne!(messages.last().unwrap()["content"], "Go.");
+    }
+}
+
+#[tokio::test]
+async fn claude_is_cached_behind_an_alias_of_openrouter() {
+    let server = Server::start([says("Hi.")]).await;
+    ask(&server.model("openrouter:~anthropic/claude-opus-latest")).await.unwrap();
+    assert_eq!(server.seen()[0].body["cache_control"]["type"], "ephemeral");
+}
+
+#[tokio::test]
+async fn every_array_in_a_schema_has_items_and_a_constant_is_left_alone() {
+    let schema = |list: Value, anything: Value| {
+        let fields = json!({"rows": {"type": "array", "items": list}, "maybe": {"anyOf": [list]}, "any": anything, "fixed": {"const": {"type": "array"}}});
+        json!({"type": "object", "properties": fields, "$defs": {"list": list}})
+    };
+    let server = Server::start([says("Hi.")]).await;
+    let tool = echo().with_schema(schema(json!({"type": "array"}), json!(true)));
+    Loop::builder(server.model(CHAT)).tool(tool).build().unwrap().prompt("Go.").await.unwrap();
+    assert_eq!(
+        server.seen()[0].body["tools"][0]["function"]["parameters"],
+        schema(json!({"type": "array", "items": {}}), json!({}))
+    );
+}

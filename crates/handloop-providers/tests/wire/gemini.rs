@@ -101,3 +101,21 @@ async fn no_reason_for_stopping_early_passes_as_an_answer() {
         assert_eq!(ending(blocked).await, Ok(Finish::ContentFilter));
     }
 }
+
+#[tokio::test]
+async fn a_reply_with_a_continuation_token_is_asked_to_go_on_but_not_for_ever() {
+    let piece = |text: &str, reason| {
+        let mut piece = chunk(json!([{ "text": text }]), Some(reason));
+        piece["candidates"][0]["continuationToken"] = format!("after {text}").into();
+        piece["usageMetadata"] = json!({"promptTokenCount": 10, "candidatesTokenCount": 1});
+        Canned::events([piece])
+    };
+    let server = Server::start([piece("A", "CONTINUATION"), piece("B", "STOP")]).await;
+    let response = ask(&server.model(GEMINI)).await.unwrap();
+    assert_eq!((&*response.message().text(), response.finish()), ("AB", Finish::Stop));
+    assert_eq!(response.usage().input, Some(20));
+    assert_eq!(server.seen()[1].body["continuationToken"], "after A");
+
+    let endless = read(GEMINI, piece("A", "CONTINUATION")).await.unwrap();
+    assert_eq!((&*endless.message().text(), endless.finish()), ("AAAAAAAA", Finish::Truncated));
+}

@@ -8,10 +8,16 @@
 
 mod anthropic;
 mod chat;
+#[cfg(all(feature = "bedrock", feature = "foundry", feature = "vertex"))]
+mod clouds;
 mod conversation;
+mod facts;
+mod files;
 mod gemini;
 mod live;
 mod oddities;
+mod ollama;
+mod quotas;
 mod rate;
 mod recordings;
 mod responses;

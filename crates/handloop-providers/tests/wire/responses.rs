@@ -121,3 +121,41 @@ async fn a_described_reference_is_not_sent_as_strict() {
         assert_eq!(server.seen()[0].body["text"]["format"]["strict"], is_strict);
     }
 }
+
+#[tokio::test]
+async fn summaries_of_reasoning_are_asked_for_until_the_server_refuses_them() {
+    let message = "Your organization must be verified to generate reasoning summaries.";
+    let refusal = Canned::new(400, json!({"error": {"message": message}}));
+    let server = Server::start([refusal, says("Hi.")]).await;
+    let model = server.model("openai:gpt-6-luna");
+    ask(&model).await.unwrap();
+    ask(&model).await.unwrap();
+    let asked = server.seen().into_iter().map(|seen| seen.body["reasoning"]["summary"] == "auto");
+    assert_eq!(asked.collect::<Vec<_>>(), [true, false, false]);
+}
+
+#[tokio::test]
+async fn instructions_get_a_cache_mark_where_the_model_needs_one() {
+    let server = Server::start([says("Hi.")]).await;
+    for spec in ["openai:gpt-6-luna", "openai:gpt-5.4"] {
+        let agent = Loop::builder(server.model(spec)).instructions("Help.").build().unwrap();
+        agent.prompt("Go.").await.unwrap();
+    }
+    let (marked, plain) = (&server.seen()[0].body, &server.seen()[1].body);
+    let block = &marked["input"][0]["content"][0];
+    assert!(block["text"] == "Help." && block["prompt_cache_breakpoint"].is_object(), "{marked}");
+    assert!(marked["instructions"].is_null() && marked["input"][1]["role"] == "user");
+    assert_eq!(plain["instructions"], "Help.");
+}
+
+#[tokio::test]
+async fn azure_uses_responses_for_a_model_that_needs_it() {
+    let server = Server::start([says("Hi."), says("Hi."), crate::chat::says("Hi.")]).await;
+    let deployment = server.builder("azure:ours").like("azure:gpt-6-sol").build().unwrap();
+    for model in [server.model("azure:gpt-6-luna"), deployment, server.model("azure:gpt-4o")] {
+        ask(&model).await.unwrap();
+    }
+    for (seen, path) in server.seen().iter().zip(["responses", "responses", "chat/completions"]) {
+        assert_mentions(&seen.head, &[&format!("POST /v1/{path} "), &format!("api-key: {KEY}")]);
+    }
+}

@@ -125,8 +125,7 @@ impl Server {
                     return Ok(());
                 }
             }
-            let length =
-                head.lines().find_map(|line| line.strip_prefix("content-length: ")?.parse().ok());
+            let length = header(&head, "content-length").and_then(|length| length.parse().ok());
             let mut body = vec![0; length.unwrap_or(0)];
             socket.read_exact(&mut body).await?;
             let text = String::from_utf8(body).unwrap();
@@ -141,7 +140,7 @@ impl Server {
                     port,
                     served_at: (!is_over).then(Instant::now),
                     head,
-                    body: if length.is_some() {
+                    body: if text.starts_with('{') {
                         serde_json::from_str(&text).unwrap()
                     } else {
                         Value::Null
@@ -187,6 +186,11 @@ impl Server {
             }
         }
     }
+}
+
+pub fn header<'a>(head: &'a str, name: &str) -> Option<&'a str> {
+    let mut headers = head.lines().filter_map(|line| line.split_once(": "));
+    Some(headers.find(|(found, _)| found.eq_ignore_ascii_case(name))?.1)
 }
 
 pub async fn ask(model: &Provider) -> Result<Response, ModelError> {

@@ -125,6 +125,7 @@ impl Driver<'_> {
         };
         let span = spans::chat(config, offer.model, request);
         let response = self.stream(model, request, question).instrument(span.clone()).await;
+        let response = response.or_else(ModelError::into_response);
         spans::chat_ended(&span, config, &response);
         let response = response.map_err(|error| Report::NoResponse(error, model.info()))?;
         Ok(run.machine.read(response, &offer, &config.rules, self.clock.now_us()))

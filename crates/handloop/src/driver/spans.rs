@@ -61,6 +61,7 @@ pub(super) fn chat(config: &Config, info: &ModelInfo, request: Request<'_>) -> S
             json!(request.messages().iter().map(message).collect::<Vec<_>>()).to_string()
         }),
         gen_ai.output.messages = Empty,
+        gen_ai.response.id = Empty,
         gen_ai.response.model = Empty,
         gen_ai.response.finish_reasons = Empty,
         gen_ai.usage.input_tokens = Empty,
@@ -85,6 +86,7 @@ pub(super) fn chat_ended(span: &Span, config: &Config, result: &Result<Response,
     span.record("gen_ai.usage.output_tokens", output.map(signed));
     span.record("gen_ai.usage.cache_read.input_tokens", cached_input.map(signed));
     span.record("gen_ai.usage.cache_creation.input_tokens", cache_write.map(signed));
+    span.record("gen_ai.response.id", response.id.as_deref());
     span.record("gen_ai.response.model", response.model.as_deref());
     let finish = match response.finish {
         Finish::Stop => "stop",

@@ -87,7 +87,8 @@ fn returned<'a>(
             exact: key,
             untimed: key,
         });
-        let media: Vec<_> = result.media().iter().map(|media| media.base64()).collect();
+        let media: Vec<_> =
+            result.media().iter().map(|media| media.url().unwrap_or(media.base64())).collect();
         let rest = hash((result.status(), media));
         returned.exact = hash((returned.exact, rest, result.text()));
         returned.untimed = hash((returned.untimed, rest, without_durations(result.text())));

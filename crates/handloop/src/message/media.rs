@@ -3,7 +3,7 @@ use std::{fmt, sync::Arc};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde::{Deserialize, Serialize};
 
-/// An image or a document. It is held in base64, the form that every provider takes.
+/// An image or a document. It is held in base64, the form that every provider takes, or by its URL.
 ///
 /// ```
 /// use handloop::{Media, Message, Part, Role};
@@ -17,6 +17,8 @@ use serde::{Deserialize, Serialize};
 pub struct Media {
     media_type: String,
     base64: Arc<str>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    url: Option<Arc<str>>,
 }
 
 impl Media {
@@ -27,7 +29,18 @@ impl Media {
 
     /// A file that is already in standard, padded base64.
     pub fn from_base64(media_type: impl Into<String>, base64: impl Into<String>) -> Self {
-        Self { media_type: media_type.into(), base64: base64.into().into() }
+        Self { media_type: media_type.into(), base64: base64.into().into(), url: None }
+    }
+
+    /// A file that the provider fetches, for every request of the run. Where it cannot, the model
+    /// reads a note in its place.
+    pub fn from_url(media_type: impl Into<String>, url: impl Into<String>) -> Self {
+        Self { url: Some(url.into().into()), ..Self::from_base64(media_type, "") }
+    }
+
+    /// Its address, if it is given by one.
+    pub fn url(&self) -> Option<&str> {
+        self.url.as_deref()
     }
 
     /// Its type, such as `image/png`.
@@ -35,7 +48,7 @@ impl Media {
         &self.media_type
     }
 
-    /// Its bytes, in base64.
+    /// Its bytes, in base64. Empty if it is given by its [URL](Self::url).
     pub fn base64(&self) -> &str {
         &self.base64
     }
@@ -43,6 +56,10 @@ impl Media {
 
 impl fmt::Debug for Media {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if self.url.is_some() {
+            // An address can be signed.
+            return write!(f, "Media({}, by its URL)", self.media_type);
+        }
         write!(f, "Media({}, {} bytes of base64)", self.media_type, self.base64.len())
     }
 }

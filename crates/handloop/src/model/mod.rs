@@ -100,7 +100,7 @@ pub struct ModelInfo {
 }
 
 impl ModelInfo {
-    /// Names a model, such as `gpt-5` from `openai`.
+    /// Names a model, such as `gpt-6-luna` from `openai`.
     pub fn new(provider: impl AsRef<str>, name: impl AsRef<str>) -> Self {
         Self {
             provider: provider.as_ref().into(),

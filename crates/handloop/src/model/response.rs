@@ -18,6 +18,7 @@ pub struct Response {
     pub(crate) finish: Finish,
     pub(crate) usage: Usage,
     pub(crate) model: Option<String>,
+    pub(crate) id: Option<String>,
     pub(crate) fallbacks: u32,
 }
 
@@ -56,6 +57,7 @@ impl Response {
             finish: if has_calls { Finish::ToolCalls } else { Finish::Stop },
             usage: Usage::default(),
             model: None,
+            id: None,
             fallbacks: 0,
         }
     }
@@ -90,7 +92,14 @@ impl Response {
         Self { message: Message::new(Role::Assistant, parts), ..self }.with_finish(finish)
     }
 
-    /// Names the model that responded, for one that chooses among several.
+    /// Sets the provider's id for it, which its span then has.
+    #[must_use]
+    pub fn with_id(mut self, id: impl Into<String>) -> Self {
+        self.id = Some(id.into());
+        self
+    }
+
+    /// Names the model that responded.
     #[must_use]
     pub fn with_model(mut self, name: impl Into<String>) -> Self {
         self.model = Some(name.into());

@@ -99,12 +99,14 @@ pub struct Prices {
     output: f64,
     cached_input: f64,
     cache_write: f64,
+    /// The prices of a request with more input than this.
+    tiers: Vec<(u64, Prices)>,
 }
 
 impl Prices {
     /// The prices of input and output. Cached tokens cost as much as any input unless set.
     pub fn per_million(input: f64, output: f64) -> Self {
-        Self { input, output, cached_input: input, cache_write: input }
+        Self { input, output, cached_input: input, cache_write: input, tiers: Vec::new() }
     }
 
     /// Sets the prices of reading from and writing to the provider's cache.
@@ -115,8 +117,20 @@ impl Prices {
         self
     }
 
-    pub(super) fn of(&self, usage: Usage) -> Option<f64> {
+    /// Sets the prices of all the tokens of a request whose input is more than `input_tokens`.
+    #[must_use]
+    pub fn with_tier(mut self, input_tokens: u64, prices: Self) -> Self {
+        self.tiers.push((input_tokens, prices));
+        self
+    }
+
+    /// What one request costs, unless it has no counts.
+    pub fn of(&self, usage: Usage) -> Option<f64> {
         usage.total()?;
+        let reached = self.tiers.iter().filter(|(above, _)| usage.input > Some(*above));
+        if let Some((_, prices)) = reached.max_by_key(|(above, _)| *above) {
+            return prices.of(usage);
+        }
         let count = |tokens: Option<u64>| tokens.unwrap_or(0) as f64;
         let (read, written) = (count(usage.cached_input), count(usage.cache_write));
         let fresh = (count(usage.input) - read - written).max(0.0);

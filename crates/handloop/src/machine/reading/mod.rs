@@ -36,7 +36,7 @@ impl Machine {
         rules: &Rules,
         at_us: u64,
     ) -> Reply {
-        let Response { message: original, finish, usage, model, fallbacks } = response;
+        let Response { message: original, finish, usage, model, fallbacks, .. } = response;
         let callable = callable(offer, rules);
         let reader = Reader { rules, callable: &callable, finish };
         let mut draft = reader.read(&original);

@@ -1,0 +1,81 @@
+//! Attachments that are given by their address, or that a model does not take.
+
+use handloop::{
+    Loop, Media, Message, ModelErrorKind, Part, Role, Run, ToolOutput, Value, json, tool_fn,
+};
+use handloop_providers::Capability;
+
+use crate::{anthropic, chat, gemini, responses, server::*};
+
+const NOTE: &str = "which you cannot be shown";
+
+fn with_file(file: Media) -> Message {
+    Message::new(Role::User, [Part::text("Look."), file.into()])
+}
+
+#[tokio::test]
+async fn a_file_goes_by_its_address_in_each_protocols_field() {
+    let url = "https://example.com/a?b=c";
+    for (spec, reply, kind, field) in [
+        (chat::CHAT, chat::says("Hi."), "image/png", "url"),
+        (responses::RESPONSES, responses::says("Hi."), "image/png", "image_url"),
+        (responses::RESPONSES, responses::says("Hi."), "application/pdf", "file_url"),
+        (anthropic::ANTHROPIC, anthropic::says("Hi."), "application/pdf", "url"),
+        (gemini::GEMINI, gemini::says("Hi."), "video/mp4", "fileUri"),
+    ] {
+        let server = Server::start([reply]).await;
+        // It has been through storage, as after a resume.
+        let stored = json!(Run::new(with_file(Media::from_url(kind, url)))).to_string();
+        let mut run: Run = serde_json::from_str(&stored).unwrap();
+        Loop::builder(server.model(spec)).build().unwrap().run(&mut run).await.unwrap();
+        assert_mentions(&server.seen()[0].text, &[&format!("\"{field}\":\"{url}\"")]);
+    }
+}
+
+#[tokio::test]
+async fn a_file_that_the_model_is_known_not_to_take_becomes_a_note() {
+    let server = Server::start([chat::says("Hi.")]).await;
+    let blind = server.builder(chat::CHAT).accepts(Capability::Images, false).build().unwrap();
+    for (model, file) in [
+        (blind, Media::new("image/png", "x")),
+        (server.model("ollama:m"), Media::from_url("image/png", "https://example.com/a")),
+        (server.model(chat::CHAT), Media::from_url("application/pdf", "https://example.com/a")),
+    ] {
+        Loop::builder(model).build().unwrap().prompt(with_file(file)).await.unwrap();
+        let sent = server.seen().pop().unwrap().text;
+        assert!(sent.contains(NOTE) && !sent.contains("image_url"), "{sent}");
+    }
+}
+
+#[tokio::test]
+async fn a_file_that_the_server_refuses_is_left_out_from_then_on_and_the_others_stay() {
+    let refusal = Canned::new(400, json!({"error": {"message": "Could not process image."}}));
+    let replies = [
+        chat::calls("a", "see", json!({})),
+        refusal,
+        chat::calls("b", "echo", json!({})),
+        chat::says("Done."),
+    ];
+    let server = Server::start(replies).await;
+    let (good, bad) = (Media::new("image/png", "good"), Media::new("image/png", "broken"));
+    let see =
+        tool_fn("see", "Sees.", async |_: Value| Ok(ToolOutput::image("image/png", "broken")));
+    let agent = Loop::builder(server.model(chat::CHAT)).tools([see, echo()]).build().unwrap();
+    let run = agent.prompt(with_file(good.clone())).await.unwrap();
+
+    assert_eq!(run.answer(), Some("Done."));
+    let has =
+        |seen: &Seen| [good.base64(), bad.base64(), NOTE].map(|text| seen.text.contains(text));
+    let (before, after) = ([true, true, false], [true, false, true]);
+    assert_eq!(server.seen()[1..].iter().map(has).collect::<Vec<_>>(), [before, after, after]);
+}
+
+#[tokio::test]
+async fn a_refusal_that_is_not_about_the_file_after_all_ends_the_tries() {
+    let server = Server::start([Canned::new(400, "The tool read_file is malformed.")]).await;
+    let messages = [with_file(Media::new("image/png", "x"))];
+    let request = handloop::Request::new(&messages);
+    let model = server.model(chat::CHAT);
+    let error = handloop::Model::respond(&model, request, Default::default()).await.unwrap_err();
+    assert_eq!((error.kind(), server.seen().len()), (ModelErrorKind::BadRequest, 2));
+}

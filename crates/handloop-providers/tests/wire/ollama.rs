@@ -1,0 +1,67 @@
+//! Ollama, which cuts prompts and ignores the tool choice.
+
+use handloop::{Deltas, Loop, Message, Model, ModelErrorKind, Request, Settings, json};
+use handloop_providers::Provider;
+
+use crate::{chat, server::*};
+
+fn loaded(window: u64) -> Canned {
+    Canned::new(200, json!({"models": [{"name": "m:latest", "context_length": window}]}))
+}
+
+fn counted(tokens: u64) -> Canned {
+    let choice = json!({"message": {"content": "Hi."}, "finish_reason": "stop"});
+    Canned::new(200, json!({"choices": [choice], "usage": {"prompt_tokens": tokens}}))
+}
+
+#[tokio::test]
+async fn a_prompt_that_may_be_cut_is_an_overflow() {
+    let (idle, absent) = (Canned::new(200, json!({"models": []})), Canned::new(404, "no"));
+    for (replies, fits, window) in [
+        (vec![loaded(4096)], false, Some(4096)),
+        (vec![idle.clone(), counted(4096), loaded(4096)], false, Some(4096)),
+        (vec![idle, counted(9000), loaded(32_768)], true, Some(32_768)),
+        (vec![absent.clone(), counted(4096), absent.clone()], false, None),
+        (vec![absent.clone(), counted(9000), absent], true, None),
+    ] {
+        let server = Server::start(replies).await;
+        let (model, messages) = (server.model("ollama:m"), [Message::user("word ".repeat(8000))]);
+        let result = model.respond(Request::new(&messages), Deltas::default()).await;
+        assert_eq!((result.is_ok(), model.info().context_window()), (fits, window));
+        assert_mentions(&server.seen()[0].head, &["GET /api/ps "]);
+        if let Err(error) = result {
+            assert_eq!(error.kind(), ModelErrorKind::ContextOverflow);
+            assert_mentions(error, &["OLLAMA_CONTEXT_LENGTH"]);
+        }
+    }
+}
+
+#[tokio::test]
+async fn the_last_step_is_shown_no_tools() {
+    let server = Server::start([chat::calls("a", "echo", json!({})), chat::says("Done.")]).await;
+    let agent = Loop::builder(server.model("ollama:m")).tool(echo()).max_steps(2);
+    agent.build().unwrap().prompt("Go.").await.unwrap();
+    let has_tools = server.seen().into_iter().map(|seen| seen.body["tools"].is_array());
+    assert_eq!(has_tools.collect::<Vec<_>>(), [true, false]);
+}
+
+fn real() -> Provider {
+    let url = std::env::var("HANDLOOP_TEST_OLLAMA").expect("set HANDLOOP_TEST_OLLAMA");
+    assert!(url.starts_with("http://127.0.0.1:"));
+    Provider::builder("ollama:small").base_url(url).build().unwrap()
+}
+
+#[tokio::test]
+#[ignore = "needs a real Ollama with a window of 2,048 tokens: .ci/full ollama"]
+async fn on_ollama_a_run_keeps_its_instructions_or_says_why_not() {
+    let settings = Settings::new().with_temperature(0.0).with_max_output_tokens(40);
+    let agent = Loop::builder(real()).settings(settings).tool(echo());
+    let agent = agent.instructions("Your name is Quill.").max_steps(1).build().unwrap();
+    // The first finds the model not yet loaded, and so learns of the window only afterwards.
+    for _ in 0..2 {
+        let error = agent.prompt("Sheep graze on the hill. ".repeat(500)).await.unwrap_err();
+        assert_mentions(format!("{error:?}"), &["2048 tokens", "OLLAMA_CONTEXT_LENGTH"]);
+    }
+    let run = agent.prompt("Call echo with your name.").await.unwrap();
+    assert!(run.answer().is_some_and(|answer| !answer.is_empty()), "{run:#?}");
+}
