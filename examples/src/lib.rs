@@ -30,6 +30,7 @@ mod docs {
         evaluation "docs/evaluation.md"
         migrating "docs/migrating.md"
         scaling_out "docs/scaling-out.md"
+        clouds "docs/clouds.md"
         providers "docs/providers.md"
         shell "docs/shell.md"
         local "docs/local-model.md"
