@@ -49,6 +49,8 @@ pub(crate) struct Attachments<'a> {
     memory: Arc<Mutex<Memory>>,
     /// The messages whose files are left out on trial.
     suspects: Vec<Message>,
+    /// The sets of suspects that are still to try, last first, once a request has failed.
+    untried: Option<Vec<Vec<Message>>>,
 }
 
 impl<'a> Attachments<'a> {
@@ -58,6 +60,7 @@ impl<'a> Attachments<'a> {
             messages: request.messages(),
             memory: request.scratch(),
             suspects: Vec::new(),
+            untried: None,
         }
     }
 
@@ -86,20 +89,36 @@ impl<'a> Attachments<'a> {
     }
 
     /// If a file may be why the request failed, leaves some out and says that another try is worth it.
-    /// Those since the last reply go first, as the server has taken the others before.
     pub(crate) fn suspect(&mut self, error: &ModelError) -> bool {
         if !blames_file(error) {
             return false;
         }
-        let sent = self.messages();
-        let mut with_files: Vec<_> =
-            (0..sent.len()).filter(|at| has_file(&sent[*at], |_| true)).collect();
-        let last_reply = sent.iter().rposition(|message| message.role() == Role::Assistant);
-        if with_files.iter().any(|at| Some(*at) > last_reply) {
-            with_files.retain(|at| Some(*at) > last_reply);
+        if self.untried.is_none() {
+            self.untried = Some(self.sets_to_try());
         }
-        self.suspects.extend(with_files.iter().map(|at| self.messages[*at].clone()));
-        !with_files.is_empty()
+        let Some(next) = self.untried.as_mut().and_then(Vec::pop) else { return false };
+        self.suspects = next;
+        true
+    }
+
+    /// From the end: the files since the last reply, as the server has taken the others before. Then
+    /// the others, since an address can expire. Then all.
+    fn sets_to_try(&self) -> Vec<Vec<Message>> {
+        let sent = self.messages();
+        let last_reply = sent.iter().rposition(|message| message.role() == Role::Assistant);
+        let (mut new, mut old) = (Vec::new(), Vec::new());
+        for at in (0..sent.len()).filter(|at| has_file(&sent[*at], |_| true)) {
+            let set = if Some(at) > last_reply { &mut new } else { &mut old };
+            set.push(self.messages[at].clone());
+        }
+        let all = [&*old, &*new].concat();
+        if all.is_empty() {
+            return Vec::new();
+        }
+        if new.is_empty() || old.is_empty() {
+            return vec![all];
+        }
+        vec![all, old, new]
     }
 
     /// The request went through without the suspects, so they stay out.
@@ -156,13 +175,9 @@ impl<'a> Attachments<'a> {
     }
 }
 
-/// What the model reads in a file's place.
+/// What the model reads in a file's place. It has no address, since that can be signed.
 pub(crate) fn note(file: &Media) -> String {
-    let place = file.url().map(|url| format!(" from {url}")).unwrap_or_default();
-    format!(
-        "[A file of the type {} was attached{place}, which you cannot be shown.]",
-        file.media_type()
-    )
+    format!("[A file of the type {} was attached, which you cannot be shown.]", file.media_type())
 }
 
 fn has(messages: &[Message], wanted: &Message) -> bool {
@@ -179,8 +194,12 @@ fn has_file(message: &Message, is_meant: impl Fn(&Media) -> bool) -> bool {
 
 fn blames_file(error: &ModelError) -> bool {
     let words = error.message().to_lowercase().replace("base url", "");
-    let says = |signs: &[&str]| signs.iter().any(|sign| words.contains(sign));
+    let says = |signs: &[&str]| {
+        let mut words = words.split(|c: char| !c.is_alphabetic());
+        words.any(|word| signs.iter().any(|sign| word.starts_with(sign)))
+    };
     match error.kind() {
+        _ if error.broken_call().is_some() => false,
         ModelErrorKind::BadRequest => says(&FILE_WORDS),
         // llama.cpp and Ollama take it for a failure of their own.
         ModelErrorKind::Server => says(&["image", "audio", "multimodal"]),

@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use handloop::{Media, ToolDefinition};
+use handloop::{Media, ToolChoice, ToolDefinition};
 use serde_json::{Map, Value, json};
 
 use crate::{
@@ -11,6 +11,15 @@ use crate::{
 };
 
 const COMPOSITES: [&str; 3] = ["allOf", "anyOf", "oneOf"];
+
+/// Whether the model may call this tool.
+pub(crate) fn is_allowed(tool: &ToolDefinition, choice: &ToolChoice) -> bool {
+    match choice {
+        ToolChoice::None => false,
+        ToolChoice::Tool(name) => tool.name() == name,
+        _ => true,
+    }
+}
 
 /// Like [`parameters`], and with every schema inside it in the form that OpenAI and Gemini insist on.
 pub(crate) fn spelled_out(tool: &ToolDefinition) -> Raw<'_> {

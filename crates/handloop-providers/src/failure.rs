@@ -52,23 +52,18 @@ const EXCESS: [&str; 9] = [
 ];
 /// With one of these, the tokens are those of many requests.
 const RATES: [&str; 6] = ["per min", "per day", "rate limit", "throttl", "quota", "please wait"];
-/// Only a payment mends these.
-const NO_CREDIT: [&str; 12] = [
-    "insufficient_quota",
-    "billing_error",
-    "billing_hard_limit",
-    "billing_not_active",
-    "credit balance",
-    "insufficient balance",
+const NO_CREDIT: [&str; 4] =
+    ["insufficient_quota", "billing_error", "credit balance", "insufficient balance"];
+/// A limit with one of these in its description lasts for hours, or until a payment.
+const LONG_LIMITS: [&str; 17] = [
+    "billing hard limit",
+    "billing not active",
     "insufficient credit",
     "available credits",
     "out of credit",
     "credits are depleted",
     "spend limit",
     "spending limit",
-];
-/// A limit with one of these in its description lasts for hours.
-const LONG_LIMITS: [&str; 9] = [
     "per day",
     "perday",
     "daily",

@@ -95,18 +95,19 @@ impl Inner {
         deltas: Deltas<'_>,
     ) -> Result<Response, ModelError> {
         let risky = if self.target.has(Quirk::Ollama) { ollama::risky_size(request) } else { None };
-        let Some(bytes) = risky else { return self.whole(request, deltas).await };
+        let Some(size) = risky else { return self.whole(request, deltas).await };
         let Sender { transport, headers, .. } = &self.sender;
         let guard = ollama::Guard {
             window: &self.ollama_window,
             transport,
             headers,
             model: &self.target.model,
-            bytes,
+            request,
+            size,
         };
-        guard.check(None).await?;
+        guard.before().await?;
         let response = self.whole(request, deltas).await?;
-        guard.check(response.usage().input).await.inspect_err(|_| deltas.reset())?;
+        guard.after(response.usage()).await.inspect_err(|_| deltas.reset())?;
         Ok(response)
     }
 
@@ -132,6 +133,8 @@ impl Inner {
             target.to_mut().extra_fields.extend(fields);
             let next = self.priced(self.sender.send(&target, request, deltas).await?);
             usage += next.usage();
+            // Each piece costs, but the loop takes the input for the size of the conversation.
+            (usage.input, usage.cached_input) = (next.usage().input, next.usage().cached_input);
             let parts = [&so_far, next.message().parts()].concat();
             response = next.with_parts(parts).with_usage(usage);
         }

@@ -241,7 +241,8 @@ impl Client {
         self.tell(name, Command::FollowUp { key: key(), message }).await
     }
 
-    /// Ends the turn, within about a second, with a result for each call.
+    /// Ends the turn at the worker's next [heartbeat](crate::Worker::heartbeat_interval), with a result
+    /// for each call.
     pub async fn cancel(&self, name: &str) -> Result<(), Error> {
         self.tell(name, Command::Cancel).await
     }

@@ -44,7 +44,9 @@ pub(super) fn fields(target: &Target, request: Request<'_>, can_think: bool) -> 
     let mut thinking = None;
     if thinks_unasked || kind == Thinking::Asked {
         output_config["effort"] = effort.into();
-        if !has_own_thinking && (budget > 0 || (thinks_unasked && settings.effort.is_none())) {
+        let surely_thinks =
+            target.facts.thinking == Some(Thinking::Unasked) && settings.effort.is_none();
+        if !has_own_thinking && (budget > 0 || surely_thinks) {
             // The newer models show nothing of it by default.
             thinking = Some(json!({"type": "adaptive", "display": "summarized"}));
         }

@@ -7,7 +7,7 @@ use reqwest::header::{AUTHORIZATION, HeaderMap, HeaderName, HeaderValue};
 
 use super::ProviderBuilder;
 use crate::{
-    catalog::{self, Facts, Note},
+    catalog::{self, Capability, Facts, Note},
     cloud::{self, Wanted},
     credentials::secret_header,
     http::{Address, Transport},
@@ -73,6 +73,11 @@ impl ProviderBuilder {
             }
             None => catalog::find(provider, model).unwrap_or_default(),
         };
+        if self.base_url.is_some() && self.like.is_none() {
+            // The name may be the host's own for another model. If not, the server refuses the file.
+            facts.set(Capability::Images, true);
+            facts.set(Capability::Documents, true);
+        }
         facts.context_window = self.context_window.or(facts.context_window);
         facts.output_limit = self.output_limit.or(facts.output_limit);
         facts.prices = self.prices.clone().or(facts.prices);
@@ -83,7 +88,10 @@ impl ProviderBuilder {
     }
 
     fn route(&self, provider: &str, model: &str, facts: &Facts) -> Result<Route, String> {
+        let base = self.base_url.as_deref().unwrap_or_default();
+        let names_chat = base.contains("/chat/completions") || base.contains("/deployments/");
         if provider == "azure"
+            && !names_chat
             && facts.has(Note::Responses)
             && let Some(preset) = Preset::find("azure-responses")
         {

@@ -71,7 +71,14 @@ fn family(model: &str) -> String {
         let is_date = word.starts_with("20") && matches!(word.len(), 4 | 8);
         is_date || matches!(word, "v1" | "v2" | "latest")
     };
-    name.split(['-', '.']).take_while(|word| !is_suffix(word)).collect::<Vec<_>>().join("-")
+    let name = name.find("claude").map_or(name, |start| &name[start..]);
+    let mut words: Vec<_> = name.split(['-', '.']).take_while(|word| !is_suffix(word)).collect();
+    if name.starts_with("claude") {
+        // Beside its numbers, Claude's name has one more word. Any others are a host's.
+        let mut named = (0..words.len()).filter(|at| words[*at].parse::<u8>().is_err());
+        words.truncate(named.nth(2).unwrap_or(words.len()));
+    }
+    words.join("-")
 }
 
 impl Row {

@@ -12,7 +12,7 @@ use serde_json::{Map, Value, json};
 use crate::{
     attachments::note,
     body::{Listed, tool_list, with_extra_fields},
-    dialect::{Attachment, spelled_out},
+    dialect::{Attachment, is_allowed, spelled_out},
     json::{self, Members, Raw, members},
     openai::{effort, output_format, result_text, url},
     target::{Quirk, Target},
@@ -108,11 +108,8 @@ struct Invocation<'a> {
 
 pub(super) fn encode(target: &Target, request: Request<'_>) -> Vec<Bytes> {
     // Where the choice is ignored, only the tools that it allows are shown.
-    let is_shown = |tool: &&ToolDefinition| match request.tool_choice() {
-        _ if !target.has(Quirk::Ollama) => true,
-        ToolChoice::None => false,
-        ToolChoice::Tool(name) => tool.name() == name,
-        _ => true,
+    let is_shown = |tool: &&ToolDefinition| {
+        !target.has(Quirk::Ollama) || is_allowed(tool, request.tool_choice())
     };
     let definitions = request.tools().iter().filter(is_shown).map(|tool| Definition {
         name: tool.name(),

@@ -9,7 +9,7 @@ use serde_json::{Map, Value, json};
 
 use crate::{
     body::{Listed, filled, tool_list, with_extra_fields},
-    catalog::{Capability, Thinking},
+    catalog::Thinking,
     dialect::{Attachment, spelled_out},
     json::{self, Members, Raw, members, raw},
     target::Target,
@@ -142,7 +142,12 @@ pub(super) fn encode(target: &Target, request: Request<'_>) -> Vec<Bytes> {
 
 fn settings(target: &Target, request: Request<'_>, generation: Generation) -> Value {
     let settings = request.settings();
-    let thinks = target.facts.thinking.is_some() && !target.facts.refuses(Capability::Effort);
+    // Thoughts are refused where a model does not think, or where the host may have stopped it.
+    let has_own = target
+        .extra_fields
+        .get("generationConfig")
+        .is_some_and(|own| own.get("thinkingConfig").is_some());
+    let thinks = target.facts.thinking == Some(Thinking::Unasked) && !has_own;
     let thinking_config = match settings.effort {
         Some(effort) => Some(thinking(effort, generation)),
         None => thinks.then(|| json!({"includeThoughts": true})),

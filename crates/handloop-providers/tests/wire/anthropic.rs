@@ -111,7 +111,8 @@ async fn each_generation_gets_only_what_it_accepts() {
         ),
         ("claude-opus-4-8", None, json!([{"type": "any"}, null, null, null])),
         ("claude-opus-5-5", None, json!([null, null, adaptive, null])),
-        ("claude-not-yet-known", None, json!([null, null, adaptive, null])),
+        ("claude-not-yet-known", None, json!([null, null, null, null])),
+        ("ours-claude-haiku-4-5-prod", None, json!([{"type": "any"}, 0.5, null, null])),
         ("claude-fable-5", Some(Effort::High), json!([null, null, adaptive, {"effort": "high"}])),
     ] {
         let (server, mut settings) =

@@ -1,7 +1,8 @@
 //! Attachments that are given by their address, or that a model does not take.
 
 use handloop::{
-    Loop, Media, Message, ModelErrorKind, Part, Role, Run, ToolOutput, Value, json, tool_fn,
+    Deltas, Loop, Media, Message, Model, ModelErrorKind, Part, Request, Role, Run, ToolOutput,
+    Value, json, tool_fn,
 };
 use handloop_providers::Capability;
 
@@ -38,12 +39,15 @@ async fn a_file_that_the_model_is_known_not_to_take_becomes_a_note() {
     let blind = server.builder(chat::CHAT).accepts(Capability::Images, false).build().unwrap();
     for (model, file) in [
         (blind, Media::new("image/png", "x")),
-        (server.model("ollama:m"), Media::from_url("image/png", "https://example.com/a")),
+        (server.model("ollama:m"), Media::from_url("image/png", "https://example.com/a?secret")),
         (server.model(chat::CHAT), Media::from_url("application/pdf", "https://example.com/a")),
     ] {
         Loop::builder(model).build().unwrap().prompt(with_file(file)).await.unwrap();
         let sent = server.seen().pop().unwrap().text;
-        assert!(sent.contains(NOTE) && !sent.contains("image_url"), "{sent}");
+        assert!(
+            sent.contains(NOTE) && !sent.contains("image_url") && !sent.contains("secret"),
+            "{sent}"
+        );
     }
 }
 
@@ -74,8 +78,34 @@ async fn a_file_that_the_server_refuses_is_left_out_from_then_on_and_the_others_
 async fn a_refusal_that_is_not_about_the_file_after_all_ends_the_tries() {
     let server = Server::start([Canned::new(400, "The tool read_file is malformed.")]).await;
     let messages = [with_file(Media::new("image/png", "x"))];
-    let request = handloop::Request::new(&messages);
     let model = server.model(chat::CHAT);
-    let error = handloop::Model::respond(&model, request, Default::default()).await.unwrap_err();
+    let error = model.respond(Request::new(&messages), Deltas::default()).await.unwrap_err();
     assert_eq!((error.kind(), server.seen().len()), (ModelErrorKind::BadRequest, 2));
+}
+
+#[tokio::test]
+async fn an_old_address_that_expired_does_not_cost_a_new_file() {
+    let refusal = Canned::new(400, "Error while downloading the image.");
+    let replies = [chat::says("Hi."), refusal.clone(), refusal, chat::says("Done.")];
+    let server = Server::start(replies).await;
+    let agent = Loop::builder(server.model(chat::CHAT)).build().unwrap();
+    let file =
+        |name| with_file(Media::from_url("image/png", format!("https://example.com/{name}")));
+    let mut run = agent.prompt(file("old")).await.unwrap();
+    run.push(file("new"));
+    agent.run(&mut run).await.unwrap();
+    let sent = server.seen().pop().unwrap().text;
+    assert!(sent.contains("com/new") && !sent.contains("com/old"), "{sent}");
+}
+
+#[tokio::test]
+async fn no_file_is_blamed_for_a_broken_call_or_a_part_of_a_word() {
+    let broken = json!({"error": {"message": "Bad call of read_file.", "code": "tool_use_failed"}});
+    for refusal in [broken, json!("That inference profile is not provisioned.")] {
+        let server = Server::start([Canned::new(400, refusal)]).await;
+        let messages = [with_file(Media::new("image/png", "x"))];
+        let model = server.model(chat::CHAT);
+        model.respond(Request::new(&messages), Deltas::default()).await.unwrap_err();
+        assert_eq!(server.seen().len(), 1);
+    }
 }

@@ -113,9 +113,23 @@ async fn a_reply_with_a_continuation_token_is_asked_to_go_on_but_not_for_ever() 
     let server = Server::start([piece("A", "CONTINUATION"), piece("B", "STOP")]).await;
     let response = ask(&server.model(GEMINI)).await.unwrap();
     assert_eq!((&*response.message().text(), response.finish()), ("AB", Finish::Stop));
-    assert_eq!(response.usage().input, Some(20));
+    assert_eq!((response.usage().input, response.usage().output), (Some(10), Some(2)));
     assert_eq!(server.seen()[1].body["continuationToken"], "after A");
 
     let endless = read(GEMINI, piece("A", "CONTINUATION")).await.unwrap();
     assert_eq!((&*endless.message().text(), endless.finish()), ("AAAAAAAA", Finish::Truncated));
+}
+
+#[tokio::test]
+async fn thoughts_are_asked_for_only_where_the_model_thinks() {
+    let server = Server::start([says("Hi.")]).await;
+    let own = json!({"thinkingConfig": {"thinkingBudget": 0}});
+    for (model, is_asked) in [
+        (server.builder("gemini:gemini-3.8-flash"), true),
+        (server.builder("gemini:gemini-3.8-flash").body_field("generationConfig", own), false),
+        (server.builder("gemini:gemini-2.5-flash-lite"), false),
+    ] {
+        ask(&model.build().unwrap()).await.unwrap();
+        assert_eq!(server.seen().pop().unwrap().text.contains("includeThoughts"), is_asked);
+    }
 }

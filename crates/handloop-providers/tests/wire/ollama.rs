@@ -1,6 +1,9 @@
 //! Ollama, which cuts prompts and ignores the tool choice.
 
-use handloop::{Deltas, Loop, Message, Model, ModelErrorKind, Request, Settings, json};
+use handloop::{
+    Deltas, Loop, Message, Model, ModelErrorKind, Request, Settings, ToolOutput, Value, json,
+    tool_fn,
+};
 use handloop_providers::Provider;
 
 use crate::{chat, server::*};
@@ -37,6 +40,31 @@ async fn a_prompt_that_may_be_cut_is_an_overflow() {
 }
 
 #[tokio::test]
+async fn prose_that_nearly_fills_the_window_goes_through() {
+    let server = Server::start([loaded(4096), counted(2900), loaded(4096)]).await;
+    let agent = Loop::builder(server.model("ollama:m")).build().unwrap();
+    assert_eq!(agent.prompt("word ".repeat(2600)).await.unwrap().answer(), Some("Hi."));
+}
+
+#[tokio::test]
+async fn a_count_that_does_not_grow_with_dense_results_shows_a_cut() {
+    let call = |tokens: u64| {
+        let call = json!({"id": "a", "function": {"name": "digits", "arguments": "{}"}});
+        let choice = json!({"message": {"tool_calls": [call]}, "finish_reason": "tool_calls"});
+        Canned::new(200, json!({"choices": [choice], "usage": {"prompt_tokens": tokens}}))
+    };
+    let window = || loaded(4096);
+    let replies = [call(50), window(), call(3200), window(), window(), counted(3150), window()];
+    let server = Server::start(replies.into_iter().chain([counted(3150)])).await;
+    let digits =
+        tool_fn("digits", "Gives.", async |_: Value| Ok(ToolOutput::text("7".repeat(3100))));
+    let agent = Loop::builder(server.model("ollama:m")).tool(digits).build().unwrap();
+    agent.prompt("Go.").await.unwrap();
+    let last = server.seen().into_iter().rfind(|seen| seen.head.starts_with("POST")).unwrap();
+    assert!(last.text.matches('7').count() < 6200, "the loop compacted, and asked again");
+}
+
+#[tokio::test]
 async fn the_last_step_is_shown_no_tools() {
     let server = Server::start([chat::calls("a", "echo", json!({})), chat::says("Done.")]).await;
     let agent = Loop::builder(server.model("ollama:m")).tool(echo()).max_steps(2);
@@ -64,4 +92,15 @@ async fn on_ollama_a_run_keeps_its_instructions_or_says_why_not() {
     }
     let run = agent.prompt("Call echo with your name.").await.unwrap();
     assert!(run.answer().is_some_and(|answer| !answer.is_empty()), "{run:#?}");
+}
+
+#[tokio::test]
+#[ignore = "needs a real Ollama with a window of 2,048 tokens: .ci/full ollama"]
+async fn on_ollama_a_prompt_that_fits_is_not_refused_when_it_is_cached() {
+    let settings = Settings::new().with_temperature(0.0).with_max_output_tokens(5);
+    let agent = Loop::builder(real()).settings(settings).max_steps(1).build().unwrap();
+    for _ in 0..2 {
+        let run = agent.prompt("Sheep graze on the hill. ".repeat(130)).await.unwrap();
+        assert!(run.usage().input > Some(700));
+    }
 }

@@ -102,6 +102,11 @@ impl ModelError {
         self
     }
 
+    /// What the model wrote, if the provider [refused its call](Self::with_broken_call).
+    pub fn broken_call(&self) -> Option<&str> {
+        self.broken_call.as_deref()
+    }
+
     /// The reply that this stands for, if it is one. A refused request is not charged for.
     pub(crate) fn into_response(self) -> Result<Response, Self> {
         let Some(written) = &self.broken_call else { return Err(self) };
