@@ -1,8 +1,8 @@
 //! Ollama, which cuts prompts and ignores the tool choice.
 
 use handloop::{
-    Deltas, Loop, Message, Model, ModelErrorKind, Request, Settings, ToolOutput, Value, json,
-    tool_fn,
+    AnyModel, Deltas, Loop, Message, Model, ModelErrorKind, Request, Settings, ToolOutput, Value,
+    json, tool_fn,
 };
 use handloop_providers::Provider;
 
@@ -58,9 +58,12 @@ async fn a_count_that_does_not_grow_with_dense_results_shows_a_cut() {
     let server = Server::start(replies.into_iter().chain([counted(3150)])).await;
     let digits =
         tool_fn("digits", "Gives.", async |_: Value| Ok(ToolOutput::text("7".repeat(3100))));
-    let agent = Loop::builder(server.model("ollama:m")).tool(digits).build().unwrap();
+    // Otherwise the loop would compact of its own accord.
+    let model = AnyModel::new(server.model("ollama:m")).with_context_window(100_000);
+    let agent = Loop::builder(model).tool(digits).build().unwrap();
     agent.prompt("Go.").await.unwrap();
     let last = server.seen().into_iter().rfind(|seen| seen.head.starts_with("POST")).unwrap();
+    assert!(server.seen()[5].text.matches('7').count() >= 6200);
     assert!(last.text.matches('7').count() < 6200, "the loop compacted, and asked again");
 }
 
