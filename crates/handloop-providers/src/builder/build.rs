@@ -1,6 +1,6 @@
 //! Makes a provider of what the host has said, its environment and the table of models.
 
-use std::sync::Arc;
+use std::sync::{Arc, atomic::AtomicBool};
 
 use handloop::{ModelError, ModelErrorKind, ModelInfo};
 use reqwest::header::{AUTHORIZATION, HeaderMap, HeaderName, HeaderValue};
@@ -11,6 +11,7 @@ use crate::{
     cloud::{self, Wanted},
     credentials::secret_header,
     http::{Address, Transport},
+    ollama,
     presets::{self, KeyHeader, Preset},
     provider::{Inner, Provider},
     route::Route,
@@ -60,8 +61,13 @@ impl ProviderBuilder {
             headers,
             key,
         };
-        let (was_refused_summaries, ollama_window) = Default::default();
-        Ok(Provider(Arc::new(Inner { sender, target, info, was_refused_summaries, ollama_window })))
+        Ok(Provider(Arc::new(Inner {
+            sender,
+            target,
+            info,
+            was_refused_summaries: AtomicBool::new(false),
+            ollama_window: ollama::Window::default(),
+        })))
     }
 
     fn facts(&self, provider: &str, model: &str) -> Result<Facts, String> {

@@ -149,8 +149,8 @@ impl ProviderBuilder {
         self
     }
 
-    /// Sends all requests through an HTTP or SOCKS proxy. Without this, `HTTPS_PROXY`, `HTTP_PROXY` and
-    /// `NO_PROXY` apply, except to loopback addresses.
+    /// Sends the model's requests through an HTTP or SOCKS proxy. Without this, `HTTPS_PROXY`,
+    /// `HTTP_PROXY` and `NO_PROXY` apply, except to loopback addresses.
     pub fn proxy(mut self, url: impl Into<String>) -> Self {
         self.network.proxy = Some(url.into());
         self

@@ -93,11 +93,7 @@ impl Transport {
             self.pooled.get(self.address.0.join(path).ok()?).headers(headers).timeout(ASIDE);
         let mut reply = request.send().await.ok()?;
         let mut body = Vec::new();
-        while let Some(chunk) = reply.chunk().await.ok()?
-            && body.len() <= MAX_ERROR_BYTES
-        {
-            body.extend_from_slice(&chunk);
-        }
+        read_short(&mut reply, &mut body).await.ok()?;
         serde_json::from_slice(&body).ok()
     }
 
@@ -130,15 +126,8 @@ impl Transport {
 
     async fn refusal(&self, reply: &mut reqwest::Response) -> ModelError {
         let mut body = Vec::new();
-        let reading = async {
-            while body.len() <= MAX_ERROR_BYTES
-                && let Ok(Some(chunk)) = reply.chunk().await
-            {
-                body.extend_from_slice(&chunk);
-            }
-        };
         // As much as has come by then is enough to explain it.
-        let _ = timeout(self.limits.silence, reading).await;
+        let _ = timeout(self.limits.silence, read_short(reply, &mut body)).await;
 
         let (address, status) = (&self.address, reply.status().as_u16());
         let error =
@@ -185,4 +174,14 @@ impl Transport {
         };
         ModelError::new(Kind::Network, message).with_source(error)
     }
+}
+
+/// Reads a body that should be short, and stops once it is over the limit.
+async fn read_short(reply: &mut reqwest::Response, body: &mut Vec<u8>) -> reqwest::Result<()> {
+    while body.len() <= MAX_ERROR_BYTES
+        && let Some(chunk) = reply.chunk().await?
+    {
+        body.extend_from_slice(&chunk);
+    }
+    Ok(())
 }
