@@ -213,6 +213,11 @@ impl Client {
         self.decide(name, call_id, Decision::ApproveWith { arguments }).await
     }
 
+    /// As [`Run::fill`].
+    pub async fn fill(&self, name: &str, call_id: &str, answers: Value) -> Result<(), Error> {
+        self.decide(name, call_id, Decision::Fill { answers }).await
+    }
+
     /// As [`Run::deny`].
     pub async fn deny(&self, name: &str, call_id: &str, reason: &str) -> Result<(), Error> {
         self.decide(name, call_id, Decision::Deny { reason: reason.into() }).await

@@ -49,6 +49,9 @@ pub(crate) enum Decision {
     ApproveWith {
         arguments: Value,
     },
+    Fill {
+        answers: Value,
+    },
 }
 
 impl Command {
@@ -84,6 +87,7 @@ impl Decision {
         match self {
             Self::Approve => run.approve(call),
             Self::ApproveWith { arguments } => run.approve_with(call, arguments),
+            Self::Fill { answers } => run.fill(call, answers),
             Self::Deny { reason } => run.deny(call, &reason),
             Self::Supply { text, media, data, ends_run, changes } => {
                 let mut output = ToolOutput::text(text);

@@ -99,8 +99,8 @@ pub use crate::{
     run::{Run, RunHandle},
     stores::{FileJournal, MemoryJournal},
     tool::{
-        AnyTool, CallContext, Change, Effect, OrTell, Tool, ToolArgs, ToolDefinition, ToolError,
-        ToolOptions, ToolOutput, WithContext, tool_fn,
+        AnyTool, CallContext, Change, Effect, Form, OrTell, Tool, ToolArgs, ToolDefinition,
+        ToolError, ToolOptions, ToolOutput, WithContext, tool_fn,
     },
 };
 

@@ -129,7 +129,8 @@ impl Loop {
 
 fn only_reads(config: &Config) -> bool {
     let tools = &config.rules.tools;
-    tools.names().all(|name| tools.effect(name) == Effect::Read)
+    // Nobody knows what a source will give later.
+    config.tool_sources.is_empty() && tools.names().all(|name| tools.effect(name) == Effect::Read)
 }
 
 /// A tool that is called outside any run has no parent.

@@ -59,6 +59,7 @@ impl Loop {
             instructions: String::new(),
             settings: Settings::new(),
             rules: Rules::default(),
+            tool_sources: Vec::new(),
             hooks: Vec::new(),
             prompt_checks: Vec::new(),
             checks: Vec::new(),
@@ -132,6 +133,33 @@ impl LoopBuilder {
             self.hidden.insert(tool.name().into());
             self.tools.push(tool);
         }
+        self
+    }
+
+    /// Adds tools that can change while a run goes on, such as an MCP server's. `source` is asked at
+    /// every step, so it should give clones of a list that it keeps, and must not block. A tool of its
+    /// whose name is illegal or taken, or whose schema is unusable, is left out with a warning.
+    ///
+    /// ```
+    /// use std::sync::{Arc, Mutex};
+    ///
+    /// use handloop::{Loop, testing::ScriptedModel, tool_fn};
+    ///
+    /// # #[tokio::main] async fn main() -> Result<(), handloop::Error> {
+    /// let plugins = Arc::new(Mutex::new(Vec::new()));
+    /// let (model, installed) = (ScriptedModel::new().text("Hello."), plugins.clone());
+    /// let agent = Loop::builder(model.clone()).tool_source(move || installed.lock().unwrap().clone()).build()?;
+    ///
+    /// plugins.lock().unwrap().push(tool_fn("ping", "Returns pong.", async |()| Ok("pong".into())));
+    /// agent.prompt("Hi.").await?;
+    /// assert_eq!(model.requests()[0].tools.len(), 1);
+    /// # Ok(()) }
+    /// ```
+    pub fn tool_source(
+        mut self,
+        source: impl Fn() -> Vec<AnyTool> + Send + Sync + 'static,
+    ) -> Self {
+        self.config.tool_sources.push(Arc::new(source));
         self
     }
 

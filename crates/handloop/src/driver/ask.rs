@@ -114,6 +114,7 @@ impl Driver<'_> {
         let request = Request::new(changes.messages.as_deref().unwrap_or(run.messages()))
             .with_instructions(changes.instructions.as_ref().unwrap_or(&config.instructions))
             .with_tools(tools.definitions())
+            .with_deferred_tools(config.rules.deferred.definitions())
             .with_tool_choice(&changes.tool_choice)
             .with_settings(changes.settings.as_ref().unwrap_or(&config.settings))
             .with_scratch(&run.scratch);

@@ -9,11 +9,12 @@ use crate::{
     message::{ToolCall, tokens_in},
     model::{AnyModel, Settings},
     run::Run,
-    tool::Toolbox,
+    tool::{AnyTool, Toolbox},
     wording,
 };
 
 type StopCondition = dyn Fn(&Run) -> bool + Send + Sync;
+type ToolSource = dyn Fn() -> Vec<AnyTool> + Send + Sync;
 type FirstLook = dyn Fn(&Run) -> Vec<ToolCall> + Send + Sync;
 
 /// The builder's methods of the same names say what each field means.
@@ -26,6 +27,7 @@ pub(crate) struct Config {
     pub(crate) instructions: String,
     pub(crate) settings: Settings,
     pub(crate) rules: Rules,
+    pub(crate) tool_sources: Vec<Arc<ToolSource>>,
     pub(crate) hooks: Vec<Arc<dyn Hooks>>,
     pub(crate) prompt_checks: Vec<Arc<dyn PromptCheck>>,
     pub(crate) checks: Vec<Arc<dyn Check>>,
@@ -49,7 +51,7 @@ pub(crate) struct Given {
 impl Config {
     /// The loop as it serves a run with this setup.
     pub(crate) fn serving(self: &Arc<Self>, setup: &Setup) -> Result<Arc<Self>, String> {
-        if setup.is_usual() {
+        if setup.is_usual() && self.tool_sources.is_empty() {
             return Ok(self.clone());
         }
         let mut config = match &setup.agent {
@@ -72,10 +74,16 @@ impl Config {
         }
         self.instructions.clone_from(&given.instructions);
         rules.tools.clone_from(&given.tools);
-        rules.offered = given.tools.filtered(|name| match setup.offers.get(name) {
-            Some(is_offered) => *is_offered,
-            None => !given.hidden.contains(name),
-        });
+        for tool in self.tool_sources.iter().flat_map(|source| source()) {
+            // A source is often someone else's server, whose mistake must not end the run.
+            if rules.answer.is_some() && tool.name() == wording::ANSWER_TOOL {
+                continue;
+            }
+            if let Err(problem) = rules.tools.add(tool) {
+                tracing::warn!("a source's tool is left out: {problem}");
+            }
+        }
+        rules.choose_offers(&given.hidden, setup);
         if let Some(answer) = &rules.answer {
             rules.tools.add(answer.tool.clone())?;
             rules.offered.add(answer.tool.clone())?;

@@ -17,7 +17,7 @@ use crate::{
     record::{Hold, Record},
     run::Run,
     support::panic::caught,
-    tool::{CallContext, CallSite, ToolError, ToolOutput},
+    tool::{CallContext, CallSite, Form, ToolError, ToolOutput},
     wording,
 };
 
@@ -37,6 +37,7 @@ pub(crate) struct Done {
     /// How a hook has said that the turn must end.
     halting: Option<Outcome>,
     is_suspended: bool,
+    form: Option<Box<Form>>,
 }
 
 impl Job {
@@ -50,12 +51,14 @@ impl Job {
         let site = CallSite::new(run.id.clone(), order.call.id.clone(), Some(Box::new(parent)));
         let mut context = CallContext::at(site, run.values.clone(), order.output_bytes);
         context.prompt = run.prompt().cloned();
+        context.filled_form.clone_from(&order.filled_form);
         Self { config: config.clone(), order, context }
     }
 
     pub(crate) async fn run(self) -> Done {
         let returned = self.call_tool().await;
         let is_suspended = returned.as_ref().is_err_and(|error| error.suspends);
+        let form = returned.as_ref().err().and_then(ToolError::form).cloned().map(Box::new);
         let reviewed = match returned {
             Ok(output) => self.after_tool(Status::Ok, output).await,
             Err(error) if is_suspended => Ok((Status::Failed, error.message().into(), None)),
@@ -67,7 +70,7 @@ impl Job {
             Err(error) => ((Status::Failed, wording::FATAL.into(), None), Some(error)),
         };
         spans::tool_ended(&self.config, status, &output);
-        Done { order: self.order, status, output, fatal, halting, is_suspended }
+        Done { order: self.order, status, output, fatal, halting, is_suspended, form }
     }
 
     fn fatal(&self) -> Error {
@@ -125,7 +128,7 @@ impl Done {
     pub(super) fn into_records(self, at_us: u64) -> Vec<Record> {
         if self.is_suspended {
             let (call, hold) = (self.order.call.id, Hold::Suspended);
-            return vec![Record::Held { call, hold, reason: None, at_us }];
+            return vec![Record::Held { call, hold, reason: None, form: self.form, at_us }];
         }
         let mut records = self.order.finished(self.status, self.output, at_us);
         if let Some(outcome) = self.halting {

@@ -14,7 +14,7 @@ use crate::{
     journal::{Append, Journal, JournalError, JournalErrorKind, records_from},
     machine::{Allowance, Order},
     record::Record,
-    tool::Caller,
+    tool::{Caller, ToolDefinition},
 };
 
 pub(crate) struct Parent {
@@ -32,6 +32,10 @@ impl Caller for Parent {
 
     fn has_tool(&self, name: &str) -> bool {
         self.config.rules.offered.has_one_made_as(name)
+    }
+
+    fn deferred_tools(&self) -> &[ToolDefinition] {
+        self.config.rules.deferred.definitions()
     }
 }
 

@@ -122,8 +122,8 @@ impl Event {
             },
             Record::Noticed(notice) => Self::Noticed(notice.clone()),
             Record::Delivered { index } => Self::Delivered(machine.queued().nth(*index)?.clone()),
-            Record::Held { call: id, hold, reason, .. } => {
-                Self::CallHeld(HeldCall::new(call(id)?, *hold, reason.clone()))
+            Record::Held { call: id, hold, reason, form, .. } => {
+                Self::CallHeld(HeldCall::new(call(id)?, *hold, reason.clone(), form.clone()))
             }
             Record::Started { call: id, .. } => Self::CallStarted(call(id)?),
             Record::Finished { result, data, .. } => Self::CallFinished {

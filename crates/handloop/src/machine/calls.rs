@@ -28,7 +28,13 @@ impl Machine {
                 // The driver asks only when nothing is running, so a crash left this one behind.
                 Phase::Started(Effect::Write) => {
                     let (call, hold) = (slot.call.id.clone(), Hold::Interrupted);
-                    return Task::Record(Record::Held { call, hold, reason: None, at_us });
+                    return Task::Record(Record::Held {
+                        call,
+                        hold,
+                        reason: None,
+                        form: None,
+                        at_us,
+                    });
                 }
                 Phase::Held(_) => waits_for_host |= !self.held_in(slot).is_empty(),
                 Phase::Allowed | Phase::Started(_) | Phase::Done(_) => {}
@@ -67,7 +73,12 @@ impl Machine {
         // A write that wraps a sub-agent would run again from its start, which needs a decision too.
         let goes_on = slot.is_decided_inside && slot.starts.last() != Some(&Effect::Write);
         if held.is_empty() && !goes_on {
-            held.push(HeldCall::new(slot.call.clone(), hold, slot.reason.clone()));
+            held.push(HeldCall::new(
+                slot.call.clone(),
+                hold,
+                slot.reason.clone(),
+                slot.form.clone(),
+            ));
         }
         held
     }
@@ -84,6 +95,7 @@ fn review(slot: &Slot, rules: &Rules, at_us: u64) -> Task {
                 call: call.id,
                 hold: Hold::Approval,
                 reason,
+                form: None,
                 at_us,
             });
         }

@@ -55,13 +55,14 @@ impl Machine {
                 self.pass_time(*at_us);
                 self.turn.halting.get_or_insert_with(|| outcome.clone());
             }
-            Record::Held { call, hold, reason, at_us } => {
+            Record::Held { call, hold, reason, form, at_us } => {
                 self.pass_time(*at_us);
-                self.calls_mut()?.hold(call, *hold, reason.clone())?;
+                self.calls_mut()?.hold(call, *hold, reason.clone(), form.clone())?;
             }
             Record::Approved { call, amended } => {
                 self.calls_mut()?.approve(call, amended.as_ref())?
             }
+            Record::Filled { call, answers } => self.calls_mut()?.fill(call, answers)?,
             Record::Started { call, effect } => self.start_call(call, *effect)?,
             Record::Finished { result, answer, at_us, .. } => {
                 self.pass_time(*at_us);

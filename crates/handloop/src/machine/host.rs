@@ -2,6 +2,8 @@
 
 use std::sync::Arc;
 
+use serde_json::Value;
+
 use super::{output, state::Machine};
 use crate::{
     message::{Message, Status, ToolCall, ToolResult},
@@ -17,6 +19,7 @@ pub(crate) enum Decision<'a> {
     Approve(Option<Arc<str>>),
     Deny(&'a str),
     Supply(ToolOutput),
+    Fill(Value),
 }
 
 impl Machine {
@@ -76,7 +79,8 @@ impl Machine {
                 let amended = arguments.map(|arguments| ToolCall { arguments, ..call.clone() });
                 Record::Approved { call: call.id.clone(), amended }
             }
-            Decision::Deny(reason) if held.hold == Hold::Interrupted => {
+            Decision::Fill(answers) => Record::Filled { call: call.id.clone(), answers },
+            Decision::Deny(reason) if held.hold == Hold::Interrupted || held.form.is_some() => {
                 let text = wording::not_repeated(reason);
                 Record::settled(ToolResult::new(call, Status::Interrupted, text), 0)
             }

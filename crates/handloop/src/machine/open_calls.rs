@@ -2,10 +2,12 @@
 
 use std::sync::Arc;
 
+use serde_json::Value;
+
 use crate::{
     message::{Message, Status, ToolCall, ToolResult},
     record::{Hold, Proposal, Reply, Share},
-    tool::Effect,
+    tool::{Effect, FilledForm, Form},
     wording,
 };
 
@@ -33,6 +35,10 @@ pub(super) struct Slot {
     pub(super) is_decided_inside: bool,
     /// Why it is held, if it is and a reason was given.
     pub(super) reason: Option<String>,
+    /// What its tool asks a person, while it is held for that.
+    pub(super) form: Option<Box<Form>>,
+    /// What the tool gets when it runs again.
+    pub(super) filled_form: Option<FilledForm>,
     /// Whether the host has approved it since it was last held.
     pub(super) is_approved: bool,
     /// The arguments that the host approved it with, until it is allowed with them.
@@ -86,6 +92,8 @@ impl OpenCalls {
                 starts: Vec::new(),
                 is_decided_inside: false,
                 reason: None,
+                form: None,
+                filled_form: None,
                 is_approved: false,
                 amendment: None,
                 is_amended: false,
@@ -139,10 +147,16 @@ impl OpenCalls {
         id: &str,
         hold: Hold,
         reason: Option<String>,
+        form: Option<Box<Form>>,
     ) -> Result<(), Misplaced> {
         let slot = self.slot_mut(id)?;
         slot.phase = Phase::Held(hold);
         slot.reason = reason;
+        slot.form = form;
+        // The tool has used its answers by now. After a crash, nobody knows that it has.
+        if hold == Hold::Suspended {
+            slot.filled_form = None;
+        }
         slot.is_approved = false;
         slot.amendment = None;
         Ok(())
@@ -159,6 +173,13 @@ impl OpenCalls {
         slot.amendment = amended.map(|call| call.arguments.clone());
         self.review_again();
         Ok(())
+    }
+
+    pub(super) fn fill(&mut self, id: &str, answers: &Value) -> Result<(), Misplaced> {
+        let slot = self.slot_mut(id)?;
+        let form = slot.form.take().ok_or("its call has no form")?;
+        slot.filled_form = Some(FilledForm { form: *form, answers: answers.clone() });
+        self.approve(id, None)
     }
 
     /// A decision can come a day late, so no call that has waited for it keeps its permission.

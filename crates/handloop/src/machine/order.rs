@@ -1,6 +1,6 @@
 //! The limits under which one call runs.
 
-use std::time::Duration;
+use std::{collections::BTreeSet, sync::Arc, time::Duration};
 
 use super::{
     budget::{Budget, Spend, lower},
@@ -13,7 +13,7 @@ use crate::{
     message::{Status, ToolCall},
     model::ModelInfo,
     record::{Record, Share},
-    tool::{Effect, ToolOutput},
+    tool::{Change, Effect, FilledForm, ToolOutput},
     wording,
 };
 
@@ -39,6 +39,9 @@ pub(crate) struct Order {
     pub(crate) allowance: Allowance,
     /// What its sub-agent had recorded before a crash or a pause.
     pub(crate) earlier_records: Vec<Record>,
+    pub(crate) filled_form: Option<FilledForm>,
+    /// The deferred tools that are not on offer yet.
+    unfound: Arc<BTreeSet<String>>,
 }
 
 /// What a sub-agent that serves a call may use.
@@ -77,12 +80,21 @@ impl Order {
 
     /// The records of what its tool gave back.
     pub(crate) fn finished(&self, status: Status, output: ToolOutput, at_us: u64) -> Vec<Record> {
+        let mut found_tools = Vec::new();
+        for change in output.changes() {
+            if let Change::Offer(name) = change
+                && self.unfound.contains(name)
+            {
+                found_tools.push(name.clone());
+            }
+        }
         let mut records = output::finished(&self.call, status, output, self.output_bytes, at_us);
-        if self.is_amended
-            && let Some(Record::Finished { result, .. }) = records.last_mut()
-        {
-            let text = wording::amended(self.call.arguments(), result.text());
-            *result = result.saying(&text).with_media(result.media().to_vec());
+        if let Some(Record::Finished { result, .. }) = records.last_mut() {
+            result.found_tools = found_tools;
+            if self.is_amended {
+                let text = wording::amended(self.call.arguments(), result.text());
+                *result = result.saying(&text).with_media(result.media().to_vec());
+            }
         }
         records
     }
@@ -105,6 +117,8 @@ impl Order {
                 writing_us: None,
             },
             earlier_records: Vec::new(),
+            filled_form: None,
+            unfound: rules.unfound.clone(),
         }
     }
 }
@@ -130,6 +144,7 @@ impl Machine {
         for slot in calls.open().take(count) {
             let mut order = Order::new(slot.call.clone(), rules, calls.output_share);
             order.is_amended = slot.is_amended;
+            order.filled_form = slot.filled_form.clone();
             order.allowance.budget = share;
             order.due_us = due_us;
             order.last_write_us = last_write_us;

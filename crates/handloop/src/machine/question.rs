@@ -93,7 +93,8 @@ fn chosen_tools(names: &[String], rules: &Rules) -> Result<Toolbox, Failure> {
     for name in names {
         require(&rules.tools, name)?;
     }
-    Ok(rules.tools.filtered(|name| {
+    Ok(rules.tools.filtered(|tool| {
+        let name = tool.name();
         let is_for_answer = rules.answer.is_some() && name == ANSWER_TOOL;
         is_for_answer || names.iter().any(|chosen| chosen == name)
     }))

@@ -64,8 +64,13 @@ impl Review {
 
     pub(crate) fn into_record(self) -> Result<Record, Failure> {
         let Self { call, at_us, .. } = self;
-        let held =
-            |reason| Record::Held { call: call.id.clone(), hold: Hold::Approval, reason, at_us };
+        let held = |reason| Record::Held {
+            call: call.id.clone(),
+            hold: Hold::Approval,
+            reason,
+            form: None,
+            at_us,
+        };
         let record = match self.permission {
             Permission::Halt(halt) => halt.into_record(at_us)?,
             Permission::Deny(reason) if self.has_started => {

@@ -1,8 +1,9 @@
-use std::time::Duration;
+use std::{collections::BTreeSet, sync::Arc, time::Duration};
 
 use super::{
     budget::{Budget, Spend},
     output::OutputBudget,
+    setup::Setup,
 };
 use crate::{parse::AnswerType, tool::Toolbox};
 
@@ -14,6 +15,10 @@ pub(crate) struct Rules {
     pub(crate) tools: Toolbox,
     /// The tools that a step offers, unless a hook chooses others.
     pub(crate) offered: Toolbox,
+    /// The tools that a search can find, whether or not one has.
+    pub(crate) deferred: Toolbox,
+    /// The names of those that are not on offer yet.
+    pub(super) unfound: Arc<BTreeSet<String>>,
     pub(crate) answer: Option<AnswerType>,
     pub(crate) budget: Budget,
     pub(crate) turn_budget: Budget,
@@ -44,6 +49,20 @@ pub(crate) struct Rules {
 }
 
 impl Rules {
+    /// Works out which of its tools are on offer to a run with this setup, and which can be found.
+    pub(crate) fn choose_offers(&mut self, hidden: &BTreeSet<String>, setup: &Setup) {
+        self.offered = self.tools.filtered(|tool| match setup.offers.get(tool.name()) {
+            Some(is_offered) => *is_offered,
+            None => !tool.is_deferred && !hidden.contains(tool.name()),
+        });
+        self.deferred = self.tools.filtered(|tool| {
+            let is_withdrawn = setup.offers.get(tool.name()) == Some(&false);
+            tool.is_deferred && !is_withdrawn && !hidden.contains(tool.name())
+        });
+        let unfound = self.deferred.names().filter(|name| !setup.offers.contains_key(*name));
+        self.unfound = Arc::new(unfound.map(String::from).collect());
+    }
+
     /// The tools whose calls are looked for in a reply's text, unless that is turned off.
     pub(crate) fn rescuable_tools(&self) -> Option<&Toolbox> {
         self.rescue.then_some(&self.tools)
@@ -88,6 +107,8 @@ impl Default for Rules {
         Self {
             tools: Toolbox::default(),
             offered: Toolbox::default(),
+            deferred: Toolbox::default(),
+            unfound: Arc::default(),
             answer: None,
             budget: Budget::default(),
             turn_budget: Budget::default(),

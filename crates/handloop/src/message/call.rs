@@ -119,6 +119,8 @@ pub struct ToolResult {
     text: Arc<str>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     media: Vec<Media>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(crate) found_tools: Vec<String>,
 }
 
 /// How a call ended.
@@ -147,6 +149,7 @@ impl ToolResult {
             status,
             text: text.as_ref().into(),
             media: Vec::new(),
+            found_tools: Vec::new(),
         }
     }
 
@@ -185,5 +188,10 @@ impl ToolResult {
     /// The images or documents that the model sees.
     pub fn media(&self) -> &[Media] {
         &self.media
+    }
+
+    /// The names of the [deferred](crate::AnyTool::deferred) tools that this call put on offer.
+    pub fn found_tools(&self) -> &[String] {
+        &self.found_tools
     }
 }

@@ -22,6 +22,7 @@ pub struct Request<'a> {
     instructions: &'a str,
     messages: &'a [Message],
     tools: &'a [ToolDefinition],
+    deferred_tools: &'a [ToolDefinition],
     tool_choice: &'a ToolChoice,
     settings: &'a Settings,
     scratch: Option<&'a Scratch>,
@@ -50,6 +51,7 @@ impl<'a> Request<'a> {
             instructions: "",
             messages,
             tools: &[],
+            deferred_tools: &[],
             tool_choice: &ToolChoice::Auto,
             settings: &SETTINGS,
             scratch: None,
@@ -72,6 +74,12 @@ impl<'a> Request<'a> {
     #[must_use]
     pub fn with_tools(self, tools: &'a [ToolDefinition]) -> Self {
         Self { tools, ..self }
+    }
+
+    /// Replaces the [deferred tools](Self::deferred_tools).
+    #[must_use]
+    pub fn with_deferred_tools(self, deferred_tools: &'a [ToolDefinition]) -> Self {
+        Self { deferred_tools, ..self }
     }
 
     /// Replaces the tool choice.
@@ -106,6 +114,13 @@ impl<'a> Request<'a> {
     /// The tools on offer.
     pub fn tools(&self) -> &'a [ToolDefinition] {
         self.tools
+    }
+
+    /// The tools that a search can find. Those that it has [found](crate::ToolResult::found_tools) are
+    /// among the [`tools`](Self::tools) too, and the model must not see the others. An adapter can
+    /// ignore this. It is for protocols that can add a tool without losing the prompt cache.
+    pub fn deferred_tools(&self) -> &'a [ToolDefinition] {
+        self.deferred_tools
     }
 
     /// Whether the model may call them.

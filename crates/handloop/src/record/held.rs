@@ -1,6 +1,6 @@
 use serde::{Deserialize, Serialize};
 
-use crate::message::ToolCall;
+use crate::{message::ToolCall, tool::Form};
 
 /// A call that waits for the host. See [`Run::held`](crate::Run::held).
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -10,11 +10,18 @@ pub struct HeldCall {
     pub(crate) hold: Hold,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) reason: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) form: Option<Box<Form>>,
 }
 
 impl HeldCall {
-    pub(crate) fn new(call: ToolCall, hold: Hold, reason: Option<String>) -> Self {
-        Self { id: call.id().into(), call, hold, reason }
+    pub(crate) fn new(
+        call: ToolCall,
+        hold: Hold,
+        reason: Option<String>,
+        form: Option<Box<Form>>,
+    ) -> Self {
+        Self { id: call.id().into(), call, hold, reason, form }
     }
 
     /// The id by which to decide it. For a sub-agent's call this is a path, and not the call's own id.
@@ -36,6 +43,11 @@ impl HeldCall {
     /// with the arguments that it was [approved with](crate::Run::approve_with).
     pub fn reason(&self) -> Option<&str> {
         self.reason.as_deref()
+    }
+
+    /// What its tool [asks](crate::CallContext::ask) a person. [`Run::fill`](crate::Run::fill) answers it.
+    pub fn form(&self) -> Option<&Form> {
+        self.form.as_deref()
     }
 }
 

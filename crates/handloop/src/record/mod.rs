@@ -17,7 +17,7 @@ use crate::{
     model::Usage,
     outcome::Outcome,
     support::json::is_zero,
-    tool::{Change, Effect},
+    tool::{Change, Effect, Form},
 };
 pub use compacted::Compacted;
 pub(crate) use compacted::Piece;
@@ -108,6 +108,9 @@ pub enum Record {
         /// Why, for the person who decides.
         #[serde(default, skip_serializing_if = "Option::is_none")]
         reason: Option<String>,
+        /// What its tool asks a person.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        form: Option<Box<Form>>,
         /// The run's working time so far, in microseconds.
         #[serde(default, skip_serializing_if = "is_zero")]
         at_us: u64,
@@ -220,6 +223,14 @@ pub enum Record {
     Rewound {
         /// The turn, from 0.
         turn: usize,
+    },
+    /// The host [filled](crate::Run::fill) a held call's form, which also approves the call.
+    #[non_exhaustive]
+    Filled {
+        /// The call.
+        call: Arc<str>,
+        /// The answers, or `null` if the person declined.
+        answers: Value,
     },
 }
 

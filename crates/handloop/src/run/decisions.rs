@@ -84,6 +84,24 @@ impl Run {
         self.decide(call_id, Decision::Supply(output.into()))
     }
 
+    /// Answers a held call's [form](HeldCall::form), and so lets its tool go on. `null` says that the
+    /// person declines to answer.
+    ///
+    /// # Errors
+    /// If no call with that id has a form, or the answers do not fit its schema. It is then still held.
+    pub fn fill(&mut self, call_id: &str, answers: Value) -> Result<(), Error> {
+        let held = self.held().find(|held| held.id() == call_id);
+        let Some(form) = held.as_ref().and_then(HeldCall::form) else {
+            let message = format!("no call with the id {call_id:?} has a form to fill");
+            return Err(Error::new(ErrorKind::Decision, message));
+        };
+        if let Err(problem) = form.check(&answers) {
+            let message = format!("the answers do not fit the form: {problem}");
+            return Err(Error::new(ErrorKind::Decision, message));
+        }
+        self.decide(call_id, Decision::Fill(answers))
+    }
+
     fn decide(&mut self, id: &str, decision: Decision<'_>) -> Result<(), Error> {
         let Some(records) = self.machine.decide(id, decision) else {
             let message = format!("no call with the id {id:?} is held");

@@ -41,6 +41,7 @@ pub struct AnyTool {
     /// The name that it was made with.
     pub(super) first_name: Arc<str>,
     options: ToolOptions,
+    pub(crate) is_deferred: bool,
     execute: Arc<Execute>,
     validator: Arc<OnceLock<Result<Validator, String>>>,
     /// It is made only once some arguments are wrong.
@@ -120,6 +121,7 @@ impl AnyTool {
             first_name: definition.name().into(),
             definition,
             options,
+            is_deferred: false,
             execute: Arc::new(execute),
             validator: Arc::default(),
             inspector: Arc::default(),
@@ -186,6 +188,17 @@ impl AnyTool {
     #[must_use]
     pub fn with_effect(mut self, effect: Effect) -> Self {
         self.options = self.options.with_effect(effect);
+        self
+    }
+
+    /// Keeps it from the model until a search finds it, so that hundreds of tools cost little. The loop
+    /// needs a tool that [searches](CallContext::deferred_tools), such as `handloop_fs::find_tools`.
+    ///
+    /// This is for economy. To keep a tool from the model for good reason,
+    /// [hide](crate::LoopBuilder::hidden_tools) it: no search finds that.
+    #[must_use]
+    pub fn deferred(mut self) -> Self {
+        self.is_deferred = true;
         self
     }
 

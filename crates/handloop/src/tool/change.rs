@@ -25,10 +25,10 @@ use serde::{Deserialize, Serialize};
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum Change {
-    /// Offer the [hidden](crate::LoopBuilder::hidden_tools) or withdrawn tool with this name. A loop
-    /// that has no such tool takes no notice.
+    /// Offer the [hidden](crate::LoopBuilder::hidden_tools), [deferred](crate::AnyTool::deferred) or
+    /// withdrawn tool with this name. A loop that has no such tool takes no notice.
     Offer(String),
-    /// Stop offering the tool with this name.
+    /// Stop offering the tool with this name. No search finds it either.
     Withdraw(String),
     /// Hand the conversation to the [agent](crate::LoopBuilder::handoff) with this name. A loop that
     /// has no such agent returns an error.

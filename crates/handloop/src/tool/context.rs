@@ -1,6 +1,12 @@
 use std::{any::Any, fmt, sync::Arc};
 
-use super::error::ToolError;
+use serde_json::Value;
+
+use super::{
+    definition::ToolDefinition,
+    error::ToolError,
+    form::{FilledForm, Form},
+};
 use crate::{
     message::Message,
     support::{id, sync::Flag, values::Values},
@@ -28,6 +34,7 @@ pub struct CallContext {
     pub(crate) values: Values,
     output_budget: usize,
     pub(crate) prompt: Option<Message>,
+    pub(crate) filled_form: Option<FilledForm>,
 }
 
 /// Which call of which run is being served.
@@ -43,6 +50,7 @@ pub(crate) struct CallSite {
 pub(crate) trait Caller: Any + Send + Sync {
     fn progress(&self, call_id: &str, text: &str);
     fn has_tool(&self, name: &str) -> bool;
+    fn deferred_tools(&self) -> &[ToolDefinition];
 }
 
 impl CallSite {
@@ -63,7 +71,7 @@ impl CallContext {
     }
 
     pub(crate) fn at(site: CallSite, values: Values, output_budget: usize) -> Self {
-        Self { site: Arc::new(site), values, output_budget, prompt: None }
+        Self { site: Arc::new(site), values, output_budget, prompt: None, filled_form: None }
     }
 
     /// Adds a value for [`value`](Self::value) to find.
@@ -84,6 +92,13 @@ impl CallContext {
     #[must_use]
     pub fn with_prompt(mut self, prompt: impl Into<Message>) -> Self {
         self.prompt = Some(prompt.into());
+        self
+    }
+
+    /// Sets the [filled form](Self::filled_form).
+    #[must_use]
+    pub fn with_filled_form(mut self, form: Form, answers: Value) -> Self {
+        self.filled_form = Some(FilledForm { form, answers });
         self
     }
 
@@ -116,6 +131,12 @@ impl CallContext {
         self.site.caller.as_ref().is_some_and(|caller| !caller.has_tool(name))
     }
 
+    /// The run's [deferred](crate::AnyTool::deferred) tools, found or not, for a tool that searches them.
+    /// It puts one on offer with [`Change::Offer`](crate::Change::Offer). Outside a loop there are none.
+    pub fn deferred_tools(&self) -> &[ToolDefinition] {
+        self.site.caller.as_ref().map_or(&[], |caller| caller.deferred_tools())
+    }
+
     /// Sends text to whoever watches the run. The model does not see it, and a watcher that has
     /// fallen a megabyte behind misses some.
     pub fn progress(&self, text: &str) {
@@ -127,7 +148,19 @@ impl CallContext {
     /// An error that, returned from the tool, pauses the run with this call
     /// [held](crate::Hold::Suspended). The host then supplies its result, denies it, or has it run again.
     pub fn suspend(&self) -> ToolError {
-        ToolError::suspension()
+        ToolError::suspension(None)
+    }
+
+    /// Like [`suspend`](Self::suspend), with a question for a person. Once the host has
+    /// [filled](crate::Run::fill) the form, the tool is called again and [gets](Self::filled_form) it.
+    pub fn ask(&self, form: Form) -> ToolError {
+        ToolError::suspension(Some(form))
+    }
+
+    /// The latest form that this call [asked](Self::ask) for and the answers to it, which are `null` if
+    /// the person declined to give any.
+    pub fn filled_form(&self) -> Option<(&Form, &Value)> {
+        self.filled_form.as_ref().map(|filled| (&filled.form, &filled.answers))
     }
 
     /// Cancels the call, as the loop does.

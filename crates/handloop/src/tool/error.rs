@@ -2,6 +2,7 @@ use std::{error::Error, fmt};
 
 use serde_json::Value;
 
+use super::form::Form;
 use crate::{
     message::Media,
     support::{
@@ -38,6 +39,7 @@ pub struct ToolError {
     cause: Option<BoxError>,
     fatal: bool,
     pub(crate) suspends: bool,
+    form: Option<Box<Form>>,
 }
 
 impl ToolError {
@@ -50,6 +52,7 @@ impl ToolError {
             cause: None,
             fatal: false,
             suspends: false,
+            form: None,
         }
     }
 
@@ -74,8 +77,8 @@ impl ToolError {
         self
     }
 
-    pub(super) fn suspension() -> Self {
-        Self { suspends: true, ..Self::new(wording::CANNOT_WAIT) }
+    pub(super) fn suspension(form: Option<Form>) -> Self {
+        Self { suspends: true, form: form.map(Box::new), ..Self::new(wording::CANNOT_WAIT) }
     }
 
     /// What the model reads.
@@ -91,6 +94,11 @@ impl ToolError {
     /// The data for the host.
     pub fn data(&self) -> Option<&Value> {
         self.data.as_deref()
+    }
+
+    /// What the tool [asks](crate::CallContext::ask) a person, if that is why it stopped.
+    pub fn form(&self) -> Option<&Form> {
+        self.form.as_deref()
     }
 
     /// Whether it ends the run.

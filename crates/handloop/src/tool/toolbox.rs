@@ -40,9 +40,9 @@ impl Toolbox {
         self.tools.push(tool);
     }
 
-    pub(crate) fn filtered(&self, keep: impl Fn(&str) -> bool) -> Self {
+    pub(crate) fn filtered(&self, keep: impl Fn(&AnyTool) -> bool) -> Self {
         let mut kept = Self::default();
-        for tool in self.tools.iter().filter(|tool| keep(tool.name())) {
+        for tool in self.tools.iter().filter(|tool| keep(tool)) {
             kept.push(tool.clone());
         }
         kept

@@ -76,9 +76,9 @@ impl Machine {
 fn callable<'a>(offer: &Offer<'a>, rules: &Rules) -> Cow<'a, Toolbox> {
     match offer.choice {
         ToolChoice::Auto | ToolChoice::Required => Cow::Borrowed(offer.tools),
-        ToolChoice::Tool(only) => Cow::Owned(offer.tools.filtered(|name| name == only)),
-        ToolChoice::None => {
-            Cow::Owned(offer.tools.filtered(|name| rules.answer.is_some() && name == ANSWER_TOOL))
-        }
+        ToolChoice::Tool(only) => Cow::Owned(offer.tools.filtered(|tool| tool.name() == only)),
+        ToolChoice::None => Cow::Owned(
+            offer.tools.filtered(|tool| rules.answer.is_some() && tool.name() == ANSWER_TOOL),
+        ),
     }
 }

@@ -139,6 +139,7 @@ impl Scene {
                     call: id(number),
                     hold: Hold::Approval,
                     reason: None,
+                    form: None,
                     at_us,
                 });
             }
