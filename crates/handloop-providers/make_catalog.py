@@ -100,6 +100,9 @@ def notes(provider: str, name: str, entry: Entry) -> list[str]:
         "responses": entry["mode"] == "responses"
         or gpt_version(name) >= 5.6
         or (is_on_bedrock and "/v1/responses" in endpoints and "gpt-oss" not in name),
+        # The catalogue does not say this of Claude, which has it from 4.5. The clouds want beta headers.
+        "found-tools": (provider == "openai" and entry.get("supports_tool_search") and gpt_version(name) >= 5.4)
+        or (provider == "anthropic" and not re.search(r"claude-[34]|-4-(1|2025)", name)),
         "openai-path": entry.get("use_openai_responses_path"),
     }
     return [word for word, holds in found.items() if holds]

@@ -62,6 +62,7 @@ mod dialect;
 mod ending;
 mod failure;
 mod fit;
+mod found;
 mod labels;
 mod openai;
 mod protocol;

@@ -6,7 +6,10 @@ use std::{
 };
 
 use bytes::Bytes;
-use handloop::{Content, Media, Message, Part, Request, Role, Status, ToolCall, ToolResult, Value};
+use handloop::{
+    Content, Media, Message, Part, Request, Role, Status, ToolCall, ToolDefinition, ToolResult,
+    Value,
+};
 use serde::Serialize;
 use serde_json::{Map, value::RawValue};
 
@@ -17,6 +20,7 @@ use super::{
 use crate::{
     body::{Listed, tool_list, with_extra_fields},
     dialect::{Attachment, parameters},
+    found::{Found, can_defer},
     json::{self, Members, Raw},
     target::{Quirk, Target},
     transcript::{self, answered, wire_id},
@@ -45,6 +49,8 @@ struct Tool<'a> {
     name: &'a str,
     description: &'a str,
     input_schema: Raw<'a>,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    defer_loading: bool,
 }
 
 #[derive(Serialize)]
@@ -80,6 +86,9 @@ enum Block<'a> {
         is_error: bool,
         content: Vec<Block<'a>>,
     },
+    ToolReference {
+        tool_name: &'a str,
+    },
     /// Its type is among the fields that it came with. A redacted one has no text.
     #[serde(untagged)]
     Thinking {
@@ -104,7 +113,8 @@ enum Source<'a> {
 struct Fingerprints(Mutex<Vec<Fingerprint>>);
 
 pub(super) fn encode(target: &Target, request: Request<'_>) -> (Vec<Bytes>, Fingerprint) {
-    let preamble = preamble(target, request);
+    let found = Found::in_request(target, request);
+    let preamble = preamble(target, request, &found);
     let start = Fingerprint::default().then(&target.model).then(json::encode(&preamble).get());
     let scratch = request.scratch::<Fingerprints>();
     let mut before = scratch.0.lock().unwrap_or_else(PoisonError::into_inner);
@@ -112,8 +122,8 @@ pub(super) fn encode(target: &Target, request: Request<'_>) -> (Vec<Bytes>, Fing
         *before = vec![start];
     }
     let messages = request.messages();
-    let mut encoded = transcript::encoded(target, request, start.0, |at| {
-        let turn = turn(target, messages, at, before[at]).map(|turn| json::encode(&turn));
+    let mut encoded = transcript::encoded(target, request, start.0 ^ found.key(), |at| {
+        let turn = turn(target, messages, at, before[at], &found).map(|turn| json::encode(&turn));
         let after = before[at].then(&fingerprinted(turn.as_deref(), &messages[at]));
         before.truncate(at + 1);
         before.push(after);
@@ -152,12 +162,25 @@ fn opening_of_turn(messages: &[Message]) -> Option<usize> {
     opening
 }
 
-fn preamble<'a>(target: &'a Target, request: Request<'a>) -> Preamble<'a> {
-    let tools = request.tools().iter().map(|tool| Tool {
+fn preamble<'a>(target: &'a Target, request: Request<'a>, found: &Found<'a>) -> Preamble<'a> {
+    let listed = |tool: &'a ToolDefinition, defer_loading| Tool {
         name: tool.name(),
         description: tool.description(),
         input_schema: parameters(tool),
-    });
+        defer_loading,
+    };
+    let shown = request.tools().iter().filter(|tool| !found.has(tool));
+    let mut tools: Vec<_> = shown.map(|tool| listed(tool, false)).collect();
+    // All are listed from the start, so that this part stays the same when one is found.
+    if can_defer(target, request) {
+        let is_unlisted = |tools: &[Tool<'_>], name| tools.iter().all(|tool| tool.name != name);
+        let in_results = request.tools().iter().filter(|tool| found.has(tool));
+        for tool in request.deferred_tools().iter().chain(in_results) {
+            if is_unlisted(&tools, tool.name()) {
+                tools.push(listed(tool, true));
+            }
+        }
+    }
     let mut cache_mark = Some(r#"{"cache_control":{"type":"ephemeral"}}"#);
     if target.extra_fields.contains_key("cache_control") {
         cache_mark = None;
@@ -186,10 +209,21 @@ fn turn<'a>(
     messages: &'a [Message],
     at: usize,
     before: Fingerprint,
+    found: &Found<'a>,
 ) -> Option<Turn<'a>> {
     let message = &messages[at];
-    let mut content: Vec<_> =
-        answered(messages, at).map(|(call, result)| tool_result(call, result)).collect();
+    let (mut content, mut afterwords) = (Vec::new(), Vec::new());
+    for (call, result) in answered(messages, at) {
+        let tools = found.at(result);
+        if tools.is_empty() {
+            content.push(tool_result(call, result));
+        } else {
+            // The API refuses text beside references, and before any other result.
+            content.push(references(call, &tools));
+            afterwords.extend(text(result.text(), None));
+        }
+    }
+    content.append(&mut afterwords);
     for part in message.parts() {
         content.extend(block(target, part, message.role(), before));
     }
@@ -233,6 +267,11 @@ fn tool_result<'a>(call: &'a ToolCall, result: &'a ToolResult) -> Block<'a> {
     // The API refuses an error that holds more than text.
     let is_error = result.status() != Status::Ok && result.media().is_empty();
     Block::ToolResult { tool_use_id: id(call), is_error, content }
+}
+
+fn references<'a>(call: &'a ToolCall, tools: &[&'a ToolDefinition]) -> Block<'a> {
+    let content = tools.iter().map(|tool| Block::ToolReference { tool_name: tool.name() });
+    Block::ToolResult { tool_use_id: id(call), is_error: false, content: content.collect() }
 }
 
 /// The part's thinking block, if it has one and that was made after exactly these bytes.

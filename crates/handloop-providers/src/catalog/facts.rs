@@ -56,6 +56,8 @@ pub(crate) enum Note {
     CacheMarks,
     /// Only the Responses protocol can run it with tools.
     Responses,
+    /// It can be given a tool in the middle of a conversation, without losing the prompt cache.
+    FoundTools,
     /// On Bedrock's Mantle endpoint, it is under `/openai`.
     OpenAiPath,
 }

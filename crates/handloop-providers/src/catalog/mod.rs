@@ -54,7 +54,8 @@ pub(crate) fn find(provider: &str, model: &str) -> Option<Facts> {
         return Some(facts);
     }
     // A note about how to reach it holds only where it was made.
-    let notes = facts.notes.into_iter().filter(|note| *note != Note::OpenAiPath).collect();
+    let mut notes = facts.notes;
+    notes.retain(|note| ![Note::OpenAiPath, Note::FoundTools].contains(note));
     Some(Facts { prices: None, notes, ..facts })
 }
 
@@ -136,6 +137,7 @@ fn note(word: &str) -> Option<Note> {
         "samples-at-rest" => Some(Note::SamplesAtRest),
         "cache-marks" => Some(Note::CacheMarks),
         "responses" => Some(Note::Responses),
+        "found-tools" => Some(Note::FoundTools),
         "openai-path" => Some(Note::OpenAiPath),
         _ => None,
     }

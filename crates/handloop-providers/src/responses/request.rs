@@ -4,7 +4,8 @@ use std::borrow::Cow;
 
 use bytes::Bytes;
 use handloop::{
-    Content, Effort, Media, Message, Part, Request, Role, ToolCall, ToolChoice, ToolResult,
+    Content, Effort, Media, Message, Part, Request, Role, ToolCall, ToolChoice, ToolDefinition,
+    ToolResult,
 };
 use serde::Serialize;
 use serde_json::{Map, Value, json};
@@ -13,6 +14,7 @@ use crate::{
     body::{Listed, filled, tool_list, with_extra_fields},
     catalog::{Note, Thinking},
     dialect::{Attachment, spelled_out},
+    found::Found,
     json::{self, Members, Raw, members, raw},
     openai::{effort, output_format, result_text, url},
     target::Target,
@@ -61,6 +63,10 @@ enum Item<'a> {
         call_id: &'a str,
         output: Said<'a>,
     },
+    AdditionalTools {
+        role: &'static str,
+        tools: Vec<Tool<'a>>,
+    },
     #[serde(untagged)]
     User {
         role: &'static str,
@@ -102,24 +108,30 @@ enum Block<'a> {
 }
 
 pub(super) fn encode(target: &Target, request: Request<'_>) -> Vec<Bytes> {
-    let tools = request.tools().iter().map(|tool| Tool {
-        strict: false,
-        name: tool.name(),
-        description: tool.description(),
-        parameters: spelled_out(tool),
-    });
+    let found = Found::in_request(target, request);
+    let tools = request.tools().iter().filter(|tool| !found.has(tool)).map(function);
     let head = Head {
         settings: with_extra_fields(settings(target, request), target),
         tools: tool_list(target, tools),
         input: Vec::from_iter(marked_instructions(target, request)),
     };
     let messages = request.messages();
-    let encoded = transcript::encoded(target, request, 0, |at| match messages[at].role() {
-        Role::Assistant => assistant(target, &messages[at]),
-        Role::Tool => answered(messages, at).map(|(call, result)| output(call, result)).collect(),
-        _ => vec![user(&messages[at])],
-    });
+    let encoded =
+        transcript::encoded(target, request, found.key(), |at| match messages[at].role() {
+            Role::Assistant => assistant(target, &messages[at]),
+            Role::Tool => outputs(messages, at, &found),
+            _ => vec![user(&messages[at])],
+        });
     transcript::body(&head, encoded)
+}
+
+fn function(tool: &ToolDefinition) -> Tool<'_> {
+    Tool {
+        strict: false,
+        name: tool.name(),
+        description: tool.description(),
+        parameters: spelled_out(tool),
+    }
 }
 
 /// The field for instructions cannot carry a cache mark, so they go first in the list.
@@ -242,6 +254,19 @@ fn said_again(text: &str, mut stored: Value) -> Item<'_> {
     labels.insert("status".into(), stored["status"].as_str().unwrap_or("completed").into());
     let block = Block::OutputText { text, annotations: stored["annotations"].take() };
     Item::Message { role: "assistant", labels, content: Said::Blocks(vec![block]) }
+}
+
+/// A step's results, and then the tools that they found.
+fn outputs<'a>(messages: &'a [Message], at: usize, found: &Found<'a>) -> Vec<Item<'a>> {
+    let (mut items, mut tools) = (Vec::new(), Vec::new());
+    for (call, result) in answered(messages, at) {
+        items.push(output(call, result));
+        tools.extend(found.at(result).into_iter().map(function));
+    }
+    if !tools.is_empty() {
+        items.push(Item::AdditionalTools { role: "developer", tools });
+    }
+    items
 }
 
 fn output<'a>(call: &'a ToolCall, result: &'a ToolResult) -> Item<'a> {

@@ -251,6 +251,12 @@ async fn sdk_types_accept_our_requests() {
             everything(protocol).await.into_iter().map(|seen| json!([protocol.name, seen.body])),
         );
     }
+    for (protocol, spec) in
+        [("anthropic", crate::anthropic::ANTHROPIC), ("responses", "openai:gpt-6-luna")]
+    {
+        let bodies = crate::found_tools::bodies(spec).await;
+        requests.extend(bodies.into_iter().map(|body| json!([protocol, body])));
+    }
     let mut check = std::process::Command::new(std::env::var("HANDLOOP_SDK_PYTHON").unwrap());
     check
         .arg(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/sdk_types.py"))

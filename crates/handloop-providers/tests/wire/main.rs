@@ -13,6 +13,7 @@ mod clouds;
 mod conversation;
 mod facts;
 mod files;
+mod found_tools;
 mod gemini;
 mod live;
 mod oddities;
