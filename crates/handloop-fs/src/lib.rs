@@ -15,18 +15,22 @@
 //! # Ok(()) }
 //! ```
 
-// Layer: the workspace, which hands out the tools.
+// Layer: the workspace, which hands out the tools, and skills.
+#[cfg(feature = "skills")]
+mod skills;
 mod workspace;
 
 // Layer: the tools that build on a search.
 mod change;
+mod find_tools;
 mod instructions;
 mod list;
 mod passages;
 mod read;
 
-// Layer: exact search.
+// Layer: exact search, and the terms of a ranked one.
 mod search;
+mod terms;
 
 // Layer: finding files.
 mod nearest;
@@ -39,6 +43,7 @@ mod root;
 // Layer: text and output.
 mod filter;
 mod given;
+mod hidden;
 mod ignores;
 mod outline;
 mod page;
@@ -46,4 +51,7 @@ mod seen;
 mod text;
 mod words;
 
+pub use find_tools::{find_tools, find_tools_for_prompt};
+#[cfg(feature = "skills")]
+pub use skills::Skills;
 pub use workspace::{Workspace, WorkspaceBuilder};

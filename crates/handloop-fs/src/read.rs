@@ -65,6 +65,19 @@ pub(crate) fn run(root: &Root, args: Args, context: &CallContext) -> Result<Tool
     Ok(text.into())
 }
 
+/// Fills a page from a file that has been found already. The inner error is for the model.
+#[cfg(feature = "skills")]
+pub(crate) fn page_of(
+    root: &Root,
+    place: &Path,
+    offset: Option<u64>,
+    page: Page,
+    context: &CallContext,
+) -> io::Result<Result<String, String>> {
+    let args = Args { path: shown(place), offset, limit: None };
+    Ok(read(root, place, &args, page, context)?.map(|shown| shown.text))
+}
+
 struct Shown {
     text: String,
     /// The numbers of the lines that it holds without a cut.

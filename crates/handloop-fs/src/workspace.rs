@@ -11,41 +11,10 @@ use handloop::{
 
 use crate::{
     change::{self, Change, EditArgs, WriteArgs, suggested},
-    instructions, list, passages, read,
+    hidden, instructions, list, passages, read,
     root::Root,
     search,
 };
-
-/// Kept from the tools unless the host says otherwise, in `.gitignore` syntax.
-const HIDDEN: &[&str] = &[
-    ".git",
-    ".hg",
-    ".svn",
-    ".jj",
-    ".env",
-    ".env.*",
-    "*.env",
-    ".envrc",
-    "!.env.example",
-    "!.env.sample",
-    "!.env.template",
-    ".ssh",
-    ".gnupg",
-    ".aws",
-    ".netrc",
-    ".npmrc",
-    ".pypirc",
-    ".pgpass",
-    ".git-credentials",
-    "*.pem",
-    "*.key",
-    "*.p12",
-    "*.pfx",
-    "id_rsa",
-    "id_dsa",
-    "id_ecdsa",
-    "id_ed25519",
-];
 
 /// A folder that tools can reach, and the tools for it. A clone is the same workspace.
 ///
@@ -100,7 +69,7 @@ impl Workspace {
 
     /// Starts to set up a workspace that hides more, or less.
     pub fn builder(root: impl AsRef<Path>) -> WorkspaceBuilder {
-        let patterns = HIDDEN.iter().map(ToString::to_string).collect();
+        let patterns = hidden::usual();
         WorkspaceBuilder { root: root.as_ref().into(), patterns, paths: Vec::new(), least_lines: 1 }
     }
 

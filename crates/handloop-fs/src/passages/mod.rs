@@ -4,8 +4,6 @@
 //! in each file. Only the likeliest files are read again and cut into passages, so memory does not
 //! grow with the size of the files.
 
-mod english;
-mod query;
 mod rank;
 mod show;
 mod standing;
@@ -20,9 +18,9 @@ use crate::{
     nearest,
     page::{Page, count},
     root::{Miss, Root},
+    terms::query::Query,
     walk::{self, Kind},
 };
-use query::Query;
 
 pub(crate) const DESCRIPTION: &str = "Returns the passages of the project that best match a \
     question or some keywords, with their paths and line numbers. Use it first, to learn how \

@@ -6,14 +6,16 @@ use std::{
 };
 
 use super::{
-    english,
-    query::{Hits, Matcher, Query},
     standing,
     survey::{self, Contents, Survey},
 };
 use crate::{
     outline::{self, Role},
     root::Root,
+    terms::{
+        english,
+        query::{Hits, Matcher, Query},
+    },
     words::words,
 };
 
@@ -171,7 +173,7 @@ impl<'a> File<'a> {
         let mut worths = vec![0.0_f32; query.terms.len()];
         let mut note = |hits: Hits, share: f32| {
             for (term, best) in worths.iter_mut().enumerate() {
-                *best = best.max(share * survey.worth(term, hits));
+                *best = best.max(share * survey.weights.worth(term, hits));
             }
         };
         note(self.hits[centre], 1.0);
@@ -190,8 +192,8 @@ impl<'a> File<'a> {
         }
         let mut score: f32 = worths.iter().sum();
 
-        score += DEFINED * survey.total_worth(self.defined[centre]);
-        score += IN_FILE_NAME * survey.total_worth(self.in_name);
+        score += DEFINED * survey.weights.total_worth(self.defined[centre]);
+        score += IN_FILE_NAME * survey.weights.total_worth(self.in_name);
         let is_spelt =
             |name: &str| query.identifiers.iter().any(|spelt| spelt.eq_ignore_ascii_case(name));
         let mut outwards = std::iter::successors(Some(centre), |at| self.parents[*at]).take(4);
@@ -217,7 +219,7 @@ impl<'a> File<'a> {
             if self.has_wanted(*at, query) || self.constant_in(*at).is_some() {
                 cost *= 0.25;
             }
-            cost / (1.0 + survey.weight(self.hits[*at].any) / 8.0)
+            cost / (1.0 + survey.weights.weight(self.hits[*at].any) / 8.0)
         };
         let extent = centre.saturating_sub(before)..self.lines.len().min(centre + after + 1);
         let extent = extent.filter(|at| self.lines[*at].contains(char::is_alphanumeric));

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use super::query::Query;
+use crate::terms::query::Query;
 
 const HISTORY: &[&str] =
     &["changelog", "changes", "history", "news", "whatsnew", "release", "releases"];

@@ -7,11 +7,16 @@ use std::{
 
 use handloop::CallContext;
 
-use super::{
-    query::{Hits, Matcher, Query, TermSet},
-    standing,
+use super::standing;
+use crate::{
+    root::Root,
+    spread,
+    terms::{
+        query::{Hits, Matcher, Query, TermSet},
+        weights::{Census, Weights},
+    },
+    text,
 };
-use crate::{root::Root, spread, text};
 
 const MAX_FILE_BYTES: u64 = 1 << 20;
 /// Terms are counted once in each run of this many lines.
@@ -19,28 +24,18 @@ const BLOCK_LINES: usize = 8;
 /// How many sets of terms are kept for a file.
 const KEPT_SETS: usize = 8;
 const LIKELY_FILES: usize = 100;
-/// The factor for a term that is shortened, part of a longer word or a synonym.
-const PARTIAL: f32 = 0.8;
 
 pub(super) struct Survey {
-    /// For each term, BM25's weight for its rarity.
-    weights: Vec<f32>,
-    /// The same for its partial matches, which are commoner.
-    partial_weights: Vec<f32>,
+    pub(super) weights: Weights,
     /// The positions of the likeliest files.
     pub(super) likely: Vec<usize>,
     pub(super) too_large: usize,
 }
 
-/// A count for each term.
-type Counts = [u64; TermSet::BITS as usize];
-
 /// What one thread has counted.
 #[derive(Default)]
 struct Tally {
-    blocks: u64,
-    blocks_with: Counts,
-    blocks_with_any: Counts,
+    blocks: Census,
     /// For each file with a hit, the largest sets of terms that two neighbouring blocks have.
     files: Vec<(usize, Vec<TermSet>)>,
     too_large: usize,
@@ -59,54 +54,21 @@ pub(super) fn of(root: &Root, files: &[PathBuf], query: &Query, context: &CallCo
         tally
     });
 
-    let blocks = tallies.iter().map(|tally| tally.blocks).sum::<u64>() as f32;
-    let weights = |counts: fn(&Tally) -> &Counts| {
-        let weight = |term: usize| {
-            let with = tallies.iter().map(|tally| counts(tally)[term]).sum::<u64>() as f32;
-            (1.0 + (blocks - with + 0.5) / (with + 0.5)).ln()
-        };
-        (0..query.terms.len()).map(weight).collect()
-    };
-    let mut survey = Survey {
-        weights: weights(|tally| &tally.blocks_with),
-        partial_weights: weights(|tally| &tally.blocks_with_any),
-        likely: Vec::new(),
-        too_large: tallies.iter().map(|tally| tally.too_large).sum(),
-    };
+    let mut blocks = Census::default();
+    for tally in &tallies {
+        blocks.merge(&tally.blocks);
+    }
+    let weights = blocks.weights(query.terms.len());
     let mut scored = Vec::new();
     for (position, sets) in tallies.iter().flat_map(|tally| &tally.files) {
-        let best = sets.iter().map(|set| survey.weight(*set)).fold(0.0, f32::max);
+        let best = sets.iter().map(|set| weights.weight(*set)).fold(0.0, f32::max);
         scored.push((best * standing::of(&files[*position], query), *position));
     }
     scored.sort_by(|one, other| other.0.total_cmp(&one.0).then(one.1.cmp(&other.1)));
-    survey.likely = scored.iter().take(LIKELY_FILES).map(|(_, position)| *position).collect();
-    survey
-}
-
-impl Survey {
-    /// What one term is worth, as it stands among `hits`.
-    pub(super) fn worth(&self, term: usize, hits: Hits) -> f32 {
-        if hits.whole >> term & 1 == 1 {
-            self.weights[term]
-        } else if hits.any >> term & 1 == 1 {
-            self.partial_weights[term] * PARTIAL
-        } else {
-            0.0
-        }
-    }
-
-    pub(super) fn total_worth(&self, hits: Hits) -> f32 {
-        (0..self.weights.len()).map(|term| self.worth(term, hits)).sum()
-    }
-
-    /// The sum of the terms' weights, where it is not known how they match.
-    pub(super) fn weight(&self, mut terms: TermSet) -> f32 {
-        let mut sum = 0.0;
-        while terms != 0 {
-            sum += self.partial_weights[terms.trailing_zeros() as usize];
-            terms &= terms - 1;
-        }
-        sum
+    Survey {
+        weights,
+        likely: scored.iter().take(LIKELY_FILES).map(|(_, position)| *position).collect(),
+        too_large: tallies.iter().map(|tally| tally.too_large).sum(),
     }
 }
 
@@ -120,11 +82,7 @@ impl Tally {
             for line in block {
                 hits |= matcher.hits(line);
             }
-            self.blocks += 1;
-            for term in 0..TermSet::BITS as usize {
-                self.blocks_with[term] += u64::from(hits.whole >> term & 1);
-                self.blocks_with_any[term] += u64::from(hits.any >> term & 1);
-            }
+            self.blocks.add(hits);
             let set = hits.any | previous | in_path;
             previous = hits.any;
             if set != 0 && sets.iter().all(|kept| kept & set != set) {

@@ -54,7 +54,7 @@ const SYNONYMS: &[&str] = &[
 
 /// What kind of thing a question wants, and so what a line that answers it has.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Wanted {
+pub(crate) enum Wanted {
     Number,
     Text,
     Error,
@@ -62,16 +62,16 @@ pub(super) enum Wanted {
     Anything,
 }
 
-pub(super) fn is_filler(word: &str) -> bool {
+pub(crate) fn is_filler(word: &str) -> bool {
     FILLERS.split(' ').any(|filler| filler == word)
 }
 
-pub(super) fn synonym_groups() -> impl Iterator<Item = impl Iterator<Item = &'static str>> {
+pub(crate) fn synonym_groups() -> impl Iterator<Item = impl Iterator<Item = &'static str>> {
     SYNONYMS.iter().map(|group| group.split(' '))
 }
 
 /// The word that code would use for what a question in lower case asks with "how".
-pub(super) fn implied_word(question: &str) -> Option<&'static str> {
+pub(crate) fn implied_word(question: &str) -> Option<&'static str> {
     let implied = [
         ("how long", "timeout"),
         ("how large", "size"),
@@ -84,7 +84,7 @@ pub(super) fn implied_word(question: &str) -> Option<&'static str> {
 
 impl Wanted {
     /// Reads the first cue that closely follows a question word, in a question in lower case.
-    pub(super) fn of(question: &str) -> Self {
+    pub(crate) fn of(question: &str) -> Self {
         let words = question.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty());
         let asking = words.skip_while(|word| !matches!(*word, "what" | "which" | "how" | "where"));
         for word in asking.take(5) {
@@ -100,7 +100,7 @@ impl Wanted {
         Self::Anything
     }
 
-    pub(super) fn is_in(self, line: &str, role: Role<'_>) -> bool {
+    pub(crate) fn is_in(self, line: &str, role: Role<'_>) -> bool {
         match self {
             Self::Number => has_number(line),
             Self::Text => line.contains(['"', '\'']),
@@ -114,7 +114,7 @@ impl Wanted {
 }
 
 /// Code is full of zeros, ones and versions that are nobody's setting.
-pub(super) fn has_number(line: &str) -> bool {
+pub(crate) fn has_number(line: &str) -> bool {
     let mut tokens = line.split(|c: char| !c.is_alphanumeric() && c != '_');
     let is_number = |token: &str| token.starts_with(|c: char| c.is_ascii_digit());
     tokens.any(|token| is_number(token) && !matches!(token, "0" | "1")) && !line.contains("version")

@@ -9,24 +9,24 @@ use super::english::{self, Wanted, is_filler};
 use crate::words::words;
 
 /// A set of a query's terms, as bits.
-pub(super) type TermSet = u32;
+pub(crate) type TermSet = u32;
 
 /// Only this much of a line is read. The rest of so long a line is data.
 const LINE_BYTES: usize = 400;
 /// Bounds the memory of one thread's [`Matcher`].
 const MAX_REMEMBERED: usize = 50_000;
 
-pub(super) struct Query {
-    pub(super) terms: Vec<Term>,
-    pub(super) wanted: Wanted,
+pub(crate) struct Query {
+    pub(crate) terms: Vec<Term>,
+    pub(crate) wanted: Wanted,
     /// The query's [`identifiers`], in lower case.
-    pub(super) identifiers: Vec<String>,
+    pub(crate) identifiers: Vec<String>,
     /// Its words with a dot in them, in lower case.
     file_names: Vec<String>,
     stemmer: Stemmer,
 }
 
-pub(super) struct Term {
+pub(crate) struct Term {
     word: String,
     stem: String,
     /// The stems of other words for the same thing.
@@ -35,11 +35,11 @@ pub(super) struct Term {
 
 /// The terms that a text has.
 #[derive(Clone, Copy, Debug, Default)]
-pub(super) struct Hits {
+pub(crate) struct Hits {
     /// In any form of the word.
-    pub(super) whole: TermSet,
+    pub(crate) whole: TermSet,
     /// Those, and the ones that are shortened, inside a longer word or there as a synonym.
-    pub(super) any: TermSet,
+    pub(crate) any: TermSet,
 }
 
 impl std::ops::BitOrAssign for Hits {
@@ -51,7 +51,7 @@ impl std::ops::BitOrAssign for Hits {
 
 impl Query {
     /// Words past the number that a [`TermSet`] holds are left out.
-    pub(super) fn new(text: &str) -> Self {
+    pub(crate) fn new(text: &str) -> Self {
         let stemmer = Stemmer::create(Algorithm::English);
         let text: String = text.nfc().collect();
         let mut all: Vec<_> = words(&text).map(str::to_lowercase).collect();
@@ -86,11 +86,11 @@ impl Query {
         Self { wanted, terms, identifiers, file_names, stemmer }
     }
 
-    pub(super) fn names_file(&self, name: &str) -> bool {
+    pub(crate) fn names_file(&self, name: &str) -> bool {
         self.file_names.iter().any(|named| named == name)
     }
 
-    pub(super) fn has_word(&self, wanted: &[&str]) -> bool {
+    pub(crate) fn has_word(&self, wanted: &[&str]) -> bool {
         self.terms.iter().any(|term| wanted.contains(&term.word.as_str()))
     }
 
@@ -142,17 +142,17 @@ impl Term {
 }
 
 /// Finds a query's terms in lines. Code repeats its identifiers, so it remembers them.
-pub(super) struct Matcher<'a> {
+pub(crate) struct Matcher<'a> {
     query: &'a Query,
     known: HashMap<Box<str>, Hits>,
 }
 
 impl<'a> Matcher<'a> {
-    pub(super) fn new(query: &'a Query) -> Self {
+    pub(crate) fn new(query: &'a Query) -> Self {
         Self { query, known: HashMap::new() }
     }
 
-    pub(super) fn hits(&mut self, line: &str) -> Hits {
+    pub(crate) fn hits(&mut self, line: &str) -> Hits {
         let line = &line[..line.floor_char_boundary(LINE_BYTES)];
         if line.is_ascii() {
             return self.hits_in_composed(line);

@@ -2,6 +2,7 @@
 
 mod change;
 mod confinement;
+mod find_tools;
 mod forgiving;
 mod given;
 mod instructions;
@@ -10,5 +11,7 @@ mod losses;
 mod passages;
 mod read;
 mod search;
+#[cfg(feature = "skills")]
+mod skills;
 mod suggested;
 mod support;
