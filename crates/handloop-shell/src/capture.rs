@@ -1,6 +1,6 @@
-//! Keeps the head and the tail of any amount of output, and passes all of it on as progress.
+//! Keeps the head and the tail of any amount of output.
 
-use handloop::CallContext;
+use std::mem;
 
 use crate::screen::Screen;
 
@@ -8,20 +8,29 @@ use crate::screen::Screen;
 const NOTE_BYTES: usize = 700;
 const SHORT_LINE_BYTES: usize = 200;
 
-/// How programs report what Landlock does to them.
-const DENIALS: [&str; 8] = [
+/// How programs report what Landlock does to them. A first letter can be of either case.
+const DENIALS: [&str; 17] = [
     "ermission denied",
     "peration not permitted",
+    "ccess denied",
+    "AccessDenied",
+    "PermissionError",
     "EACCES",
+    "EPERM",
+    "EAI_AGAIN",
     "ailed to connect",
     "ouldn't connect",
     "ould not connect",
     "ould not resolve",
+    "ailure in name resolution",
+    "UnknownHostException",
     "nvalid cross-device link",
+    "ot a git repository",
+    "lease tell me who you are",
 ];
 
-pub(crate) struct Capture<'a> {
-    context: &'a CallContext,
+#[derive(Default)]
+pub(crate) struct Capture {
     screen: Screen,
     room: usize,
     head: String,
@@ -31,45 +40,71 @@ pub(crate) struct Capture<'a> {
     was_denied: bool,
 }
 
-impl<'a> Capture<'a> {
-    pub(crate) fn new(context: &'a CallContext) -> Self {
-        let budget = context.output_budget();
-        let room = budget.saturating_sub(NOTE_BYTES).max(budget / 4);
-        let (screen, head, tail) = Default::default();
-        Self { context, screen, room, head, tail, omitted: 0, was_denied: false }
+/// Output for the model.
+pub(crate) struct Output {
+    /// It ends in a newline, unless it is empty.
+    pub(crate) text: String,
+    pub(crate) tells_of_denial: bool,
+}
+
+impl Capture {
+    pub(crate) fn new(budget: usize) -> Self {
+        Self { room: room(budget), ..Self::default() }
     }
 
-    pub(crate) fn add(&mut self, bytes: &[u8]) {
+    /// Gives the text that these bytes complete.
+    pub(crate) fn add(&mut self, bytes: &[u8]) -> String {
         let text = self.screen.feed(bytes);
         self.keep(&text);
+        text
+    }
+
+    /// Takes the last line as it stands, and gives it.
+    pub(crate) fn end(&mut self) -> String {
+        let text = self.screen.finish();
+        self.keep(&text);
+        text
+    }
+
+    pub(crate) fn is_empty(&self) -> bool {
+        self.head.is_empty() && self.tail.is_empty()
+    }
+
+    /// All that has come since this was last called, within a budget.
+    pub(crate) fn take(&mut self, budget: usize) -> Output {
+        let fresh =
+            Self { screen: mem::take(&mut self.screen), room: self.room, ..Self::default() };
+        let mut taken = mem::replace(self, fresh);
+        taken.room = taken.room.min(room(budget));
+        taken.fit();
+        taken.into_output()
+    }
+
+    fn keep(&mut self, text: &str) {
+        self.was_denied = self.was_denied || DENIALS.iter().any(|sign| text.contains(sign));
+        if self.tail.is_empty() && self.omitted == 0 {
+            self.head += text;
+        } else {
+            self.tail += text;
+        }
+        self.fit();
     }
 
     /// The end gets most of the room, since that is where errors and summaries are.
-    fn keep(&mut self, text: &str) {
-        if text.is_empty() {
-            return;
-        }
-        self.context.progress(text);
-        self.was_denied = self.was_denied || DENIALS.iter().any(|sign| text.contains(sign));
-        let head_room = if self.tail.is_empty() && self.omitted == 0 {
-            self.room / 3 - self.head.len()
+    fn fit(&mut self) {
+        let beyond_head = self.head.split_off(self.head.floor_char_boundary(self.room / 3));
+        if self.omitted == 0 {
+            self.tail.insert_str(0, &beyond_head);
         } else {
-            0
-        };
-        let (head, tail) = text.split_at(text.floor_char_boundary(head_room));
-        self.head += head;
-        self.tail += tail;
-        let excess = self
-            .tail
-            .ceil_char_boundary((self.head.len() + self.tail.len()).saturating_sub(self.room));
+            self.omitted += beyond_head.len();
+        }
+        let excess = (self.head.len() + self.tail.len()).saturating_sub(self.room);
+        let excess = self.tail.ceil_char_boundary(excess);
         self.tail.drain(..excess);
         self.omitted += excess;
     }
 
-    /// The output, ending in a newline unless it is empty, and whether it tells of a denial.
-    pub(crate) fn finish(mut self) -> (String, bool) {
-        let last = self.screen.finish();
-        self.keep(&last);
+    fn into_output(self) -> Output {
         let mut text = if self.omitted == 0 {
             self.head + &self.tail
         } else {
@@ -91,6 +126,10 @@ impl<'a> Capture<'a> {
         if !text.is_empty() && !text.ends_with('\n') {
             text.push('\n');
         }
-        (text, self.was_denied)
+        Output { text, tells_of_denial: self.was_denied }
     }
+}
+
+fn room(budget: usize) -> usize {
+    budget.saturating_sub(NOTE_BYTES).max(budget / 4)
 }

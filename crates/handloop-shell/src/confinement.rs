@@ -1,17 +1,22 @@
 use std::{
+    ffi::OsString,
     io,
     path::{Path, PathBuf},
 };
 
 use tempfile::TempDir;
 
-use crate::sandbox::Sandbox;
+use crate::{sandbox::Sandbox, sweep::DropElsewhere};
 
 /// A sandbox that the kernel has accepted.
 pub(crate) struct Confinement {
     #[cfg(target_os = "linux")]
     pub(crate) ruleset: landlock::RulesetCreated,
-    temporary: TempDir,
+    /// They steer programs to the private folder.
+    pub(crate) variables: Vec<(OsString, OsString)>,
+    _private_folder: DropElsewhere<TempDir>,
+    /// The top of the repository around the root, if commands can read that.
+    repository: Option<PathBuf>,
     sandbox: Sandbox,
 }
 
@@ -19,11 +24,27 @@ impl Confinement {
     #[cfg(target_os = "linux")]
     pub(crate) fn new(root: &Path, sandbox: Sandbox) -> io::Result<Self> {
         use std::os::unix::fs::PermissionsExt;
-        let private = std::fs::Permissions::from_mode(0o700);
-        let temporary =
-            tempfile::Builder::new().prefix("handloop-").permissions(private).tempdir()?;
-        let ruleset = crate::landlock::ruleset(&sandbox, [root, temporary.path()])?;
-        Ok(Self { ruleset, temporary, sandbox })
+
+        use crate::{development, landlock, repository::Surroundings};
+
+        let mode = std::fs::Permissions::from_mode(0o700);
+        let private = tempfile::Builder::new().prefix("handloop-").permissions(mode).tempdir()?;
+        // The real home is out of reach, and programs fail on that more than on an empty one.
+        let mut variables =
+            Vec::from(["HOME", "TMPDIR"].map(|name| (name.into(), private.path().into())));
+        let mut around = Surroundings::default();
+        if sandbox.is_for_development {
+            around = Surroundings::of(root)?;
+            variables.extend(development::variables(private.path(), around.top.as_deref()));
+            development::copy_git_settings(root, private.path())?;
+        }
+        Ok(Self {
+            ruleset: landlock::ruleset(&sandbox, [root, private.path()], &around)?,
+            variables,
+            _private_folder: DropElsewhere::new(private),
+            repository: around.top,
+            sandbox,
+        })
     }
 
     #[cfg(not(target_os = "linux"))]
@@ -34,13 +55,9 @@ impl Confinement {
         ))
     }
 
-    pub(crate) fn temporary(&self) -> &Path {
-        self.temporary.path()
-    }
-
     /// The rules, for the model.
     pub(crate) fn rules(&self) -> String {
-        let Sandbox { readable, writable, ports, any_tcp } = &self.sandbox;
+        let Sandbox { readable, writable, ports, any_tcp, .. } = &self.sandbox;
         let also = |paths: &[PathBuf]| {
             paths.iter().map(|path| format!(", {}", path.display())).collect::<String>()
         };
@@ -49,8 +66,12 @@ impl Confinement {
             (false, []) => ", and use no network".into(),
             (false, ports) => format!(", and use only the TCP ports {ports:?}"),
         };
+        let repository = match self.repository {
+            Some(_) => ", the repository around it but for ignored files and secrets,",
+            None => "",
+        };
         format!(
-            "A sandbox lets it write only in the project{} and $TMPDIR, read only those{} and the system's files{network}.",
+            "A sandbox lets it write only in the project{} and $TMPDIR, read only those{}{repository} and the system's files{network}.",
             also(writable),
             also(readable)
         )

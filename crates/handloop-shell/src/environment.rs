@@ -1,11 +1,6 @@
 //! The variables that a command gets. They are listed, since no list of secrets is ever complete.
 
-use std::{
-    collections::BTreeMap,
-    env,
-    ffi::OsString,
-    path::{Path, PathBuf},
-};
+use std::{collections::BTreeMap, env, ffi::OsString, path::PathBuf};
 
 const INHERITED: [&str; 10] = [
     "PATH",
@@ -53,11 +48,6 @@ pub(crate) fn clean() -> BTreeMap<OsString, OsString> {
         .chain(toolchains)
         .chain(UNATTENDED.map(|(name, value)| (name.into(), value.into())))
         .collect()
-}
-
-/// In a sandbox the real home is out of reach, and programs fail on that more than on an empty one.
-pub(crate) fn with_private_home(folder: &Path) -> [(OsString, OsString); 2] {
-    ["HOME", "TMPDIR"].map(|name| (name.into(), folder.into()))
 }
 
 pub(crate) fn toolchains() -> impl Iterator<Item = (&'static str, PathBuf)> {

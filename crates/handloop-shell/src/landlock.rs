@@ -11,12 +11,12 @@ use landlock::{
 };
 use rustix::thread::{CapabilitySet, capabilities, set_capabilities};
 
-use crate::{environment, sandbox::Sandbox};
+use crate::{environment, repository::Surroundings, sandbox::Sandbox};
 
 /// From this version on, Landlock covers every way of changing a file's content.
 const REQUIRED: ABI = ABI::V3;
-/// What newer kernels add up to here (devices' ioctls, signals, Unix sockets) is used where it is there.
-const WANTED: ABI = ABI::V9;
+/// What newer kernels add up to here (devices' ioctls, signals, Unix sockets, UDP) is used where it is there.
+const WANTED: ABI = ABI::V10;
 
 const SYSTEM: [&str; 12] = [
     "/bin",
@@ -33,8 +33,15 @@ const SYSTEM: [&str; 12] = [
     "/run/systemd/resolve",
 ];
 const DEVICES: [&str; 5] = ["/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom"];
+/// POSIX semaphores are files here, and Python's `multiprocessing` needs them.
+const SHARED_MEMORY: &str = "/dev/shm";
+const DNS_PORT: u16 = 53;
 
-pub(crate) fn ruleset(sandbox: &Sandbox, own: [&Path; 2]) -> io::Result<RulesetCreated> {
+pub(crate) fn ruleset(
+    sandbox: &Sandbox,
+    own: [&Path; 2],
+    around: &Surroundings,
+) -> io::Result<RulesetCreated> {
     // Landlock's helper passes over a missing path, which is right only for our own guesses.
     for path in sandbox.readable.iter().chain(&sandbox.writable) {
         let missing = |why: io::Error| {
@@ -42,14 +49,18 @@ pub(crate) fn ruleset(sandbox: &Sandbox, own: [&Path; 2]) -> io::Result<RulesetC
         };
         path.metadata().map_err(missing)?;
     }
-    build(sandbox, own).map_err(|why| {
+    build(sandbox, own, around).map_err(|why| {
         let version = if sandbox.any_tcp { "6.2" } else { "6.7" };
         let message = format!("this kernel cannot enforce the sandbox, which needs Linux {version} with Landlock enabled: {why}");
         io::Error::new(io::ErrorKind::Unsupported, message)
     })
 }
 
-fn build(sandbox: &Sandbox, own: [&Path; 2]) -> Result<RulesetCreated, RulesetError> {
+fn build(
+    sandbox: &Sandbox,
+    own: [&Path; 2],
+    around: &Surroundings,
+) -> Result<RulesetCreated, RulesetError> {
     let tcp = AccessNet::BindTcp | AccessNet::ConnectTcp;
     let mut ruleset = Ruleset::default().set_compatibility(CompatLevel::HardRequirement);
     ruleset = ruleset.handle_access(AccessFs::from_all(REQUIRED))?;
@@ -58,20 +69,42 @@ fn build(sandbox: &Sandbox, own: [&Path; 2]) -> Result<RulesetCreated, RulesetEr
     }
     ruleset = ruleset.set_compatibility(CompatLevel::BestEffort);
     ruleset = ruleset.handle_access(AccessFs::from_all(WANTED))?.scope(Scope::from_all(WANTED))?;
+    if !sandbox.any_udp {
+        ruleset = ruleset.handle_access(AccessNet::BindUdp | AccessNet::ConnectSendUdp)?;
+    }
 
     let read = AccessFs::Execute | AccessFs::ReadFile | AccessFs::ReadDir;
     // A device node of its own making would be a way to any disk.
     let write = AccessFs::from_all(WANTED) & !(AccessFs::MakeBlock | AccessFs::MakeChar);
     // Where TCP is not handled, a rule about a port would be refused.
     let ports = if sandbox.any_tcp { &[][..] } else { &sandbox.ports };
-    (ruleset.create()?)
+    let mut port_rules: Vec<_> = ports.iter().map(|port| NetPort::new(*port, tcp)).collect();
+    if !ports.is_empty() && !sandbox.any_udp {
+        // To send is also to bind, to a port of the kernel's choice.
+        port_rules.push(NetPort::new(0, AccessNet::BindUdp));
+        port_rules.push(NetPort::new(DNS_PORT, AccessNet::ConnectSendUdp));
+    }
+    let mut ruleset = ruleset.create()?;
+    if sandbox.is_for_development {
+        // Without a listing, other programs' segments cannot be found but by their names.
+        let unlisted = AccessFs::MakeReg
+            | AccessFs::ReadFile
+            | AccessFs::WriteFile
+            | AccessFs::Truncate
+            | AccessFs::RemoveFile;
+        ruleset = ruleset.add_rules(path_beneath_rules([SHARED_MEMORY], unlisted))?;
+    }
+    ruleset
+        .add_rules(path_beneath_rules(&around.top, AccessFs::ReadDir))?
+        .add_rules(path_beneath_rules(&around.readable, read))?
+        .add_rules(path_beneath_rules(&around.writable, write))?
         .add_rules(path_beneath_rules(SYSTEM, read))?
         .add_rules(path_beneath_rules(toolchains(), read))?
         .add_rules(path_beneath_rules(&sandbox.readable, read))?
         .add_rules(path_beneath_rules(DEVICES, write))?
         .add_rules(path_beneath_rules(own, write))?
         .add_rules(path_beneath_rules(&sandbox.writable, write))?
-        .add_rules(ports.iter().map(|port| Ok::<_, RulesetError>(NetPort::new(*port, tcp))))
+        .add_rules(port_rules.into_iter().map(Ok::<_, RulesetError>))
 }
 
 /// Toolchains' folders and the `bin` folders on the `PATH`, but not Cargo's credentials.

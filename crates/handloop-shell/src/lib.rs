@@ -3,7 +3,7 @@
 //! There is no default between safe and unsafe: you choose [`Shell::sandboxed`] or
 //! [`Shell::unconfined`] by name, and a sandbox that the kernel cannot enforce is an error, not a
 //! warning. Either way a command has no input or terminal, a clean environment and a time limit,
-//! and nothing that it starts outlives it. Unix only; the sandbox needs Linux.
+//! and nothing that it starts outlives it, unless it is a [job](Shell::job_tools). Unix only; the sandbox needs Linux.
 //!
 //! ```
 //! use handloop::{Loop, testing::ScriptedModel};
@@ -16,10 +16,16 @@
 //! ```
 #![cfg(unix)]
 
-// Layer: the tool.
+// Layer: the tools, and which of their calls need approval.
+#[cfg(feature = "rules")]
+mod rules;
 mod shell;
 
+// Layer: commands in the background.
+mod jobs;
+
 // Layer: a command's life.
+mod launcher;
 mod process;
 
 // Layer: what a command gets, and what is kept of its output.
@@ -29,9 +35,16 @@ mod confinement;
 mod landlock;
 
 // Layer: plain parts.
+#[cfg(target_os = "linux")]
+mod development;
 mod environment;
+#[cfg(target_os = "linux")]
+mod repository;
 mod sandbox;
 mod screen;
+mod sweep;
 
+#[cfg(feature = "rules")]
+pub use rules::AskUnless;
 pub use sandbox::Sandbox;
 pub use shell::Shell;

@@ -4,6 +4,7 @@ use std::{
     collections::BTreeMap,
     ffi::OsString,
     io,
+    os::unix::process::ExitStatusExt,
     path::Path,
     process::{ExitStatus, Stdio},
     time::Duration,
@@ -17,7 +18,13 @@ use tokio::{
     time::timeout,
 };
 
-use crate::{capture::Capture, confinement::Confinement};
+use crate::{
+    confinement::Confinement,
+    sweep::{DropElsewhere, Sweep, signal_session},
+};
+
+/// Where a command's output goes as it comes.
+type Sink<'a> = dyn FnMut(&[u8]) + Send + 'a;
 
 /// From asking a command to end until it is killed.
 const GRACE: Duration = Duration::from_secs(1);
@@ -29,12 +36,15 @@ pub(crate) struct Process {
     session: Pid,
     /// Both streams in one pipe, so that they keep their order and neither can block the other.
     output: pipe::Receiver,
+    sweep: DropElsewhere<Sweep>,
+    _watchdog: Option<Child>,
 }
 
 pub(crate) struct Ending {
     pub(crate) status: ExitStatus,
-    pub(crate) timed_out: bool,
-    pub(crate) left_running: bool,
+    /// Whether we told it to end.
+    pub(crate) was_stopped: bool,
+    left_running: bool,
 }
 
 impl Process {
@@ -73,88 +83,100 @@ impl Process {
         }
         let shell = command.spawn()?;
         let session = shell.id().and_then(|id| Pid::from_raw(id.try_into().ok()?));
-        Ok(Self {
-            session: session.ok_or_else(|| io::Error::other("it has no process id"))?,
-            shell,
-            output,
-        })
+        let session = session.ok_or_else(|| io::Error::other("it has no process id"))?;
+        let sweep = DropElsewhere::new(Sweep(session));
+        Ok(Self { session, shell, output, sweep, _watchdog: watchdog(session).ok() })
     }
 
+    /// Passes on its output until it ends by itself, or is stopped when `stop` comes.
     pub(crate) async fn watch(
         mut self,
-        limit: Duration,
-        capture: &mut Capture<'_>,
+        stop: impl Future<Output = ()>,
+        sink: &mut Sink<'_>,
     ) -> io::Result<Ending> {
-        let mut exit = timeout(limit, self.read_until_exit(capture)).await;
-        let timed_out = exit.is_err();
-        if timed_out {
-            self.signal(Signal::TERM);
-            let all_gone = async {
-                let status = self.read_until_exit(capture).await;
-                // The shell ends at once, and its children may still be cleaning up.
-                while sys::test_kill_process_group(self.session).is_ok() {
-                    tokio::time::sleep(Duration::from_millis(20)).await;
-                }
-                status
-            };
-            exit = timeout(GRACE, all_gone).await;
-        }
-        let status = match exit {
-            Ok(status) => status?,
-            Err(_) => {
-                self.signal(Signal::KILL);
-                self.shell.wait().await?
-            }
+        let exit = tokio::select! {
+            status = self.read_until_exit(sink) => Some(status?),
+            () = stop => None,
         };
-        let is_held = timeout(LINGER, read_all(&mut self.output, capture)).await.is_err();
+        let status = match exit {
+            Some(status) => status,
+            None => self.stop(sink).await?,
+        };
+        let is_held = timeout(LINGER, read_all(&mut self.output, sink)).await.is_err();
         let left_running = is_held || sys::test_kill_process_group(self.session).is_ok();
-        Ok(Ending { status, timed_out, left_running })
+        self.sweep.finish().await;
+        Ok(Ending { status, was_stopped: exit.is_none(), left_running })
     }
 
-    async fn read_until_exit(&mut self, capture: &mut Capture<'_>) -> io::Result<ExitStatus> {
+    async fn stop(&mut self, sink: &mut Sink<'_>) -> io::Result<ExitStatus> {
+        self.signal(Signal::TERM).await;
+        let all_gone = async {
+            let status = self.read_until_exit(sink).await;
+            // The shell ends at once, and its children may still be cleaning up.
+            while sys::test_kill_process_group(self.session).is_ok() {
+                tokio::time::sleep(Duration::from_millis(20)).await;
+            }
+            status
+        };
+        if let Ok(status) = timeout(GRACE, all_gone).await {
+            return status;
+        }
+        self.signal(Signal::KILL).await;
+        self.shell.wait().await
+    }
+
+    async fn read_until_exit(&mut self, sink: &mut Sink<'_>) -> io::Result<ExitStatus> {
         tokio::select! {
             status = self.shell.wait() => status,
-            () = read_all(&mut self.output, capture) => self.shell.wait().await,
+            () = read_all(&mut self.output, sink) => self.shell.wait().await,
         }
     }
 
-    /// Signals the shell's group, and on Linux the session's other groups, such as `timeout` makes.
-    fn signal(&self, signal: Signal) {
-        let _ = sys::kill_process_group(self.session, signal);
-        let entries = std::fs::read_dir("/proc").into_iter().flatten().flatten();
-        for pid in
-            entries.filter_map(|entry| Pid::from_raw(entry.file_name().to_str()?.parse().ok()?))
-        {
-            if session_of(pid) == Some(self.session.as_raw_pid()) {
-                let _ = sys::kill_process(pid, signal);
-            }
-        }
+    async fn signal(&self, signal: Signal) {
+        let session = self.session;
+        let _ = tokio::task::spawn_blocking(move || signal_session(session, signal)).await;
     }
 }
 
-/// Whether the call ends, is cancelled or is dropped, nothing that it started stays.
+/// On a cancel, the shell's own group goes at once. The sweep finds the rest a moment later.
 impl Drop for Process {
     fn drop(&mut self) {
-        self.signal(Signal::KILL);
+        let _ = sys::kill_process_group(self.session, Signal::KILL);
     }
 }
 
-/// From `/proc`, since the kernel's own threads have the session 0, which rustix's `getsid` cannot return.
-fn session_of(pid: Pid) -> Option<i32> {
-    let stat = std::fs::read(format!("/proc/{}/stat", pid.as_raw_pid())).ok()?;
-    String::from_utf8_lossy(&stat).rsplit_once(')')?.1.split_whitespace().nth(3)?.parse().ok()
+/// A process that kills the group when its input closes, which happens however this process dies.
+fn watchdog(group: Pid) -> io::Result<Child> {
+    let script = format!("read _; kill -s KILL -- -{}", group.as_raw_pid());
+    let mut command = Command::new("/bin/sh");
+    command.args(["-c", &script]).env_clear().process_group(0).kill_on_drop(true);
+    command.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null()).spawn()
 }
 
-async fn read_all(output: &mut pipe::Receiver, capture: &mut Capture<'_>) {
+async fn read_all(output: &mut pipe::Receiver, sink: &mut Sink<'_>) {
     let mut buffer = vec![0; 64 << 10];
     while let Ok(count @ 1..) = output.read(&mut buffer).await {
-        capture.add(&buffer[..count]);
+        sink(&buffer[..count]);
         // A flood never makes the read wait, and the timeout and other tasks need their turn.
         tokio::task::yield_now().await;
     }
 }
 
-pub(crate) fn signal_name(number: i32) -> String {
+impl Ending {
+    /// How it ended by itself, for the model.
+    pub(crate) fn verdict(&self) -> String {
+        let mut verdict = match self.status.code() {
+            Some(code) => format!("Exit code {code}."),
+            None => format!("Killed by {}.", signal_name(self.status.signal().unwrap_or_default())),
+        };
+        if self.left_running {
+            verdict += " What it left in the background was killed.";
+        }
+        verdict
+    }
+}
+
+fn signal_name(number: i32) -> String {
     let names = [
         (Signal::HUP, "SIGHUP"),
         (Signal::INT, "SIGINT"),

@@ -3,9 +3,10 @@ use std::path::PathBuf;
 /// What a [sandboxed](crate::Shell::sandboxed) command may do.
 ///
 /// To begin with, it can write only under the root and a private temporary folder, read only those
-/// and the system's and toolchains' folders, and neither open nor accept a TCP connection.
+/// and the system's and toolchains' folders, and neither open nor accept a TCP connection. From Linux
+/// 7.2 it cannot use UDP either.
 ///
-/// It does **not** protect anything under the root, `.env` and `.git` included, stop UDP, or limit
+/// It does **not** protect anything under the root, `.env` and `.git` included, or limit
 /// memory, processes or disk space. `docs/shell.md` has the whole list.
 ///
 /// ```
@@ -25,6 +26,8 @@ pub struct Sandbox {
     pub(crate) writable: Vec<PathBuf>,
     pub(crate) ports: Vec<u16>,
     pub(crate) any_tcp: bool,
+    pub(crate) any_udp: bool,
+    pub(crate) is_for_development: bool,
 }
 
 impl Sandbox {
@@ -45,15 +48,30 @@ impl Sandbox {
         self
     }
 
-    /// Lets commands listen on this TCP port, and connect to it on any host.
+    /// Lets commands listen on this TCP port, and connect to it on any host. They can then look up
+    /// names too, on UDP port 53.
     pub fn allow_tcp_port(mut self, port: u16) -> Self {
         self.ports.push(port);
         self
     }
 
-    /// Lets commands use TCP freely.
+    /// Lets commands use TCP freely, and UDP too.
     pub fn allow_tcp(mut self) -> Self {
         self.any_tcp = true;
+        self.allow_udp()
+    }
+
+    /// Lets commands use UDP freely.
+    pub fn allow_udp(mut self) -> Self {
+        self.any_udp = true;
+        self
+    }
+
+    /// Lets a developer's usual commands work. They get your git identity, shared memory, and
+    /// the right to read the repository or Cargo workspace around the root, but for its ignored files
+    /// and common secrets. No hook or setting of git's outside the root can be changed.
+    pub fn allow_development(mut self) -> Self {
+        self.is_for_development = true;
         self
     }
 }

@@ -1,12 +1,4 @@
-use std::{
-    collections::BTreeMap,
-    ffi::OsString,
-    fmt, io,
-    os::unix::process::ExitStatusExt,
-    path::{Path, PathBuf},
-    sync::Arc,
-    time::Duration,
-};
+use std::{ffi::OsString, fmt, io, path::Path, sync::Arc, time::Duration};
 
 use handloop::{
     AnyTool, CallContext, JsonSchema, ToolError, ToolOptions, ToolOutput, WithContext, schemars,
@@ -15,10 +7,7 @@ use handloop::{
 use serde::Deserialize;
 
 use crate::{
-    capture::Capture,
-    confinement::Confinement,
-    environment,
-    process::{Ending, Process, signal_name},
+    capture::Capture, confinement::Confinement, environment, jobs, launcher::Launcher,
     sandbox::Sandbox,
 };
 
@@ -41,9 +30,7 @@ const DESCRIPTION: &str = "Runs a shell command in the project's folder, and ret
 /// ```
 #[derive(Clone)]
 pub struct Shell {
-    root: PathBuf,
-    confinement: Option<Arc<Confinement>>,
-    environment: BTreeMap<OsString, OsString>,
+    launcher: Launcher,
     default_seconds: u64,
     most_seconds: u64,
 }
@@ -59,15 +46,16 @@ struct Args {
 }
 
 impl Shell {
-    /// Commands run in `root`, held by the kernel to what `sandbox` allows.
+    /// Commands run in `root`, held by the kernel to what `sandbox` allows. This blocks briefly.
     ///
     /// # Errors
     /// If `root` or a path that the sandbox names is missing, or the kernel cannot enforce it.
     pub fn sandboxed(root: impl AsRef<Path>, sandbox: Sandbox) -> io::Result<Self> {
         let mut shell = Self::unconfined(root)?;
-        let confinement = Confinement::new(&shell.root, sandbox)?;
-        shell.environment.extend(environment::with_private_home(confinement.temporary()));
-        Ok(Self { confinement: Some(Arc::new(confinement)), ..shell })
+        let confinement = Confinement::new(&shell.launcher.root, sandbox)?;
+        shell.launcher.environment.extend(confinement.variables.iter().cloned());
+        shell.launcher.confinement = Some(Arc::new(confinement));
+        Ok(shell)
     }
 
     /// Commands run in `root`, and can do **all that this process can**.
@@ -82,9 +70,7 @@ impl Shell {
         let root =
             root.canonicalize().and_then(|real| real.read_dir().map(|_| real)).map_err(failed)?;
         Ok(Self {
-            root,
-            confinement: None,
-            environment: environment::clean(),
+            launcher: Launcher { root, confinement: None, environment: environment::clean() },
             default_seconds: 120,
             most_seconds: 600,
         })
@@ -93,7 +79,7 @@ impl Shell {
     /// Sets a variable for commands. They inherit only a short list, such as `PATH` and `LANG`.
     #[must_use]
     pub fn with_env(mut self, name: impl Into<OsString>, value: impl Into<OsString>) -> Self {
-        self.environment.insert(name.into(), value.into());
+        self.launcher.environment.insert(name.into(), value.into());
         self
     }
 
@@ -106,50 +92,46 @@ impl Shell {
         self
     }
 
+    /// The tools `start_job(command)`, `read_job(job, wait_seconds?)` and `stop_job(job)`, for a server
+    /// or a long build. A job runs as a command does, but has no time limit.
+    ///
+    /// Jobs are killed when the last of these tools is dropped, or this process dies. Each call of this
+    /// gives a set with jobs of its own, so give runs that must not meet a set each.
+    pub fn job_tools(&self) -> Vec<AnyTool> {
+        jobs::tools(self.launcher.clone(), self.most_seconds)
+    }
+
     async fn run(&self, args: Args, context: CallContext) -> Result<ToolOutput, ToolError> {
         let seconds = args.timeout_seconds.unwrap_or(self.default_seconds);
-        let started = Process::start(
-            &args.command,
-            &self.root,
-            &self.environment,
-            self.confinement.as_deref(),
-        );
-        let process = started.map_err(|why| match why.kind() {
-            io::ErrorKind::ArgumentListTooLong => {
-                ToolError::new("The command is too long. Put it in a file and run that.")
+        let process = self.launcher.start(&args.command)?;
+        let mut capture = Capture::new(context.output_budget());
+        let show = |text: String| {
+            if !text.is_empty() {
+                context.progress(&text);
             }
-            _ => ToolError::new(format!("The command could not be started: {why}.")),
-        })?;
-        let mut capture = Capture::new(&context);
-        let Ending { status, timed_out, left_running } =
-            process.watch(Duration::from_secs(seconds), &mut capture).await?;
+        };
+        let timeout = tokio::time::sleep(Duration::from_secs(seconds));
+        let ending = process.watch(timeout, &mut |bytes| show(capture.add(bytes))).await?;
+        show(capture.end());
 
-        let mut verdict = match (status.code(), status.signal()) {
-            _ if timed_out => format!(
+        let mut verdict = ending.verdict();
+        if ending.was_stopped {
+            verdict = format!(
                 "Timed out after {seconds} s and was killed. `timeout_seconds` can be up to {}.",
                 self.most_seconds
-            ),
-            (Some(code), _) => format!("Exit code {code}."),
-            (_, signal) => format!("Killed by {}.", signal_name(signal.unwrap_or_default())),
-        };
-        if left_running && !timed_out {
-            verdict += " What it left in the background was killed.";
-        }
-        let (output, was_denied) = capture.finish();
-        if was_denied && let Some(confinement) = &self.confinement {
-            verdict += &format!(
-                " The sandbox probably denied an operation. {} Work within that, or tell the user.",
-                confinement.rules()
             );
         }
-        let text = format!("{output}[{verdict}]");
-        if status.success() && !timed_out { Ok(text.into()) } else { Err(ToolError::new(text)) }
+        let text = self.launcher.report(capture.take(context.output_budget()), verdict);
+        if ending.was_stopped || !ending.status.success() {
+            return Err(ToolError::new(text));
+        }
+        Ok(text.into())
     }
 }
 
 impl From<Shell> for AnyTool {
     fn from(shell: Shell) -> Self {
-        let description = match &shell.confinement {
+        let description = match &shell.launcher.confinement {
             Some(confinement) => format!("{DESCRIPTION} {}", confinement.rules()),
             None => DESCRIPTION.into(),
         };
@@ -168,8 +150,8 @@ impl fmt::Debug for Shell {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let mut fields = f.debug_struct("Shell");
         fields
-            .field("root", &self.root)
-            .field("sandboxed", &self.confinement.is_some())
+            .field("root", &self.launcher.root)
+            .field("sandboxed", &self.launcher.confinement.is_some())
             .finish_non_exhaustive()
     }
 }

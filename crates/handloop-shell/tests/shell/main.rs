@@ -2,6 +2,10 @@
 #![cfg(target_os = "linux")]
 
 mod commands;
+mod development;
+mod jobs;
+#[cfg(feature = "rules")]
+mod rules;
 mod sandbox;
 
 use handloop::{AnyTool, json};
@@ -13,6 +17,23 @@ async fn run(shell: &Shell, command: &str, seconds: u64) -> Result<String, Strin
         .call(json!({"command": command, "timeout_seconds": seconds}))
         .await;
     result.map(|output| output.as_text().into()).map_err(|error| error.message().into())
+}
+
+async fn eventually(holds: impl Fn() -> bool) {
+    for _ in 0..1000 {
+        if holds() {
+            return;
+        }
+        tokio::time::sleep(std::time::Duration::from_millis(20)).await;
+    }
+    panic!("it never happened");
+}
+
+/// This program, to run one test in a process of its own.
+fn again(test: &str) -> std::process::Command {
+    let mut command = std::process::Command::new(std::env::current_exe().unwrap());
+    command.args(["--exact", test]).env("IS_INNER", "1");
+    command
 }
 
 #[track_caller]

@@ -1,8 +1,11 @@
-use std::{fs, net::TcpListener};
+use std::{
+    fs,
+    net::{TcpListener, UdpSocket},
+};
 
 use handloop_shell::{Sandbox, Shell};
 
-use crate::{assert_mentions, run};
+use crate::{assert_mentions, eventually, run};
 
 /// A folder that holds the root, and a file beside it.
 fn outer() -> (tempfile::TempDir, std::path::PathBuf) {
@@ -51,7 +54,7 @@ async fn the_root_and_a_private_folder_can_be_written_and_that_folder_goes_with_
     let temporary = std::path::Path::new(text.lines().next().unwrap());
     assert!(root.join("g").exists() && temporary.exists());
     drop(shell);
-    assert!(!temporary.exists());
+    eventually(|| !temporary.exists()).await;
 }
 
 #[tokio::test]
@@ -85,4 +88,34 @@ async fn tcp_is_closed_unless_allowed() {
     connect(Sandbox::new().allow_tcp_port(other)).await.unwrap_err();
     connect(Sandbox::new().allow_tcp_port(port)).await.unwrap();
     connect(Sandbox::new().allow_tcp()).await.unwrap();
+}
+
+fn kernel_is_at_least(wanted: [u32; 2]) -> bool {
+    let release = fs::read_to_string("/proc/sys/kernel/osrelease").unwrap();
+    let numbers = release.split(['.', '-']).take(2).map(|number| number.parse::<u32>().unwrap());
+    numbers.ge(wanted)
+}
+
+#[tokio::test]
+async fn udp_is_closed_from_linux_7_2_unless_allowed() {
+    let (_outer, root) = outer();
+    let socket = UdpSocket::bind("127.0.0.1:0").unwrap();
+    let command = format!("echo > /dev/udp/127.0.0.1/{}", socket.local_addr().unwrap().port());
+    let send = async |sandbox| run(&Shell::sandboxed(&root, sandbox).unwrap(), &command, 60).await;
+    for closed in [Sandbox::new(), Sandbox::new().allow_tcp_port(1)] {
+        let is_refused = send(closed).await.is_err_and(|text| text.contains("sandbox"));
+        assert_eq!(is_refused, kernel_is_at_least([7, 2]));
+    }
+    send(Sandbox::new().allow_udp()).await.unwrap();
+    send(Sandbox::new().allow_tcp()).await.unwrap();
+}
+
+#[tokio::test]
+async fn an_outside_unix_socket_is_closed_from_linux_7_1() {
+    let (outer, root) = outer();
+    let _listener = std::os::unix::net::UnixListener::bind(outer.path().join("socket")).unwrap();
+    let connect = "perl -MSocket -e 'socket(S, AF_UNIX, SOCK_STREAM, 0); connect(S, pack_sockaddr_un(\"../socket\")) or die $!'";
+    run(&Shell::unconfined(&root).unwrap(), connect, 60).await.unwrap();
+    let confined = run(&Shell::sandboxed(&root, Sandbox::new()).unwrap(), connect, 60).await;
+    assert_eq!(confined.is_err_and(|text| text.contains("sandbox")), kernel_is_at_least([7, 1]));
 }

@@ -1,0 +1,39 @@
+//! Where and how commands start, and how they are reported.
+
+use std::{collections::BTreeMap, ffi::OsString, io, path::PathBuf, sync::Arc};
+
+use handloop::ToolError;
+
+use crate::{capture::Output, confinement::Confinement, process::Process};
+
+#[derive(Clone)]
+pub(crate) struct Launcher {
+    pub(crate) root: PathBuf,
+    pub(crate) confinement: Option<Arc<Confinement>>,
+    pub(crate) environment: BTreeMap<OsString, OsString>,
+}
+
+impl Launcher {
+    pub(crate) fn start(&self, command: &str) -> Result<Process, ToolError> {
+        match Process::start(command, &self.root, &self.environment, self.confinement.as_deref()) {
+            Ok(process) => Ok(process),
+            Err(why) if why.kind() == io::ErrorKind::ArgumentListTooLong => {
+                Err(ToolError::new("The command is too long. Put it in a file and run that."))
+            }
+            Err(why) => Err(ToolError::new(format!("The command could not be started: {why}."))),
+        }
+    }
+
+    /// The output, and then the verdict in brackets.
+    pub(crate) fn report(&self, output: Output, mut verdict: String) -> String {
+        if output.tells_of_denial
+            && let Some(confinement) = &self.confinement
+        {
+            verdict += &format!(
+                " The sandbox probably denied an operation. {} Work within that, or tell the user.",
+                confinement.rules()
+            );
+        }
+        format!("{}[{verdict}]", output.text)
+    }
+}

@@ -1,0 +1,147 @@
+//! What git and Cargo need from outside the root.
+//!
+//! Landlock can only allow, and allows all that is under a folder. So a folder with anything to keep
+//! back is allowed entry by entry. An earlier command may have written anything under the root, so
+//! nothing there is believed about other places, and no link is followed.
+
+use std::{
+    collections::BTreeSet,
+    env, fs, io,
+    path::{Path, PathBuf},
+};
+
+use ignore::{WalkBuilder, overrides::OverrideBuilder};
+
+const SECRETS: &str = ".env .env.* *.env .envrc .ssh .gnupg .aws .netrc .npmrc .pypirc .pgpass \
+    .git-credentials credentials credentials.toml *.pem *.key *.p12 *.pfx id_rsa id_dsa id_ecdsa id_ed25519";
+/// Repositories ignore these, and their commands need them.
+const DEPENDENCIES: [&str; 3] = ["node_modules", ".venv", "Cargo.lock"];
+const MAX_ENTRIES: usize = 500_000;
+
+#[derive(Default)]
+pub(crate) struct Surroundings {
+    /// The top of the repository or workspace, if that is above the root. All under it can be listed.
+    pub(crate) top: Option<PathBuf>,
+    pub(crate) readable: Vec<PathBuf>,
+    pub(crate) writable: Vec<PathBuf>,
+}
+
+impl Surroundings {
+    pub(crate) fn of(root: &Path) -> io::Result<Self> {
+        // A home folder can be a repository too, of all the user's settings.
+        let home = env::home_dir().and_then(|home| home.canonicalize().ok()).unwrap_or_default();
+        let is_private = |folder: &Path| home.starts_with(folder) || folder.parent().is_none();
+        let folders: Vec<_> = root.ancestors().take_while(|folder| !is_private(folder)).collect();
+        let git = folders.iter().position(|folder| folder.join(".git").exists());
+        let cargo = folders.iter().position(|folder| is_cargo_workspace(folder));
+
+        let mut around = Self::default();
+        if let Some(at) = git {
+            around.add_git(folders[at], root);
+        }
+        if let Some(at @ 1..) = cargo {
+            let lock = folders[at].join("Cargo.lock");
+            if lock.is_file() && !lock.is_symlink() {
+                around.writable.push(lock);
+            }
+        }
+        if let Some(at @ 1..) = git.max(cargo) {
+            around.add_tree(folders[at], root)?;
+        }
+        Ok(around)
+    }
+
+    fn add_git(&mut self, top: &Path, root: &Path) {
+        let entry = top.join(".git");
+        if entry.is_symlink() {
+            return;
+        }
+        if entry.is_dir() {
+            return self.readable.push(entry);
+        }
+        let Some(own) = named_in(&entry, "gitdir:") else { return };
+        if top.ancestors().skip(1).any(|above| own.starts_with(above.join(".git/modules"))) {
+            return self.readable.push(own);
+        }
+        // A real worktree's folder is in the repository's `worktrees`, and names it in return.
+        let worktrees = own.parent().filter(|folder| folder.ends_with("worktrees"));
+        let Some(common) = worktrees.and_then(Path::parent) else { return };
+        if own.starts_with(root) || named_in(&own.join("gitdir"), "") != Some(entry) {
+            return;
+        }
+        self.readable.push(common.into());
+        // These are enough for a commit, and `hooks` and `config` are not among them.
+        if top == root {
+            self.writable.extend(["objects", "refs", "logs"].map(|part| common.join(part)));
+            self.writable.push(own);
+        }
+    }
+
+    fn add_tree(&mut self, top: &Path, root: &Path) -> io::Result<()> {
+        let shown = shown_entries(top, root)?;
+        // An entry is whole if nothing under it is kept back.
+        let mut partial = BTreeSet::new();
+        for folder in shown.iter().filter(|path| path.is_dir() && !path.is_symlink()) {
+            for entry in folder.read_dir().into_iter().flatten().flatten() {
+                let path = entry.path();
+                if shown.contains(&path) {
+                    continue;
+                }
+                if DEPENDENCIES.iter().any(|name| path.ends_with(name)) && !path.is_symlink() {
+                    self.readable.push(path);
+                }
+                partial.extend(folder.ancestors());
+            }
+        }
+        for path in &shown {
+            let is_in_partial = path.parent().is_some_and(|folder| partial.contains(folder));
+            if is_in_partial && !partial.contains(path.as_path()) && !path.is_symlink() {
+                self.readable.push(path.clone());
+            }
+        }
+        self.top = Some(top.into());
+        Ok(())
+    }
+}
+
+/// All under `top` that is not ignored, secret, git's own or the root's.
+fn shown_entries(top: &Path, root: &Path) -> io::Result<BTreeSet<PathBuf>> {
+    let mut hidden = OverrideBuilder::new(top);
+    hidden.case_insensitive(true).map_err(io::Error::other)?;
+    for pattern in SECRETS.split(' ').chain([".git"]) {
+        hidden.add(&format!("!{pattern}")).map_err(io::Error::other)?;
+    }
+    let root = root.to_owned();
+    let mut walk = WalkBuilder::new(top);
+    walk.overrides(hidden.build().map_err(io::Error::other)?);
+    walk.hidden(false).ignore(false).parents(false).require_git(false);
+    walk.filter_entry(move |entry| entry.path() != root);
+    let entries = walk.build().flatten().take(MAX_ENTRIES + 1);
+    let shown: BTreeSet<_> = entries.map(|entry| entry.into_path()).collect();
+    if shown.len() > MAX_ENTRIES {
+        return Err(io::Error::other(format!(
+            "the repository {} has over {MAX_ENTRIES} files; allow its parts with `allow_reading`",
+            top.display()
+        )));
+    }
+    Ok(shown)
+}
+
+fn is_cargo_workspace(folder: &Path) -> bool {
+    let manifest = read_small(&folder.join("Cargo.toml")).unwrap_or_default();
+    manifest.lines().any(|line| line.trim_start().starts_with("[workspace"))
+}
+
+/// The real path that a file of git's names after this label.
+fn named_in(file: &Path, label: &str) -> Option<PathBuf> {
+    file.parent()?.join(read_small(file)?.strip_prefix(label)?.trim()).canonicalize().ok()
+}
+
+/// A pipe or a device would never end.
+fn read_small(file: &Path) -> Option<String> {
+    let metadata = file.metadata().ok()?;
+    if !metadata.is_file() || metadata.len() > 1 << 20 {
+        return None;
+    }
+    fs::read_to_string(file).ok()
+}
