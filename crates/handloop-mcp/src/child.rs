@@ -7,61 +7,55 @@ use std::{
     process::{Command, Stdio},
     sync::{Arc, Mutex, PoisonError, mpsc},
     thread,
-    time::Duration,
+    time::{Duration, Instant},
 };
 
-use tokio::process::{ChildStdin, ChildStdout};
+use tokio::{
+    process::{ChildStdin, ChildStdout},
+    sync::watch,
+};
 
 /// How much of what the server last wrote to stderr is kept, to explain a failure.
 const LAST_BYTES: usize = 600;
+
+/// How long a server has to leave once its input is closed, and again after `SIGTERM`.
+const PATIENCE: Duration = Duration::from_secs(2);
 
 #[derive(Clone)]
 pub(crate) struct Launch {
     pub(crate) program: OsString,
     pub(crate) arguments: Vec<OsString>,
     pub(crate) environment: Vec<(OsString, OsString)>,
+    pub(crate) folder: Option<PathBuf>,
 }
 
 pub(crate) struct Child {
-    /// Dropping this wakes the thread that owns the process, which then ends it.
-    _keep: mpsc::Sender<()>,
-    #[cfg_attr(not(unix), expect(dead_code))]
-    id: u32,
+    /// A message, or dropping this, wakes the thread that owns the process, which then ends it.
+    stop: mpsc::Sender<()>,
+    /// It closes when that thread is done.
+    ended: watch::Receiver<()>,
     stderr: Arc<Mutex<Vec<u8>>>,
-}
-
-/// At once, since this process may be about to exit and take that thread with it.
-#[cfg(unix)]
-impl Drop for Child {
-    fn drop(&mut self) {
-        signal_group(self.id, rustix::process::Signal::TERM);
-    }
-}
-
-#[cfg(unix)]
-fn signal_group(id: u32, signal: rustix::process::Signal) {
-    if let Some(group) = id.try_into().ok().and_then(rustix::process::Pid::from_raw) {
-        let _ = rustix::process::kill_process_group(group, signal);
-    }
 }
 
 impl Child {
     pub(crate) async fn start(launch: &Launch) -> io::Result<(Self, (ChildStdout, ChildStdin))> {
-        let (keep, dropped) = mpsc::channel::<()>();
+        let (stop, stopped) = mpsc::channel::<()>();
         let (started, pipes) = tokio::sync::oneshot::channel();
+        let (running, ended) = watch::channel(());
         let launch = launch.clone();
         // Linux signals a child when the thread that began it ends, so that thread has to stay.
         thread::Builder::new().name("handloop-mcp".into()).spawn(move || {
-            let mut process = match command(&launch).spawn() {
+            let mut process = match spawn(&launch) {
                 Ok(process) => process,
                 Err(why) => return drop(started.send(Err(why))),
             };
             let pipes = (process.stdout.take(), process.stdin.take(), process.stderr.take());
-            let _ = started.send(Ok((process.id(), pipes)));
-            let _ = dropped.recv();
+            drop(started.send(Ok(pipes)));
+            let _ = stopped.recv();
             end(&mut process);
+            drop(running);
         })?;
-        let (id, pipes) = pipes.await.map_err(io::Error::other)??;
+        let pipes = pipes.await.map_err(io::Error::other)??;
         let (Some(stdout), Some(stdin), Some(source)) = pipes else {
             return Err(io::ErrorKind::BrokenPipe.into());
         };
@@ -69,9 +63,15 @@ impl Child {
         let kept = stderr.clone();
         thread::Builder::new().spawn(move || keep_end(source, &kept))?;
         Ok((
-            Self { _keep: keep, id, stderr },
+            Self { stop, ended, stderr },
             (ChildStdout::from_std(stdout)?, ChildStdin::from_std(stdin)?),
         ))
+    }
+
+    /// Waits until it is gone. Close its input first.
+    pub(crate) async fn stop(&self) {
+        let _ = self.stop.send(());
+        let _ = self.ended.clone().changed().await;
     }
 
     /// The end of its stderr, as the end of a message.
@@ -94,12 +94,21 @@ fn located(program: &OsString) -> PathBuf {
     }
     let folders = std::env::var_os("PATH").unwrap_or_default();
     let mut candidates = std::env::split_paths(&folders).map(|folder| folder.join(&program));
-    candidates.find(|path| path.is_file()).unwrap_or(program.clone())
+    let found = candidates.find(|path| path.is_file());
+    // It may start in another folder than ours.
+    found.and_then(|path| std::path::absolute(path).ok()).unwrap_or(program.clone())
 }
 
-fn command(launch: &Launch) -> Command {
+fn spawn(launch: &Launch) -> io::Result<std::process::Child> {
     let mut command = Command::new(located(&launch.program));
     command.args(&launch.arguments).env_clear().envs(launch.environment.iter().cloned());
+    if let Some(folder) = &launch.folder {
+        // The system's own error would seem to be about the program.
+        if !folder.is_dir() {
+            return Err(io::Error::other(format!("there is no folder {}", folder.display())));
+        }
+        command.current_dir(folder);
+    }
     command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
     // In a group of its own it can be ended with all that it starts, and Ctrl-C is ours to handle.
     #[cfg(unix)]
@@ -114,16 +123,31 @@ fn command(launch: &Launch) -> Command {
             std::os::unix::process::CommandExt::pre_exec(&mut command, die_with_us);
         }
     }
-    command
+    command.spawn()
 }
 
-/// It has been asked to leave, and gets a moment to do so.
+/// Its input has been closed, which tells a server to leave.
 fn end(process: &mut std::process::Child) {
-    thread::sleep(Duration::from_millis(300));
+    wait_for(|| !matches!(process.try_wait(), Ok(None)));
     #[cfg(unix)]
-    signal_group(process.id(), rustix::process::Signal::KILL);
+    {
+        use rustix::process::{Pid, Signal, kill_process_group, test_kill_process_group};
+        // The group also has what it started, and may have left behind.
+        let group = Pid::from_child(process);
+        if kill_process_group(group, Signal::TERM).is_ok() {
+            wait_for(|| process.try_wait().is_err() || test_kill_process_group(group).is_err());
+            let _ = kill_process_group(group, Signal::KILL);
+        }
+    }
     let _ = process.kill();
     let _ = process.wait();
+}
+
+fn wait_for(mut is_gone: impl FnMut() -> bool) {
+    let start = Instant::now();
+    while !is_gone() && start.elapsed() < PATIENCE {
+        thread::sleep(Duration::from_millis(10));
+    }
 }
 
 fn keep_end(mut source: impl Read, kept: &Mutex<Vec<u8>>) {

@@ -1,17 +1,15 @@
-use std::{ffi::OsString, fmt, panic::AssertUnwindSafe, sync::Arc, time::Duration};
+use std::{ffi::OsString, fmt, panic::AssertUnwindSafe, path::PathBuf, time::Duration};
 
 use handloop::AnyTool;
-use rmcp::{
-    ServiceExt,
-    model::{ClientCapabilities, ClientConfig, Implementation},
-};
 
+#[cfg(feature = "http")]
+use crate::place::Address;
 use crate::{
-    child::{Child, Launch},
+    child::Launch,
+    client::{Choice, Client},
     error::{Error, ErrorKind},
-    listing,
-    remote::{self, Session, Trust},
-    unreadable,
+    place::{Place, Settings},
+    session::Session,
 };
 
 /// How to reach an MCP server, and which of its tools to take.
@@ -26,23 +24,11 @@ use crate::{
 /// ```
 #[must_use]
 pub struct Connection {
-    place: Place,
-    only: Option<Vec<String>>,
-    prefix: String,
-    trust: Trust,
-    timeout: Duration,
-    /// `tools` alone calls this, and consumes the connection, so nobody sees it after a panic.
-    on_left_out: AssertUnwindSafe<Report>,
-    /// A setting that was given, and is for the other kind of place.
-    misplaced: Option<&'static str>,
-}
-
-type Report = Box<dyn Fn(&Error) + Send + Sync>;
-
-enum Place {
-    Process(Launch),
-    #[cfg(feature = "http")]
-    Url(String, Option<String>),
+    pub(crate) settings: Settings,
+    /// Its closure is called only once the connection is consumed, so nobody sees that after a panic.
+    choice: AssertUnwindSafe<Choice>,
+    /// What is wrong with how it was set up.
+    pub(crate) mistake: Option<String>,
 }
 
 impl Connection {
@@ -57,33 +43,51 @@ impl Connection {
             program: program.into(),
             arguments,
             environment: Vec::new(),
+            folder: None,
         }))
     }
 
     /// A server that speaks streamable HTTP.
     #[cfg(feature = "http")]
     pub fn url(url: impl Into<String>) -> Self {
-        Self::at(Place::Url(url.into(), None))
+        Self::at(Place::Url(Address { url: url.into(), ..Address::default() }))
     }
 
     fn at(place: Place) -> Self {
-        Self {
+        let settings = Settings {
             place,
+            name: None,
+            start_timeout: Duration::from_secs(60),
+            takes_forms: false,
+            secrets: Vec::new(),
+        };
+        let choice = Choice {
             only: None,
             prefix: String::new(),
-            trust: Trust::Doubted,
-            timeout: Duration::from_secs(60),
-            on_left_out: AssertUnwindSafe(Box::new(|error| tracing::warn!("{error}"))),
-            misplaced: None,
-        }
+            is_trusted: false,
+            wants_resources: true,
+            on_left_out: Box::new(|error| tracing::warn!("{error}")),
+        };
+        Self { settings, choice: AssertUnwindSafe(choice), mistake: None }
+    }
+
+    /// Its name in the [file](crate::read_config) that it came from.
+    pub fn name(&self) -> Option<&str> {
+        self.settings.name.as_deref()
     }
 
     /// Gives a [command](Self::command) a variable. Most need `PATH`.
     pub fn env(mut self, name: impl Into<OsString>, value: impl Into<OsString>) -> Self {
-        match &mut self.place {
-            Place::Process(launch) => launch.environment.push((name.into(), value.into())),
-            #[cfg(feature = "http")]
-            Place::Url(..) => self.misplaced = Some("`env` is for a command, not a URL"),
+        if let Some(launch) = self.launch("env") {
+            launch.environment.push((name.into(), value.into()));
+        }
+        self
+    }
+
+    /// Starts a [command](Self::command) in this folder.
+    pub fn current_dir(mut self, folder: impl Into<PathBuf>) -> Self {
+        if let Some(launch) = self.launch("current_dir") {
+            launch.folder = Some(folder.into());
         }
         self
     }
@@ -91,167 +95,148 @@ impl Connection {
     /// Sends a bearer token to a [URL](Self::url).
     #[cfg(feature = "http")]
     pub fn bearer_token(mut self, token: impl Into<String>) -> Self {
-        match &mut self.place {
-            Place::Url(_, kept) => *kept = Some(token.into()),
-            Place::Process(_) => {
-                self.misplaced = Some("`bearer_token` is for a URL, not a command")
-            }
+        let token = token.into();
+        self.settings.secrets.push(token.clone());
+        if let Some(address) = self.address("bearer_token") {
+            address.token = Some(token);
         }
+        self
+    }
+
+    /// Sends a header to a [URL](Self::url). Its value is kept out of errors.
+    #[cfg(feature = "http")]
+    pub fn header(mut self, name: impl Into<String>, value: impl Into<String>) -> Self {
+        let value = value.into();
+        // In `Bearer abc`, the last word is what a server would quote.
+        self.keep_secret(value.rsplit(' ').next().unwrap_or_default());
+        if let Some(address) = self.address("header") {
+            address.headers.push((name.into(), value));
+        }
+        self
+    }
+
+    /// Signs in, if the server asks for that and no token is stored, and renews the token when it
+    /// expires. It has no effect on a command, or on a URL that has an `Authorization` header already.
+    #[cfg(feature = "oauth")]
+    pub fn oauth(mut self, host: impl crate::oauth::SignIn) -> Self {
+        if let Place::Url(address) = &mut self.settings.place
+            && address.token.is_none()
+            && !address.headers.iter().any(|(name, _)| name.eq_ignore_ascii_case("authorization"))
+        {
+            address.oauth = Some(AssertUnwindSafe(crate::oauth::OAuth::new(host)));
+        }
+        self
+    }
+
+    /// Lets the server ask the user for things in the middle of a call. The run then pauses with a
+    /// [`Form`](handloop::Form) for you to [fill](handloop::Run::fill). A server from before 2026-07-28
+    /// then gets one call at a time.
+    pub fn elicitation(mut self) -> Self {
+        self.settings.takes_forms = true;
         self
     }
 
     /// Takes only these tools, by the server's own names.
     pub fn only(mut self, names: impl IntoIterator<Item = impl Into<String>>) -> Self {
-        self.only = Some(names.into_iter().map(Into::into).collect());
+        self.choice.only = Some(names.into_iter().map(Into::into).collect());
         self
     }
 
     /// Puts this before each tool's name, to tell it from other servers' tools.
     pub fn prefix(mut self, prefix: impl Into<String>) -> Self {
-        self.prefix = prefix.into();
+        self.choice.prefix = prefix.into();
         self
     }
 
     /// Believes the server when it says that a tool is read-only or idempotent. Reads then run
     /// together, without approval, and again after a crash.
     pub fn trusted(mut self) -> Self {
-        self.trust = Trust::Believed;
+        self.choice.is_trusted = true;
         self
     }
 
     /// Sets how long the server has to start and list its tools. The default is 60 s. Calls have
     /// the loop's tool timeout.
     pub fn start_timeout(mut self, timeout: Duration) -> Self {
-        self.timeout = timeout;
+        self.settings.start_timeout = timeout;
         self
     }
 
-    /// Is told of each tool that is left out, since its schema has no plain meaning. By default that
-    /// is a warning through `tracing`.
+    /// Is told of each tool that is left out, since its schema has no plain meaning or it runs only as
+    /// a task. By default that is a warning through `tracing`.
     pub fn on_left_out(mut self, report: impl Fn(&Error) + Send + Sync + 'static) -> Self {
-        self.on_left_out = AssertUnwindSafe(Box::new(report));
+        self.choice.on_left_out = Box::new(report);
         self
     }
 
-    /// Connects, and gives the server's tools. The connection lasts as long as any of them does.
-    /// Characters that providers refuse in a name become `_`, and a name that is then taken gets a
-    /// number.
+    /// Starts or reaches the server.
     ///
     /// # Errors
     /// If the server cannot be started or reached, fails, is too slow, or lacks a usable tool that
     /// [`only`](Self::only) names.
-    pub async fn tools(self) -> Result<Vec<AnyTool>, Error> {
-        let failed = |kind, why: &str| {
-            let why = remote::without_token(&without_queries(why), self.place.token());
-            Error::new(kind, format!("the MCP server {}: {why}", self.place))
-        };
-        if let Some(mistake) = self.misplaced {
-            return Err(failed(ErrorKind::Config, mistake));
+    pub async fn connect(self) -> Result<Client, Error> {
+        if let Some(mistake) = &self.mistake {
+            return Err(self.settings.error(ErrorKind::Config, mistake));
         }
-        let Ok(opened) = tokio::time::timeout(self.timeout, self.open()).await else {
-            let why = format!("it had not listed its tools after {:?}", self.timeout);
-            return Err(failed(ErrorKind::Connection, &why));
-        };
-        let (session, mut listed) = opened.map_err(|why| failed(ErrorKind::Connection, &why))?;
-        if let Some(only) = &self.only {
-            if let Some(missing) =
-                only.iter().find(|name| !listed.iter().any(|tool| tool.name == **name))
-            {
-                let names: Vec<_> = listed.iter().map(|tool| &*tool.name).collect();
-                return Err(failed(
-                    ErrorKind::Config,
-                    &format!("it has no tool `{missing}`, only {names:?}"),
-                ));
-            }
-            listed.retain(|tool| only.contains(&tool.name));
-        }
-        let session = Arc::new(session);
-        let wanted: Vec<_> =
-            listed.iter().map(|tool| format!("{}{}", self.prefix, tool.name)).collect();
-        let mut tools = Vec::new();
-        for (entry, name) in listed.into_iter().zip(listing::distinct_names(&wanted)) {
-            let tool = entry.tool.map(|tool| remote::tool(&session, &tool, &name, self.trust));
-            let why = match tool.and_then(listing::usable) {
-                Ok(tool) => {
-                    tools.push(tool);
-                    continue;
-                }
-                Err(why) => why,
-            };
-            let error = failed(ErrorKind::Config, &format!("`{}` is left out: {why}", entry.name));
-            if self.only.is_some() {
-                return Err(error);
-            }
-            (self.on_left_out.0)(&error);
-        }
-        Ok(tools)
+        let (session, link) = Session::open(self.settings).await?;
+        Client::new(session, &link, self.choice.0)
     }
 
-    async fn open(&self) -> Result<(Session, Vec<listing::Entry>), String> {
-        let us = ClientConfig::new(
-            ClientCapabilities::default(),
-            Implementation::new("handloop", env!("CARGO_PKG_VERSION")),
-        );
-        let (service, child) = match &self.place {
-            Place::Process(launch) => {
-                let (child, (output, input)) = Child::start(launch)
-                    .await
-                    .map_err(|why| format!("it cannot be started: {why}"))?;
-                (us.serve((unreadable::screened(output), input)).await, Some(child))
-            }
-            #[cfg(feature = "http")]
-            Place::Url(url, token) => {
-                (us.serve(crate::http::transport(url, token.as_ref())?).await, None)
-            }
-        };
-        let listed = async {
-            let service = service.map_err(|why| why.to_string())?;
-            Ok::<_, String>((listing::entries(&service).await?, service))
-        };
-        match (listed.await, child) {
-            (Ok((tools, service)), child) => {
-                Ok((Session { service, child, token: self.place.token().cloned() }, tools))
-            }
-            (Err(why), Some(child)) => Err(why + &child.last_words().await),
-            (Err(why), None) => Err(why),
+    /// Connects, and gives only the [tools](Client::tools) that the server itself has now. The connection
+    /// lasts as long as any of them does.
+    ///
+    /// # Errors
+    /// As for [`connect`](Self::connect).
+    pub async fn tools(mut self) -> Result<Vec<AnyTool>, Error> {
+        self.choice.wants_resources = false;
+        Ok(self.connect().await?.tools())
+    }
+
+    /// A short value, such as `true`, is no secret and would be found in any message.
+    pub(crate) fn keep_secret(&mut self, value: &str) {
+        if value.len() >= 8 {
+            self.settings.secrets.push(value.into());
         }
+    }
+
+    fn launch(&mut self, setting: &str) -> Option<&mut Launch> {
+        match &mut self.settings.place {
+            Place::Process(launch) => Some(launch),
+            #[cfg_attr(not(feature = "http"), expect(unreachable_patterns))]
+            _ => {
+                self.mistake.get_or_insert(format!("`{setting}` is for a command, not a URL"));
+                None
+            }
+        }
+    }
+
+    #[cfg(feature = "http")]
+    fn address(&mut self, setting: &str) -> Option<&mut Address> {
+        if let Place::Url(address) = &mut self.settings.place {
+            return Some(address);
+        }
+        self.mistake.get_or_insert(format!("`{setting}` is for a URL, not a command"));
+        None
     }
 }
 
-/// The SDK's errors quote the URL, whose query can be a secret.
-fn without_queries(message: &str) -> String {
-    let words = message.split(' ').map(|word| match word.split_once('?') {
-        Some((url, _)) if url.contains("://") => url,
-        _ => word,
-    });
-    words.collect::<Vec<_>>().join(" ")
-}
-
-impl Place {
-    fn token(&self) -> Option<&String> {
-        match self {
-            Self::Process(_) => None,
-            #[cfg(feature = "http")]
-            Self::Url(_, token) => token.as_ref(),
+/// Connects to all the servers at once. Gives those that work, in order, and why each of the others does not.
+pub async fn connect_all(
+    connections: impl IntoIterator<Item = Connection>,
+) -> (Vec<Client>, Vec<Error>) {
+    let (mut clients, mut errors) = (Vec::new(), Vec::new());
+    for result in futures::future::join_all(connections.into_iter().map(Connection::connect)).await
+    {
+        match result {
+            Ok(client) => clients.push(client),
+            Err(error) => errors.push(error),
         }
     }
-}
-
-/// Without arguments or a query, where secrets can be.
-impl fmt::Display for Place {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Process(launch) => write!(f, "`{}`", launch.program.display()),
-            #[cfg(feature = "http")]
-            Self::Url(url, _) => f.write_str(
-                url.split('?').next().and_then(|bare| bare.rsplit('@').next()).unwrap_or_default(),
-            ),
-        }
-    }
+    (clients, errors)
 }
 
 impl fmt::Debug for Connection {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "Connection({})", self.place)
+        write!(f, "Connection({})", self.settings)
     }
 }

@@ -1,4 +1,4 @@
-/// Why a server could not be reached or run. Once it is, failures are tool results.
+/// Why a server could not be reached or run. A call that fails gives a tool's result instead.
 #[derive(Debug, thiserror::Error)]
 #[error("{message}")]
 pub struct Error {
@@ -14,6 +14,8 @@ pub enum ErrorKind {
     Config,
     /// The other side could not be started or reached, failed, or was too slow.
     Connection,
+    /// Signing in to the server failed.
+    SignIn,
 }
 
 impl Error {

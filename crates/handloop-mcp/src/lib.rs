@@ -15,26 +15,59 @@
 //! ```
 
 // Layer: the two sides.
+mod config;
 mod connection;
+#[cfg(feature = "serve-http")]
+mod serve_http;
 mod server;
 
-// Layer: choosing among a server's tools.
+// Layer: what a server offers, as ours.
+mod client;
+mod prompts;
+mod remote;
+mod resources;
+
+// Layer: one call.
+mod call;
+
+// Layer: a connection that outlives a server's process.
+mod failure;
+mod session;
+
+// Layer: one life of a connection.
+mod link;
+mod pending;
+
+// Layer: what a server sends unasked, and its list of tools.
+mod inbox;
 mod listing;
 
-// Layer: a server's tools as ours, and the ways to it.
+// Layer: the ways to a server.
+mod place;
+
+// Layer: signing in.
+#[cfg(feature = "oauth")]
+mod oauth;
+
+// Layer: a process, HTTP, what they send, and errors.
+mod child;
+mod content;
+mod elicitation;
+mod error;
 #[cfg(feature = "http")]
 mod http;
-mod remote;
-mod schema;
-
-// Layer: a process, what it sends, and errors.
-mod child;
-mod error;
 mod no_model;
+mod schema;
+mod screening;
 mod unreadable;
 
-pub use connection::Connection;
+pub use client::Client;
+pub use config::read_config;
+pub use connection::{Connection, connect_all};
 pub use error::{Error, ErrorKind};
+#[cfg(feature = "oauth")]
+pub use oauth::SignIn;
+pub use prompts::{Prompt, PromptArgument};
 /// The SDK, for serving a [`Server`] over a transport of your own.
 pub use rmcp;
 pub use server::Server;

@@ -1,6 +1,10 @@
 //! Makes a server's tools fit to stand together in a loop. One bad tool costs only itself.
 
-use std::collections::BTreeSet;
+use std::{
+    collections::BTreeSet,
+    sync::{Arc, Mutex, PoisonError},
+    time::Duration,
+};
 
 use handloop::{AnyTool, Loop, Value, json, serde_json};
 use rmcp::{
@@ -8,20 +12,60 @@ use rmcp::{
     model::{ClientRequest, ListToolsRequest, PaginatedRequestParams, Tool},
 };
 
-use crate::{no_model::NoModel, schema};
+use crate::{no_model::NoModel, schema, screening::NEEDS_TASK};
 
 const MAX_NAME_BYTES: usize = 64;
 const MAX_PAGES: usize = 1000;
 
 /// One entry of a server's list of tools.
+#[derive(PartialEq)]
 pub(crate) struct Entry {
     pub(crate) name: String,
     /// The tool, or why it cannot be read.
     pub(crate) tool: Result<Tool, String>,
 }
 
+/// A server's latest list of tools.
+pub(crate) struct ToolList {
+    entries: Mutex<Arc<[Entry]>>,
+    /// It is held while the list is read, so that an older one cannot replace a newer.
+    reading: tokio::sync::Mutex<()>,
+    patience: Duration,
+}
+
+impl ToolList {
+    pub(crate) fn new(patience: Duration) -> Self {
+        Self { entries: Mutex::default(), reading: tokio::sync::Mutex::default(), patience }
+    }
+
+    /// It is a new `Arc` after each reading.
+    pub(crate) fn entries(&self) -> Arc<[Entry]> {
+        self.entries.lock().unwrap_or_else(PoisonError::into_inner).clone()
+    }
+
+    pub(crate) async fn read(&self, server: &Peer<RoleClient>) -> Result<(), String> {
+        let _reading = self.reading.lock().await;
+        let entries = entries(server).await?;
+        *self.entries.lock().unwrap_or_else(PoisonError::into_inner) = entries.into();
+        Ok(())
+    }
+
+    /// For when the server says that it has changed. If this fails, the old list stays.
+    pub(crate) async fn read_again(&self, server: &Peer<RoleClient>) {
+        if !matches!(tokio::time::timeout(self.patience, self.read(server)).await, Ok(Ok(()))) {
+            tracing::warn!("an MCP server's changed list of tools could not be read");
+        }
+    }
+
+    /// Waits briefly for a reading under way, so that a call's new tools are there for the next step.
+    pub(crate) async fn settle(&self) {
+        tokio::task::yield_now().await;
+        let _ = tokio::time::timeout(Duration::from_secs(2), self.reading.lock()).await;
+    }
+}
+
 /// Reads each entry by itself, since the SDK refuses a whole list for one bad entry.
-pub(crate) async fn entries(server: &Peer<RoleClient>) -> Result<Vec<Entry>, String> {
+async fn entries(server: &Peer<RoleClient>) -> Result<Vec<Entry>, String> {
     let (mut entries, mut cursor) = (Vec::new(), None);
     for _ in 0..MAX_PAGES {
         let request =
@@ -44,6 +88,9 @@ fn entry(mut listed: Value) -> Entry {
         listed["inputSchema"] = json!({});
     }
     let name = listed["name"].as_str().unwrap_or_default().into();
+    if listed["_meta"][NEEDS_TASK] == true {
+        return Entry { name, tool: Err("it runs only as a task, which we do not support".into()) };
+    }
     Entry { name, tool: serde_json::from_value(listed).map_err(|why| why.to_string()) }
 }
 

@@ -1,12 +1,12 @@
 use std::sync::Arc;
 
-use handloop::{AnyTool, Effect, Loop, Media, Run, Status};
+use handloop::{AnyTool, Effect, Event, Events, Loop, Media, Run, Status};
 use rmcp::{
     ErrorData, RoleServer, ServerHandler, ServiceExt,
     model::{
         CallToolRequestParams, CallToolResponse, CallToolResult, ContentBlock, Implementation,
-        ListToolsResult, PaginatedRequestParams, ResourceContents, ServerCapabilities,
-        ServerConfig, Tool, ToolAnnotations,
+        ListToolsResult, PaginatedRequestParams, ProgressNotificationParam, ResourceContents,
+        ServerCapabilities, ServerConfig, Tool, ToolAnnotations,
     },
     service::RequestContext,
 };
@@ -20,8 +20,9 @@ use crate::{
 /// Serves handloop tools over MCP.
 ///
 /// Calls are validated, timed and cut to the default budget as in a loop, a panic is a failed
-/// result, and any call that is not a read runs alone. An output's `data` stays here. It is an
-/// rmcp `ServerHandler`, so any of the SDK's transports can carry it.
+/// result, and any call that is not a read runs alone. An output's `data` stays here. It speaks
+/// 2026-07-28 and the revisions before, on [standard input and output](Self::serve_stdio) or, with the
+/// `serve-http` feature, over HTTP. It is also an rmcp `ServerHandler`, for the SDK's other transports.
 ///
 /// ```
 /// use handloop::tool_fn;
@@ -39,6 +40,7 @@ use crate::{
 #[derive(Clone, Debug)]
 pub struct Server {
     name: String,
+    instructions: Option<String>,
     tools: Vec<AnyTool>,
     /// It takes no steps, and only runs the tools.
     runner: Loop,
@@ -58,10 +60,18 @@ impl Server {
         let runner = Loop::builder(NoModel).tools(tools.clone()).build();
         Ok(Self {
             name: name.into(),
+            instructions: None,
             tools,
             runner: runner.map_err(|why| Error::new(ErrorKind::Config, why))?,
             turns: Arc::default(),
         })
+    }
+
+    /// Tells clients how a model should use the tools together.
+    #[must_use]
+    pub fn with_instructions(mut self, instructions: impl Into<String>) -> Self {
+        self.instructions = Some(instructions.into());
+        self
     }
 
     /// Serves one client on standard input and output, until it leaves. Print nothing else there.
@@ -76,14 +86,13 @@ impl Server {
         service.waiting().await.map(drop).map_err(|why| Error::new(ErrorKind::Connection, why))
     }
 
-    async fn call(&self, tool: &AnyTool, arguments: handloop::Value) -> CallToolResult {
+    async fn call(&self, run: &Run, tool: &AnyTool, arguments: handloop::Value) -> CallToolResult {
         let _turn = match tool.options().effect() {
             Effect::Read => (Some(self.turns.read().await), None),
             _ => (None, Some(self.turns.write().await)),
         };
         // A fatal error's cause is for this host alone.
-        let Ok(observation) = self.runner.call_tool(&Run::default(), tool.name(), arguments).await
-        else {
+        let Ok(observation) = self.runner.call_tool(run, tool.name(), arguments).await else {
             return CallToolResult::error(vec![ContentBlock::text(
                 "The tool failed, and cannot be used now.",
             )]);
@@ -95,6 +104,19 @@ impl Server {
             CallToolResult::success(content)
         } else {
             CallToolResult::error(content)
+        }
+    }
+}
+
+/// Passes on a tool's progress, to a client that has asked for it.
+async fn report_progress(mut events: Events, context: &RequestContext<RoleServer>) {
+    let Some(token) = context.meta.get_progress_token() else { return };
+    let mut count = 0.0;
+    while let Some(event) = events.next().await {
+        if let Event::Progress { text, .. } = event {
+            count += 1.0;
+            let note = ProgressNotificationParam::new(token.clone(), count).with_message(&*text);
+            let _ = context.peer.notify_progress(note).await;
         }
     }
 }
@@ -112,7 +134,9 @@ fn block(media: &Media) -> ContentBlock {
 impl ServerHandler for Server {
     fn get_info(&self) -> ServerConfig {
         let us = Implementation::new(&self.name, env!("CARGO_PKG_VERSION"));
-        ServerConfig::new(ServerCapabilities::builder().enable_tools().build()).with_server_info(us)
+        let mut info = ServerConfig::new(ServerCapabilities::builder().enable_tools().build());
+        info.instructions.clone_from(&self.instructions);
+        info.with_server_info(us)
     }
 
     async fn list_tools(
@@ -140,7 +164,10 @@ impl ServerHandler for Server {
             || ErrorData::invalid_params(format!("there is no tool `{}`", request.name), None);
         let tool =
             self.tools.iter().find(|tool| tool.name() == request.name).ok_or_else(unknown)?;
-        let call = self.call(tool, request.arguments.unwrap_or_default().into());
+        let run = Run::default();
+        let progress = report_progress(run.events(), &context);
+        let call = self.call(&run, tool, request.arguments.unwrap_or_default().into());
+        let call = async { tokio::join!(call, progress).0 };
         let cancelled = || ErrorData::internal_error("the call was cancelled", None);
         Ok(context.ct.run_until_cancelled(call).await.ok_or_else(cancelled)?.into())
     }

@@ -2,8 +2,7 @@
 //! Here such a reply becomes an error for that call.
 
 use handloop::{Value, json, serde_json};
-use rmcp::{model::ServerJsonRpcMessage, transport::async_rw::DEFAULT_MAX_LINE_LENGTH};
-use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncReadExt, AsyncWriteExt, BufReader, DuplexStream};
+use rmcp::model::ServerJsonRpcMessage;
 
 /// No server's own error has this code, which is outside JSON-RPC's ranges.
 pub(crate) const CODE: i32 = i32::MIN;
@@ -14,29 +13,6 @@ pub(crate) fn replacement(message: &[u8]) -> Option<String> {
     let why = serde_json::from_slice::<ServerJsonRpcMessage>(message).err()?;
     let error = json!({ "code": CODE, "message": format!("its reply cannot be read: {why}") });
     Some(json!({ "jsonrpc": "2.0", "id": reply_id(message)?, "error": error }).to_string())
-}
-
-/// A server's output, with each line that needs it replaced.
-pub(crate) fn screened(output: impl AsyncRead + Send + Unpin + 'static) -> DuplexStream {
-    let (mut ours, theirs) = tokio::io::duplex(64 << 10);
-    tokio::spawn(async move {
-        let (mut output, mut is_mid_line) = (BufReader::new(output), false);
-        loop {
-            let mut line = Vec::new();
-            let mut limited = (&mut output).take(DEFAULT_MAX_LINE_LENGTH as u64);
-            let Ok(1..) = limited.read_until(b'\n', &mut line).await else { return };
-            // A longer line goes on in pieces, and the SDK reports it.
-            let is_whole = !is_mid_line && line.ends_with(b"\n");
-            is_mid_line = !line.ends_with(b"\n");
-            if is_whole && let Some(error) = replacement(&line) {
-                line = format!("{error}\n").into();
-            }
-            if ours.write_all(&line).await.is_err() {
-                return;
-            }
-        }
-    });
-    theirs
 }
 
 /// The id of a reply. It goes only by quotes and brackets, since the rest is not JSON.

@@ -27,6 +27,7 @@ fn odd_tools() -> Value {
         tool("raw", json!({})),
         {"name": "bare"},
         {"name": "garbled", "inputSchema": "none"},
+        {"name": "research", "inputSchema": {}, "execution": {"taskSupport": "required"}},
     ])
 }
 
@@ -42,6 +43,12 @@ fn answer(message: &Value, tools: Tools, cancelled: &mut bool) -> Option<String>
     ) {
         ("initialize", _) => {
             json!({"protocolVersion": "2025-06-18", "capabilities": {"tools": {}}, "serverInfo": {"name": "mock", "version": "1"}})
+        }
+        ("server/discover", _) => {
+            let error = json!({"code": -32601, "message": "Method not found"});
+            return Some(
+                json!({"jsonrpc": "2.0", "id": message["id"], "error": error}).to_string(),
+            );
         }
         ("tools/list", _) if tools == Tools::Odd => json!({"tools": odd_tools()}),
         ("tools/list", None) => {
@@ -76,7 +83,15 @@ pub fn serve_on_stdio(tools: Tools) {
     std::thread::sleep(Duration::from_secs(60));
 }
 
-pub fn serve_over_http(tools: Tools) -> String {
+/// The two forms in which a server can reply over HTTP.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Replies {
+    Events,
+    Json,
+}
+
+pub fn serve_over_http(tools: Tools, replies: Replies) -> String {
+    let kind = if replies == Replies::Json { "application/json" } else { "text/event-stream" };
     let listener = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
     let url = format!("http://{}/mcp", listener.local_addr().unwrap());
     std::thread::spawn(move || {
@@ -99,12 +114,13 @@ pub fn serve_over_http(tools: Tools) -> String {
             {
                 _ if !head.contains(&"authorization: Bearer dummy".into()) => (401, String::new()),
                 _ if is_refused => (429, String::new()),
+                Some(reply) if replies == Replies::Json => (200, reply),
                 Some(reply) => (200, format!("data: {reply}\n\n")),
                 None => (if message.is_null() { 405 } else { 202 }, String::new()),
             };
             let _ = write!(
                 socket,
-                "HTTP/1.1 {status} X\r\nconnection: close\r\ncontent-type: text/event-stream\r\n\r\n{body}"
+                "HTTP/1.1 {status} X\r\nconnection: close\r\ncontent-type: {kind}\r\n\r\n{body}"
             );
         }
     });

@@ -2,13 +2,19 @@
 //! since the same program is each of those servers.
 #![expect(clippy::print_stdout, reason = "a server replies there")]
 
+mod asking;
 mod by_hand;
+mod config;
+mod lifetime;
+mod official;
+mod scripted;
+mod serving;
 
 use std::time::Duration;
 
-use by_hand::{Tools, serve_on_stdio, serve_over_http};
-use handloop::{AnyTool, Effect, ToolError, ToolOutput, json, tool_fn};
-use handloop_mcp::{Connection, Server};
+use by_hand::{Replies, Tools, serve_on_stdio, serve_over_http};
+use handloop::{AnyTool, Effect, ToolError, ToolOutput, json};
+use handloop_mcp::Connection;
 
 fn ourselves(role: &str) -> Connection {
     Connection::command(std::env::current_exe().unwrap(), [role])
@@ -68,9 +74,8 @@ async fn eventually(mut holds: impl AsyncFnMut() -> bool) {
 
 async fn a_server_that_dies_hangs_or_is_missing_is_explained() {
     let tools = ourselves("by-hand").tools().await.unwrap();
-    for name in ["die", "state"] {
-        assert!(call(&tools, name).await.unwrap_err().message().contains("was lost"));
-    }
+    assert!(call(&tools, "die").await.unwrap_err().message().contains("was lost"));
+    assert!(call(&tools, "state").await.is_ok());
     for (connection, expected) in [
         (Connection::command("no-such-server", [""; 0]), "cannot be started"),
         (Connection::command("sh", ["-c", "echo needs a token >&2"]), "needs a token"),
@@ -86,8 +91,11 @@ async fn a_server_that_dies_hangs_or_is_missing_is_explained() {
 }
 
 async fn an_http_failure_is_named_and_shows_no_secret() {
-    let tools =
-        Connection::url(serve_over_http(Tools::Plain)).bearer_token("dummy").tools().await.unwrap();
+    let tools = Connection::url(serve_over_http(Tools::Plain, Replies::Events))
+        .bearer_token("dummy")
+        .tools()
+        .await
+        .unwrap();
     assert!(call(&tools, "die").await.unwrap_err().message().contains("HTTP 429"));
     assert!(call(&tools, "state").await.is_ok());
 
@@ -108,6 +116,9 @@ async fn an_odd_tool_or_reply_costs_only_itself(connection: Connection) {
     let why = left_out.try_recv().unwrap();
     assert!(why.contains(r"lost\u{1b}[2J` is left out") && !why.contains('\u{1b}'), "{why}");
     assert!(left_out.try_recv().unwrap().contains("`garbled` is left out"));
+    assert!(
+        left_out.try_recv().unwrap().contains("`research` is left out: it runs only as a task")
+    );
     for (ours, theirs) in [("a_b_2", "a.b"), ("a_b", "a_b")] {
         assert_eq!(call(&tools, ours).await.unwrap().as_text(), theirs);
     }
@@ -129,55 +140,10 @@ async fn an_odd_tool_or_reply_costs_only_itself(connection: Connection) {
     assert_eq!(found.as_text(), "Found 1 row.\n{\"row\":7}");
 }
 
-fn our_server() -> Server {
-    let see = tool_fn("see", "Sees.", async |()| {
-        Ok(ToolOutput::image("image/png", [0; 3]).with_data(json!("private")))
-    });
-    let doomed = tool_fn("doomed", "Fails.", async |()| Err(ToolError::fatal("private")));
-    Server::new(
-        "ours",
-        [
-            see.with_effect(Effect::Read),
-            doomed,
-            tool_fn("buggy", "Panics.", async |()| panic!("bug")),
-        ],
-    )
-    .unwrap()
-}
-
-async fn our_server_serves_tools_and_keeps_what_is_the_hosts() {
-    let tools = ourselves("ours").trusted().tools().await.unwrap();
-    assert_eq!(
-        tools.iter().map(|tool| tool.options().effect()).collect::<Vec<_>>(),
-        [Effect::Read, Effect::Write, Effect::Write]
-    );
-    assert!(call(&tools, "buggy").await.unwrap_err().message().contains("crashed"));
-    assert!(!call(&tools, "doomed").await.unwrap_err().message().contains("private"));
-    let seen = call(&tools, "see").await.unwrap();
-    assert_eq!((seen.media()[0].base64(), seen.data()), ("AAAA", None));
-}
-
-/// Against the reference filesystem server, whose program is the argument.
-async fn the_reference_server_works(program: &str) {
-    let root = tempfile::tempdir().unwrap();
-    let connection =
-        Connection::command(program, [root.path()]).env("PATH", std::env::var_os("PATH").unwrap());
-    let tools = connection.trusted().tools().await.unwrap();
-    handloop::Loop::builder(handloop::testing::ScriptedModel::new())
-        .tools(tools.clone())
-        .build()
-        .unwrap();
-    let (tool, path) = (
-        |name| tools.iter().find(|tool| tool.name() == name).unwrap(),
-        root.path().join("note.txt"),
-    );
-    tool("write_file").call(json!({"path": path, "content": "héllo"})).await.unwrap();
-    assert_eq!(
-        tool("read_text_file").call(json!({ "path": path })).await.unwrap().as_text(),
-        "héllo"
-    );
-    assert_eq!(tool("read_text_file").options().effect(), Effect::Read);
-    tool("read_text_file").call(json!({"path": root.path().join("missing")})).await.unwrap_err();
+async fn a_tool_that_needs_a_task_is_not_offered_by_a_server_that_replies_in_json() {
+    let connection = Connection::url(serve_over_http(Tools::Odd, Replies::Json));
+    let tools = connection.header("Authorization", "Bearer dummy").tools().await.unwrap();
+    assert_eq!(tools.last().unwrap().name(), "bare");
 }
 
 #[tokio::main]
@@ -186,13 +152,15 @@ async fn main() {
     match arguments.iter().map(String::as_str).collect::<Vec<_>>()[..] {
         ["by-hand"] => serve_on_stdio(Tools::Plain),
         ["odd"] => serve_on_stdio(Tools::Odd),
-        ["ours"] => our_server().serve_stdio().await.unwrap(),
-        ["reference", program] => the_reference_server_works(program).await,
+        ["scripted", era, log] => scripted::serve(era, log),
+        ["ours"] => serving::server().serve_stdio().await.unwrap(),
+        ["official", folder] => official::all(folder).await,
         ["--ignored", ..] | ["--list", ..] => {}
         _ => {
             all_pages_are_listed_and_results_keep_their_kind(ourselves("by-hand")).await;
             all_pages_are_listed_and_results_keep_their_kind(
-                Connection::url(serve_over_http(Tools::Plain)).bearer_token("dummy"),
+                Connection::url(serve_over_http(Tools::Plain, Replies::Events))
+                    .bearer_token("dummy"),
             )
             .await;
             a_server_gets_only_what_the_host_gives_it().await;
@@ -201,10 +169,14 @@ async fn main() {
             an_http_failure_is_named_and_shows_no_secret().await;
             an_odd_tool_or_reply_costs_only_itself(ourselves("odd")).await;
             an_odd_tool_or_reply_costs_only_itself(
-                Connection::url(serve_over_http(Tools::Odd)).bearer_token("dummy"),
+                Connection::url(serve_over_http(Tools::Odd, Replies::Events)).bearer_token("dummy"),
             )
             .await;
-            our_server_serves_tools_and_keeps_what_is_the_hosts().await;
+            a_tool_that_needs_a_task_is_not_offered_by_a_server_that_replies_in_json().await;
+            asking::all().await;
+            config::all().await;
+            lifetime::all().await;
+            serving::all().await;
             println!("the MCP client and server passed");
         }
     }

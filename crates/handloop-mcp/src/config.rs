@@ -1,0 +1,236 @@
+//! The `mcpServers` file, as Claude, Cursor and others write it.
+
+use std::{
+    collections::BTreeMap,
+    env, fs,
+    io::Read,
+    path::{Path, PathBuf},
+};
+
+use handloop::{Value, serde_json};
+use serde::Deserialize;
+
+use crate::{
+    connection::Connection,
+    error::{Error, ErrorKind},
+};
+
+const MAX_FILE_BYTES: u64 = 16 << 20;
+/// The file's authors count on these, since the official clients pass them on.
+const INHERITED: [&str; 16] = [
+    "HOME",
+    "LANG",
+    "LOGNAME",
+    "PATH",
+    "SHELL",
+    "TERM",
+    "TMPDIR",
+    "USER",
+    "APPDATA",
+    "COMSPEC",
+    "LOCALAPPDATA",
+    "PATHEXT",
+    "SYSTEMROOT",
+    "TEMP",
+    "USERNAME",
+    "USERPROFILE",
+];
+
+#[derive(Deserialize)]
+struct File {
+    #[serde(rename = "mcpServers", alias = "servers")]
+    servers: BTreeMap<String, Value>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Entry {
+    #[serde(rename = "type")]
+    kind: String,
+    command: Option<String>,
+    args: Vec<Value>,
+    env: BTreeMap<String, Value>,
+    cwd: Option<String>,
+    #[serde(alias = "httpUrl", alias = "serverUrl")]
+    url: Option<String>,
+    headers: BTreeMap<String, Value>,
+}
+
+/// Reads a file of servers, such as `.mcp.json`, and starts none of them. **Such a file runs programs and
+/// can send your variables anywhere**, so nothing here looks for one: name only a file that the user trusts.
+///
+/// Each connection has its server's [name](Connection::name), which with `_` is also its tools'
+/// [prefix](Connection::prefix). An entry that is wrong gives a connection that fails and says why.
+///
+/// ```
+/// # #[tokio::main] async fn main() -> Result<(), Box<dyn std::error::Error>> {
+/// # let folder = tempfile::tempdir()?;
+/// # let path = folder.path().join(".mcp.json");
+/// std::fs::write(&path, r#"{"mcpServers": {"notes": {"command": "${NO_SUCH_VARIABLE}"}}}"#)?;
+/// let (clients, failures) = handloop_mcp::connect_all(handloop_mcp::read_config(&path)?).await;
+/// assert!(clients.is_empty() && failures[0].to_string().contains("NO_SUCH_VARIABLE is not set"));
+/// # Ok(()) }
+/// ```
+///
+/// # Errors
+/// If the file cannot be read, or is not JSON with an object of servers. It blocks briefly.
+pub fn read_config(path: impl AsRef<Path>) -> Result<Vec<Connection>, Error> {
+    let path = path.as_ref();
+    let (file, folder) = read(path).map_err(|why| {
+        Error::new(
+            ErrorKind::Config,
+            format!("no MCP servers can be read from {}: {why}", path.display()),
+        )
+    })?;
+    let mut connections = Vec::new();
+    for (name, entry) in file.servers {
+        if entry["disabled"] == true || entry["enabled"] == false {
+            continue;
+        }
+        let mut variables = Variables { folder: &folder, used: Vec::new() };
+        let mut connection = connection(entry, &mut variables).unwrap_or_else(|mistake| {
+            let mut broken = Connection::command("", [""; 0]);
+            broken.mistake = Some(mistake);
+            broken
+        });
+        for value in variables.used {
+            connection.keep_secret(&value);
+        }
+        connection.settings.name = Some(name.clone());
+        connections.push(connection.prefix(format!("{name}_")));
+    }
+    Ok(connections)
+}
+
+/// The file and its folder.
+fn read(path: &Path) -> Result<(File, PathBuf), Box<dyn std::error::Error>> {
+    let mut bytes = Vec::new();
+    if fs::File::open(path)?.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes)? as u64
+        > MAX_FILE_BYTES
+    {
+        return Err(format!("it is over the limit of {MAX_FILE_BYTES} bytes").into());
+    }
+    let (text, _, is_garbled) = encoding_rs::UTF_8.decode(&bytes);
+    if is_garbled {
+        return Err("it is neither UTF-8 nor UTF-16 with a byte order mark".into());
+    }
+    let mut folder = std::path::absolute(path)?;
+    folder.pop();
+    // An editor's file is in a folder of its own, and speaks of the project.
+    if folder.ends_with(".vscode") || folder.ends_with(".cursor") {
+        folder.pop();
+    }
+    Ok((serde_json::from_str(&text)?, folder))
+}
+
+fn connection(entry: Value, variables: &mut Variables<'_>) -> Result<Connection, String> {
+    let entry: Entry = serde_json::from_value(entry).map_err(|why| why.to_string())?;
+    if entry.kind.eq_ignore_ascii_case("sse") {
+        return Err(
+            "the old SSE transport is not supported; give its URL for streamable HTTP".into()
+        );
+    }
+    match (&entry.command, &entry.url) {
+        (Some(command), None) => at_command(command, &entry, variables),
+        (None, Some(url)) => at_url(url, &entry.headers, variables),
+        _ => Err("it must have either a `command` or a `url`".into()),
+    }
+}
+
+fn at_command(
+    command: &str,
+    entry: &Entry,
+    variables: &mut Variables<'_>,
+) -> Result<Connection, String> {
+    let folder = variables.folder.join(variables.expand(entry.cwd.as_deref().unwrap_or_default())?);
+    let mut program = PathBuf::from(variables.expand(command)?);
+    if program.components().count() > 1 {
+        program = folder.join(program);
+    }
+    let arguments: Result<Vec<_>, _> =
+        entry.args.iter().map(|value| variables.text(value)).collect();
+    let mut connection = Connection::command(program, arguments?).current_dir(folder);
+    for name in INHERITED {
+        if let Some(value) = env::var_os(name) {
+            connection = connection.env(name, value);
+        }
+    }
+    for (name, value) in &entry.env {
+        let value = variables.text(value)?;
+        connection.keep_secret(&value);
+        connection = connection.env(name, value);
+    }
+    Ok(connection)
+}
+
+#[cfg(feature = "http")]
+fn at_url(
+    url: &str,
+    headers: &BTreeMap<String, Value>,
+    variables: &mut Variables<'_>,
+) -> Result<Connection, String> {
+    let mut connection = Connection::url(variables.expand(url)?);
+    for (name, value) in headers {
+        connection = connection.header(name, variables.text(value)?);
+    }
+    Ok(connection)
+}
+
+#[cfg(not(feature = "http"))]
+fn at_url(
+    _: &str,
+    _: &BTreeMap<String, Value>,
+    _: &mut Variables<'_>,
+) -> Result<Connection, String> {
+    Err("a server at a URL needs the `http` feature of handloop-mcp".into())
+}
+
+struct Variables<'a> {
+    folder: &'a Path,
+    /// The values that were taken from the environment.
+    used: Vec<String>,
+}
+
+impl Variables<'_> {
+    /// People write a port or a switch without quotes.
+    fn text(&mut self, value: &Value) -> Result<String, String> {
+        match value {
+            Value::String(text) => self.expand(text),
+            Value::Number(_) | Value::Bool(_) => Ok(value.to_string()),
+            _ => Err("an argument, a variable or a header is not text".into()),
+        }
+    }
+
+    /// Fills in `${NAME}`, `${env:NAME}` and `${NAME:-default}`. A bare `$` stays, as in a pattern.
+    fn expand(&mut self, mut rest: &str) -> Result<String, String> {
+        let mut expanded = String::new();
+        while let Some((before, after)) = rest.split_once("${") {
+            let (inside, after) = after.split_once('}').ok_or("a `${` has no `}`")?;
+            expanded += before;
+            expanded += &self.value(inside)?;
+            rest = after;
+        }
+        Ok(expanded + rest)
+    }
+
+    fn value(&mut self, inside: &str) -> Result<String, String> {
+        if inside == "workspaceFolder" {
+            return Ok(self.folder.to_string_lossy().into());
+        }
+        let inside = inside.strip_prefix("env:").unwrap_or(inside);
+        let (name, default) = match inside.split_once(":-") {
+            Some((name, default)) => (name, Some(default)),
+            None => (inside, None),
+        };
+        match (env::var(name), default) {
+            (Ok(value), _) if !value.is_empty() || default.is_none() => {
+                if !INHERITED.contains(&name) {
+                    self.used.push(value.clone());
+                }
+                Ok(value)
+            }
+            (_, Some(default)) => Ok(default.into()),
+            (_, None) => Err(format!("the variable {name} is not set")),
+        }
+    }
+}

@@ -1,0 +1,89 @@
+//! The `mcpServers` file. Cargo gives this process the variable `CARGO_PKG_NAME`.
+
+use std::fs;
+
+use handloop::json;
+use handloop_mcp::{ErrorKind, connect_all, read_config};
+
+use crate::{
+    by_hand::{Replies, Tools, serve_over_http},
+    call,
+};
+
+pub async fn all() {
+    each_server_that_fails_is_reported_and_the_others_work().await;
+    a_file_is_read_however_it_was_saved_or_is_explained();
+}
+
+async fn each_server_that_fails_is_reported_and_the_others_work() {
+    let folder = tempfile::tempdir().unwrap();
+    fs::create_dir(folder.path().join("inner")).unwrap();
+    let program = std::env::current_exe().unwrap();
+    let url = serve_over_http(Tools::Plain, Replies::Events);
+    let env = json!({"GIVEN": "${CARGO_PKG_NAME}/${env:UNSET:-plain}/$HOME", "PORT": 80});
+    let servers = json!({
+        "local": {"command": "sh", "args": ["-c", "exec \"$0\" by-hand", program], "env": env, "cwd": "inner"},
+        "remote": {"type": "http", "url": url, "headers": {"Authorization": "Bearer ${UNSET:-dummy}"}},
+        "off": {"command": "false", "disabled": true},
+        "x1": {"command": "no-such-server"},
+        "x2": {"command": "sh", "env": {"KEY": "${UNSET}"}},
+        "x3": {"command": "sh", "args": ["-c", "echo bad key $KEY >&2"], "env": {"KEY": "${CARGO_PKG_NAME}"}},
+        "x4": {"type": "sse", "url": url},
+        "x5": {"command": "sh", "cwd": "missing"},
+        "x6": {"args": "a b"},
+        "x7": {"url": url, "headers": {"X-Key": "a\nb"}},
+        "x8": {"command": "${OPEN"},
+        "x9": {},
+    });
+    let path = folder.path().join(".mcp.json");
+    fs::write(&path, json!({ "mcpServers": servers }).to_string()).unwrap();
+
+    let (clients, errors) = connect_all(read_config(&path).unwrap()).await;
+    assert!(
+        clients.iter().map(|client| client.name().unwrap()).eq(["local", "remote"]),
+        "{errors:?}"
+    );
+    let variables = call(&clients[0].tools(), "local_env_all").await.unwrap();
+    for expected in ["\"handloop-mcp/plain/$HOME\"", "\"PORT\", \"80\"", "\"PATH\"", "/inner\""] {
+        assert!(variables.as_text().contains(expected), "{expected} is not in {variables:?}");
+    }
+    assert!(!variables.as_text().contains("CARGO_PKG"));
+    call(&clients[1].tools(), "remote_see").await.unwrap();
+
+    let expected = [
+        "cannot be started",
+        "UNSET is not set",
+        "bad key [redacted]",
+        "SSE",
+        "no folder",
+        "sequence",
+        "X-Key",
+        "no `}`",
+        "either",
+    ];
+    assert_eq!(errors.len(), expected.len());
+    for (number, (error, expected)) in (1..).zip(errors.iter().zip(expected)) {
+        let error = error.to_string();
+        assert!(error.contains(&format!("`x{number}`")) && error.contains(expected), "{error}");
+    }
+}
+
+fn a_file_is_read_however_it_was_saved_or_is_explained() {
+    let file = tempfile::NamedTempFile::new().unwrap();
+    let text = "\u{feff}{\r\n\"mcpServers\": {\"café\": {\"command\": \"x\"}}}\r\n";
+    let wide: Vec<_> = text.encode_utf16().flat_map(u16::to_le_bytes).collect();
+    for bytes in [text.into(), wide, text.replace("mcpServers", "servers").into()] {
+        fs::write(&file, bytes).unwrap();
+        assert_eq!(read_config(&file).unwrap()[0].name(), Some("café"));
+    }
+    for (bytes, expected) in
+        [(&b"{\n,"[..], "line 2"), (b"{}", "mcpServers"), (b"\"\xe9\"", "UTF-8")]
+    {
+        fs::write(&file, bytes).unwrap();
+        let error = read_config(&file).unwrap_err();
+        assert!(
+            error.kind() == ErrorKind::Config && error.to_string().contains(expected),
+            "{error}"
+        );
+    }
+}

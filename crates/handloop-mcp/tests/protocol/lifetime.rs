@@ -1,0 +1,50 @@
+//! A server's process, from its start to its end.
+
+use handloop_mcp::Connection;
+
+use crate::{call, eventually, ourselves, scripted};
+
+pub async fn all() {
+    a_dead_server_is_started_again_and_its_last_call_is_not_repeated().await;
+    a_server_has_time_to_leave_by_itself().await;
+    a_server_that_stays_is_ended().await;
+}
+
+async fn a_dead_server_is_started_again_and_its_last_call_is_not_repeated() {
+    for era in ["newer", "brittle"] {
+        let log = tempfile::NamedTempFile::new().unwrap();
+        let tools = scripted::connection(era, &log).tools().await.unwrap();
+        assert!(tools.iter().all(|tool| !tool.name().contains("resource")));
+        for _ in 0..2 {
+            assert!(call(&tools, "die").await.unwrap_err().message().contains("may or may not"));
+            assert_eq!(call(&tools, "count").await.unwrap().as_text(), "Counted.");
+        }
+        assert_eq!(scripted::logged(&log).matches("die").count(), 2);
+    }
+}
+
+async fn a_server_has_time_to_leave_by_itself() {
+    let log = tempfile::NamedTempFile::new().unwrap();
+    let client = scripted::connection("older", &log).connect().await.unwrap();
+    client.close().await;
+    assert!(scripted::logged(&log).ends_with("saved\n"));
+    assert!(call(&client.tools(), "count").await.unwrap_err().message().contains("did not run"));
+
+    drop(scripted::connection("newer", &log).connect().await.unwrap());
+    eventually(async || scripted::logged(&log).matches("saved").count() == 2).await;
+}
+
+async fn a_server_that_stays_is_ended() {
+    let program = std::env::current_exe().unwrap();
+    let deaf = ["-c", "trap '' TERM; exec \"$0\" by-hand", program.to_str().unwrap()];
+    for connection in [ourselves("by-hand"), Connection::command("sh", deaf)] {
+        let client = connection.connect().await.unwrap();
+        let state = call(&client.tools(), "state").await.unwrap();
+        client.close().await;
+        assert!(
+            !std::path::Path::new("/proc")
+                .join(state.as_text().trim_end_matches(" false"))
+                .exists()
+        );
+    }
+}
