@@ -6,58 +6,22 @@ use std::{
 };
 
 use handloop::{
-    AnyModel, AnyTool, Deltas, Grounded, Model, ModelError, ModelInfo, Request, Response, Run,
-    ToolCall, Value, async_trait, tool_fn,
+    AnyModel, Deltas, Grounded, Model, ModelError, ModelInfo, Request, Response, async_trait,
 };
 use handloop_eval::{Case, Grade};
-use serde::Deserialize;
 
-use crate::{Flags, Limits, read_lines};
+use crate::{Flags, Limits, bfcl};
 
 const LIMITS: Limits = Limits { steps: 6, reply_tokens: 300, seconds: 600 };
 
-#[derive(Deserialize)]
-struct Task {
-    id: String,
-    category: String,
-    prompt: String,
-    tools: Vec<Definition>,
-    calls: Vec<Wanted>,
-    example: Vec<Made>,
-}
-
-#[derive(Deserialize)]
-struct Definition {
-    name: String,
-    description: String,
-    parameters: Value,
-}
-
-#[derive(Deserialize)]
-struct Wanted {
-    name: String,
-    arguments: BTreeMap<String, Choices>,
-}
-
-#[derive(Deserialize)]
-struct Choices {
-    one_of: Vec<Value>,
-    optional: bool,
-}
-
-#[derive(Deserialize)]
-struct Made {
-    name: String,
-    arguments: BTreeMap<String, Value>,
-}
-
 pub async fn measure(flags: &Flags) -> anyhow::Result<()> {
     let (mut cases, mut tools) = (Vec::new(), BTreeMap::new());
-    for task in read_lines::<Task>(&flags.tasks.join("bfcl.jsonl"))? {
-        anyhow::ensure!(are_right(&task.example, &task.calls), "the grader fails {}", task.id);
+    for task in bfcl::tasks(flags)? {
         let name = format!("{}/{}", task.category, task.id);
-        tools.insert(name.clone(), task.tools.iter().map(tool).collect::<Vec<_>>());
-        cases.push(Case::new(name, task.prompt).with_grader(move |run, _| grade(run, &task.calls)));
+        tools.insert(name.clone(), task.tools.iter().map(bfcl::tool).collect::<Vec<_>>());
+        cases.push(
+            Case::new(name, task.prompt).with_grader(move |run, _| bfcl::grade(run, &task.calls)),
+        );
     }
     let model = Remembering { model: flags.model.load().await?, responses: Mutex::default() };
     let (builder, tools) = (flags.builder(AnyModel::new(model), LIMITS), Arc::new(tools));
@@ -85,55 +49,6 @@ pub async fn measure(flags: &Flags) -> anyhow::Result<()> {
     }
     println!("{results}");
     Ok(())
-}
-
-fn tool(definition: &Definition) -> AnyTool {
-    let Definition { name, description, parameters } = definition;
-    tool_fn(name, description, async |_: Value| Ok("Done.".into())).with_schema(parameters.clone())
-}
-
-fn grade(run: &Run, wanted: &[Wanted]) -> Grade {
-    let read = |call: &ToolCall| Made {
-        name: call.name().into(),
-        arguments: handloop::serde_json::from_str(call.arguments()).unwrap_or_default(),
-    };
-    let made: Vec<_> = run.turn_calls().map(|(call, _)| read(call)).collect();
-    if are_right(&made, wanted) { Grade::Success } else { Grade::Failure }
-}
-
-fn are_right(made: &[Made], wanted: &[Wanted]) -> bool {
-    let mut unmatched: Vec<_> = made.iter().collect();
-    for wanted in wanted {
-        let Some(at) = unmatched.iter().position(|made| wanted.accepts(made)) else { return false };
-        unmatched.remove(at);
-    }
-    unmatched.is_empty()
-}
-
-impl Wanted {
-    fn accepts(&self, made: &Made) -> bool {
-        let is_right = |(name, choices): (&String, &Choices)| match made.arguments.get(name) {
-            Some(value) => choices.one_of.iter().any(|choice| is_same(choice, value)),
-            None => choices.optional,
-        };
-        made.name == self.name
-            && made.arguments.keys().all(|name| self.arguments.contains_key(name))
-            && self.arguments.iter().all(is_right)
-    }
-}
-
-/// Letter case and spaces do not count, and neither does `2` against `2.0`.
-fn is_same(one: &Value, other: &Value) -> bool {
-    let plain = |text: &str| text.to_lowercase().replace(' ', "");
-    match (one, other) {
-        (Value::Number(one), Value::Number(other)) => one.as_f64() == other.as_f64(),
-        (Value::String(one), Value::String(other)) => plain(one) == plain(other),
-        (Value::Array(one), Value::Array(other)) => {
-            one.len() == other.len()
-                && one.iter().zip(other).all(|(one, other)| is_same(one, other))
-        }
-        _ => one == other,
-    }
 }
 
 /// Both variants begin with the same request. Giving both the same response halves the time, and

@@ -3,9 +3,11 @@
 #[path = "../../examples/ask/agent.rs"]
 mod ask;
 mod baseline;
+mod bfcl;
 mod calls;
 #[path = "../../examples/code/agent.rs"]
 mod code;
+mod many_tools;
 #[path = "../../examples/code/mending.rs"]
 mod mending;
 mod questions;
@@ -65,6 +67,8 @@ enum Work {
     Repairs,
     /// The Berkeley Function Calling Leaderboard, with and without the checks
     Calls,
+    /// The same tasks with the tools of all of them, sent or deferred
+    Tools,
 }
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
@@ -89,6 +93,7 @@ async fn main() -> anyhow::Result<()> {
         Work::Questions => questions::experiment(&flags).await?,
         Work::Repairs => repairs::experiment(&flags).await?,
         Work::Calls => return calls::measure(&flags).await,
+        Work::Tools => return many_tools::measure(&flags).await,
     };
     println!("{}", experiment.run().await?);
     Ok(())
@@ -97,7 +102,11 @@ async fn main() -> anyhow::Result<()> {
 impl Flags {
     /// An experiment with one run of each case, in a folder for this work and model.
     fn experiment(&self, cases: Vec<Case>) -> Experiment {
-        let name = format!("{:?}-{}", self.work, self.model.model).to_lowercase();
+        self.named_experiment(&format!("{:?}", self.work), cases)
+    }
+
+    fn named_experiment(&self, work: &str, cases: Vec<Case>) -> Experiment {
+        let name = format!("{work}-{}", self.model.model).to_lowercase();
         Experiment::new(&name, self.out.join(name.replace(['/', ':'], "-")))
             .cases(cases.into_iter().step_by(self.every.into()))
             .runs(1)

@@ -17,6 +17,8 @@ pub struct Options {
     /// Most turns of a conversation are not about that test, so it runs only after a change.
     pub is_chat: bool,
     pub is_small_model: bool,
+    /// What skills and servers add to the instructions.
+    pub sections: Vec<String>,
 }
 
 pub fn agent(
@@ -28,11 +30,13 @@ pub fn agent(
     let window = builder.model_info().context_window();
     let project = workspace.instructions(window.map_or(32 << 10, |tokens| tokens as usize / 2))?;
     let first_command = if options.is_chat { None } else { options.test.clone() };
+    let mut sections = [vec![INSTRUCTIONS.into(), project], options.sections].concat();
+    sections.retain(|section| !section.is_empty());
     if options.is_small_model {
         builder = builder.prepare_step(mending::coach).answer_retries(mending::RETRIES);
     }
     Ok(builder
-        .instructions(format!("{INSTRUCTIONS}\n\n{project}").trim_end())
+        .instructions(sections.join("\n\n"))
         .tool(workspace.find_passages())
         .tools(workspace.reading_tools())
         .tools(workspace.writing_tools())

@@ -87,12 +87,14 @@ impl Chat {
             }
             while let Some(held) = self.approvals.next(run)? {
                 self.print(&show::proposal(&self.workspace, &held, true).await);
-                let ReadlineEvent::Line(answer) = self.ask(show::QUESTION).await? else {
+                let ReadlineEvent::Line(answer) = self.ask(show::question(&held)).await? else {
                     run.handle().cancel();
                     break;
                 };
                 self.proposed.insert(held.id().into());
-                self.approvals.decide(run, &held, &answer)?;
+                if let Err(mistake) = self.approvals.decide(run, &held, &answer) {
+                    self.line(RED, &mistake.to_string());
+                }
             }
         }
     }

@@ -4,20 +4,22 @@
 
 mod agent;
 mod chat;
+mod extras;
 mod mending;
 mod show;
+mod sign_in;
 mod test_command;
 #[cfg(test)]
 mod tests;
 
-use std::{io::IsTerminal, process::ExitCode};
+use std::{io::IsTerminal, path::PathBuf, process::ExitCode};
 
 use anyhow::Context;
 use clap::Parser;
 use handloop::{Loop, Run, Stop};
-use handloop_examples::{Flags, finish, note, watch};
-use handloop_fs::Workspace;
-use handloop_shell::{Sandbox, Shell};
+use handloop_examples::{Flags, finish, note, watch, wrong_usage};
+use handloop_fs::{Skills, Workspace};
+use handloop_shell::{AskUnless, Sandbox, Shell};
 
 use crate::{agent::Options, chat::Chat, show::Approvals};
 
@@ -37,32 +39,71 @@ struct Arguments {
     /// Let commands do all that you can, where there is no sandbox or it is in the way
     #[arg(long)]
     no_sandbox: bool,
+
+    /// Run commands that begin with these words without asking, such as "cargo test"
+    #[arg(long, value_name = "WORDS")]
+    allow: Vec<String>,
+
+    /// Let commands listen on this TCP port, and connect to it
+    #[arg(long, value_name = "N")]
+    port: Vec<u16>,
+
+    /// Start the MCP servers of this file, such as .mcp.json. They run outside the sandbox
+    #[arg(long, value_name = "FILE")]
+    mcp: Option<PathBuf>,
+
+    /// A folder of skills, besides the project's .agents/skills and .claude/skills
+    #[arg(long, value_name = "DIR")]
+    skills: Vec<PathBuf>,
 }
 
 #[tokio::main]
 async fn main() -> anyhow::Result<ExitCode> {
-    let Arguments { flags, test, yes, no_sandbox } = Arguments::parse();
+    let Arguments { flags, test, yes, no_sandbox, allow, port, mcp, skills } = Arguments::parse();
+    let rules = AskUnless::commands(allow).unwrap_or_else(|why| wrong_usage(why));
     let is_chat = flags.prompt.is_none() && std::io::stdin().is_terminal();
     let workspace = flags.workspace();
     let run = if is_chat { flags.run_or_empty().await? } else { flags.run().await? };
+    let skills = extras::skills(workspace.path(), skills);
     let shell = if no_sandbox {
         Shell::unconfined(workspace.path())?
     } else {
-        Shell::sandboxed(workspace.path(), Sandbox::new()).context("--no-sandbox does without")?
+        Shell::sandboxed(workspace.path(), sandbox(&port, &skills))
+            .context("--no-sandbox does without")?
     };
+
+    let servers = extras::servers(mcp.as_deref()).await?;
 
     let builder = flags.agent().await?;
     let window = builder.model_info().context_window();
-    let options = Options { test, is_chat, is_small_model: flags.model.is_own() };
-    let builder = agent::agent(builder, &workspace, shell, options)?;
-    let agent = if yes { builder } else { builder.ask_before_changes() }.build()?;
+    // The embedded model's window has no room to spare.
+    let jobs = if flags.model.is_embedded() { Vec::new() } else { shell.job_tools() };
+    let sections = extras::instructions(&skills, &servers);
+    let options = Options { test, is_chat, is_small_model: flags.model.is_own(), sections };
+    let builder =
+        agent::agent(builder, &workspace, shell, options)?.tools(jobs).tools(skills.tools());
+    let builder = extras::with_tools(builder, servers.clone());
+    let agent = if yes { builder } else { builder.hooks(rules) }.build()?;
 
     let approvals = Approvals::new(yes);
-    if !is_chat {
-        return one_task(&agent, run, &workspace, approvals, flags.verbose).await;
+    let status = if is_chat {
+        Chat::new(workspace, approvals, window)?.run(&agent, run).await.map(|()| ExitCode::SUCCESS)
+    } else {
+        one_task(&agent, run, &workspace, approvals, flags.verbose).await
+    };
+    futures::future::join_all(servers.iter().map(|server| server.close())).await;
+    status
+}
+
+fn sandbox(ports: &[u16], skills: &Skills) -> Sandbox {
+    let mut sandbox = Sandbox::new().allow_development();
+    for port in ports {
+        sandbox = sandbox.allow_tcp_port(*port);
     }
-    Chat::new(workspace, approvals, window)?.run(&agent, run).await?;
-    Ok(ExitCode::SUCCESS)
+    for (_, folder) in skills.folders() {
+        sandbox = sandbox.allow_reading(folder);
+    }
+    sandbox
 }
 
 async fn one_task(
@@ -81,13 +122,17 @@ async fn one_task(
             eprint!("{}", show::proposal(workspace, &held, std::io::stderr().is_terminal()).await);
             if !std::io::stdin().is_terminal() {
                 note(
-                    "There is no terminal to ask on. Use one, or --yes for all but an interrupted call.",
+                    "There is no terminal to ask on. Use one, or --yes for all but an interrupted call or a question.",
                 );
                 return Ok(finish(&run, &outcome));
             }
-            eprint!("{}", show::QUESTION);
+            eprint!("{}", show::question(&held));
             match read_line().await {
-                Some(answer) => approvals.decide(&mut run, &held, &answer)?,
+                Some(answer) => {
+                    if let Err(mistake) = approvals.decide(&mut run, &held, &answer) {
+                        note(mistake.to_string());
+                    }
+                }
                 None => return Ok(run.save().await.map(|()| finish(&run, &outcome))?),
             }
         }

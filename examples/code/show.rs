@@ -2,11 +2,10 @@
 
 use std::collections::HashSet;
 
-use handloop::{Error, HeldCall, Hold, Run, Value, serde_json};
+use handloop::{Error, Form, HeldCall, Hold, Run, Value, json, serde_json};
 use handloop_examples::{inert, length_warning, revealed, unpadded};
 use handloop_fs::Workspace;
 
-pub const QUESTION: &str = "Approve? [y]es, [n]o or why not, [a]lways: ";
 pub const BOLD: u8 = 1;
 pub const DIM: u8 = 2;
 pub const RED: u8 = 31;
@@ -26,9 +25,45 @@ pub fn diff(diff: &str) -> String {
     lines.map(|line| line + "\n").collect()
 }
 
+pub fn question(held: &HeldCall) -> &'static str {
+    match held.form().map(|form| fields(form).len()) {
+        None => "Approve? [y]es, [n]o or why not, [a]lways: ",
+        Some(0) => "Go on? [y]es or [n]o: ",
+        Some(1) => "Your answer, or nothing to decline: ",
+        Some(_) => "Your answers as a JSON object, or nothing to decline: ",
+    }
+}
+
+fn fields(form: &Form) -> Vec<(&String, &Value)> {
+    form.schema()["properties"].as_object().into_iter().flatten().collect()
+}
+
+/// What was typed, as the answers to a form.
+fn answers(form: &Form, typed: &str) -> Value {
+    let is_yes = ["y", "yes"].contains(&typed.to_lowercase().as_str());
+    let parsed = serde_json::from_str(typed).unwrap_or(json!(typed));
+    match fields(form)[..] {
+        _ if typed.is_empty() => Value::Null,
+        _ if parsed.is_object() => parsed,
+        [] if is_yes => json!({}),
+        [] => Value::Null,
+        [(name, field)] if field["type"] == "string" => json!({ name: typed }),
+        [(name, field)] if field["type"] == "boolean" => json!({ name: is_yes || parsed == true }),
+        [(name, _)] => json!({ name: parsed }),
+        _ => parsed,
+    }
+}
+
 /// All of what a call would do: its diff, or its whole command.
 pub async fn proposal(workspace: &Workspace, held: &HeldCall, in_colour: bool) -> String {
     let call = held.call();
+    if let Some(form) = held.form() {
+        let mut text = format!("`{}` asks: {}\n", call.name(), form.question());
+        for (name, field) in fields(form) {
+            text += &format!("  {name}: {field}\n");
+        }
+        return revealed(&text);
+    }
     let warning = match held.hold() {
         Hold::Interrupted => {
             "This was interrupted, and may have had its effect. Approving runs it again.\n"
@@ -46,9 +81,13 @@ pub async fn proposal(workspace: &Workspace, held: &HeldCall, in_colour: bool) -
             // A call before it may yet make it possible, so the person must still see all of it.
             revealed(&format!("{arguments:#}\nAs things stand this will fail: {refusal}\n"))
         }
-        None => {
-            format!("$ {}\n", unpadded(arguments["command"].as_str().unwrap_or(call.arguments())))
-        }
+        None => match (call.name(), arguments["command"].as_str()) {
+            ("run_command", Some(command)) => format!("$ {}\n", unpadded(command)),
+            ("start_job", Some(command)) => {
+                format!("In the background:\n$ {}\n", unpadded(command))
+            }
+            (name, _) => format!("{name} {}\n", unpadded(&arguments.to_string())),
+        },
     };
     format!("{change}{}{warning}", length_warning(&change))
 }
@@ -81,6 +120,9 @@ impl Approvals {
     }
 
     pub fn decide(&mut self, run: &mut Run, held: &HeldCall, answer: &str) -> Result<(), Error> {
+        if let Some(form) = held.form() {
+            return run.fill(held.id(), answers(form, answer.trim()));
+        }
         match answer.trim().to_lowercase().as_str() {
             "y" | "yes" => run.approve(held.id()),
             "a" | "always" => {

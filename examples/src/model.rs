@@ -49,7 +49,12 @@ impl ModelFlags {
     /// Whether the model runs on the user's own machines, and so is likely to be small.
     pub fn is_own(&self) -> bool {
         let is_served = self.base_url.is_some() && self.model.starts_with("openai-chat:");
-        is_served || self.model.split(':').next() == Some("local")
+        is_served || self.is_embedded()
+    }
+
+    /// Whether the model runs inside this process.
+    pub fn is_embedded(&self) -> bool {
+        self.model.split(':').next() == Some("local")
     }
 
     /// The sampling that the flags choose.
