@@ -15,7 +15,7 @@ mod tests;
 use std::{io::IsTerminal, path::PathBuf, process::ExitCode};
 
 use anyhow::Context;
-use clap::Parser;
+use clap::{Args, Parser};
 use handloop::{Loop, Run, Stop};
 use handloop_examples::{Flags, finish, note, watch, wrong_usage};
 use handloop_fs::{Skills, Workspace};
@@ -44,22 +44,38 @@ struct Arguments {
     #[arg(long, value_name = "WORDS")]
     allow: Vec<String>,
 
-    /// Let commands listen on this TCP port, and connect to it
-    #[arg(long, value_name = "N")]
-    port: Vec<u16>,
+    #[command(flatten)]
+    openings: Openings,
 
     /// Start the MCP servers of this file, such as .mcp.json. They run outside the sandbox
     #[arg(long, value_name = "FILE")]
     mcp: Option<PathBuf>,
 
-    /// A folder of skills, besides the project's .agents/skills and .claude/skills
+    /// A folder of skills, besides the project's .agents/skills and .claude/skills. Commands can read all of each
     #[arg(long, value_name = "DIR")]
     skills: Vec<PathBuf>,
 }
 
+// What the sandbox allows besides a developer's usual commands.
+#[derive(Args)]
+struct Openings {
+    /// Let commands listen on this TCP port, and connect to it
+    #[arg(long, value_name = "N")]
+    port: Vec<u16>,
+
+    /// Let commands read this file or folder
+    #[arg(long, value_name = "PATH")]
+    read: Vec<PathBuf>,
+
+    /// Let commands change this file or folder
+    #[arg(long, value_name = "PATH")]
+    write: Vec<PathBuf>,
+}
+
 #[tokio::main]
 async fn main() -> anyhow::Result<ExitCode> {
-    let Arguments { flags, test, yes, no_sandbox, allow, port, mcp, skills } = Arguments::parse();
+    let Arguments { flags, test, yes, no_sandbox, allow, openings, mcp, skills } =
+        Arguments::parse();
     let rules = AskUnless::commands(allow).unwrap_or_else(|why| wrong_usage(why));
     let is_chat = flags.prompt.is_none() && std::io::stdin().is_terminal();
     let workspace = flags.workspace();
@@ -68,7 +84,7 @@ async fn main() -> anyhow::Result<ExitCode> {
     let shell = if no_sandbox {
         Shell::unconfined(workspace.path())?
     } else {
-        Shell::sandboxed(workspace.path(), sandbox(&port, &skills))
+        Shell::sandboxed(workspace.path(), openings.sandbox(&skills))
             .context("--no-sandbox does without")?
     };
 
@@ -95,15 +111,20 @@ async fn main() -> anyhow::Result<ExitCode> {
     status
 }
 
-fn sandbox(ports: &[u16], skills: &Skills) -> Sandbox {
-    let mut sandbox = Sandbox::new().allow_development();
-    for port in ports {
-        sandbox = sandbox.allow_tcp_port(*port);
+impl Openings {
+    fn sandbox(self, skills: &Skills) -> Sandbox {
+        let mut sandbox = Sandbox::new().allow_development();
+        for port in self.port {
+            sandbox = sandbox.allow_tcp_port(port);
+        }
+        for path in self.read.into_iter().chain(skills.folders().map(|(_, folder)| folder.into())) {
+            sandbox = sandbox.allow_reading(path);
+        }
+        for path in self.write {
+            sandbox = sandbox.allow_writing(path);
+        }
+        sandbox
     }
-    for (_, folder) in skills.folders() {
-        sandbox = sandbox.allow_reading(folder);
-    }
-    sandbox
 }
 
 async fn one_task(

@@ -15,7 +15,8 @@ use tokio::sync::Mutex;
 use crate::read_line;
 
 /// Servers connect at once, and there is one terminal and one file.
-static TURN: Mutex<()> = Mutex::const_new(());
+static TERMINAL: Mutex<()> = Mutex::const_new(());
+static STORE: Mutex<()> = Mutex::const_new(());
 
 pub struct ByPasting;
 
@@ -29,7 +30,7 @@ impl SignIn for ByPasting {
         if !io::stdin().is_terminal() {
             return Err(io::Error::other("there is no terminal to sign in on"));
         }
-        let _turn = TURN.lock().await;
+        let _turn = TERMINAL.lock().await;
         note(format!(
             "Sign in at {url}\nThe page after that will not load. Paste its address here:"
         ));
@@ -41,7 +42,7 @@ impl SignIn for ByPasting {
     }
 
     async fn save(&self, server: &str, tokens: Option<&str>) -> io::Result<()> {
-        let _turn = TURN.lock().await;
+        let _turn = STORE.lock().await;
         let mut all = stored()?;
         match tokens {
             Some(tokens) => all.insert(server.into(), tokens.into()),

@@ -7,8 +7,8 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use handloop::{Value, serde_json};
-use serde::Deserialize;
+use handloop::Value;
+use serde::{Deserialize, de::DeserializeOwned};
 
 use crate::{
     connection::Connection,
@@ -42,16 +42,11 @@ struct File {
     servers: BTreeMap<String, Value>,
 }
 
-#[derive(Default, Deserialize)]
-#[serde(default)]
 struct Entry {
-    #[serde(rename = "type")]
-    kind: String,
     command: Option<String>,
     args: Vec<Value>,
     env: BTreeMap<String, Value>,
     cwd: Option<String>,
-    #[serde(alias = "httpUrl", alias = "serverUrl")]
     url: Option<String>,
     headers: BTreeMap<String, Value>,
 }
@@ -88,7 +83,7 @@ pub fn read_config(path: impl AsRef<Path>) -> Result<Vec<Connection>, Error> {
             continue;
         }
         let mut variables = Variables { folder: &folder, used: Vec::new() };
-        let mut connection = connection(entry, &mut variables).unwrap_or_else(|mistake| {
+        let mut connection = connection(&entry, &mut variables).unwrap_or_else(|mistake| {
             let mut broken = Connection::command("", [""; 0]);
             broken.mistake = Some(mistake);
             broken
@@ -120,21 +115,66 @@ fn read(path: &Path) -> Result<(File, PathBuf), Box<dyn std::error::Error>> {
     if folder.ends_with(".vscode") || folder.ends_with(".cursor") {
         folder.pop();
     }
-    Ok((serde_json::from_str(&text)?, folder))
+    Ok((json5::from_str(&text)?, folder))
 }
 
-fn connection(entry: Value, variables: &mut Variables<'_>) -> Result<Connection, String> {
-    let entry: Entry = serde_json::from_value(entry).map_err(|why| why.to_string())?;
-    if entry.kind.eq_ignore_ascii_case("sse") {
+fn connection(entry: &Value, variables: &mut Variables<'_>) -> Result<Connection, String> {
+    if field::<String>(entry, "type")?.eq_ignore_ascii_case("sse") {
         return Err(
             "the old SSE transport is not supported; give its URL for streamable HTTP".into()
         );
     }
+    if !entry["envFile"].is_null() {
+        return Err("`envFile` is not supported; name the variables under `env`".into());
+    }
+    let url_field = ["httpUrl", "serverUrl"].into_iter().find(|name| entry[name].is_string());
+    let entry = Entry {
+        command: field(entry, "command")?,
+        args: field(entry, "args")?,
+        env: field(entry, "env")?,
+        cwd: field(entry, "cwd")?,
+        url: field(entry, url_field.unwrap_or("url"))?,
+        headers: field(entry, "headers")?,
+    };
     match (&entry.command, &entry.url) {
         (Some(command), None) => at_command(command, &entry, variables),
         (None, Some(url)) => at_url(url, &entry.headers, variables),
         _ => Err("it must have either a `command` or a `url`".into()),
     }
+}
+
+/// serde's own error would quote the value, which can be a secret.
+fn field<T: DeserializeOwned + Default>(entry: &Value, name: &str) -> Result<T, String> {
+    if entry[name].is_null() {
+        return Ok(T::default());
+    }
+    T::deserialize(&entry[name])
+        .map_err(|_| format!("its `{name}` is the wrong kind of JSON value"))
+}
+
+/// The arguments that look like secrets: a URL's password, and the value of a flag such as `--api-key`.
+fn secrets_in(arguments: &[String]) -> Vec<&str> {
+    let is_for_secret = |flag: &str| {
+        let flag = flag.to_lowercase();
+        flag.starts_with('-')
+            && ["key", "token", "secret", "password"].iter().any(|word| flag.contains(word))
+    };
+    let mut secrets = Vec::new();
+    for (at, argument) in arguments.iter().enumerate() {
+        match argument.split_once('=') {
+            Some((flag, value)) if is_for_secret(flag) => secrets.push(value),
+            None if is_for_secret(argument) => {
+                secrets.extend(arguments.get(at + 1).map(String::as_str))
+            }
+            _ => {}
+        }
+        if let Some((_, rest)) = argument.split_once("://")
+            && let Some((login, _)) = rest.rsplit_once('@')
+        {
+            secrets.push(login);
+        }
+    }
+    secrets
 }
 
 fn at_command(
@@ -146,10 +186,18 @@ fn at_command(
     let mut program = PathBuf::from(variables.expand(command)?);
     if program.components().count() > 1 {
         program = folder.join(program);
+    } else if let Some(path) = entry.env.get("PATH") {
+        let path = variables.text(path)?;
+        let mut candidates = env::split_paths(&path).map(|bin| folder.join(bin).join(&program));
+        program = candidates.find(|candidate| candidate.is_file()).unwrap_or(program.clone());
     }
     let arguments: Result<Vec<_>, _> =
         entry.args.iter().map(|value| variables.text(value)).collect();
-    let mut connection = Connection::command(program, arguments?).current_dir(folder);
+    let arguments = arguments?;
+    let mut connection = Connection::command(program, &arguments).current_dir(folder);
+    for secret in secrets_in(&arguments) {
+        connection.keep_secret(secret);
+    }
     for name in INHERITED {
         if let Some(value) = env::var_os(name) {
             connection = connection.env(name, value);
@@ -169,7 +217,12 @@ fn at_url(
     headers: &BTreeMap<String, Value>,
     variables: &mut Variables<'_>,
 ) -> Result<Connection, String> {
-    let mut connection = Connection::url(variables.expand(url)?);
+    let url = variables.expand(url)?;
+    let mut connection = Connection::url(&url);
+    // Some services put the key in the path.
+    for part in url.split(['/', '?']).skip(3) {
+        connection.keep_secret(part);
+    }
     for (name, value) in headers {
         connection = connection.header(name, variables.text(value)?);
     }
@@ -216,6 +269,11 @@ impl Variables<'_> {
     fn value(&mut self, inside: &str) -> Result<String, String> {
         if inside == "workspaceFolder" {
             return Ok(self.folder.to_string_lossy().into());
+        }
+        if inside == "userHome"
+            && let Some(home) = env::home_dir()
+        {
+            return Ok(home.to_string_lossy().into());
         }
         let inside = inside.strip_prefix("env:").unwrap_or(inside);
         let (name, default) = match inside.split_once(":-") {

@@ -130,7 +130,7 @@ impl Connection {
 
     /// Lets the server ask the user for things in the middle of a call. The run then pauses with a
     /// [`Form`](handloop::Form) for you to [fill](handloop::Run::fill). A server from before 2026-07-28
-    /// then gets one call at a time.
+    /// then gets one call at a time, besides those that are paused.
     pub fn elicitation(mut self) -> Self {
         self.settings.takes_forms = true;
         self

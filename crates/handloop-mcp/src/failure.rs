@@ -3,9 +3,17 @@
 use std::sync::Arc;
 
 use handloop::ToolError;
-use rmcp::ServiceError;
+use rmcp::{ServiceError, model::ErrorCode};
 
-use crate::{link::Link, session::Session, unreadable};
+use crate::{link::Link, session::Session};
+
+/// After any other error, the tool may have run.
+const REFUSALS: [ErrorCode; 4] = [
+    ErrorCode::INVALID_REQUEST,
+    ErrorCode::METHOD_NOT_FOUND,
+    ErrorCode::INVALID_PARAMS,
+    ErrorCode::RESOURCE_NOT_FOUND,
+];
 
 pub(crate) const LOST: &str = "The connection to the tool's server was lost, so the call may or may \
     not have had effects. The next call connects again. Check what was done before you repeat this one.";
@@ -26,8 +34,10 @@ impl Session {
 
 fn explain(link: &Link, error: ServiceError) -> String {
     match error {
-        ServiceError::McpError(error) if error.code.0 == unreadable::CODE => no_result(&error.message),
-        ServiceError::McpError(refusal) => format!("The tool's server refused the call: {}", refusal.message),
+        ServiceError::McpError(error) if REFUSALS.contains(&error.code) => {
+            format!("The tool's server refused the call: {}", error.message)
+        }
+        ServiceError::McpError(error) => no_result(&error.message),
         _ if error.is_authorization_required() => {
             "The tool's server no longer accepts our credentials, and the call did not run. Tell the user.".into()
         }

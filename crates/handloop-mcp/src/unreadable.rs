@@ -5,7 +5,7 @@ use handloop::{Value, json, serde_json};
 use rmcp::model::ServerJsonRpcMessage;
 
 /// No server's own error has this code, which is outside JSON-RPC's ranges.
-pub(crate) const CODE: i32 = i32::MIN;
+const CODE: i32 = i32::MIN;
 
 /// The error to pass on in the place of a message, if that is a reply that cannot be read.
 pub(crate) fn replacement(message: &[u8]) -> Option<String> {

@@ -66,6 +66,12 @@ impl Capture {
         text
     }
 
+    /// The end of the line that is being written, such as a progress bar or a prompt.
+    pub(crate) fn unfinished(&self) -> String {
+        let line = self.screen.unfinished();
+        line[line.ceil_char_boundary(line.len().saturating_sub(SHORT_LINE_BYTES))..].trim().into()
+    }
+
     pub(crate) fn is_empty(&self) -> bool {
         self.head.is_empty() && self.tail.is_empty()
     }

@@ -28,10 +28,11 @@ const UNATTENDED: [(&str, &str); 8] = [
 ];
 
 /// The variable that names a toolchain's folder, and where under the home folder it is otherwise.
-const TOOLCHAINS: [(&str, Option<&str>); 9] = [
+const TOOLCHAINS: [(&str, Option<&str>); 10] = [
     ("CARGO_HOME", Some(".cargo")),
     ("RUSTUP_HOME", Some(".rustup")),
     ("PYENV_ROOT", Some(".pyenv")),
+    ("UV_PYTHON_INSTALL_DIR", Some(".local/share/uv/python")),
     ("NVM_DIR", Some(".nvm")),
     ("GOMODCACHE", Some("go/pkg/mod")),
     ("GOROOT", None),

@@ -146,8 +146,12 @@ impl Jobs {
         let end = job.end.borrow().clone();
         let output = lock(&job.unread).take(context.output_budget());
         let Some(End { verdict, has_failed }) = end else {
-            let verdict =
+            let mut verdict =
                 format!("Job {} is running. read_job shows what it prints next.", job.number);
+            let unfinished = lock(&job.unread).unfinished();
+            if !unfinished.is_empty() {
+                verdict += &format!(" Its last line so far: {unfinished}");
+            }
             return Ok(self.launcher.report(output, verdict).into());
         };
         let text = self.launcher.report(output, format!("Job {} has ended. {verdict}", job.number));

@@ -16,6 +16,7 @@ const SECRETS: &str = ".env .env.* *.env .envrc .ssh .gnupg .aws .netrc .npmrc .
     .git-credentials credentials credentials.toml *.pem *.key *.p12 *.pfx id_rsa id_dsa id_ecdsa id_ed25519";
 /// Repositories ignore these, and their commands need them.
 const DEPENDENCIES: [&str; 3] = ["node_modules", ".venv", "Cargo.lock"];
+/// A larger repository would take too long to go through, and stays closed.
 const MAX_ENTRIES: usize = 500_000;
 
 #[derive(Default)]
@@ -79,6 +80,9 @@ impl Surroundings {
 
     fn add_tree(&mut self, top: &Path, root: &Path) -> io::Result<()> {
         let shown = shown_entries(top, root)?;
+        if shown.len() > MAX_ENTRIES {
+            return Ok(());
+        }
         // An entry is whole if nothing under it is kept back.
         let mut partial = BTreeSet::new();
         for folder in shown.iter().filter(|path| path.is_dir() && !path.is_symlink()) {
@@ -117,14 +121,7 @@ fn shown_entries(top: &Path, root: &Path) -> io::Result<BTreeSet<PathBuf>> {
     walk.hidden(false).ignore(false).parents(false).require_git(false);
     walk.filter_entry(move |entry| entry.path() != root);
     let entries = walk.build().flatten().take(MAX_ENTRIES + 1);
-    let shown: BTreeSet<_> = entries.map(|entry| entry.into_path()).collect();
-    if shown.len() > MAX_ENTRIES {
-        return Err(io::Error::other(format!(
-            "the repository {} has over {MAX_ENTRIES} files; allow its parts with `allow_reading`",
-            top.display()
-        )));
-    }
-    Ok(shown)
+    Ok(entries.map(|entry| entry.into_path()).collect())
 }
 
 fn is_cargo_workspace(folder: &Path) -> bool {

@@ -32,7 +32,7 @@ pub struct AskUnless {
 }
 
 impl AskUnless {
-    /// Rules for `run_command` and `start_job`. `stop_job` is always allowed.
+    /// Rules for the tools named `run_command` and `start_job`, so give no other tool those names.
     ///
     /// # Errors
     /// If a rule is not one command of plain words.
@@ -67,7 +67,6 @@ impl Hooks for AskUnless {
             "run_command" | "start_job" => {
                 call.arguments()["command"].as_str().is_some_and(|line| self.allows(line))
             }
-            "stop_job" => true,
             _ => call.effect() == Effect::Read,
         };
         if is_allowed { Permission::Allow } else { Permission::Ask }

@@ -67,9 +67,10 @@ impl Sandbox {
         self
     }
 
-    /// Lets a developer's usual commands work. They get your git identity, shared memory, and
-    /// the right to read the repository or Cargo workspace around the root, but for its ignored files
-    /// and common secrets. No hook or setting of git's outside the root can be changed.
+    /// Lets a developer's usual commands work. They get your git identity and shared memory. They can
+    /// read the repository or Cargo workspace around the root, but for its ignored files and common
+    /// secrets; its history and its remotes' URLs are readable. They can write the workspace's
+    /// `Cargo.lock`, and in a worktree what a commit needs, but not the repository's hooks or settings.
     pub fn allow_development(mut self) -> Self {
         self.is_for_development = true;
         self

@@ -29,6 +29,11 @@ enum State {
 }
 
 impl Screen {
+    /// The line that is being written, as it stands.
+    pub(crate) fn unfinished(&self) -> String {
+        String::from_utf8_lossy(&self.line).into_owned()
+    }
+
     /// Gives the text that can no longer change.
     pub(crate) fn feed(&mut self, bytes: &[u8]) -> String {
         let mut settled = Vec::with_capacity(bytes.len());

@@ -80,11 +80,7 @@ async fn only_a_newer_servers_question_outlives_the_process() {
         let connect =
             async || scripted::connection(era, &log).elicitation().connect().await.unwrap();
         let first = connect().await;
-        let agent = calling(&first, "book");
-        let mut run = agent.prompt("Go.").await.unwrap();
-        // An approval is no answer, so the question stands.
-        run.approve(run.held().next().unwrap().id()).unwrap();
-        assert_eq!(agent.run(&mut run).await.unwrap().stop(), Stop::Paused);
+        let run = calling(&first, "book").prompt("Go.").await.unwrap();
         first.close().await;
 
         let (mut run, calls) = (reloaded(&run), scripted::logged(&log).matches("book").count());

@@ -65,6 +65,12 @@ fn answer(message: &Value, tools: Tools, cancelled: &mut bool) -> Option<String>
         (_, Some("raw")) => {
             json!({"content": [{"type": "text", "text": "Found 1 row."}], "structuredContent": {"row": RAW}})
         }
+        (_, Some("bare")) => {
+            let error = json!({"code": params["arguments"]["code"], "message": "No."});
+            return Some(
+                json!({"jsonrpc": "2.0", "id": message["id"], "error": error}).to_string(),
+            );
+        }
         (_, Some("die")) => std::process::exit(1),
         _ => return None,
     };

@@ -20,6 +20,7 @@ async fn each_server_that_fails_is_reported_and_the_others_work() {
     fs::create_dir(folder.path().join("inner")).unwrap();
     let program = std::env::current_exe().unwrap();
     let url = serve_over_http(Tools::Plain, Replies::Events);
+    let closed = std::net::TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap();
     let env = json!({"GIVEN": "${CARGO_PKG_NAME}/${env:UNSET:-plain}/$HOME", "PORT": 80});
     let servers = json!({
         "local": {"command": "sh", "args": ["-c", "exec \"$0\" by-hand", program], "env": env, "cwd": "inner"},
@@ -30,10 +31,13 @@ async fn each_server_that_fails_is_reported_and_the_others_work() {
         "x3": {"command": "sh", "args": ["-c", "echo bad key $KEY >&2"], "env": {"KEY": "${CARGO_PKG_NAME}"}},
         "x4": {"type": "sse", "url": url},
         "x5": {"command": "sh", "cwd": "missing"},
-        "x6": {"args": "a b"},
+        "x6": {"command": "sh", "args": "--token hunter2222"},
         "x7": {"url": url, "headers": {"X-Key": "a\nb"}},
         "x8": {"command": "${OPEN"},
-        "x9": {},
+        "x9": {"env": null},
+        "y1": {"command": "sh", "envFile": ".env"},
+        "y2": {"command": "sh", "args": ["-c", "echo $* >&2", "sh", "--api-key", "hunter2222", "db://me:hunter23@host"]},
+        "y3": {"url": format!("http://{closed}/hunter2222/mcp")},
     });
     let path = folder.path().join(".mcp.json");
     fs::write(&path, json!({ "mcpServers": servers }).to_string()).unwrap();
@@ -56,21 +60,25 @@ async fn each_server_that_fails_is_reported_and_the_others_work() {
         "bad key [redacted]",
         "SSE",
         "no folder",
-        "sequence",
+        "`args` is the wrong kind",
         "X-Key",
         "no `}`",
         "either",
+        "envFile",
+        "--api-key [redacted] db://[redacted]@host",
+        "[redacted]/mcp",
     ];
+    assert!(errors[0].to_string().starts_with("the MCP server `x1`"));
     assert_eq!(errors.len(), expected.len());
-    for (number, (error, expected)) in (1..).zip(errors.iter().zip(expected)) {
+    for (error, expected) in errors.iter().zip(expected) {
         let error = error.to_string();
-        assert!(error.contains(&format!("`x{number}`")) && error.contains(expected), "{error}");
+        assert!(error.contains(expected) && !error.contains("hunter"), "{error}");
     }
 }
 
 fn a_file_is_read_however_it_was_saved_or_is_explained() {
     let file = tempfile::NamedTempFile::new().unwrap();
-    let text = "\u{feff}{\r\n\"mcpServers\": {\"café\": {\"command\": \"x\"}}}\r\n";
+    let text = "\u{feff}{// Ours.\r\n\"mcpServers\": {\"café\": {\"command\": \"x\",}}}\r\n";
     let wide: Vec<_> = text.encode_utf16().flat_map(u16::to_le_bytes).collect();
     for bytes in [text.into(), wide, text.replace("mcpServers", "servers").into()] {
         fs::write(&file, bytes).unwrap();

@@ -129,6 +129,12 @@ async fn an_odd_tool_or_reply_costs_only_itself(connection: Connection) {
         tool.call(json!({ "x": bad })).await.unwrap_err();
     }
 
+    for (code, expected) in [(-32602, "refused the call"), (-32603, "may have had effects")] {
+        assert!(
+            tools[5].call(json!({ "code": code })).await.unwrap_err().message().contains(expected)
+        );
+    }
+
     let deep = format!("{}{}", "[".repeat(200), "]".repeat(200));
     for raw in ["NaN", r#""\ud83d""#, &deep] {
         let calling = tools[4].call(json!({ "raw": raw }));

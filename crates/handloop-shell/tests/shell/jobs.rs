@@ -90,3 +90,12 @@ async fn a_job_dies_when_the_host_is_killed() {
     host.wait().unwrap();
     eventually(|| !is_alive(root.path())).await;
 }
+
+#[tokio::test]
+async fn a_line_that_has_no_end_yet_is_shown() {
+    let root = tempfile::tempdir().unwrap();
+    let tools = Shell::unconfined(&root).unwrap().job_tools();
+    let first =
+        call(&tools, "start_job", json!({"command": "printf '10%%\\r60%%'; sleep 600"})).await;
+    assert!(read_until(&tools, first.unwrap(), "60%").await.ends_with("so far: 60%]"));
+}

@@ -40,8 +40,14 @@ impl Run {
     /// first asked again, about it and the calls that waited with it, and can still deny them.
     ///
     /// # Errors
-    /// If no call with that id is held.
+    /// If no call with that id is held, or it has a form to [fill](Self::fill).
     pub fn approve(&mut self, call_id: &str) -> Result<(), Error> {
+        // Its tool would begin again, and ask again, for ever.
+        if self.held().any(|held| held.id() == call_id && held.form().is_some()) {
+            let message =
+                format!("the call {call_id:?} has a form, which needs answers; use `fill`");
+            return Err(Error::new(ErrorKind::Decision, message));
+        }
         self.decide(call_id, Decision::Approve(None))
     }
 

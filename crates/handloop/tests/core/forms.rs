@@ -57,6 +57,7 @@ async fn answers_that_do_not_fit_are_refused_and_null_declines() {
     let agent = booking();
     let mut run = agent.prompt("Go.").await.unwrap();
     let (id, _) = question(&run);
+    assert_mentions(&run.approve(&id).unwrap_err().to_string(), &["`fill`"]);
     for wrong in [json!({"n": "four"}), json!({}), json!(4)] {
         assert_eq!(run.fill(&id, wrong).unwrap_err().kind(), ErrorKind::Decision);
     }
