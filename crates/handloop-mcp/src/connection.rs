@@ -123,7 +123,7 @@ impl Connection {
             && address.token.is_none()
             && !address.headers.iter().any(|(name, _)| name.eq_ignore_ascii_case("authorization"))
         {
-            address.oauth = Some(AssertUnwindSafe(crate::oauth::OAuth::new(host)));
+            address.oauth = Some(AssertUnwindSafe(Box::new(crate::oauth::OAuth::new(host))));
         }
         self
     }

@@ -33,7 +33,7 @@ pub(crate) struct Address {
     pub(crate) token: Option<String>,
     pub(crate) headers: Vec<(String, String)>,
     #[cfg(feature = "oauth")]
-    pub(crate) oauth: Option<std::panic::AssertUnwindSafe<crate::oauth::OAuth>>,
+    pub(crate) oauth: Option<std::panic::AssertUnwindSafe<Box<crate::oauth::OAuth>>>,
 }
 
 impl Settings {
