@@ -56,6 +56,7 @@ pub(crate) enum Handshake {
 /// Why no link came about.
 pub(crate) enum Refusal {
     /// The server wants credentials, and says this about them.
+    #[cfg(feature = "http")]
     Challenge(String),
     /// The other handshake might work.
     Handshake(String),
@@ -97,6 +98,7 @@ impl Link {
             greet(inbox, &settings.place, handshake).await.map_err(Refusal::Other)?;
         let service = match greeted {
             Ok(service) => service,
+            #[cfg(feature = "http")]
             Err(why) if why.is_authorization_required() || why.auth_challenge().is_some() => {
                 return Err(Refusal::Challenge(why.auth_challenge().unwrap_or_default().into()));
             }

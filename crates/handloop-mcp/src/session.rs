@@ -65,6 +65,7 @@ impl Session {
 
 fn refused(settings: &Settings, refusal: Refusal) -> Error {
     let why = match refusal {
+        #[cfg(feature = "http")]
         Refusal::Challenge(challenge) => {
             format!("it wants credentials, or refuses those that it got. {challenge}")
         }

@@ -252,7 +252,7 @@ async fn sdk_types_accept_our_requests() {
         );
     }
     for (protocol, spec) in
-        [("anthropic", crate::anthropic::ANTHROPIC), ("responses", "openai:gpt-6-luna")]
+        [("anthropic", crate::anthropic::ANTHROPIC), ("openai-responses", "openai:gpt-6-luna")]
     {
         let bodies = crate::found_tools::bodies(spec).await;
         requests.extend(bodies.into_iter().map(|body| json!([protocol, body])));
