@@ -15,8 +15,8 @@ pub(crate) struct Confinement {
     /// They steer programs to the private folder.
     pub(crate) variables: Vec<(OsString, OsString)>,
     _private_folder: DropElsewhere<TempDir>,
-    /// The top of the repository around the root, if commands can read that.
-    repository: Option<PathBuf>,
+    /// Whether commands can read the repository around the root.
+    shows_repository: bool,
     sandbox: Sandbox,
 }
 
@@ -42,7 +42,7 @@ impl Confinement {
             ruleset: landlock::ruleset(&sandbox, [root, private.path()], &around)?,
             variables,
             _private_folder: DropElsewhere::new(private),
-            repository: around.top,
+            shows_repository: around.top.is_some(),
             sandbox,
         })
     }
@@ -66,9 +66,10 @@ impl Confinement {
             (false, []) => ", and use no network".into(),
             (false, ports) => format!(", and use only the TCP ports {ports:?}"),
         };
-        let repository = match self.repository {
-            Some(_) => ", the repository around it but for ignored files and secrets,",
-            None => "",
+        let repository = if self.shows_repository {
+            ", the repository around it but for ignored files and secrets,"
+        } else {
+            ""
         };
         format!(
             "A sandbox lets it write only in the project{} and $TMPDIR, read only those{}{repository} and the system's files{network}.",

@@ -2,6 +2,7 @@
 
 use std::{
     borrow::Cow,
+    collections::BTreeSet,
     sync::{Mutex, PoisonError},
 };
 
@@ -173,10 +174,10 @@ fn preamble<'a>(target: &'a Target, request: Request<'a>, found: &Found<'a>) -> 
     let mut tools: Vec<_> = shown.map(|tool| listed(tool, false)).collect();
     // All are listed from the start, so that this part stays the same when one is found.
     if can_defer(target, request) {
-        let is_unlisted = |tools: &[Tool<'_>], name| tools.iter().all(|tool| tool.name != name);
+        let mut names: BTreeSet<_> = tools.iter().map(|tool| tool.name).collect();
         let in_results = request.tools().iter().filter(|tool| found.has(tool));
         for tool in request.deferred_tools().iter().chain(in_results) {
-            if is_unlisted(&tools, tool.name()) {
+            if names.insert(tool.name()) {
                 tools.push(listed(tool, true));
             }
         }

@@ -60,6 +60,7 @@ pub enum Hold {
     Approval,
     /// It is a write that started and never reported back. Approving runs it **again**.
     Interrupted,
-    /// Its tool [suspended](crate::CallContext::suspend) it. Approving runs the tool again.
+    /// Its tool [suspended](crate::CallContext::suspend) it. Approving runs the tool again, unless it has
+    /// a [form](HeldCall::form), which must be filled.
     Suspended,
 }

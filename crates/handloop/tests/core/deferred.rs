@@ -20,10 +20,6 @@ fn search() -> AnyTool {
     })
 }
 
-fn offered(model: &ScriptedModel, request: usize) -> Vec<String> {
-    model.requests()[request].tools.iter().map(|tool| tool.name().to_owned()).collect()
-}
-
 #[tokio::test]
 async fn a_deferred_tool_runs_only_once_it_is_found_and_stays_on_offer_after_a_resume() {
     let log = Log::default();
@@ -34,12 +30,12 @@ async fn a_deferred_tool_runs_only_once_it_is_found_and_stays_on_offer_after_a_r
 
     let run = agent.prompt("Get ready.").await.unwrap();
     assert_eq!(statuses(&run), [Status::Failed, Status::Ok]);
-    assert!(log.entries().is_empty() && offered(&model, 1) == ["search"]);
+    assert!(log.entries().is_empty() && offers(&model)[1] == "search");
 
     let mut run = reloaded(&run);
     run.push("Pay.");
     agent.run(&mut run).await.unwrap();
-    assert_eq!(offered(&model, 3), ["search", "pay"]);
+    assert_eq!(offers(&model)[3], "search pay");
     assert_eq!(log.entries().len(), 1);
     let found: Vec<_> = results(&run).iter().map(|result| result.found_tools().len()).collect();
     assert_eq!(found, [0, 1, 0, 0]);
@@ -54,7 +50,7 @@ async fn no_search_finds_a_tool_that_is_hidden_or_withdrawn() {
     let mut run = Run::new("Go.");
     run.change(Change::Withdraw("withdrawn".into()));
     agent.build().unwrap().run(&mut run).await.unwrap();
-    assert_eq!(offered(&model, 1), ["search", "free"]);
+    assert_eq!(offers(&model)[1], "search free");
 }
 
 #[tokio::test]
@@ -72,8 +68,8 @@ async fn a_sources_tools_change_between_steps_and_a_bad_one_costs_only_itself() 
     let builder = Loop::builder(model.clone()).tool(install);
     let run = finish(builder.tool_source(move || plugins.lock().unwrap().clone())).await;
 
-    assert_eq!(offered(&model, 0), ["install", "old"]);
-    assert_eq!(offered(&model, 1), ["install", "new"]);
+    assert_eq!(offers(&model)[0], "install old");
+    assert_eq!(offers(&model)[1], "install new");
     assert_eq!(statuses(&run), [Status::Ok, Status::Failed, Status::Ok]);
     assert_eq!(log.entries().len(), 1);
 }
