@@ -1,36 +1,46 @@
-//! An HTTP service that streams a run's events, cancels it when the client leaves, and resumes it.
+//! An HTTP service for `useChat` and AG-UI. Its `/runs` route is a protocol of its own, which streams
+//! a run's events, cancels it when the client leaves, and resumes it.
 //!
 //!     cargo run --release --features service --example service -- --root examples/sample
 //!     curl -N 127.0.0.1:3000/runs/first -d "Which port does the station use?"
 //!     curl -N 127.0.0.1:3000/runs/first -X POST    # resumes, after a disconnect or a restart
 //!
-//! It has no users or permissions, so it listens only on loopback.
+//! It has no users or permissions, so by default it listens only on loopback.
 
-use std::{convert::Infallible, net::Ipv4Addr, path::PathBuf, sync::Arc};
+use std::{convert::Infallible, net::IpAddr, path::PathBuf, sync::Arc};
 
 use axum::{
     Router,
-    extract::{Path, State},
+    extract::{Path, Request, State},
     http::StatusCode,
     response::{IntoResponse, Sse, sse},
-    routing::post,
+    routing::{get, post},
 };
 use clap::Parser;
 use futures::stream;
-use handloop::{FileJournal, JournalErrorKind, Loop, Run, json};
-use handloop_examples::{ModelFlags, note};
+use handloop::{Error, FileJournal, JournalErrorKind, Loop, Run, json};
+use handloop_examples::{ModelFlags, log_errors, note};
 use handloop_fs::Workspace;
+use handloop_ui::{Chat, Chats, ag_ui, ai_sdk};
 use tokio::{net::TcpListener, sync::mpsc};
 
 #[derive(Parser)]
 struct Arguments {
-    /// The port on 127.0.0.1
+    /// The address to listen on. Whoever can reach it can use the tools
+    #[arg(long, value_name = "IP", default_value = "127.0.0.1")]
+    host: IpAddr,
+
+    /// The port
     #[arg(long, default_value = "3000")]
     port: u16,
 
     /// The folder that the tools can reach
     #[arg(long, value_name = "DIR", default_value = ".")]
     root: PathBuf,
+
+    /// Let a chat page's agent change files, each time with the user's approval
+    #[arg(long)]
+    edit: bool,
 
     /// The folder for the runs' journals
     #[arg(long, value_name = "DIR", default_value = "target/runs")]
@@ -45,23 +55,67 @@ struct Service {
     journals: PathBuf,
 }
 
+type Id = Path<String>;
 type Refusal = (StatusCode, String);
 
 #[tokio::main]
 async fn main() -> anyhow::Result<()> {
-    let Arguments { port, root, journals, model } = Arguments::parse();
+    let Arguments { host, port, root, edit, journals, model } = Arguments::parse();
+    log_errors();
     tokio::fs::create_dir_all(&journals).await?;
-    let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, port)).await?;
+    let listener = TcpListener::bind((host, port)).await?;
+    let workspace = Workspace::builder(root).hide_path(&journals).open()?;
     let agent = Loop::builder(model.load().await?)
         .settings(model.settings())
         .instructions("You answer questions about the files of a project. Search them first.")
-        .tools(Workspace::builder(root).hide_path(&journals).open()?.reading_tools())
+        .tools(workspace.reading_tools())
         .build()?;
 
-    let service = Arc::new(Service { agent, journals });
-    let routes = Router::new().route("/runs/{name}", post(turn)).with_state(service);
+    let mut for_pages = agent.to_builder();
+    if edit {
+        for_pages = for_pages.tools(workspace.writing_tools()).ask_before_changes();
+    }
+    let folder = journals.clone();
+    let chats = Chats::new(for_pages.build()?, move |chat| open_chat(folder.clone(), chat));
+    let routes = Router::new()
+        .route("/runs/{name}", post(turn))
+        .with_state(Arc::new(Service { agent, journals }))
+        .merge(use_chat_routes().merge(ag_ui_routes()).with_state(chats.allow_client_tools(true)));
     note(format!("Listening on http://{}", listener.local_addr()?));
     Ok(axum::serve(listener, routes).await?)
+}
+
+fn use_chat_routes() -> Router<Chats> {
+    let respond = async |State(chats), request: Request| ai_sdk::respond(&chats, request).await;
+    let messages = async |State(chats), Path(id): Id| ai_sdk::messages(&chats, &id).await;
+    let reconnect = async |State(chats), Path(id): Id| ai_sdk::reconnect(&chats, &id).await;
+    Router::new()
+        .route("/api/chat", post(respond))
+        .route("/api/chat/{id}", get(messages))
+        .route("/api/chat/{id}/stream", get(reconnect))
+        .route("/api/chat/{id}/stop", post(stop))
+}
+
+fn ag_ui_routes() -> Router<Chats> {
+    let respond = async |State(chats), request: Request| ag_ui::respond(&chats, request).await;
+    let reconnect = async |State(chats), request: Request| ag_ui::reconnect(&chats, request).await;
+    Router::new()
+        .route("/ag-ui", post(respond))
+        .route("/ag-ui/connect", post(reconnect))
+        .route("/ag-ui/{id}/stop", post(stop))
+}
+
+async fn stop(State(chats): State<Chats>, Path(id): Id) {
+    chats.cancel(&id).await;
+}
+
+async fn open_chat(journals: PathBuf, chat: Chat) -> Result<Run, Error> {
+    let path = journals.join(chat.id()).with_extension("jsonl");
+    // A page looks for its conversation before there is one, which should leave no file.
+    if chat.is_only_read() && tokio::fs::try_exists(&path).await.is_ok_and(|exists| !exists) {
+        return Ok(Run::default());
+    }
+    Run::open(FileJournal::open(path).await?).await
 }
 
 /// A prompt begins the run or its next turn. Without one, the run goes on where it was.

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use handloop::{AnyTool, LoopBuilder};
 use handloop_examples::note;
 use handloop_fs::{Skills, find_tools, find_tools_for_prompt};
-use handloop_mcp::{Client, connect_all, read_config};
+use handloop_mcp::{Client, Connection, connect_all, read_config};
 
 use crate::sign_in::ByPasting;
 
@@ -20,9 +20,14 @@ pub fn skills(root: &Path, named: Vec<PathBuf>) -> Skills {
     skills
 }
 
-pub async fn servers(file: Option<&Path>) -> anyhow::Result<Vec<Client>> {
-    let Some(file) = file else { return Ok(Vec::new()) };
-    let connections = read_config(file)?.into_iter().map(|connection| {
+pub async fn servers(
+    file: Option<&Path>,
+    mut connections: Vec<Connection>,
+) -> anyhow::Result<Vec<Client>> {
+    if let Some(file) = file {
+        connections.extend(read_config(file)?);
+    }
+    let connections = connections.into_iter().map(|connection| {
         connection.elicitation().oauth(ByPasting).on_left_out(|why| note(format!("! {why}")))
     });
     let (clients, failures) = connect_all(connections).await;

@@ -48,23 +48,23 @@ impl SignIn for ByPasting {
             Some(tokens) => all.insert(server.into(), tokens.into()),
             None => all.remove(server),
         };
-        fs::create_dir_all(folder()?)?;
+        fs::create_dir_all(state_folder()?)?;
         // Only its owner can read a temporary file, and it takes the old one's place whole.
-        let file = tempfile::NamedTempFile::new_in(folder()?)?;
+        let file = tempfile::NamedTempFile::new_in(state_folder()?)?;
         serde_json::to_writer(&file, &all)?;
-        file.persist(folder()?.join(FILE))?;
+        file.persist(state_folder()?.join(FILE))?;
         Ok(())
     }
 }
 
 const FILE: &str = "mcp-tokens.key";
 
-fn folder() -> io::Result<PathBuf> {
+pub fn state_folder() -> io::Result<PathBuf> {
     Ok(std::env::home_dir().ok_or(io::ErrorKind::NotFound)?.join(".local/state/handloop"))
 }
 
 fn stored() -> io::Result<BTreeMap<String, String>> {
-    match fs::read(folder()?.join(FILE)) {
+    match fs::read(state_folder()?.join(FILE)) {
         Err(why) if why.kind() == io::ErrorKind::NotFound => Ok(BTreeMap::new()),
         read => Ok(serde_json::from_slice(&read?)?),
     }

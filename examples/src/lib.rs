@@ -9,7 +9,7 @@ mod terminal;
 pub use flags::{Flags, workspace, wrong_usage};
 pub use model::ModelFlags;
 pub use progress::{call_line, finish, watch};
-pub use terminal::{brief, inert, length_warning, note, revealed, unpadded};
+pub use terminal::{brief, inert, length_warning, log_errors, note, revealed, unpadded};
 
 /// Makes a test of each piece of code in the README and the docs.
 #[cfg(doctest)]

@@ -91,8 +91,7 @@ pub fn read_config(path: impl AsRef<Path>) -> Result<Vec<Connection>, Error> {
         for value in variables.used {
             connection.keep_secret(&value);
         }
-        connection.settings.name = Some(name.clone());
-        connections.push(connection.prefix(format!("{name}_")));
+        connections.push(connection.named(name));
     }
     Ok(connections)
 }

@@ -71,7 +71,14 @@ impl Connection {
         Self { settings, choice: AssertUnwindSafe(choice), mistake: None }
     }
 
-    /// Its name in the [file](crate::read_config) that it came from.
+    /// Names it for messages, and makes `{name}_` its [prefix](Self::prefix), as a [file](crate::read_config) does.
+    pub fn named(mut self, name: impl Into<String>) -> Self {
+        let name = name.into();
+        self.settings.name = Some(name.clone());
+        self.prefix(format!("{name}_"))
+    }
+
+    /// Its [name](Self::named), if it has one.
     pub fn name(&self) -> Option<&str> {
         self.settings.name.as_deref()
     }

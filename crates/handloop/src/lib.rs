@@ -33,6 +33,7 @@ mod blocking;
 mod builder;
 mod checks;
 mod observation;
+mod recap;
 mod stores;
 mod sub_agent;
 pub mod testing;

@@ -136,8 +136,21 @@ impl Event {
         Some(event)
     }
 
+    /// A result that ends the run is an answer, which the checks have yet to see.
+    pub(crate) fn hide_answer(&mut self, record: &Record) {
+        match (self, record) {
+            (Self::CallFinished { result, .. }, Record::Finished { answer: Some(_), .. }) => {
+                *result = result.saying("");
+            }
+            (Self::Nested { event, .. }, Record::Nested { record, .. }) => {
+                event.hide_answer(record)
+            }
+            _ => {}
+        }
+    }
+
     /// The event for a watcher that may see no unchecked answer, nor anything that could quote one.
-    pub(super) fn without_unchecked_words(self) -> Option<Self> {
+    pub(crate) fn without_unchecked_words(self) -> Option<Self> {
         match self {
             Self::Text(_)
             | Self::Reasoning(_)

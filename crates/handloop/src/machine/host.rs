@@ -18,7 +18,7 @@ pub(crate) enum Decision<'a> {
     /// With other arguments than the model's, if any.
     Approve(Option<Arc<str>>),
     Deny(&'a str),
-    Supply(ToolOutput),
+    Supply(Status, ToolOutput),
     Fill(Value),
 }
 
@@ -87,9 +87,9 @@ impl Machine {
             Decision::Deny(reason) => {
                 Record::settled(ToolResult::new(call, Status::Denied, wording::denied(reason)), 0)
             }
-            Decision::Supply(supplied) => {
+            Decision::Supply(status, supplied) => {
                 let bytes = self.open_calls.as_ref()?.output_share.bytes(None);
-                return Some(output::finished(call, Status::Ok, supplied, bytes, 0));
+                return Some(output::finished(call, status, supplied, bytes, 0));
             }
         };
         Some(vec![record])

@@ -46,7 +46,7 @@ impl Machine {
         let budget = self.budget(rules);
         Question {
             earlier_calls: self.ids.count(),
-            number: self.turn.steps + 1,
+            number: self.next_step(),
             is_last: self.turn.last_step.is_some(),
             // A reply that was stopped has no usage, and so no cost.
             stops_runaways: rules.stop_runaways && budget.cost.is_none(),

@@ -12,7 +12,7 @@ use crate::{
 
 impl Machine {
     /// The message that began each turn of the conversation as it now stands.
-    pub(crate) fn prompts(&self) -> impl Iterator<Item = &Message> {
+    pub(crate) fn prompts(&self) -> impl ExactSizeIterator<Item = &Message> {
         self.marks.iter().map(|mark| &mark.prompt)
     }
 

@@ -149,6 +149,16 @@ impl Machine {
         self.open_calls.as_ref()?.call(id)
     }
 
+    /// The machine of the sub-agent that serves an open call.
+    pub(crate) fn sub_agent(&self, call_id: &str) -> Option<&Self> {
+        Some(&self.sub_agents.get(call_id)?.machine)
+    }
+
+    /// The number of this turn's next step, from 1.
+    pub(crate) fn next_step(&self) -> u32 {
+        self.turn.steps.saturating_add(1)
+    }
+
     pub(crate) fn queued(&self) -> impl Iterator<Item = &Message> {
         self.queue.iter().map(|queued| &queued.message)
     }

@@ -7,6 +7,7 @@ use crate::{
     error::Error,
     error_kind::ErrorKind,
     machine::Decision,
+    message::Status,
     record::{HeldCall, Hold},
     support::json,
     tool::ToolOutput,
@@ -87,7 +88,15 @@ impl Run {
     /// # Errors
     /// If no call with that id is held.
     pub fn supply(&mut self, call_id: &str, output: impl Into<ToolOutput>) -> Result<(), Error> {
-        self.decide(call_id, Decision::Supply(output.into()))
+        self.decide(call_id, Decision::Supply(Status::Ok, output.into()))
+    }
+
+    /// Like [`supply`](Self::supply), for work done elsewhere that failed. The model reads the message.
+    ///
+    /// # Errors
+    /// If no call with that id is held.
+    pub fn fail(&mut self, call_id: &str, message: &str) -> Result<(), Error> {
+        self.decide(call_id, Decision::Supply(Status::Failed, message.into()))
     }
 
     /// Answers a held call's [form](HeldCall::form), and so lets its tool go on. `null` says that the

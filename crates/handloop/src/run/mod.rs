@@ -103,12 +103,8 @@ impl Run {
         if self.feed.is_watched()
             && let Some(mut event) = Event::of_record(&record, &self.machine)
         {
-            // A result that ends the run is an answer, which the checks have yet to see.
-            if let Record::Finished { answer: Some(_), .. } = record
-                && let Event::CallFinished { result, .. } = &mut event
-                && self.feed.holds_back()
-            {
-                *result = result.saying("");
+            if self.feed.holds_back() {
+                event.hide_answer(&record);
             }
             self.feed.send(|| event.clone());
         }

@@ -1,0 +1,116 @@
+//! A conversation as AG-UI's messages, and their ids.
+
+use handloop::{Content, Media, Message, Status, ToolResult, Value, json};
+
+use crate::view::{Stage, Step, Turn};
+
+/// A request's names for its conversation and for itself.
+pub(super) struct Ids {
+    pub(super) thread: String,
+    pub(super) run: String,
+}
+
+impl Ids {
+    pub(super) fn step(&self, turn: usize, step: usize) -> String {
+        format!("{}-{turn}-{step}", self.thread)
+    }
+
+    pub(super) fn result(&self, call_id: &str) -> String {
+        format!("{}-{call_id}-result", self.thread)
+    }
+
+    fn prompt(&self, turn: usize) -> String {
+        format!("{}-{turn}-user", self.thread)
+    }
+
+    /// The turn whose prompt has this id, if a snapshot gave it that.
+    pub(super) fn turn_of_prompt(&self, id: &str) -> Option<usize> {
+        id.strip_prefix(&self.thread)?.strip_prefix('-')?.strip_suffix("-user")?.parse().ok()
+    }
+}
+
+pub(super) fn reasoning_id(step_id: &str) -> String {
+    format!("{step_id}-reasoning")
+}
+
+pub(super) fn messages(ids: &Ids, turns: &[Turn]) -> Vec<Value> {
+    let mut messages = Vec::new();
+    for (number, turn) in turns.iter().enumerate() {
+        let content = prompt_content(&turn.prompt);
+        messages.push(json!({"id": ids.prompt(number), "role": "user", "content": content}));
+        for (index, step) in turn.steps.iter().enumerate() {
+            add_step(ids, &ids.step(number, index), step, &mut messages);
+        }
+    }
+    messages
+}
+
+fn add_step(ids: &Ids, id: &str, step: &Step, messages: &mut Vec<Value>) {
+    if !step.reasoning.is_empty() {
+        messages
+            .push(json!({"id": reasoning_id(id), "role": "reasoning", "content": step.reasoning}));
+    }
+    if step.text.is_empty() && step.calls.is_empty() {
+        return;
+    }
+    let mut reply = json!({"id": id, "role": "assistant", "content": step.text});
+    let (mut calls, mut results) = (Vec::new(), Vec::new());
+    for call in &step.calls {
+        let function = json!({"name": call.name, "arguments": call.arguments});
+        calls.push(json!({"id": call.id, "type": "function", "function": function}));
+        if let Stage::Done { result, .. } = &call.stage {
+            let mut message = json!({
+                "id": ids.result(&call.id), "role": "tool", "toolCallId": call.id,
+                "content": result_content(result), "metadata": result_metadata(result),
+            });
+            if result.status() != Status::Ok {
+                message["error"] = result.text().into();
+            }
+            results.push(message);
+        }
+    }
+    if !calls.is_empty() {
+        reply["toolCalls"] = calls.into();
+    }
+    messages.push(reply);
+    messages.extend(results);
+}
+
+fn prompt_content(prompt: &Message) -> Value {
+    let mut parts = Vec::new();
+    for part in prompt.parts() {
+        match part.content() {
+            Content::Text(text) if prompt.parts().len() == 1 => return text.as_str().into(),
+            Content::Text(text) => parts.push(json!({"type": "text", "text": text})),
+            Content::Media(media) => parts.push(media_part(media)),
+            _ => {}
+        }
+    }
+    parts.into()
+}
+
+pub(super) fn result_content(result: &ToolResult) -> Value {
+    if result.media().is_empty() {
+        return result.text().into();
+    }
+    let mut parts = vec![json!({"type": "text", "text": result.text()})];
+    parts.extend(result.media().iter().map(media_part));
+    parts.into()
+}
+
+/// The event for a result has no other place to say that the call failed.
+pub(super) fn result_metadata(result: &ToolResult) -> Value {
+    json!({"handloop": {"status": result.status()}})
+}
+
+fn media_part(media: &Media) -> Value {
+    let kind = match media.media_type().split('/').next() {
+        Some(kind @ ("image" | "audio" | "video")) => kind,
+        _ => "document",
+    };
+    let source = match media.url() {
+        Some(url) => json!({"type": "url", "value": url, "mimeType": media.media_type()}),
+        None => json!({"type": "data", "value": media.base64(), "mimeType": media.media_type()}),
+    };
+    json!({"type": kind, "source": source})
+}

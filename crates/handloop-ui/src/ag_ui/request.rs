@@ -1,0 +1,156 @@
+//! What a `RunAgentInput` asks for.
+
+use handloop::{Message, Part, Value};
+use serde::Deserialize;
+
+use super::history::Ids;
+use crate::{
+    attachment,
+    web::{ClientData, Decision, Place, Wish, take},
+};
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct InputMessage {
+    id: String,
+    role: String,
+    #[serde(default)]
+    content: Value,
+    #[serde(default)]
+    tool_call_id: String,
+    error: Option<String>,
+}
+
+#[derive(Deserialize)]
+struct InputPart {
+    text: Option<String>,
+    source: Option<Source>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Source {
+    r#type: String,
+    value: String,
+    mime_type: Option<String>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Resume {
+    interrupt_id: String,
+    status: String,
+    #[serde(default)]
+    payload: Value,
+}
+
+pub(super) fn ids(fields: &mut ClientData) -> Result<Ids, String> {
+    Ok(Ids { thread: take(fields, "threadId")?, run: take(fields, "runId")? })
+}
+
+pub(super) fn parse(mut fields: ClientData) -> Result<(Ids, Wish), String> {
+    let ids = ids(&mut fields)?;
+    let mut messages: Vec<InputMessage> = take(&mut fields, "messages")?;
+    let tools = take::<Option<_>>(&mut fields, "tools")?.unwrap_or_default();
+    let resume: Option<Vec<Resume>> = take(&mut fields, "resume")?;
+
+    // Instructions are the host's to give, and a client keeps its reasoning when it regenerates.
+    messages.retain(|message| matches!(message.role.as_str(), "user" | "assistant" | "tool"));
+    let prompt = take_prompt(&ids, &mut messages)?;
+    let mut decisions = Vec::new();
+    for resume in resume.unwrap_or_default() {
+        decisions.extend(resume.into_decision()?);
+    }
+    for message in messages {
+        if message.role == "tool" && message.id != ids.result(&message.tool_call_id) {
+            decisions.push(message.into_result());
+        }
+    }
+    let wish = Wish { chat: ids.thread.clone(), prompt, decisions, tools, data: fields };
+    Ok((ids, wish))
+}
+
+/// The user's messages at the end that no snapshot has had. If the last is from a snapshot, the
+/// client has cut off what followed it, which is how it asks for another answer.
+fn take_prompt(
+    ids: &Ids,
+    messages: &mut Vec<InputMessage>,
+) -> Result<Option<(Message, Place)>, String> {
+    let is_new = |message: &InputMessage| {
+        message.role == "user" && ids.turn_of_prompt(&message.id).is_none()
+    };
+    let new_count = messages.iter().rev().take_while(|message| is_new(message)).count();
+    let (count, place) = match messages.last().and_then(|last| ids.turn_of_prompt(&last.id)) {
+        Some(turn) => (1, Place::Turn(turn)),
+        None if new_count > 0 => (new_count, Place::End),
+        None => return Ok(None),
+    };
+    let mut parts = Vec::new();
+    for message in messages.split_off(messages.len() - count) {
+        parts.extend(read_parts(message.content)?);
+    }
+    Ok(Some((attachment::prompt(parts)?, place)))
+}
+
+fn read_parts(content: Value) -> Result<Vec<Part>, String> {
+    if let Value::String(text) = content {
+        return Ok(vec![Part::text(text)]);
+    }
+    let parts: Vec<InputPart> = serde_json::from_value(content)
+        .map_err(|why| format!("A message's `content` cannot be read: {why}."))?;
+    parts.into_iter().map(InputPart::into_part).collect()
+}
+
+impl InputPart {
+    fn into_part(self) -> Result<Part, String> {
+        let Some(Source { r#type, value, mime_type }) = self.source else {
+            return Ok(Part::text(
+                self.text.ok_or("A message's part needs a `text` or a `source`.")?,
+            ));
+        };
+        let media = match (r#type.as_str(), mime_type.as_deref()) {
+            ("data", Some(media_type)) => attachment::from_base64(media_type, &value)?,
+            ("url", media_type) => attachment::from_url(media_type, &value)?,
+            _ => return Err("An attachment must be data with a `mimeType`, or a URL.".into()),
+        };
+        Ok(media.into())
+    }
+}
+
+impl InputMessage {
+    fn into_result(self) -> Decision {
+        let result = match (self.error, self.content) {
+            (Some(error), _) => Err(error),
+            (None, Value::String(text)) => Ok(text),
+            (None, parts) => Ok(parts.to_string()),
+        };
+        Decision::Result { call_id: self.tool_call_id, result }
+    }
+}
+
+impl Resume {
+    fn into_decision(self) -> Result<Option<Decision>, String> {
+        let Self { interrupt_id: ticket, status, payload } = self;
+        // A client must reply to every interrupt before it may go on, even to one that is not its own.
+        if ticket.starts_with("host:") {
+            return Ok(None);
+        }
+        if status != "resolved" {
+            return Ok(Some(Decision::Deny { ticket, reason: None }));
+        }
+        if ticket.starts_with("form:") {
+            return Ok(Some(Decision::Approve { ticket, answers: Some(payload) }));
+        }
+        if payload.get("editedArgs").is_some() {
+            return Err("A call can be approved only with the arguments that it has.".into());
+        }
+        match payload["approved"].as_bool() {
+            Some(true) => Ok(Some(Decision::Approve { ticket, answers: None })),
+            Some(false) => Ok(Some(Decision::Deny {
+                ticket,
+                reason: payload["reason"].as_str().map(String::from),
+            })),
+            None => Err("An approval's payload needs `approved`, true or false.".into()),
+        }
+    }
+}

@@ -1,0 +1,215 @@
+//! A turn as the chunks of a UI message stream.
+//!
+//! Every call says `providerExecuted`, but for a client's tool while it waits. Otherwise `useChat`
+//! would hand our calls to the page's `onToolCall`, and take our results as a reason to send again.
+
+use handloop::{Status, Stop, ToolResult, Value, json};
+
+use super::parts::{descriptor, file, message_id, output};
+use crate::{
+    ending::Ending,
+    view::{Call, Stage, Turn, Update, Withdrawal},
+    wait::{Need, Wait},
+    web::{Encoder, Sse},
+};
+
+/// How much of the turn the client has.
+pub(super) enum Start {
+    FromNothing,
+    /// All of it, up to its decisions on these calls.
+    After(Vec<String>),
+}
+
+pub(super) struct Chunks {
+    chat: String,
+    start: Start,
+    text: Prose,
+    reasoning: Prose,
+    is_in_step: bool,
+}
+
+/// A step's text or its reasoning.
+struct Prose {
+    kind: &'static str,
+    is_open: bool,
+}
+
+impl Chunks {
+    pub(super) fn new(chat: String, start: Start) -> Self {
+        let text = Prose { kind: "text", is_open: false };
+        let reasoning = Prose { kind: "reasoning", is_open: false };
+        Self { chat, start, text, reasoning, is_in_step: false }
+    }
+
+    fn send(&mut self, update: Update, out: &mut Sse) {
+        match update {
+            Update::StepBegan => {
+                self.end_step(out);
+                out.send(json!({"type": "start-step"}));
+                self.is_in_step = true;
+            }
+            Update::Reasoning(text) => self.reasoning.add(&text, out),
+            Update::Text(text) => self.text.add(&text, out),
+            Update::Withdrawn(why) => {
+                if why == Withdrawal::Retry {
+                    self.reasoning.discard(out);
+                }
+                self.text.discard(out);
+            }
+            Update::CallBegan { id, name } => out.send(json!({
+                "type": "tool-input-start", "toolCallId": id, "toolName": name, "providerExecuted": true,
+            })),
+            Update::Arguments { id, text } => {
+                out.send(json!({"type": "tool-input-delta", "toolCallId": id, "inputTextDelta": text}));
+            }
+            Update::CallMade(call) => {
+                // An answer stays open while a check makes calls, since it can yet be discarded.
+                if !call.is_hosts {
+                    self.close_prose(out);
+                }
+                out.send(input(&call));
+            }
+            Update::CallMoved(call) => match &call.stage {
+                Stage::Waiting(wait) => ask(&call, wait, out),
+                Stage::Done { result, .. } => finish(&call, result, out),
+                _ => {}
+            },
+            Update::CallDropped(call) => out.send(json!({
+                "type": "tool-output-error", "toolCallId": call.id, "errorText": "The call was not made.",
+                "providerExecuted": true, "providerMetadata": discarded(),
+            })),
+            Update::Progress { id, text } => out.send(json!({
+                "type": "data-progress", "transient": true, "data": {"toolCallId": id, "text": text},
+            })),
+        }
+    }
+
+    fn close_prose(&mut self, out: &mut Sse) {
+        self.reasoning.close(out);
+        self.text.close(out);
+    }
+
+    fn end_step(&mut self, out: &mut Sse) {
+        self.close_prose(out);
+        if std::mem::take(&mut self.is_in_step) {
+            out.send(json!({"type": "finish-step"}));
+        }
+    }
+}
+
+impl Encoder for Chunks {
+    fn begin(&mut self, turns: &[Turn], out: &mut Sse) {
+        let Some(turn) = turns.last() else { return out.send(json!({"type": "start"})) };
+        out.send(json!({"type": "start", "messageId": message_id(&self.chat, turns.len() - 1)}));
+        let updates = match &self.start {
+            Start::FromNothing => turn.retell(),
+            Start::After(decided) => {
+                let calls = turn.steps.last().into_iter().flat_map(|step| &step.calls);
+                calls.filter(|call| decided.contains(&call.id)).flat_map(Call::retell).collect()
+            }
+        };
+        self.update(updates, turns, out);
+    }
+
+    fn update(&mut self, updates: Vec<Update>, _: &[Turn], out: &mut Sse) {
+        for update in updates {
+            self.send(update, out);
+        }
+    }
+
+    fn end(&mut self, ending: &Ending, out: &mut Sse) {
+        self.end_step(out);
+        let stop = match ending {
+            Ending::Stopped(outcome) => Some(outcome.stop()),
+            Ending::Paused(_) => Some(Stop::Paused),
+            _ => None,
+        };
+        let reason = match stop {
+            Some(Stop::Answered) => "stop",
+            Some(Stop::Paused) => "tool-calls",
+            Some(Stop::Truncated) => "length",
+            Some(Stop::Refused) => "content-filter",
+            _ => "other",
+        };
+        if let Some(trouble) = ending.trouble() {
+            out.send(json!({"type": "error", "errorText": trouble}));
+        } else if stop == Some(Stop::Cancelled) {
+            out.send(json!({"type": "abort"}));
+        } else {
+            out.send(json!({"type": "finish", "finishReason": reason}));
+        }
+        out.send_line("[DONE]");
+    }
+}
+
+impl Prose {
+    fn add(&mut self, text: &str, out: &mut Sse) {
+        if !std::mem::replace(&mut self.is_open, true) {
+            out.send(self.chunk("start"));
+        }
+        let mut delta = self.chunk("delta");
+        delta["delta"] = text.into();
+        out.send(delta);
+    }
+
+    fn close(&mut self, out: &mut Sse) {
+        if std::mem::take(&mut self.is_open) {
+            out.send(self.chunk("end"));
+        }
+    }
+
+    /// The protocol cannot take a part back, so it is marked for the page to hide.
+    fn discard(&mut self, out: &mut Sse) {
+        if std::mem::take(&mut self.is_open) {
+            let mut end = self.chunk("end");
+            end["providerMetadata"] = discarded();
+            out.send(end);
+        }
+    }
+
+    fn chunk(&self, what: &str) -> Value {
+        json!({"type": format!("{}-{what}", self.kind), "id": self.kind})
+    }
+}
+
+fn discarded() -> Value {
+    json!({"handloop": {"discarded": true}})
+}
+
+fn input(call: &Call) -> Value {
+    json!({
+        "type": "tool-input-available", "toolCallId": call.id, "toolName": call.name,
+        "input": call.input(), "providerExecuted": true,
+    })
+}
+
+fn ask(call: &Call, wait: &Wait, out: &mut Sse) {
+    if let Some(descriptor) = descriptor(&wait.need) {
+        out.send(json!({
+            "type": "tool-approval-request", "toolCallId": call.id, "approvalId": wait.ticket,
+            "approvalDescriptor": descriptor,
+        }));
+    } else if let Need::Result = wait.need {
+        let mut input = input(call);
+        input["providerExecuted"] = false.into();
+        out.send(input);
+    }
+}
+
+/// A retry uses the ids of the calls that it discarded, and the empty metadata clears their mark.
+fn finish(call: &Call, result: &ToolResult, out: &mut Sse) {
+    out.send(match result.status() {
+        Status::Denied => json!({"type": "tool-output-denied", "toolCallId": call.id}),
+        Status::Ok => json!({
+            "type": "tool-output-available", "toolCallId": call.id, "output": output(result),
+            "providerExecuted": true, "providerMetadata": {},
+        }),
+        _ => json!({
+            "type": "tool-output-error", "toolCallId": call.id, "errorText": result.text(),
+            "providerExecuted": true, "providerMetadata": {},
+        }),
+    });
+    for media in result.media() {
+        out.send(file(media));
+    }
+}

@@ -1,0 +1,83 @@
+//! A conversation as `UIMessage`s.
+
+use handloop::{Content, Message, Status, Value, json};
+
+use super::parts::{descriptor, file, message_id, output};
+use crate::{
+    view::{Call, Stage, Step, Turn},
+    wait::Need,
+};
+
+pub(super) fn messages(chat: &str, turns: &[Turn]) -> Value {
+    let mut messages = Vec::new();
+    for (number, turn) in turns.iter().enumerate() {
+        let id = message_id(chat, number);
+        let parts = prompt_parts(&turn.prompt);
+        messages.push(json!({"id": format!("{id}-user"), "role": "user", "parts": parts}));
+        let parts: Vec<_> = turn.steps.iter().flat_map(step_parts).collect();
+        messages.push(json!({"id": id, "role": "assistant", "parts": parts}));
+    }
+    messages.into()
+}
+
+fn prompt_parts(prompt: &Message) -> Vec<Value> {
+    let mut parts = Vec::new();
+    for part in prompt.parts() {
+        match part.content() {
+            Content::Text(text) => parts.push(json!({"type": "text", "text": text})),
+            Content::Media(media) => parts.push(file(media)),
+            _ => {}
+        }
+    }
+    parts
+}
+
+fn step_parts(step: &Step) -> Vec<Value> {
+    let mut parts = vec![json!({"type": "step-start"})];
+    for (kind, text) in [("reasoning", &step.reasoning), ("text", &step.text)] {
+        if !text.is_empty() {
+            parts.push(json!({"type": kind, "text": text, "state": "done"}));
+        }
+    }
+    // With a call that is still being written, `useChat` would add the replay to this message.
+    for call in step.calls.iter().filter(|call| !call.is_being_written()) {
+        parts.push(call_part(call));
+        if let Stage::Done { result, .. } = &call.stage {
+            parts.extend(result.media().iter().map(file));
+        }
+    }
+    parts
+}
+
+fn call_part(call: &Call) -> Value {
+    let mut part = json!({
+        "type": format!("tool-{}", call.name),
+        "toolCallId": call.id,
+        "input": call.input(),
+        "state": "input-available",
+        "providerExecuted": true,
+    });
+    match &call.stage {
+        Stage::Waiting(wait) => {
+            part["providerExecuted"] = (!matches!(wait.need, Need::Result)).into();
+            if let Some(descriptor) = descriptor(&wait.need) {
+                part["state"] = "approval-requested".into();
+                part["approval"] = json!({"id": wait.ticket, "descriptor": descriptor});
+            }
+        }
+        Stage::Done { result, .. } if result.status() == Status::Ok => {
+            part["state"] = "output-available".into();
+            part["output"] = output(result);
+        }
+        Stage::Done { result, .. } if result.status() == Status::Denied => {
+            part["state"] = "output-denied".into();
+            part["approval"] = json!({"id": call.id, "approved": false});
+        }
+        Stage::Done { result, .. } => {
+            part["state"] = "output-error".into();
+            part["errorText"] = result.text().into();
+        }
+        Stage::Writing(_) | Stage::Made | Stage::Running => {}
+    }
+    part
+}

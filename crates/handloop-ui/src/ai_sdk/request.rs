@@ -1,0 +1,138 @@
+//! What a `useChat` request asks for.
+
+use std::collections::BTreeMap;
+
+use handloop::{Message, Part, Value};
+use serde::Deserialize;
+
+use super::parts::turn_of;
+use crate::{
+    attachment,
+    web::{ClientData, Decision, Declared, Place, Wish, take},
+};
+
+#[derive(Deserialize)]
+struct UiMessage {
+    #[serde(default)]
+    id: String,
+    role: String,
+    parts: Vec<UiPart>,
+}
+
+/// The fields of all the kinds of part that matter here.
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct UiPart {
+    r#type: String,
+    text: String,
+    media_type: Option<String>,
+    url: String,
+    tool_call_id: String,
+    state: String,
+    provider_executed: Option<bool>,
+    approval: Option<Approval>,
+    output: Value,
+    error_text: String,
+}
+
+#[derive(Deserialize)]
+struct Approval {
+    id: String,
+    approved: Option<bool>,
+    reason: Option<String>,
+}
+
+pub(super) fn parse(mut fields: ClientData) -> Result<Wish, String> {
+    let chat: String = take(&mut fields, "id")?;
+    let mut messages: Vec<UiMessage> = take(&mut fields, "messages")?;
+    let trigger: Option<String> = take(&mut fields, "trigger")?;
+    let target: Option<String> = take(&mut fields, "messageId")?;
+    // This field is assistant-ui's.
+    let declared: Option<BTreeMap<String, Declared>> = take(&mut fields, "tools")?;
+    let mut tools = Vec::new();
+    for (name, mut tool) in declared.unwrap_or_default() {
+        tool.name = name;
+        tools.push(tool);
+    }
+
+    let last = messages.pop().ok_or("The request has no messages.")?;
+    if last.role != "user" {
+        return Ok(Wish { chat, prompt: None, decisions: decisions(last)?, tools, data: fields });
+    }
+    let is_edit = target.as_ref() == Some(&last.id);
+    let (place, decisions) = if is_edit || trigger.as_deref() == Some("regenerate-message") {
+        (place(&chat, target.as_deref(), &messages), Vec::new())
+    } else {
+        (Place::End, messages.pop().map(decisions).transpose()?.unwrap_or_default())
+    };
+    Ok(Wish { chat, prompt: Some((prompt(last)?, place)), decisions, tools, data: fields })
+}
+
+/// The turn that is to be done again. Counting the client's prompts would not do, since some may
+/// never have arrived, and it may send only the last few.
+fn place(chat: &str, target: Option<&str>, earlier: &[UiMessage]) -> Place {
+    if let Some(turn) = target.and_then(|id| turn_of(chat, id)) {
+        return Place::Turn(turn);
+    }
+    match earlier.iter().rev().find_map(|message| turn_of(chat, &message.id)) {
+        Some(before) => Place::Turn(before.saturating_add(1)),
+        None if target.is_some() => Place::Turn(0),
+        None => Place::LastTurn,
+    }
+}
+
+fn prompt(message: UiMessage) -> Result<Message, String> {
+    let mut parts = Vec::new();
+    for part in message.parts {
+        match part.r#type.as_str() {
+            "text" => parts.push(Part::text(part.text)),
+            "file" => {
+                parts.push(attachment::from_url(part.media_type.as_deref(), &part.url)?.into())
+            }
+            _ => {}
+        }
+    }
+    attachment::prompt(parts)
+}
+
+fn decisions(message: UiMessage) -> Result<Vec<Decision>, String> {
+    let mut decisions = Vec::new();
+    for part in message.parts {
+        // Each result that we have sent says this of itself, so one that does not is the client's.
+        let is_clients = part.provider_executed != Some(true);
+        let call_id = part.tool_call_id;
+        match (part.state.as_str(), part.approval) {
+            ("approval-responded", Some(approval)) => decisions.push(approval.into_decision()?),
+            ("output-available", _) if is_clients => {
+                let output = match part.output {
+                    Value::String(text) => text,
+                    structured => structured.to_string(),
+                };
+                decisions.push(Decision::Result { call_id, result: Ok(output) });
+            }
+            ("output-error", _) if is_clients => {
+                decisions.push(Decision::Result { call_id, result: Err(part.error_text) });
+            }
+            _ => {}
+        }
+    }
+    Ok(decisions)
+}
+
+impl Approval {
+    /// A response has no room for a form's answers but its `reason`.
+    fn into_decision(self) -> Result<Decision, String> {
+        let Self { id: ticket, approved, reason } = self;
+        if approved != Some(true) {
+            return Ok(Decision::Deny { ticket, reason });
+        }
+        let answers = match reason {
+            Some(reason) if ticket.starts_with("form:") => Some(
+                serde_json::from_str(&reason)
+                    .map_err(|why| format!("A form's answers must be JSON: {why}."))?,
+            ),
+            _ => None,
+        };
+        Ok(Decision::Approve { ticket, answers })
+    }
+}

@@ -1,0 +1,154 @@
+//! A turn as a person sees it, and how each of the loop's events changes that. Live and stored
+//! events take the same way, so a reload shows what the stream showed.
+
+mod calls;
+mod hearing;
+
+use handloop::{Loop, Message, Run, ToolResult, Value};
+
+use crate::wait::Wait;
+
+#[derive(Clone, Debug)]
+pub(crate) struct Turn {
+    pub(crate) prompt: Message,
+    pub(crate) steps: Vec<Step>,
+}
+
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Step {
+    pub(crate) reasoning: String,
+    pub(crate) text: String,
+    pub(crate) calls: Vec<Call>,
+    /// Whether the model has stopped writing it.
+    is_whole: bool,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Call {
+    /// For a sub-agent's call, this is a path.
+    pub(crate) id: String,
+    pub(crate) name: String,
+    pub(crate) arguments: String,
+    pub(crate) stage: Stage,
+    /// Whether it is a check's or a first look's, and not the model's.
+    pub(crate) is_hosts: bool,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) enum Stage {
+    /// With the number that its deltas carry.
+    Writing(u64),
+    Made,
+    Running,
+    Waiting(Wait),
+    Done {
+        result: ToolResult,
+        data: Option<Value>,
+    },
+}
+
+/// A change to the latest step.
+#[derive(Clone, Debug)]
+pub(crate) enum Update {
+    StepBegan,
+    Reasoning(String),
+    Text(String),
+    /// The step's text no longer stands.
+    Withdrawn(Withdrawal),
+    CallBegan {
+        id: String,
+        name: String,
+    },
+    Arguments {
+        id: String,
+        text: String,
+    },
+    /// The call has its final name and arguments, which can differ from those that were streamed.
+    CallMade(Call),
+    /// The call has reached a later stage.
+    CallMoved(Call),
+    /// The call was shown, and will get no result.
+    CallDropped(Call),
+    Progress {
+        id: String,
+        text: String,
+    },
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Withdrawal {
+    /// The request failed, so the reasoning goes too.
+    Retry,
+    /// The loop or a check did not accept it.
+    Rejected,
+    /// Other text follows in its place.
+    Replaced,
+    /// The same text follows, without a call or other markup that was streamed with it.
+    Trimmed,
+}
+
+impl Turn {
+    pub(crate) fn new(prompt: Message) -> Self {
+        Self { prompt, steps: Vec::new() }
+    }
+
+    pub(crate) fn all(agent: &Loop, run: &Run) -> Vec<Self> {
+        let mut turns = Vec::new();
+        for (prompt, events) in run.prompts().into_iter().zip(agent.recap(run)) {
+            let mut turn = Self::new(prompt);
+            for event in events {
+                turn.hear(event);
+            }
+            turns.push(turn);
+        }
+        turns
+    }
+
+    /// The updates that bring a client from nothing to where the turn now stands.
+    pub(crate) fn retell(&self) -> Vec<Update> {
+        let mut updates = Vec::new();
+        for step in &self.steps {
+            updates.push(Update::StepBegan);
+            if !step.reasoning.is_empty() {
+                updates.push(Update::Reasoning(step.reasoning.clone()));
+            }
+            if !step.text.is_empty() {
+                updates.push(Update::Text(step.text.clone()));
+            }
+            updates.extend(step.calls.iter().flat_map(Call::retell));
+        }
+        updates
+    }
+}
+
+impl Step {
+    fn is_empty(&self) -> bool {
+        self.reasoning.is_empty() && self.text.is_empty() && self.calls.is_empty()
+    }
+
+    /// Whether its text could be the turn's answer, and not just words before a call.
+    fn is_answer(&self) -> bool {
+        self.calls.iter().all(|call| call.is_hosts)
+    }
+}
+
+impl Call {
+    pub(crate) fn input(&self) -> Value {
+        serde_json::from_str(&self.arguments).unwrap_or_default()
+    }
+
+    pub(crate) fn is_being_written(&self) -> bool {
+        matches!(self.stage, Stage::Writing(_))
+    }
+
+    pub(crate) fn retell(&self) -> Vec<Update> {
+        match self.stage {
+            Stage::Writing(_) => vec![
+                Update::CallBegan { id: self.id.clone(), name: self.name.clone() },
+                Update::Arguments { id: self.id.clone(), text: self.arguments.clone() },
+            ],
+            Stage::Made => vec![Update::CallMade(self.clone())],
+            _ => vec![Update::CallMade(self.clone()), Update::CallMoved(self.clone())],
+        }
+    }
+}

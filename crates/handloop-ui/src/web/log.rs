@@ -1,0 +1,92 @@
+//! What has happened in a turn, kept once for any number of clients. Each reads at its own pace, so
+//! none can slow the run or miss anything.
+
+use handloop::Event;
+use tokio::sync::watch;
+
+use crate::{
+    ending::Ending,
+    view::{Turn, Update},
+};
+
+/// Progress is the one event that a tool can send without limit.
+const MAX_PROGRESS_BYTES: usize = 1 << 20;
+
+#[derive(Debug)]
+pub(super) struct Log {
+    /// The conversation before the first of the events.
+    turns: Vec<Turn>,
+    events: Vec<Event>,
+    progress_bytes: usize,
+    pub(super) ending: Option<Ending>,
+}
+
+impl Log {
+    pub(super) fn new(turns: Vec<Turn>, ending: Option<Ending>) -> Self {
+        Self { turns, events: Vec::new(), progress_bytes: 0, ending }
+    }
+
+    pub(super) fn add(&mut self, event: Event) {
+        if let Event::Progress { text, .. } = &event {
+            self.progress_bytes += size_of::<Event>() + text.len();
+            if self.progress_bytes > MAX_PROGRESS_BYTES {
+                return;
+            }
+        }
+        if can_be_shown(&event) {
+            self.events.push(event);
+        }
+    }
+}
+
+fn can_be_shown(event: &Event) -> bool {
+    let Event::Nested { event, .. } = event else {
+        return !matches!(event, Event::PartialAnswer(_));
+    };
+    match **event {
+        Event::CallHeld(_) | Event::CallStarted(_) | Event::CallFinished { .. } => true,
+        Event::Nested { .. } => can_be_shown(event),
+        _ => false,
+    }
+}
+
+/// One client's place in a log, and the conversation up to there.
+#[derive(Debug)]
+pub(crate) struct Follower {
+    log: watch::Receiver<Log>,
+    events_read: usize,
+    pub(crate) turns: Vec<Turn>,
+}
+
+impl Follower {
+    pub(super) fn new(log: watch::Receiver<Log>) -> Self {
+        let turns = log.borrow().turns.clone();
+        Self { log, events_read: 0, turns }
+    }
+
+    /// What the next event changes, if there is one yet.
+    pub(super) fn read(&mut self) -> Option<Vec<Update>> {
+        let event = self.log.borrow().events.get(self.events_read)?.clone();
+        self.events_read += 1;
+        Some(self.turns.last_mut()?.hear(event))
+    }
+
+    /// How the turn ended and what that changes, once all events have been read.
+    pub(crate) fn end(&mut self) -> Option<(Ending, Vec<Update>)> {
+        let log = self.log.borrow();
+        if self.events_read < log.events.len() {
+            return None;
+        }
+        let ending = log.ending.clone()?;
+        let updates = match (&ending, self.turns.last_mut()) {
+            (Ending::Paused(waits), Some(turn)) => turn.pause(waits),
+            _ => Vec::new(),
+        };
+        Some((ending, updates))
+    }
+
+    /// Waits for more, and says whether any can come.
+    pub(super) async fn wait(&mut self) -> bool {
+        self.log.changed().await.is_ok()
+    }
+}

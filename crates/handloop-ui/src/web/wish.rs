@@ -1,0 +1,104 @@
+//! What a request asks for, and how much of that the journal allows.
+
+use handloop::{Message, Run, Value, json};
+use http::StatusCode;
+
+use super::{declared::Declared, refusal::Refusal, request::ClientData};
+use crate::wait::{self, Need, Wait};
+
+#[derive(Debug)]
+pub(crate) struct Wish {
+    pub(crate) chat: String,
+    pub(crate) prompt: Option<(Message, Place)>,
+    pub(crate) decisions: Vec<Decision>,
+    pub(crate) tools: Vec<Declared>,
+    pub(crate) data: ClientData,
+}
+
+/// Where a prompt goes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Place {
+    End,
+    /// In place of this turn and all after it, if the journal has it.
+    Turn(usize),
+    LastTurn,
+}
+
+#[derive(Debug)]
+pub(crate) enum Decision {
+    /// With the answers, if the call has a form.
+    Approve {
+        ticket: String,
+        answers: Option<Value>,
+    },
+    Deny {
+        ticket: String,
+        reason: Option<String>,
+    },
+    Result {
+        call_id: String,
+        result: Result<String, String>,
+    },
+}
+
+impl Wish {
+    /// Changes the run, without storing it, and returns the ids of the calls that were decided.
+    pub(super) fn apply(self, run: &mut Run, waits: &[Wait]) -> Result<Vec<String>, Refusal> {
+        run.set_value(self.data);
+        let mut decided = Vec::new();
+        for decision in self.decisions {
+            match waits.iter().find(|wait| decision.answers(wait)) {
+                Some(wait) => {
+                    decision
+                        .apply(wait, run)
+                        .map_err(|why| format!("That cannot be done: {why}."))?;
+                    decided.push(wait.held.id().to_owned());
+                }
+                // A new prompt closes all calls anyway.
+                None if self.prompt.is_some() => {}
+                None => {
+                    let why = "No call is waiting for that answer. Reload the conversation.";
+                    return Err(Refusal::new(StatusCode::CONFLICT, why));
+                }
+            }
+        }
+        if let Some((prompt, place)) = self.prompt {
+            let turns = run.prompts().len();
+            let turn = match place {
+                Place::End => turns,
+                Place::Turn(turn) => turn,
+                Place::LastTurn => turns.saturating_sub(1),
+            };
+            if turn < turns {
+                run.rewind(turn).map_err(|why| why.to_string())?;
+            }
+            run.push(prompt);
+        }
+        Ok(decided)
+    }
+}
+
+impl Decision {
+    fn answers(&self, wait: &Wait) -> bool {
+        match (self, &wait.need) {
+            (Self::Result { call_id, .. }, Need::Result) => call_id == wait.held.id(),
+            (
+                Self::Approve { ticket, .. } | Self::Deny { ticket, .. },
+                Need::Approval { .. } | Need::Answers(_),
+            ) => *ticket == wait.ticket,
+            _ => false,
+        }
+    }
+
+    fn apply(self, wait: &Wait, run: &mut Run) -> Result<(), handloop::Error> {
+        let (id, has_form) = (wait.held.id(), matches!(wait.need, Need::Answers(_)));
+        match self {
+            Self::Approve { answers, .. } if has_form => run.fill(id, answers.unwrap_or(json!({}))),
+            Self::Deny { .. } if has_form => run.fill(id, Value::Null),
+            Self::Approve { .. } => run.approve(id),
+            Self::Deny { reason, .. } => run.deny(id, &wait::refusal(reason.as_deref())),
+            Self::Result { result: Ok(output), .. } => run.supply(id, output),
+            Self::Result { result: Err(message), .. } => run.fail(id, &message),
+        }
+    }
+}
