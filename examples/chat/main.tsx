@@ -19,10 +19,8 @@ const chat = new Chat<ai.UIMessage>({
 
 /** A retry or a check took it back. The protocol cannot remove a part, so the server marks it. */
 function isDiscarded(part: Part): boolean {
-  if (part.type === "text" || part.type === "reasoning") {
-    return part.providerMetadata?.handloop?.discarded === true;
-  }
-  return ai.isToolUIPart(part) && part.state === "output-error" && part.resultProviderMetadata?.handloop?.discarded === true;
+  if (ai.isToolUIPart(part)) return part.toolMetadata?.discarded === true;
+  return "providerMetadata" in part && part.providerMetadata?.handloop?.discarded === true;
 }
 
 function Call({ part }: { part: ai.ToolUIPart | ai.DynamicToolUIPart }): ReactElement {

@@ -2,6 +2,7 @@
 //!
 //! Every call says `providerExecuted`, but for a client's tool while it waits. Otherwise `useChat`
 //! would hand our calls to the page's `onToolCall`, and take our results as a reason to send again.
+//! A retry uses the ids of the calls that it discarded, and an empty `toolMetadata` clears their mark.
 
 use handloop::{Status, Stop, ToolResult, Value, json};
 
@@ -57,7 +58,8 @@ impl Chunks {
                 self.text.discard(out);
             }
             Update::CallBegan { id, name } => out.send(json!({
-                "type": "tool-input-start", "toolCallId": id, "toolName": name, "providerExecuted": true,
+                "type": "tool-input-start", "toolCallId": id, "toolName": name,
+                "providerExecuted": true, "toolMetadata": {},
             })),
             Update::Arguments { id, text } => {
                 out.send(json!({"type": "tool-input-delta", "toolCallId": id, "inputTextDelta": text}));
@@ -76,7 +78,7 @@ impl Chunks {
             },
             Update::CallDropped(call) => out.send(json!({
                 "type": "tool-output-error", "toolCallId": call.id, "errorText": "The call was not made.",
-                "providerExecuted": true, "providerMetadata": discarded(),
+                "providerExecuted": true, "toolMetadata": {"discarded": true},
             })),
             Update::Progress { id, text } => out.send(json!({
                 "type": "data-progress", "transient": true, "data": {"toolCallId": id, "text": text},
@@ -162,7 +164,7 @@ impl Prose {
     fn discard(&mut self, out: &mut Sse) {
         if std::mem::take(&mut self.is_open) {
             let mut end = self.chunk("end");
-            end["providerMetadata"] = discarded();
+            end["providerMetadata"] = json!({"handloop": {"discarded": true}});
             out.send(end);
         }
     }
@@ -172,14 +174,10 @@ impl Prose {
     }
 }
 
-fn discarded() -> Value {
-    json!({"handloop": {"discarded": true}})
-}
-
 fn input(call: &Call) -> Value {
     json!({
         "type": "tool-input-available", "toolCallId": call.id, "toolName": call.name,
-        "input": call.input(), "providerExecuted": true,
+        "input": call.input(), "providerExecuted": true, "toolMetadata": {},
     })
 }
 
@@ -196,17 +194,16 @@ fn ask(call: &Call, wait: &Wait, out: &mut Sse) {
     }
 }
 
-/// A retry uses the ids of the calls that it discarded, and the empty metadata clears their mark.
 fn finish(call: &Call, result: &ToolResult, out: &mut Sse) {
     out.send(match result.status() {
         Status::Denied => json!({"type": "tool-output-denied", "toolCallId": call.id}),
         Status::Ok => json!({
             "type": "tool-output-available", "toolCallId": call.id, "output": output(result),
-            "providerExecuted": true, "providerMetadata": {},
+            "providerExecuted": true,
         }),
         _ => json!({
             "type": "tool-output-error", "toolCallId": call.id, "errorText": result.text(),
-            "providerExecuted": true, "providerMetadata": {},
+            "providerExecuted": true,
         }),
     });
     for media in result.media() {

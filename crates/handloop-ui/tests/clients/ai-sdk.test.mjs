@@ -12,9 +12,9 @@ function open(options = {}) {
 }
 
 const stored = async (chat) => ai.validateUIMessages({ messages: JSON.parse(await get(`/chat/${chat.id}`)) });
-const parts = (chat) => chat.lastMessage.parts;
+const parts = (chat) => chat.lastMessage?.parts ?? [];
 const waiting = (chat) => parts(chat).filter((part) => part.state === "approval-requested");
-const isDiscarded = (part) => (part.providerMetadata ?? part.resultProviderMetadata)?.handloop?.discarded;
+const isDiscarded = (part) => (part.providerMetadata?.handloop ?? part.toolMetadata)?.discarded;
 const prompts = async () => (await seen()).filter(({ role }) => role === "user").map((message) => message.parts[0].content.text);
 const settled = (chat, text = "Done.") => until(() => chat.status === "ready" && parts(chat).at(-1).text === text);
 

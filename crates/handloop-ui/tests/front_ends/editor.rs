@@ -1,6 +1,9 @@
 //! The Agent Client Protocol, with the client of its Rust SDK.
 
-use std::sync::{Arc, Mutex};
+use std::{
+    sync::{Arc, Mutex},
+    time::Duration,
+};
 
 use agent_client_protocol::{
     Agent, ByteStreams, Client, UntypedMessage, on_receive_notification, on_receive_request,
@@ -11,6 +14,7 @@ use agent_client_protocol::{
 };
 use handloop::{Effect, Error, Stop, ToolOutput, Value, json, serde_json, tool_fn};
 use handloop_ui::acp::{self, Kind, Opening, Session};
+use tokio::time::timeout;
 use tokio_util::compat::{TokioAsyncReadCompatExt, TokioAsyncWriteCompatExt};
 
 use crate::stage::{SECRET, Stage, calling};
@@ -100,7 +104,7 @@ async fn edit<T>(
             Ok(test(editor).await)
         },
     );
-    let result = result.await.unwrap();
+    let result = timeout(Duration::from_secs(60), result).await.expect("a question waits").unwrap();
     // A write to an editor that has gone can fail, and either way the turn must have ended.
     let _ = serving.await.unwrap();
     result
@@ -253,7 +257,7 @@ async fn an_editor_that_leaves_cancels_its_turn_in_good_order() {
 
 #[tokio::test]
 async fn forms_sub_agents_and_tools_for_a_page_all_get_an_answer() {
-    edit(&Stage::default(), &["allow"], async |editor| {
+    edit(&Stage::default(), &["allow", "allow"], async |editor| {
         editor.prompt(&calling("book", json!({}))).await.unwrap();
         editor.prompt(&calling("zone", json!({}))).await.unwrap();
         editor.prompt(&calling("clerk", json!({"task": calling("pay", json!({}))}))).await.unwrap();

@@ -50,6 +50,12 @@ async fn official_clients_pass_their_tests() {
 
     let mut node = Command::new("node");
     node.current_dir(std::env::var("HANDLOOP_CLIENTS").unwrap()).env("URL", url);
-    node.args(["--test", "--test-concurrency=1", "--test-timeout=120000", "--test-reporter=spec"]);
+    node.args([
+        "--test",
+        "--test-concurrency=1",
+        "--test-timeout=60000",
+        "--test-force-exit",
+        "--test-reporter=spec",
+    ]);
     assert!(node.args(["ai-sdk.test.mjs", "ag-ui.test.mjs"]).status().await.unwrap().success());
 }
