@@ -23,6 +23,8 @@ mod docs {
 
     pages! {
         readme "README.md"
+        chat_pages "docs/chat-pages.md"
+        editors "docs/editors.md"
         checks "docs/checks.md"
         conversations "docs/conversations.md"
         guardrails "docs/guardrails.md"

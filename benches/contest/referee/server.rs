@@ -4,6 +4,7 @@
 use std::{
     io,
     sync::{Arc, Mutex},
+    time::Duration,
 };
 
 use memchr::memmem;
@@ -11,8 +12,11 @@ use tokio::{
     io::{AsyncReadExt, AsyncWriteExt},
     net::{TcpSocket, TcpStream},
     sync::Barrier,
+    time::{Instant, interval_at},
 };
 use work::Work;
+
+const EVENT_END: &[u8] = b"\n\n\r\n";
 
 struct Server {
     work: Work,
@@ -63,7 +67,7 @@ impl Server {
                 "history is missing"
             );
             let is_last = results + 1 == self.work.steps;
-            {
+            let number = {
                 let seen = &mut *self.seen.lock().unwrap();
                 seen.requests += 1;
                 seen.results += results;
@@ -71,12 +75,29 @@ impl Server {
                 if is_last && seen.last.is_empty() {
                     seen.last = body.into();
                 }
-            }
+                seen.requests
+            };
             if results == 0 || is_last {
                 self.meeting.wait().await;
             }
-            stream.write_all(&self.replies[results]).await?;
+            self.send(&self.replies[results], number, &mut stream).await?;
         }
+    }
+
+    async fn send(&self, reply: &[u8], number: usize, stream: &mut TcpStream) -> io::Result<()> {
+        if self.work.pause_ms == 0 {
+            return stream.write_all(reply).await;
+        }
+        // Real streams do not keep time with each other.
+        let milliseconds = |count| Duration::from_millis(count as u64);
+        let first = Instant::now() + milliseconds(number % self.work.pause_ms);
+        let (mut ticks, mut sent) = (interval_at(first, milliseconds(self.work.pause_ms)), 0);
+        for found in memmem::find_iter(reply, EVENT_END) {
+            ticks.tick().await;
+            stream.write_all(&reply[sent..found + EVENT_END.len()]).await?;
+            sent = found + EVENT_END.len();
+        }
+        stream.write_all(&reply[sent..]).await
     }
 }
 

@@ -26,18 +26,22 @@ pub struct Work {
     pub text_bytes: usize,
     /// The deltas of the answer.
     pub words: usize,
+    /// The milliseconds between a reply's events. With none, the server writes it all at once.
+    pub pause_ms: usize,
 }
 
 static CALLS: AtomicUsize = AtomicUsize::new(0);
 static TEXT_BYTES: AtomicUsize = AtomicUsize::new(0);
 
 impl Work {
-    /// Reads `runs,rounds,steps,text_bytes,words`.
+    /// Reads `runs,rounds,steps,text_bytes,words,pause_ms`.
     pub fn parse(text: &str) -> Self {
         let numbers: Vec<_> =
             text.split(',').map(|number| number.parse().expect("a number")).collect();
-        let [runs, rounds, steps, text_bytes, words] = numbers[..] else { panic!("five numbers") };
-        Self { runs, rounds, steps, text_bytes, words }
+        let [runs, rounds, steps, text_bytes, words, pause_ms] = numbers[..] else {
+            panic!("six numbers")
+        };
+        Self { runs, rounds, steps, text_bytes, words, pause_ms }
     }
 
     /// The work and the server's address, from the command line. No address means a model in process.

@@ -1,4 +1,5 @@
 // @ts-check
+/* oxlint-disable no-unused-vars -- The page joins these scripts, and the others use what is here. */
 /**
  * @typedef {Record<string, any>} Json
  * @typedef {{name: string, records: Json[] | null} & Json} Run
