@@ -72,7 +72,7 @@ impl Sender {
                 retries += 1;
             }
             if failed.error.kind() == ModelErrorKind::Network {
-                connection = Connection::New;
+                connection = Connection::Recent;
             }
             tracing::warn!(kind = ?failed.error.kind(), ?wait, retries, "trying the request again");
             deltas.reset();

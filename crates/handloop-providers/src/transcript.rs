@@ -10,6 +10,7 @@ use crate::target::Target;
 
 /// Large enough for few writes, and small enough that copying an unfinished chunk is cheap.
 const CHUNK_BYTES: usize = 32 << 10;
+const USUAL_STEP_BYTES: usize = 4 << 10;
 /// It closes the list of messages, and the body.
 const BODY_END: &[u8] = b"]}";
 
@@ -20,7 +21,6 @@ struct Transcript {
     key: String,
     messages: Vec<Encoded>,
     chunks: Vec<Bytes>,
-    unfinished: Vec<u8>,
 }
 
 struct Encoded {
@@ -48,17 +48,19 @@ pub(crate) fn encoded<Items: IntoIterator<Item: Serialize>>(
     let pairs = transcript.messages.iter().zip(request.messages());
     let unchanged = pairs.take_while(|(old, new)| old.message.ptr_eq(new)).count();
     transcript.truncate(unchanged);
-    for (at, message) in request.messages().iter().enumerate().skip(unchanged) {
-        transcript.push(message, encode(at));
+    if unchanged < request.messages().len() {
+        let mut chunk = transcript.reopen_chunk();
+        for (at, message) in request.messages().iter().enumerate().skip(unchanged) {
+            transcript.push(message, encode(at), &mut chunk);
+        }
+        transcript.close_chunk(chunk);
     }
-    let mut chunks = transcript.chunks.clone();
-    chunks.push([&transcript.unfinished, BODY_END].concat().into());
-    chunks
+    transcript.chunks.iter().cloned().chain([BODY_END.into()]).collect()
 }
 
 /// Changes how the last of these messages ends, in this request alone.
 pub(crate) fn replace_end(chunks: &mut Vec<Bytes>, old: &str, new: &str) {
-    // No message is split between chunks, and the last chunk may hold none.
+    // No message is split between chunks, and the last chunk holds none.
     let tail = chunks.split_off(chunks.len().saturating_sub(2)).concat();
     match tail.strip_suffix(BODY_END).and_then(|messages| messages.strip_suffix(old.as_bytes())) {
         Some(start) => chunks.push([start, new.as_bytes(), BODY_END].concat().into()),
@@ -85,17 +87,31 @@ impl Transcript {
         self.messages.last().map_or(0, |last| last.end)
     }
 
-    fn push(&mut self, message: &Message, items: impl IntoIterator<Item: Serialize>) {
-        let before = self.unfinished.len();
-        for item in items {
-            self.unfinished.push(b',');
-            // Writing to memory fails only for a map whose keys are not strings, and we have none.
-            let _ = serde_json::to_writer(&mut self.unfinished, &item);
+    /// A copy of the last chunk if that has room, to take its place. A request may still hold the old one.
+    fn reopen_chunk(&mut self) -> Vec<u8> {
+        let last = self.chunks.pop_if(|last| last.len() < CHUNK_BYTES).unwrap_or_default();
+        let mut chunk = Vec::with_capacity(last.len() + USUAL_STEP_BYTES);
+        chunk.extend_from_slice(&last);
+        chunk
+    }
+
+    fn close_chunk(&mut self, chunk: Vec<u8>) {
+        if !chunk.is_empty() {
+            self.chunks.push(chunk.into_boxed_slice().into());
         }
-        let end = self.len() + self.unfinished.len() - before;
+    }
+
+    fn push(&mut self, message: &Message, items: impl IntoIterator<Item: Serialize>, chunk: &mut Vec<u8>) {
+        let before = chunk.len();
+        for item in items {
+            chunk.push(b',');
+            // Writing to memory fails only for a map whose keys are not strings, and we have none.
+            let _ = serde_json::to_writer(&mut *chunk, &item);
+        }
+        let end = self.len() + chunk.len() - before;
         self.messages.push(Encoded { message: message.clone(), end });
-        if self.unfinished.len() >= CHUNK_BYTES {
-            self.chunks.push(std::mem::take(&mut self.unfinished).into_boxed_slice().into());
+        if chunk.len() >= CHUNK_BYTES {
+            self.close_chunk(std::mem::take(chunk));
         }
     }
 
@@ -103,11 +119,12 @@ impl Transcript {
         let before = self.len();
         self.messages.truncate(messages);
         let mut excess = before - self.len();
-        while excess > self.unfinished.len() {
-            excess -= self.unfinished.len();
-            self.unfinished = self.chunks.pop().unwrap_or_default().into();
+        while let Some(last) = self.chunks.pop_if(|last| last.len() <= excess) {
+            excess -= last.len();
         }
-        self.unfinished.truncate(self.unfinished.len() - excess);
+        if let Some(last) = self.chunks.last_mut() {
+            last.truncate(last.len() - excess);
+        }
     }
 }
 

@@ -233,6 +233,11 @@ impl Client {
         self.decide(name, call_id, output.into().into()).await
     }
 
+    /// As [`Run::fail`].
+    pub async fn fail(&self, name: &str, call_id: &str, message: &str) -> Result<(), Error> {
+        self.decide(name, call_id, Decision::Fail { message: message.into() }).await
+    }
+
     /// As [`RunHandle::steer`](handloop::RunHandle::steer), for a message of up to 1 MiB.
     pub async fn steer(&self, name: &str, message: impl Into<Message>) -> Result<(), Error> {
         let message = message.into();

@@ -52,6 +52,9 @@ pub(crate) enum Decision {
     Fill {
         answers: Value,
     },
+    Fail {
+        message: String,
+    },
 }
 
 impl Command {
@@ -88,6 +91,7 @@ impl Decision {
             Self::Approve => run.approve(call),
             Self::ApproveWith { arguments } => run.approve_with(call, arguments),
             Self::Fill { answers } => run.fill(call, answers),
+            Self::Fail { message } => run.fail(call, &message),
             Self::Deny { reason } => run.deny(call, &reason),
             Self::Supply { text, media, data, ends_run, changes } => {
                 let mut output = ToolOutput::text(text);

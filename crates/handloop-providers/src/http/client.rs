@@ -14,6 +14,9 @@ use super::address::Address;
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 /// Routers forget a connection that is quiet, as one is while its model thinks.
 const KEEPALIVE: Duration = Duration::from_secs(15);
+/// It is also below the hundred or so requests that servers take at once on an HTTP/2 connection.
+pub(super) const LASTING_CONNECTIONS: usize = 64;
+const BRIEF_IDLE: Duration = Duration::from_secs(2);
 /// It must not quote the address, which can hold a password.
 const BAD_PROXY: &str = "the proxy's address is not a URL with http, https, socks4 or socks5";
 
@@ -36,6 +39,15 @@ impl Default for Limits {
     }
 }
 
+/// How a client keeps connections for later requests.
+#[derive(Clone, Copy)]
+pub(super) enum Pool {
+    /// For 90 seconds, and with one connection for all if the server has HTTP/2.
+    Lasting,
+    /// For the step or two of a burst. Each holds a file descriptor, which the host then needs back.
+    Brief,
+}
+
 /// The host's say in how a server is reached.
 #[derive(Default)]
 pub(crate) struct Network {
@@ -44,13 +56,7 @@ pub(crate) struct Network {
 }
 
 impl Network {
-    /// A client that keeps at most `idle_connections` for later requests.
-    pub(super) fn client(
-        &self,
-        address: &Address,
-        limits: Limits,
-        idle_connections: usize,
-    ) -> Result<Client, String> {
+    pub(super) fn client(&self, address: &Address, pool: Pool) -> Result<Client, String> {
         let mut builder = Client::builder()
             .redirect(Policy::none())
             // A proxy that compresses a stream holds it back. One that does so unasked is still read.
@@ -59,9 +65,11 @@ impl Network {
                 HeaderValue::from_static("identity"),
             )]))
             .connect_timeout(CONNECT_TIMEOUT)
-            .read_timeout(limits.silence)
-            .tcp_keepalive(KEEPALIVE)
-            .pool_max_idle_per_host(idle_connections);
+            .tcp_keepalive(KEEPALIVE);
+        builder = match pool {
+            Pool::Lasting => builder.pool_max_idle_per_host(LASTING_CONNECTIONS),
+            Pool::Brief => builder.http1_only().pool_idle_timeout(BRIEF_IDLE),
+        };
         #[cfg(target_os = "linux")]
         {
             // The default would cut short the keepalive's three tries.

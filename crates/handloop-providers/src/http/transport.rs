@@ -8,12 +8,12 @@ use reqwest::{
     Body, Client,
     header::{HeaderMap, LOCATION},
 };
-use tokio::{sync::Semaphore, time::timeout};
+use tokio::{sync::Semaphore, time::{Instant, timeout}};
 
 use super::{
     address::Address,
     body::Chunks,
-    client::{Limits, Network, causes, is_untrusted},
+    client::{LASTING_CONNECTIONS, Limits, Network, Pool, causes, is_untrusted},
     reader::BodyReader,
     retry::Failed,
 };
@@ -28,17 +28,13 @@ const MAX_ERROR_BYTES: usize = 256 << 10;
 const DRAIN: Duration = Duration::from_millis(50);
 /// How long a question that is not for the model may take.
 const ASIDE: Duration = Duration::from_secs(5);
-/// Each holds a file descriptor, and the host needs those back after a burst of requests.
-const IDLE_CONNECTIONS: usize = 64;
-/// The pool has one HTTP/2 connection, on which servers make requests beyond about this many wait.
-const SHARED_STREAMS: usize = 100;
 
 pub(crate) struct Transport {
     pub(crate) address: Address,
-    pooled: Client,
-    /// It opens a connection for each request.
-    unpooled: Client,
-    shared_streams: Semaphore,
+    lasting: Client,
+    /// A permit for each request that `lasting` can take.
+    lasting_places: Semaphore,
+    brief: Client,
     has_proxy: bool,
     limits: Limits,
 }
@@ -48,15 +44,15 @@ pub(crate) struct Transport {
 pub(crate) enum Connection {
     Any,
     /// When a balancer has forgotten one idle connection, it has usually forgotten the others too.
-    New,
+    Recent,
 }
 
 impl Transport {
     pub(crate) fn new(address: Address, network: &Network, limits: Limits) -> Result<Self, String> {
         Ok(Self {
-            pooled: network.client(&address, limits, IDLE_CONNECTIONS)?,
-            unpooled: network.client(&address, limits, 0)?,
-            shared_streams: Semaphore::new(SHARED_STREAMS),
+            lasting: network.client(&address, Pool::Lasting)?,
+            lasting_places: Semaphore::new(LASTING_CONNECTIONS),
+            brief: network.client(&address, Pool::Brief)?,
             has_proxy: network.proxy_scheme(&address).is_some(),
             address,
             limits,
@@ -71,16 +67,16 @@ impl Transport {
         decoder: Box<dyn Decoder + 'a>,
         deltas: Deltas<'a>,
     ) -> Result<Response, Failed> {
-        let stream_permit = self.shared_streams.try_acquire();
-        let could_wait = self.address.is_https() && stream_permit.is_err();
-        let needs_own = connection == Connection::New || could_wait;
-        let client = if needs_own { &self.unpooled } else { &self.pooled };
+        let place = self.lasting_places.try_acquire();
+        let can_last = connection == Connection::Any && place.is_ok();
+        let client = if can_last { &self.lasting } else { &self.brief };
 
         let request = client.post(self.address.0.clone()).headers(headers);
-        let sent = request.body(Body::wrap(Chunks::new(body))).send().await;
+        let sending = request.body(Body::wrap(Chunks::new(body))).send();
+        let sent = timeout(self.limits.silence, sending).await.map_err(|_| self.silent())?;
         let mut reply = sent.map_err(|error| self.network_error(error))?;
         let result = if reply.status().is_success() {
-            self.read_in_time(&mut reply, BodyReader::new(decoder, deltas, self.limits)).await
+            self.read(&mut reply, BodyReader::new(decoder, deltas, self.limits)).await
         } else {
             Err(self.refusal(&mut reply).await)
         };
@@ -90,38 +86,54 @@ impl Transport {
     /// The JSON at a path that is relative to the endpoint, if the server has it at hand.
     pub(crate) async fn get(&self, path: &str, headers: HeaderMap) -> Option<Value> {
         let request =
-            self.pooled.get(self.address.0.join(path).ok()?).headers(headers).timeout(ASIDE);
+            self.lasting.get(self.address.0.join(path).ok()?).headers(headers).timeout(ASIDE);
         let mut reply = request.send().await.ok()?;
         let mut body = Vec::new();
         read_short(&mut reply, &mut body).await.ok()?;
         serde_json::from_slice(&body).ok()
     }
 
-    async fn read_in_time(
-        &self,
-        reply: &mut reqwest::Response,
-        reader: BodyReader<'_>,
-    ) -> Result<Response, ModelError> {
-        let limit = self.limits.reply_time;
-        let Ok(result) = timeout(limit, self.read(reply, reader)).await else {
-            let message = format!("the reply had not ended after {limit:?}");
-            return Err(ModelError::new(Kind::Other, message));
-        };
-        result
-    }
-
+    /// Moving a timer for each chunk would cost as much as reading it, so the timer is set again only when it rings.
     async fn read(
         &self,
         reply: &mut reqwest::Response,
         mut reader: BodyReader<'_>,
     ) -> Result<Response, ModelError> {
+        let Limits { silence, reply_time, .. } = self.limits;
+        let began = Instant::now();
+        let mut heard = began;
+        loop {
+            let patience = silence.saturating_sub(heard.elapsed());
+            let time_left = reply_time.saturating_sub(began.elapsed());
+            if time_left.is_zero() {
+                let message = format!("the reply had not ended after {reply_time:?}");
+                return Err(ModelError::new(Kind::Other, message));
+            }
+            if patience.is_zero() {
+                return Err(self.silent());
+            }
+            let reading = self.read_to_end(reply, &mut reader, &mut heard);
+            if let Ok(result) = timeout(patience.min(time_left), reading).await {
+                result?;
+                return reader.finish(&self.address);
+            }
+        }
+    }
+
+    async fn read_to_end(
+        &self,
+        reply: &mut reqwest::Response,
+        reader: &mut BodyReader<'_>,
+        heard: &mut Instant,
+    ) -> Result<(), ModelError> {
         while let Some(chunk) = reply.chunk().await.map_err(|error| self.network_error(error))? {
+            *heard = Instant::now();
             if reader.feed(&chunk)? == Stream::Closed {
                 let _ = timeout(DRAIN, reply.chunk()).await;
                 break;
             }
         }
-        reader.finish(&self.address)
+        Ok(())
     }
 
     async fn refusal(&self, reply: &mut reqwest::Response) -> ModelError {
@@ -151,6 +163,11 @@ impl Transport {
         error
     }
 
+    fn silent(&self) -> ModelError {
+        let message = format!("{} sent nothing for {:?}", self.address, self.limits.silence);
+        ModelError::new(Kind::Network, message)
+    }
+
     fn network_error(&self, error: reqwest::Error) -> ModelError {
         // The URL's query can hold a key.
         let error = error.without_url();
@@ -167,8 +184,6 @@ impl Transport {
                 "check the base URL and that the server is running"
             };
             format!("cannot connect to {address}: {causes}; {advice}")
-        } else if error.is_timeout() {
-            format!("{address} sent nothing for {:?}", self.limits.silence)
         } else {
             format!("the connection to {address} failed: {causes}")
         };

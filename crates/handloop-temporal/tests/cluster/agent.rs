@@ -4,8 +4,8 @@
 use std::{fs, io::Write, path::PathBuf, time::Duration};
 
 use handloop::{
-    Deltas, Effect, Halt, Loop, Model, ModelError, ModelErrorKind, Permission, Prompt, Request,
-    Response, Role, ToolOutput, Value, WithContext, async_trait, json, tool_fn,
+    Deltas, Effect, Form, Halt, Loop, Model, ModelError, ModelErrorKind, Permission, Prompt,
+    Request, Response, Role, ToolOutput, Value, WithContext, async_trait, json, tool_fn,
 };
 
 /// A folder that all of a test's processes share.
@@ -90,7 +90,14 @@ pub fn agent(ledger: &Ledger) -> Loop {
         })
     };
     let read = tool_fn("read", "Reads.", async |_: Value| Ok(ToolOutput::text("x".repeat(4096))));
+    let ask = tool_fn("ask", "Asks.", async |WithContext::<Value>(_, context)| {
+        match context.filled_form() {
+            Some((_, answers)) => ToolOutput::json(answers),
+            None => Err(context.ask(Form::new("Which?", json!({})))),
+        }
+    });
     let agent = Loop::builder(Script(ledger.clone()))
+        .tool(ask)
         .tools(["write", "hang", "guarded", "guarded_hang"].map(writing))
         .tool(read.with_effect(Effect::Read))
         .before_tool(|call| match call.name().starts_with("guarded") {

@@ -1,4 +1,4 @@
-use handloop::{Run, RunState, Status, Stop};
+use handloop::{Change, Run, RunState, Status, Stop, ToolOutput, json};
 use handloop_temporal::ErrorKind;
 
 use crate::{
@@ -66,6 +66,29 @@ async fn every_command_can_reach_one_workflow() {
         let expected = [Status::Denied, Status::Ok, Status::Ok, Status::Interrupted, Status::Ok];
         assert_eq!(statuses(&run), expected);
         record("v1-every-command.json", &fleet.history(&id, "").await);
+    })
+    .await;
+}
+
+#[tokio::test(flavor = "multi_thread")]
+#[ignore = "needs PostgreSQL and Temporal: .ci/cluster"]
+async fn answers_arguments_failures_and_changes_reach_a_workflow() {
+    with_fleet("client::answers_arguments_failures_and_changes_reach_a_workflow", async |fleet| {
+        let (_worker, client) = (fleet.worker(), &fleet.client);
+        let id = fleet.start("ask guarded guarded guarded read").await;
+        client.fill(&id, &fleet.held(&id).await.0, json!({"which": 2})).await.unwrap();
+        client.approve_with(&id, &fleet.held(&id).await.0, json!({"mine": 1})).await.unwrap();
+        client.fail(&id, &fleet.held(&id).await.0, "It broke.").await.unwrap();
+        let withdrawing = ToolOutput::text("Mine.").with_change(Change::Withdraw("read".into()));
+        client.supply(&id, &fleet.held(&id).await.0, withdrawing).await.unwrap();
+
+        let run = client.wait(&id).await.unwrap();
+        assert_eq!(
+            statuses(&run),
+            [Status::Ok, Status::Ok, Status::Failed, Status::Ok, Status::Failed]
+        );
+        assert_eq!(run.turn_calls().next().unwrap().1.text(), r#"{"which":2}"#);
+        record("v1-more-decisions.json", &fleet.history(&id, "").await);
     })
     .await;
 }
@@ -166,7 +189,7 @@ async fn guardrails_and_a_handoff_outlive_their_worker() {
         drop(first);
 
         let _second = fleet.worker();
-        client.approve_with(&id, &call, handloop::json!({"mine": 1})).await.unwrap();
+        client.approve_with(&id, &call, json!({"mine": 1})).await.unwrap();
         let run = client.wait(&id).await.unwrap();
         assert_eq!((run.agent(), statuses(&run)), (Some("other"), vec![Status::Ok; 2]));
         assert!(run.turn_calls().last().unwrap().1.text().contains("mine"));

@@ -23,8 +23,6 @@ pub(super) struct Events {
     /// The calls that have started and not ended, as far as the client has them.
     open_calls: BTreeMap<String, Streamed>,
     is_snapshot_due: bool,
-    /// A client keeps reasoning that a snapshot lacks, so withdrawn reasoning is sent as empty.
-    has_reasoned: bool,
 }
 
 struct Streamed {
@@ -43,7 +41,6 @@ impl Events {
             is_in_reasoning: false,
             open_calls: BTreeMap::new(),
             is_snapshot_due: false,
-            has_reasoned: false,
         }
     }
 
@@ -53,7 +50,6 @@ impl Events {
                 self.close_all(out);
                 self.message = self.ids.step(self.turn, self.steps);
                 self.steps += 1;
-                self.has_reasoned = false;
             }
             Update::Reasoning(text) => self.reason(&text, out),
             Update::Text(text) => self.say(&text, out),
@@ -85,12 +81,12 @@ impl Events {
     fn reason(&mut self, text: &str, out: &mut Sse) {
         let id = reasoning_id(&self.message);
         if !std::mem::replace(&mut self.is_in_reasoning, true) {
+            self.ids.reasoning.insert(id.clone());
             out.send(json!({"type": "REASONING_START", "messageId": id}));
             out.send(
                 json!({"type": "REASONING_MESSAGE_START", "messageId": id, "role": "reasoning"}),
             );
         }
-        self.has_reasoned = true;
         out.send(json!({"type": "REASONING_MESSAGE_CONTENT", "messageId": id, "delta": text}));
     }
 
@@ -163,9 +159,10 @@ impl Events {
 
     fn snapshot(&self, turns: &[Turn], out: &mut Sse) {
         let mut messages = history::messages(&self.ids, turns);
-        let id = reasoning_id(&self.message);
-        if self.has_reasoned && messages.iter().all(|message| message["id"] != id) {
-            messages.push(json!({"id": id, "role": "reasoning", "content": ""}));
+        // A client keeps all its reasoning if a snapshot has none, so that is emptied instead.
+        if messages.iter().all(|message| message["role"] != "reasoning") {
+            let emptied = |id| json!({"id": id, "role": "reasoning", "content": ""});
+            messages.extend(self.ids.reasoning.iter().map(emptied));
         }
         out.send(json!({"type": "MESSAGES_SNAPSHOT", "messages": messages}));
     }
@@ -177,7 +174,9 @@ impl Encoder for Events {
         self.turn = turns.len().saturating_sub(1);
         self.steps = steps.len();
         self.message = self.ids.step(self.turn, self.steps.saturating_sub(1));
-        self.has_reasoned = steps.last().is_some_and(|step| !step.reasoning.is_empty());
+        if steps.last().is_some_and(|step| !step.reasoning.is_empty()) {
+            self.ids.reasoning.insert(reasoning_id(&self.message));
+        }
         out.send(json!({
             "type": "RUN_STARTED", "threadId": self.ids.thread, "runId": self.ids.run,
             "protocolVersion": "1.0",

@@ -1,5 +1,7 @@
 //! A conversation as AG-UI's messages, and their ids.
 
+use std::collections::BTreeSet;
+
 use handloop::{Content, Media, Message, Status, ToolResult, Value, json};
 
 use crate::view::{Stage, Step, Turn};
@@ -8,6 +10,8 @@ use crate::view::{Stage, Step, Turn};
 pub(super) struct Ids {
     pub(super) thread: String,
     pub(super) run: String,
+    /// The reasoning messages that the client has.
+    pub(super) reasoning: BTreeSet<String>,
 }
 
 impl Ids {

@@ -37,7 +37,7 @@ where
         if !has_news && let Some(follower) = chats.follow(&ids.thread).await {
             return Ok(web::stream(follower, Events::new(ids)));
         }
-        let (follower, _) = chats.act(wish).await?;
+        let follower = chats.act(wish).await?;
         Ok(web::stream(follower, Events::new(ids)))
     };
     responding.await.unwrap_or_else(Refusal::into_response)

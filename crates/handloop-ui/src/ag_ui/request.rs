@@ -45,15 +45,21 @@ struct Resume {
 }
 
 pub(super) fn ids(fields: &mut ClientData) -> Result<Ids, String> {
-    Ok(Ids { thread: take(fields, "threadId")?, run: take(fields, "runId")? })
+    Ok(Ids {
+        thread: take(fields, "threadId")?,
+        run: take(fields, "runId")?,
+        reasoning: Default::default(),
+    })
 }
 
 pub(super) fn parse(mut fields: ClientData) -> Result<(Ids, Wish), String> {
-    let ids = ids(&mut fields)?;
+    let mut ids = ids(&mut fields)?;
     let mut messages: Vec<InputMessage> = take(&mut fields, "messages")?;
     let tools = take::<Option<_>>(&mut fields, "tools")?.unwrap_or_default();
     let resume: Option<Vec<Resume>> = take(&mut fields, "resume")?;
 
+    let reasoning = messages.iter().filter(|message| message.role == "reasoning");
+    ids.reasoning.extend(reasoning.map(|message| message.id.clone()));
     // Instructions are the host's to give, and a client keeps its reasoning when it regenerates.
     messages.retain(|message| matches!(message.role.as_str(), "user" | "assistant" | "tool"));
     let prompt = take_prompt(&ids, &mut messages)?;

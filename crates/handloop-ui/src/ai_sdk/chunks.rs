@@ -6,7 +6,7 @@
 
 use handloop::{Status, Stop, ToolResult, Value, json};
 
-use super::parts::{descriptor, file, message_id, output};
+use super::parts::{PENDING, bystanders, descriptor, file, message_id, output};
 use crate::{
     ending::Ending,
     view::{Call, Stage, Turn, Update, Withdrawal},
@@ -17,7 +17,7 @@ use crate::{
 /// How much of the turn the client has.
 pub(super) enum Start {
     FromNothing,
-    /// All of it, up to its decisions on these calls.
+    /// All of it, but for what has become of these calls.
     After(Vec<String>),
 }
 
@@ -105,17 +105,26 @@ impl Encoder for Chunks {
         out.send(json!({"type": "start", "messageId": message_id(&self.chat, turns.len() - 1)}));
         let updates = match &self.start {
             Start::FromNothing => turn.retell(),
-            Start::After(decided) => {
-                let calls = turn.steps.last().into_iter().flat_map(|step| &step.calls);
-                calls.filter(|call| decided.contains(&call.id)).flat_map(Call::retell).collect()
-            }
+            Start::After(unsettled) => missed(turn, unsettled),
         };
         self.update(updates, turns, out);
     }
 
-    fn update(&mut self, updates: Vec<Update>, _: &[Turn], out: &mut Sse) {
+    fn update(&mut self, updates: Vec<Update>, turns: &[Turn], out: &mut Sse) {
+        let is_wait = |update: &Update| {
+            matches!(update, Update::CallMoved(Call { stage: Stage::Waiting(_), .. }))
+        };
+        let pauses = updates.iter().any(is_wait);
         for update in updates {
             self.send(update, out);
+        }
+        if pauses && let Some(step) = turns.last().and_then(|turn| turn.steps.last()) {
+            for call in bystanders(step) {
+                out.send(json!({
+                    "type": "tool-output-available", "toolCallId": call.id, "output": PENDING,
+                    "providerExecuted": true, "toolMetadata": {"pending": true},
+                }));
+            }
         }
     }
 
@@ -174,6 +183,22 @@ impl Prose {
     }
 }
 
+/// What a client lacks of a turn that it has up to a pause or a failure.
+fn missed(turn: &Turn, unsettled: &[String]) -> Vec<Update> {
+    let mut updates = Vec::new();
+    let Some(step) = turn.steps.last() else { return updates };
+    let is_due = |call: &&Call| call.is_open() || unsettled.contains(&call.id);
+    if !step.text.is_empty() && step.calls.iter().filter(is_due).any(|call| call.is_hosts) {
+        // The pause withdrew it.
+        updates.push(Update::Text(step.text.clone()));
+    }
+    for call in turn.steps.iter().flat_map(|step| &step.calls).filter(is_due) {
+        let call = call.clone();
+        updates.push(if call.is_open() { Update::CallMade(call) } else { Update::CallMoved(call) });
+    }
+    updates
+}
+
 fn input(call: &Call) -> Value {
     json!({
         "type": "tool-input-available", "toolCallId": call.id, "toolName": call.name,
@@ -199,11 +224,11 @@ fn finish(call: &Call, result: &ToolResult, out: &mut Sse) {
         Status::Denied => json!({"type": "tool-output-denied", "toolCallId": call.id}),
         Status::Ok => json!({
             "type": "tool-output-available", "toolCallId": call.id, "output": output(result),
-            "providerExecuted": true,
+            "providerExecuted": true, "toolMetadata": {},
         }),
         _ => json!({
             "type": "tool-output-error", "toolCallId": call.id, "errorText": result.text(),
-            "providerExecuted": true,
+            "providerExecuted": true, "toolMetadata": {},
         }),
     });
     for media in result.media() {

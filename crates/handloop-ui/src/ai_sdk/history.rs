@@ -2,7 +2,7 @@
 
 use handloop::{Content, Message, Status, Value, json};
 
-use super::parts::{descriptor, file, message_id, output};
+use super::parts::{PENDING, PROMPT, bystanders, descriptor, file, message_id, output};
 use crate::{
     view::{Call, Stage, Step, Turn},
     wait::Need,
@@ -13,7 +13,7 @@ pub(super) fn messages(chat: &str, turns: &[Turn]) -> Value {
     for (number, turn) in turns.iter().enumerate() {
         let id = message_id(chat, number);
         let parts = prompt_parts(&turn.prompt);
-        messages.push(json!({"id": format!("{id}-user"), "role": "user", "parts": parts}));
+        messages.push(json!({"id": format!("{id}{PROMPT}"), "role": "user", "parts": parts}));
         let parts: Vec<_> = turn.steps.iter().flat_map(step_parts).collect();
         messages.push(json!({"id": id, "role": "assistant", "parts": parts}));
     }
@@ -39,9 +39,16 @@ fn step_parts(step: &Step) -> Vec<Value> {
             parts.push(json!({"type": kind, "text": text, "state": "done"}));
         }
     }
+    let bystanders = bystanders(step);
     // With a call that is still being written, `useChat` would add the replay to this message.
     for call in step.calls.iter().filter(|call| !call.is_being_written()) {
-        parts.push(call_part(call));
+        let mut part = call_part(call);
+        if bystanders.iter().any(|other| other.id == call.id) {
+            part["state"] = "output-available".into();
+            part["output"] = PENDING.into();
+            part["toolMetadata"] = json!({"pending": true});
+        }
+        parts.push(part);
         if let Stage::Done { result, .. } = &call.stage {
             parts.extend(result.media().iter().map(file));
         }

@@ -31,11 +31,9 @@ where
     B: http_body::Body<Error: Into<BoxError>>,
 {
     let responding = async {
-        let wish = web::read(request, chats.max_body_bytes, request::parse).await?;
-        let (chat, has_prompt) = (wish.chat.clone(), wish.prompt.is_some());
-        let (follower, decided) = chats.act(wish).await?;
-        let start = if has_prompt { Start::FromNothing } else { Start::After(decided) };
-        Ok(stream(follower, chat, start))
+        let (wish, start) = web::read(request, chats.max_body_bytes, request::parse).await?;
+        let chat = wish.chat.clone();
+        Ok(stream(chats.act(wish).await?, chat, start))
     };
     responding.await.unwrap_or_else(Refusal::into_response)
 }

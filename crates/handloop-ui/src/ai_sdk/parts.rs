@@ -2,7 +2,15 @@
 
 use handloop::{Media, ToolResult, Value, json};
 
-use crate::{attachment, wait::Need};
+use crate::{
+    attachment,
+    view::{Call, Stage, Step},
+    wait::Need,
+};
+
+/// What the id of a stored prompt has after that of its answer.
+pub(super) const PROMPT: &str = "-user";
+pub(super) const PENDING: &str = "Not done yet: this waits for a decision.";
 
 /// The id of a turn's answer. A client's copy says by it which turn it means.
 pub(super) fn message_id(chat: &str, turn: usize) -> String {
@@ -10,7 +18,8 @@ pub(super) fn message_id(chat: &str, turn: usize) -> String {
 }
 
 pub(super) fn turn_of(chat: &str, message_id: &str) -> Option<usize> {
-    message_id.strip_prefix(chat)?.strip_prefix('-')?.parse().ok()
+    let number = message_id.strip_prefix(chat)?.strip_prefix('-')?;
+    number.strip_suffix(PROMPT).unwrap_or(number).parse().ok()
 }
 
 pub(super) fn file(media: &Media) -> Value {
@@ -32,4 +41,24 @@ pub(super) fn descriptor(need: &Need) -> Option<Value> {
         Need::Answers(form) => Some(json!({"question": form.question(), "schema": form.schema()})),
         Need::Result | Need::Host => None,
     }
+}
+
+/// The calls that only wait beside one that a person is asked about. `useChat` sends no approval until
+/// all other calls of the step have an output, so these get [`PENDING`] for the time being.
+pub(super) fn bystanders(step: &Step) -> Vec<&Call> {
+    let need = |call: &'_ Call| match &call.stage {
+        Stage::Waiting(wait) => Some(wait.need.clone()),
+        _ => None,
+    };
+    if !step
+        .calls
+        .iter()
+        .any(|call| matches!(need(call), Some(Need::Approval { .. } | Need::Answers(_))))
+    {
+        return Vec::new();
+    }
+    step.calls
+        .iter()
+        .filter(|call| call.is_open() && matches!(need(call), None | Some(Need::Host)))
+        .collect()
 }

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use handloop::{Message, Part, Value};
 use serde::Deserialize;
 
-use super::parts::turn_of;
+use super::{chunks::Start, parts::turn_of};
 use crate::{
     attachment,
     web::{ClientData, Decision, Declared, Place, Wish, take},
@@ -33,6 +33,7 @@ struct UiPart {
     approval: Option<Approval>,
     output: Value,
     error_text: String,
+    tool_metadata: Value,
 }
 
 #[derive(Deserialize)]
@@ -42,7 +43,7 @@ struct Approval {
     reason: Option<String>,
 }
 
-pub(super) fn parse(mut fields: ClientData) -> Result<Wish, String> {
+pub(super) fn parse(mut fields: ClientData) -> Result<(Wish, Start), String> {
     let chat: String = take(&mut fields, "id")?;
     let mut messages: Vec<UiMessage> = take(&mut fields, "messages")?;
     let trigger: Option<String> = take(&mut fields, "trigger")?;
@@ -57,28 +58,31 @@ pub(super) fn parse(mut fields: ClientData) -> Result<Wish, String> {
 
     let last = messages.pop().ok_or("The request has no messages.")?;
     if last.role != "user" {
-        return Ok(Wish { chat, prompt: None, decisions: decisions(last)?, tools, data: fields });
+        let unsettled = last.parts.iter().filter(|part| part.is_unsettled());
+        let start = Start::After(unsettled.map(|part| part.tool_call_id.clone()).collect());
+        let wish = Wish { chat, prompt: None, decisions: decisions(last)?, tools, data: fields };
+        return Ok((wish, start));
     }
     let is_edit = target.as_ref() == Some(&last.id);
     let (place, decisions) = if is_edit || trigger.as_deref() == Some("regenerate-message") {
-        (place(&chat, target.as_deref(), &messages), Vec::new())
+        let named = target.iter().chain([&last.id]).find_map(|id| turn_of(&chat, id));
+        let place = match named.or_else(|| turn_after(&chat, &messages)) {
+            Some(turn) => Place::Turn(turn),
+            None if is_edit => Place::Turn(0),
+            None => Place::Repeat,
+        };
+        (place, Vec::new())
     } else {
         (Place::End, messages.pop().map(decisions).transpose()?.unwrap_or_default())
     };
-    Ok(Wish { chat, prompt: Some((prompt(last)?, place)), decisions, tools, data: fields })
+    let wish = Wish { chat, prompt: Some((prompt(last)?, place)), decisions, tools, data: fields };
+    Ok((wish, Start::FromNothing))
 }
 
-/// The turn that is to be done again. Counting the client's prompts would not do, since some may
-/// never have arrived, and it may send only the last few.
-fn place(chat: &str, target: Option<&str>, earlier: &[UiMessage]) -> Place {
-    if let Some(turn) = target.and_then(|id| turn_of(chat, id)) {
-        return Place::Turn(turn);
-    }
-    match earlier.iter().rev().find_map(|message| turn_of(chat, &message.id)) {
-        Some(before) => Place::Turn(before.saturating_add(1)),
-        None if target.is_some() => Place::Turn(0),
-        None => Place::LastTurn,
-    }
+/// The turn after the last that these messages name. Counting the client's prompts would not do, since
+/// some may never have arrived, and it may send only the last few.
+fn turn_after(chat: &str, messages: &[UiMessage]) -> Option<usize> {
+    messages.iter().rev().find_map(|message| turn_of(chat, &message.id))?.checked_add(1)
 }
 
 fn prompt(message: UiMessage) -> Result<Message, String> {
@@ -117,6 +121,16 @@ fn decisions(message: UiMessage) -> Result<Vec<Decision>, String> {
         }
     }
     Ok(decisions)
+}
+
+impl UiPart {
+    /// Whether it is a call for which we have yet to send a result.
+    fn is_unsettled(&self) -> bool {
+        let has_our_result = self.state.starts_with("output-")
+            && self.provider_executed == Some(true)
+            && self.tool_metadata["pending"] != true;
+        !self.tool_call_id.is_empty() && !has_our_result
+    }
 }
 
 impl Approval {

@@ -99,7 +99,7 @@ impl Step {
 }
 
 impl Call {
-    pub(super) fn is_open(&self) -> bool {
+    pub(crate) fn is_open(&self) -> bool {
         !matches!(self.stage, Stage::Done { .. })
     }
 }

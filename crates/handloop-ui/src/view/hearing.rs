@@ -31,6 +31,10 @@ impl Turn {
     pub(crate) fn pause(&mut self, waits: &[Wait]) -> Vec<Update> {
         let mut updates = Vec::new();
         if let Some(step) = self.steps.last_mut() {
+            // An answer that waits for a check's call can yet be rejected, by when its stream has closed.
+            if step.is_answer() {
+                step.withdraw(Withdrawal::Rejected, &mut updates);
+            }
             for wait in waits {
                 let stage = Stage::Waiting(wait.clone());
                 step.move_call(wait.held.id(), wait.held.call(), stage, &mut updates);
@@ -73,7 +77,7 @@ impl Turn {
             self.begin_step(updates);
         }
         if let Some(step) = self.steps.last_mut() {
-            step.correct(answer, updates);
+            step.correct(answer, Withdrawal::Replaced, updates);
             step.is_whole = true;
         }
     }
@@ -119,7 +123,13 @@ impl Step {
         if let Some(rest) = reply.reasoning().strip_prefix(&self.reasoning) {
             self.add_reasoning(rest.into(), updates);
         }
-        self.correct(&reply.text(), updates);
+        let text = reply.text();
+        let was_shown = self.text.contains(text.trim());
+        self.correct(
+            &text,
+            if was_shown { Withdrawal::Trimmed } else { Withdrawal::Replaced },
+            updates,
+        );
         for call in reply.calls() {
             self.move_call(call.id(), call, Stage::Made, updates);
         }
@@ -127,15 +137,14 @@ impl Step {
         self.is_whole = true;
     }
 
-    fn correct(&mut self, text: &str, updates: &mut Vec<Update>) {
+    fn correct(&mut self, text: &str, why: Withdrawal, updates: &mut Vec<Update>) {
         if self.text.trim() == text.trim() {
             return;
         }
         if let Some(rest) = text.strip_prefix(&self.text) {
             return self.add_text(rest.into(), updates);
         }
-        let was_shown = self.text.contains(text.trim());
-        self.withdraw(if was_shown { Withdrawal::Trimmed } else { Withdrawal::Replaced }, updates);
+        self.withdraw(why, updates);
         self.add_text(text.into(), updates);
     }
 

@@ -79,7 +79,7 @@ pub(crate) enum Update {
 pub(crate) enum Withdrawal {
     /// The request failed, so the reasoning goes too.
     Retry,
-    /// The loop or a check did not accept it.
+    /// The loop or a check has not accepted it.
     Rejected,
     /// Other text follows in its place.
     Replaced,

@@ -16,7 +16,7 @@ use super::{
 };
 use crate::{ending::Ending, name, view::Turn, wait::Wait};
 
-type Open = dyn Fn(Chat) -> BoxFuture<'static, Result<Run, Error>> + Send + Sync;
+type Open = dyn Fn(Chat) -> BoxFuture<'static, Result<Option<Run>, Error>> + Send + Sync;
 
 const BUSY: &str = "The agent is still answering. Wait for it, or stop it.";
 
@@ -72,14 +72,15 @@ impl Chat {
 
 impl Chats {
     /// `open` returns a conversation's run, [tied to its journal](Run::open). That is all the memory
-    /// there is between two requests.
-    pub fn new<F>(agent: Loop, open: impl Fn(Chat) -> F + Send + Sync + 'static) -> Self
+    /// there is between two requests. It can return an `Option` instead, whose `None` is status 404.
+    pub fn new<F, R>(agent: Loop, open: impl Fn(Chat) -> F + Send + Sync + 'static) -> Self
     where
-        F: Future<Output = Result<Run, Error>> + Send + 'static,
+        F: Future<Output = Result<R, Error>> + Send + 'static,
+        R: Into<Option<Run>>,
     {
         Self {
             agent,
-            open: Arc::new(move |chat| open(chat).boxed()),
+            open: Arc::new(move |chat| open(chat).map(|opened| opened.map(R::into)).boxed()),
             slots: Slots::default(),
             owner: String::new(),
             is_for_host: Arc::new(|_| false),
@@ -152,8 +153,8 @@ impl Chats {
         Ok(self.at_rest(&self.open(Chat { key: self.key(id), is_only_read: true }).await?))
     }
 
-    /// Does what a request asks, and follows the turn from there. It returns the decided calls too.
-    pub(crate) async fn act(&self, mut wish: Wish) -> Result<(Follower, Vec<String>), Refusal> {
+    /// Does what a request asks, and follows the turn from there.
+    pub(crate) async fn act(&self, mut wish: Wish) -> Result<Follower, Refusal> {
         name::check(&wish.chat)?;
         let agent = self.agent_for(&mut wish)?;
         let (id, key) = (wish.chat.clone(), self.key(&wish.chat));
@@ -164,15 +165,15 @@ impl Chats {
         }
         let mut run = self.open(Chat { key, is_only_read: false }).await?;
         let waits = Wait::all(&run, &*self.is_for_host);
-        let decided = wish.apply(&mut run, &waits)?;
+        wish.apply(&mut run, &waits)?;
         if run.prompt().is_none() {
-            return Ok((self.at_rest(&run), decided));
+            return Ok(self.at_rest(&run));
         }
 
         let (writer, log) = watch::channel(Log::new(Turn::all(&agent, &run), None));
         *running = Some(Running { log: log.clone(), handle: run.handle() });
         tokio::spawn(Self { agent, ..self.clone() }.drive(id, run, writer, slot.clone()));
-        Ok((Follower::new(log), decided))
+        Ok(Follower::new(log))
     }
 
     async fn drive(self, id: String, mut run: Run, log: watch::Sender<Log>, slot: Arc<Slot>) {
@@ -206,7 +207,8 @@ impl Chats {
     async fn open(&self, chat: Chat) -> Result<Run, Refusal> {
         let conversation = chat.id().to_owned();
         match (self.open)(chat).await {
-            Ok(run) => Ok(run),
+            Ok(Some(run)) => Ok(run),
+            Ok(None) => Err(Refusal::new(StatusCode::NOT_FOUND, "There is no such conversation.")),
             Err(error) if error.kind() == ErrorKind::Conflict => {
                 Err(Refusal::new(StatusCode::CONFLICT, BUSY))
             }

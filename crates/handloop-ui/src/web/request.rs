@@ -59,7 +59,9 @@ where
         return Err(Refusal::new(StatusCode::UNSUPPORTED_MEDIA_TYPE, why));
     }
     let too_large = || {
-        let why = format!("The request is over the limit of {limit} bytes.");
+        let why = format!(
+            "The request is over the limit of {limit} bytes. Only its latest messages are needed."
+        );
         Refusal::new(StatusCode::PAYLOAD_TOO_LARGE, why)
     };
     if request.body().size_hint().lower() > limit as u64 {

@@ -6,6 +6,7 @@ use bytes::Bytes;
 use futures::{StreamExt, stream};
 use http::{HeaderValue, Response};
 use serde_json::Value;
+use tokio::time::{Instant, timeout_at};
 
 use super::{body::Body, log::Follower};
 use crate::{
@@ -56,6 +57,7 @@ pub(crate) fn stream(follower: Follower, mut encoder: impl Encoder) -> Response<
 
 /// Waits until there is something to send, and says whether more will follow.
 async fn fill(follower: &mut Follower, encoder: &mut impl Encoder, out: &mut Sse) -> bool {
+    let deadline = Instant::now() + KEEP_ALIVE;
     loop {
         while out.0.len() < PIECE_BYTES
             && let Some(updates) = follower.read()
@@ -70,7 +72,7 @@ async fn fill(follower: &mut Follower, encoder: &mut impl Encoder, out: &mut Sse
         if !out.0.is_empty() {
             return true;
         }
-        match tokio::time::timeout(KEEP_ALIVE, follower.wait()).await {
+        match timeout_at(deadline, follower.wait()).await {
             Ok(true) => {}
             Ok(false) => {
                 encoder.end(&Ending::Unfinished, out);

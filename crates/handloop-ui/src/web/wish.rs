@@ -1,6 +1,6 @@
 //! What a request asks for, and how much of that the journal allows.
 
-use handloop::{Message, Run, Value, json};
+use handloop::{Message, Run, RunState, Value, json};
 use http::StatusCode;
 
 use super::{declared::Declared, refusal::Refusal, request::ClientData};
@@ -21,7 +21,8 @@ pub(crate) enum Place {
     End,
     /// In place of this turn and all after it, if the journal has it.
     Turn(usize),
-    LastTurn,
+    /// In place of the latest turn with the same prompt, or else of the last.
+    Repeat,
 }
 
 #[derive(Debug)]
@@ -42,39 +43,35 @@ pub(crate) enum Decision {
 }
 
 impl Wish {
-    /// Changes the run, without storing it, and returns the ids of the calls that were decided.
-    pub(super) fn apply(self, run: &mut Run, waits: &[Wait]) -> Result<Vec<String>, Refusal> {
+    /// Changes the run, without storing it.
+    pub(super) fn apply(self, run: &mut Run, waits: &[Wait]) -> Result<(), Refusal> {
         run.set_value(self.data);
-        let mut decided = Vec::new();
+        // A new prompt closes all calls anyway. After a failure, a client repeats its decisions to go on.
+        let has_other_work = self.prompt.is_some() || run.state() == RunState::Active;
         for decision in self.decisions {
-            match waits.iter().find(|wait| decision.answers(wait)) {
-                Some(wait) => {
-                    decision
-                        .apply(wait, run)
-                        .map_err(|why| format!("That cannot be done: {why}."))?;
-                    decided.push(wait.held.id().to_owned());
-                }
-                // A new prompt closes all calls anyway.
-                None if self.prompt.is_some() => {}
-                None => {
-                    let why = "No call is waiting for that answer. Reload the conversation.";
-                    return Err(Refusal::new(StatusCode::CONFLICT, why));
-                }
+            if let Some(wait) = waits.iter().find(|wait| decision.answers(wait)) {
+                decision.apply(wait, run).map_err(|why| format!("That cannot be done: {why}."))?;
+            } else if !has_other_work {
+                let why = "No call is waiting for that answer. Reload the conversation.";
+                return Err(Refusal::new(StatusCode::CONFLICT, why));
             }
         }
         if let Some((prompt, place)) = self.prompt {
-            let turns = run.prompts().len();
+            let earlier = run.prompts();
             let turn = match place {
-                Place::End => turns,
+                Place::End => earlier.len(),
                 Place::Turn(turn) => turn,
-                Place::LastTurn => turns.saturating_sub(1),
+                Place::Repeat => {
+                    let same = earlier.iter().rposition(|other| *other == prompt);
+                    same.unwrap_or(earlier.len().saturating_sub(1))
+                }
             };
-            if turn < turns {
+            if turn < earlier.len() {
                 run.rewind(turn).map_err(|why| why.to_string())?;
             }
             run.push(prompt);
         }
-        Ok(decided)
+        Ok(())
     }
 }
 

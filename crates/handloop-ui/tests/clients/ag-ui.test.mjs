@@ -113,6 +113,22 @@ test("cutting the messages back to a prompt regenerates its answer", async () =>
   assert.deepEqual([await prompts(), agent.messages.length], [["One", "Two"], 4]);
 });
 
+test("regenerating replaces the reasoning that the client kept", async () => {
+  const agent = new Agent();
+  await agent.ask(script([{ think: "Hmm." }, say("Yes.")]));
+  agent.setMessages(agent.messages.slice(0, 2));
+  await agent.runAgent();
+  assert.deepEqual(agent.messages.slice(1).map(({ content }) => content), ["Hmm.", "Yes."]);
+});
+
+test("an approval can be sent again to go on after a failure, and runs nothing twice", async () => {
+  const agent = new Agent();
+  await agent.ask(script([call("pay")], [{ fail: "down" }]));
+  await agent.answer({ approved: true });
+  await agent.answer({ approved: true });
+  assert.deepEqual([agent.events.at(-1).type, await results()], ["RUN_ERROR", [["ok", "Paid."]]]);
+});
+
 test("a client that left joins the turn again, by either route", async () => {
   const agent = new Agent();
   const gate = randomUUID();

@@ -4,10 +4,11 @@ import { Chat } from "@ai-sdk/react";
 import * as ai from "ai";
 import { call, get, randomScript, results, say, script, seen, until, url } from "./stage.mjs";
 
+const sendAutomaticallyWhen = (chat) =>
+  ai.lastAssistantMessageIsCompleteWithApprovalResponses(chat) || ai.lastAssistantMessageIsCompleteWithToolCalls(chat);
+
 function open(options = {}) {
   const transport = new ai.DefaultChatTransport({ api: `${url}/chat`, ...options.transport });
-  const sendAutomaticallyWhen = (chat) =>
-    ai.lastAssistantMessageIsCompleteWithApprovalResponses(chat) || ai.lastAssistantMessageIsCompleteWithToolCalls(chat);
   return new Chat({ sendAutomaticallyWhen, ...options, transport });
 }
 
@@ -139,6 +140,17 @@ test("trying again a prompt that never arrived loses no turn", async () => {
   assert.deepEqual(await prompts(), ["One", "Two"]);
 });
 
+test("trying again a regeneration that never arrived goes back to the same turn", async () => {
+  let isDown = false;
+  const chat = open({ transport: { fetch: (...request) => (isDown ? new Response("Down.", { status: 502 }) : fetch(...request)) } });
+  for (const text of ["One", "Two"]) await chat.sendMessage({ text });
+  isDown = true;
+  await chat.regenerate({ messageId: chat.messages[1].id });
+  isDown = false;
+  await chat.regenerate();
+  assert.deepEqual(await prompts(), ["One"]);
+});
+
 test("a failure is an error without its cause, and sends no request of itself", async () => {
   let requests = 0;
   const chat = open({ transport: { fetch: (...request) => ++requests && fetch(...request) } });
@@ -154,12 +166,14 @@ test("whatever a turn does, the stream leaves the page with what the journal has
       assert.deepEqual(shown(chat.lastMessage), shown((await stored(chat)).at(-1)), `seed ${seed}`);
       const [asked] = waiting(chat);
       const own = parts(chat).find((part) => part.providerExecuted === false);
-      if (asked) await chat.addToolApprovalResponse({ id: asked.approval.id, approved: asked.input.euros % 2 === 0 });
+      if (asked) await chat.addToolApprovalResponse({ id: asked.approval.id, approved: (asked.input.euros + seed) % 2 === 0 });
       else if (own) await chat.addToolOutput({ tool: "zone", toolCallId: own.toolCallId, output: "CET" });
       else break;
+      const isComplete = !waiting(chat).length && !parts(chat).some((part) => part.state === "input-available" && !part.providerExecuted);
+      assert.ok(!isComplete || sendAutomaticallyWhen(chat), `seed ${seed} would wait for ever`);
       await chat.sendMessage();
     }
     assert.match(chat.error?.message ?? "none", /^none|no answer passed/, `seed ${seed}`);
-    assert.equal(chat.messages.length, 2);
+    assert.deepEqual([chat.messages.length, sendAutomaticallyWhen(chat)], [2, false]);
   }
 });

@@ -37,7 +37,7 @@ export function randomScript(seed) {
       () => [...some(say("Let me see. ")), calls(), ...some(calls())],
       () => [calls()],
       () => [say(`Looking. <tool_call>{"name": "echo", "arguments": {"n": ${below(9)}}}</tool_call>`)],
-      () => [say(pick(["A rude answer.", "The card is 4111.", "Fine."]))],
+      () => [say(pick(["A rude answer.", "The card is 4111.", "It is dear.", "Fine."]))],
     ]);
     return [...retried, ...some({ think: "Hmm." }), ...ending()];
   };

@@ -286,6 +286,9 @@ async fn discarded_text_is_said_to_be_and_markup_is_not_repeated() {
             "Wrong\n\n*The text above was discarded.*\n\nRight."
         );
 
+        editor.prompt(r#"[[{"say": "Sure. Psst."}]]"#).await.unwrap();
+        assert!(editor.text("agent_message_chunk").ends_with("discarded.*\n\nSure."));
+
         let markup = r#"Looking. <tool_call>{"name": "echo", "arguments": {}}</tool_call>"#;
         editor.prompt(&json!([[{ "say": markup }]]).to_string()).await.unwrap();
         assert_eq!(editor.text("agent_message_chunk").matches("Looking.").count(), 1);

@@ -31,6 +31,14 @@ impl Check for Polite {
         match answer.text() {
             text if text.contains("rude") => Verdict::Reject("Be polite.".into()),
             text if text.contains("4111") => Verdict::Rewrite(text.replace("4111", "****")),
+            text if text.contains("dear") => match answer.run().turn_calls().last() {
+                Some((_, paid)) if paid.text() == "Paid." => Verdict::Accept,
+                Some((call, _)) if call.name() == "pay" => {
+                    Verdict::Reject("It is not paid for.".into())
+                }
+                _ => Verdict::Call(handloop::ToolCall::new("pay", r#"{"euros": 2}"#)),
+            },
+            text if text.contains("Psst") => Verdict::Rewrite(text.replace(" Psst.", "")),
             _ => Verdict::Accept,
         }
     }

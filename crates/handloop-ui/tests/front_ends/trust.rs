@@ -130,6 +130,18 @@ async fn a_call_that_is_left_to_the_host_waits_for_the_host() {
 }
 
 #[tokio::test]
+async fn the_hosts_refusal_reaches_the_client_with_its_next_request() {
+    let stage = Stage::default();
+    let chats = stage.chats().leave_to_host(|_| true);
+    post(&chats, user(&calling("pay", json!({})))).await;
+    let part = last_call(&chats).await;
+    let mut run = stage.open("c".into()).await.unwrap();
+    run.deny(part["toolCallId"].as_str().unwrap(), "No.").unwrap();
+    run.save().await.unwrap();
+    assert!(post(&chats, assistant(&part)).await.1.contains("tool-output-denied"));
+}
+
+#[tokio::test]
 async fn a_clients_tool_cannot_take_the_name_of_one_of_the_hosts() {
     let stage = Stage::default();
     let sourced = handloop::tool_fn("sourced", "A tool.", async |()| Ok("Real.".into())).deferred();

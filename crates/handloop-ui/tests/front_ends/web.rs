@@ -38,7 +38,11 @@ pub async fn messages(chats: &Chats) -> Value {
 #[tokio::test]
 async fn a_body_past_the_limit_is_refused_without_being_read_to_its_end() {
     let chats = Stage::default().chats().max_body_bytes(1000);
-    let refusal = (413, "The request is over the limit of 1000 bytes.".to_owned());
+    let refusal = (
+        413,
+        "The request is over the limit of 1000 bytes. Only its latest messages are needed."
+            .to_owned(),
+    );
     assert_eq!(post(&chats, user(&"a".repeat(1000))).await, refusal);
 
     let endless = stream::repeat_with(|| Ok::<_, Infallible>(Frame::data(Bytes::from("  "))));
@@ -169,6 +173,12 @@ async fn a_turn_that_a_crash_left_is_only_shown_until_a_request_takes_it_up() {
     assert!(read(ai_sdk::reconnect(&chats, "c").await).await.1.contains("is not running here"));
     assert!(stage.puppet.last_request().is_empty());
     assert!(post(&chats, json!({"role": "assistant", "parts": []})).await.1.contains("Hello."));
+}
+
+#[tokio::test]
+async fn a_conversation_that_the_host_does_not_give_is_not_found() {
+    let chats = Chats::new(Stage::default().builder().build().unwrap(), async |_| Ok(None));
+    assert_eq!(post(&chats, user("Hi")).await, (404, "There is no such conversation.".into()));
 }
 
 #[tokio::test]

@@ -1,5 +1,7 @@
 //! Waiting for the journal, and leaving it and the watchers up to date when a step ends.
 
+use futures::FutureExt;
+
 use super::state::Driver;
 use crate::{
     error::Error, error_kind::ErrorKind, events::Event, outcome::Outcome, support::panic::caught,
@@ -28,7 +30,7 @@ impl Driver<'_> {
 
     /// Stores what the step left unsaved, and tells the watchers if the loop has stopped.
     pub(super) async fn end_step(
-        mut self,
+        &mut self,
         mut result: Result<Option<Outcome>, Error>,
     ) -> Result<Option<Outcome>, Error> {
         let error_kind = result.as_ref().err().map(Error::kind);
@@ -54,8 +56,8 @@ impl Driver<'_> {
 }
 
 /// The host's code runs only between records, so its panic leaves the run whole.
-pub(super) async fn without_panic<T>(
+pub(super) fn without_panic<T>(
     work: impl Future<Output = Result<T, Error>>,
-) -> Result<T, Error> {
-    caught(work).await.map_err(|message| Error::panic(&message))?
+) -> impl Future<Output = Result<T, Error>> {
+    caught(work).map(|result| result.map_err(|message| Error::panic(&message))?)
 }

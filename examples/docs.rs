@@ -1,22 +1,10 @@
-//! What the examples share: their command line, and how they show a run.
+//! Makes a test of each piece of code in the README and the docs.
 
-mod flags;
-mod local;
-mod model;
-mod progress;
-mod terminal;
-
-pub use flags::{Flags, workspace, wrong_usage};
-pub use model::ModelFlags;
-pub use progress::{call_line, finish, watch};
-pub use terminal::{brief, inert, length_warning, log_errors, note, revealed, unpadded};
-
-/// Makes a test of each piece of code in the README and the docs.
 #[cfg(doctest)]
 mod docs {
     macro_rules! pages {
         ($($name:ident $path:literal)*) => {$(
-            #[doc = include_str!(concat!("../../", $path))]
+            #[doc = include_str!(concat!("../", $path))]
             mod $name {}
         )*};
     }
