@@ -44,7 +44,7 @@ pub fn agent(
         .first_look(move |run| Vec::from_iter(test(run, first_command.as_deref())))
         .first_look(look_around)
         .check(mending::SaveCode(workspace.clone()))
-        .check(MustPass::chosen_by(move |run| test(run, options.test.as_deref())))
+        .check(MustPass::new(move |run| test(run, options.test.as_deref())))
         .check(Grounded::only_citations())
         .stop_runaways(true))
 }

@@ -12,7 +12,7 @@ use crate::{
     error::{Error, ErrorKind},
     link::Link,
     listing::{self, Entry},
-    prompts::{self, Prompt},
+    prompts::{self, PromptTemplate},
     remote, resources,
     session::Session,
 };
@@ -113,7 +113,7 @@ impl Client {
     ///
     /// # Errors
     /// If it cannot be reached, refuses, or takes longer than it may take to start.
-    pub async fn prompts(&self) -> Result<Vec<Prompt>, Error> {
+    pub async fn prompts(&self) -> Result<Vec<PromptTemplate>, Error> {
         let link = self.0.session.link().await?;
         if link.capabilities.prompts.is_none() {
             return Ok(Vec::new());

@@ -67,7 +67,7 @@ pub use connection::{Connection, connect_all};
 pub use error::{Error, ErrorKind};
 #[cfg(feature = "oauth")]
 pub use oauth::SignIn;
-pub use prompts::{Prompt, PromptArgument};
+pub use prompts::{PromptArgument, PromptTemplate};
 /// The SDK, for serving a [`Server`] over a transport of your own.
 pub use rmcp;
 pub use server::Server;

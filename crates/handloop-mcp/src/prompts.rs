@@ -8,7 +8,7 @@ use crate::content;
 /// A prompt that a server can write. See [`Client::prompts`](crate::Client::prompts).
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
-pub struct Prompt {
+pub struct PromptTemplate {
     /// Its name.
     pub name: String,
     /// What it is for, or nothing.
@@ -17,7 +17,7 @@ pub struct Prompt {
     pub arguments: Vec<PromptArgument>,
 }
 
-/// A text that a [`Prompt`] can be given.
+/// A text that a [`PromptTemplate`] can be given.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct PromptArgument {
@@ -29,13 +29,13 @@ pub struct PromptArgument {
     pub is_required: bool,
 }
 
-pub(crate) fn prompt(listed: model::Prompt) -> Prompt {
+pub(crate) fn prompt(listed: model::Prompt) -> PromptTemplate {
     let argument = |listed: model::PromptArgument| PromptArgument {
         name: listed.name,
         description: listed.description.unwrap_or_default(),
         is_required: listed.required == Some(true),
     };
-    Prompt {
+    PromptTemplate {
         name: listed.name,
         description: listed.description.unwrap_or_default(),
         arguments: listed.arguments.into_iter().flatten().map(argument).collect(),

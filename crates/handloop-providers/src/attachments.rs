@@ -36,6 +36,8 @@ const FILE_WORDS: [&str; 12] = [
 struct Memory {
     /// The origin and model that the rest is about.
     key: String,
+    /// The first messages of the last request, as far as none has a file.
+    plain: Vec<Message>,
     /// The messages whose files the server has refused.
     refused: Vec<Message>,
     /// Each message beside the form in which it is sent, so that this is encoded only once.
@@ -68,8 +70,14 @@ impl<'a> Attachments<'a> {
     pub(crate) fn messages(&self) -> Cow<'a, [Message]> {
         let mut messages = Cow::Borrowed(self.messages);
         let memory = &mut *self.memory();
-        for (at, message) in self.messages.iter().enumerate() {
+        let pairs = memory.plain.iter().zip(self.messages);
+        let known = pairs.take_while(|(old, new)| old.ptr_eq(new)).count();
+        memory.plain.truncate(known);
+        for (at, message) in self.messages.iter().enumerate().skip(known) {
             if !has_file(message, |_| true) {
+                if memory.plain.len() == at {
+                    memory.plain.push(message.clone());
+                }
                 continue;
             }
             if has(&self.suspects, message) {

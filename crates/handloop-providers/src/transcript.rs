@@ -101,7 +101,12 @@ impl Transcript {
         }
     }
 
-    fn push(&mut self, message: &Message, items: impl IntoIterator<Item: Serialize>, chunk: &mut Vec<u8>) {
+    fn push(
+        &mut self,
+        message: &Message,
+        items: impl IntoIterator<Item: Serialize>,
+        chunk: &mut Vec<u8>,
+    ) {
         let before = chunk.len();
         for item in items {
             chunk.push(b',');

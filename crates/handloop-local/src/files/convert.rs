@@ -4,12 +4,15 @@ use std::{
     collections::BTreeMap,
     fs::File,
     io::{Read, Seek, SeekFrom},
+    path::Path,
+    sync::{Mutex, PoisonError},
 };
 
 use candle_core::{
     DType, Device, Tensor,
     quantized::{GgmlDType, QTensor, gguf_file::Value as Gguf},
 };
+use rayon::prelude::*;
 use serde::Deserialize;
 use serde_json::Value;
 
@@ -19,6 +22,9 @@ use super::{
 };
 use crate::{error::Result, family::Family, names};
 
+/// A thread holds its tensor in 32-bit floats, so their number is kept down by cutting the work no finer.
+const MAX_PIECES: usize = 8;
+
 pub(super) struct Converted {
     pub(super) metadata: Vec<(String, Gguf)>,
     pub(super) tensors: Vec<(String, QTensor)>,
@@ -27,7 +33,7 @@ pub(super) struct Converted {
 /// The small files come first, so that a model that we cannot run is refused before its download.
 pub(super) fn convert(
     checkpoint: &impl Checkpoint,
-    report: &dyn Fn(u64, u64),
+    report: &(dyn Fn(u64, u64) + Sync),
 ) -> Result<Converted> {
     let header = header::read(checkpoint)?;
     let mut tensors = Vec::new();
@@ -36,13 +42,19 @@ pub(super) fn convert(
         let total = file.metadata()?.len();
         let (start, entries) = contents(&mut file, total)
             .map_err(|why| checkpoint.damaged(&path, &why.to_string()))?;
-        for (name, entry) in entries {
-            report(entry.data_offsets[0], total);
+        let done = Mutex::new(start);
+        let convert_one = |(name, entry): &(String, Entry)| {
             let unknown = || format!("it has the tensor `{name}`, which plain `llama` does not");
-            let name = names::in_gguf(&name).ok_or_else(unknown)?;
-            let tensor = quantised(&name, entry.read(&mut file, start)?, &header)?;
-            tensors.push((name, tensor));
-        }
+            let name = names::in_gguf(name).ok_or_else(unknown)?;
+            let tensor = quantised(&name, entry.read(&path, start)?, &header)?;
+            let mut done = done.lock().unwrap_or_else(PoisonError::into_inner);
+            *done += entry.data_offsets[1] - entry.data_offsets[0];
+            report(*done, total);
+            Ok((name, tensor))
+        };
+        report(0, total);
+        let converting = entries.par_iter().with_min_len(entries.len().div_ceil(MAX_PIECES));
+        tensors.extend(converting.map(convert_one).collect::<Result<Vec<_>>>()?);
     }
     Ok(Converted { metadata: header.metadata, tensors })
 }
@@ -75,7 +87,7 @@ fn contents(file: &mut File, total: u64) -> Result<(u64, Vec<(String, Entry)>)> 
 }
 
 impl Entry {
-    fn read(&self, file: &mut File, start: u64) -> Result<Tensor> {
+    fn read(&self, path: &Path, start: u64) -> Result<Tensor> {
         let dtype = match self.dtype.as_str() {
             "BF16" => DType::BF16,
             "F16" => DType::F16,
@@ -84,6 +96,7 @@ impl Entry {
         };
         let [from, to] = self.data_offsets;
         let mut bytes = vec![0; (to - from).try_into()?];
+        let mut file = File::open(path)?;
         file.seek(SeekFrom::Start(start + from))?;
         file.read_exact(&mut bytes)?;
         Ok(Tensor::from_raw_buffer(&bytes, dtype, &self.shape, &Device::Cpu)?

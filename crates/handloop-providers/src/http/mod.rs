@@ -5,6 +5,7 @@ mod body;
 mod client;
 #[cfg(feature = "bedrock")]
 mod frames;
+mod incoming;
 mod reader;
 mod retry;
 mod sse;

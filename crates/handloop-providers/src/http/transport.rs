@@ -8,12 +8,16 @@ use reqwest::{
     Body, Client,
     header::{HeaderMap, LOCATION},
 };
-use tokio::{sync::Semaphore, time::{Instant, timeout}};
+use tokio::{
+    sync::Semaphore,
+    time::{Instant, timeout},
+};
 
 use super::{
     address::Address,
     body::Chunks,
     client::{LASTING_CONNECTIONS, Limits, Network, Pool, causes, is_untrusted},
+    incoming::Incoming,
     reader::BodyReader,
     retry::Failed,
 };
@@ -75,12 +79,13 @@ impl Transport {
         let sending = request.body(Body::wrap(Chunks::new(body))).send();
         let sent = timeout(self.limits.silence, sending).await.map_err(|_| self.silent())?;
         let mut reply = sent.map_err(|error| self.network_error(error))?;
-        let result = if reply.status().is_success() {
-            self.read(&mut reply, BodyReader::new(decoder, deltas, self.limits)).await
-        } else {
-            Err(self.refusal(&mut reply).await)
-        };
-        result.map_err(|error| Failed::with_advice(error, reply.headers()))
+        if !reply.status().is_success() {
+            return Err(Failed::with_advice(self.refusal(&mut reply).await, reply.headers()));
+        }
+        let headers = std::mem::take(reply.headers_mut());
+        let body = Incoming::new(reply, self.limits.reply_bytes);
+        let result = self.read(body, BodyReader::new(decoder, deltas, self.limits)).await;
+        result.map_err(|error| Failed::with_advice(error, &headers))
     }
 
     /// The JSON at a path that is relative to the endpoint, if the server has it at hand.
@@ -96,14 +101,13 @@ impl Transport {
     /// Moving a timer for each chunk would cost as much as reading it, so the timer is set again only when it rings.
     async fn read(
         &self,
-        reply: &mut reqwest::Response,
+        mut body: Incoming,
         mut reader: BodyReader<'_>,
     ) -> Result<Response, ModelError> {
         let Limits { silence, reply_time, .. } = self.limits;
         let began = Instant::now();
-        let mut heard = began;
         loop {
-            let patience = silence.saturating_sub(heard.elapsed());
+            let patience = silence.saturating_sub(body.heard.elapsed());
             let time_left = reply_time.saturating_sub(began.elapsed());
             if time_left.is_zero() {
                 let message = format!("the reply had not ended after {reply_time:?}");
@@ -112,7 +116,7 @@ impl Transport {
             if patience.is_zero() {
                 return Err(self.silent());
             }
-            let reading = self.read_to_end(reply, &mut reader, &mut heard);
+            let reading = self.read_to_end(&mut body, &mut reader);
             if let Ok(result) = timeout(patience.min(time_left), reading).await {
                 result?;
                 return reader.finish(&self.address);
@@ -122,14 +126,12 @@ impl Transport {
 
     async fn read_to_end(
         &self,
-        reply: &mut reqwest::Response,
+        body: &mut Incoming,
         reader: &mut BodyReader<'_>,
-        heard: &mut Instant,
     ) -> Result<(), ModelError> {
-        while let Some(chunk) = reply.chunk().await.map_err(|error| self.network_error(error))? {
-            *heard = Instant::now();
+        while let Some(chunk) = body.next().await.map_err(|error| self.network_error(error))? {
             if reader.feed(&chunk)? == Stream::Closed {
-                let _ = timeout(DRAIN, reply.chunk()).await;
+                let _ = timeout(DRAIN, body.next()).await;
                 break;
             }
         }

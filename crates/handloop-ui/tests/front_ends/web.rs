@@ -124,7 +124,7 @@ async fn no_cause_of_a_failure_and_no_data_for_the_host_reaches_a_client() {
     assert!(stored.contains("How many?") && !stored.contains(SECRET), "{stored}");
 
     let broken = Chats::new(Stage::default().builder().build().unwrap(), async |_| {
-        Err(JournalError::new(JournalErrorKind::Other, SECRET).into())
+        Err::<Run, _>(JournalError::new(JournalErrorKind::Other, SECRET).into())
     });
     let (status, why) = post(&broken, user("Hi")).await;
     assert!(status == 500 && !why.contains(SECRET), "{why}");

@@ -24,20 +24,15 @@ type Choose = dyn Fn(&Run) -> Option<ToolCall> + Send + Sync;
 /// use handloop::{Loop, MustPass, ToolCall, testing::ScriptedModel};
 ///
 /// let tests = ToolCall::new("run_command", r#"{"command": "cargo test"}"#);
-/// let builder = Loop::builder(ScriptedModel::new()).check(MustPass::new(tests));
+/// let builder = Loop::builder(ScriptedModel::new()).check(MustPass::new(move |_| Some(tests.clone())));
 /// ```
 #[derive(Clone)]
 pub struct MustPass(Arc<Choose>);
 
 impl MustPass {
-    /// Requires the same call in every turn.
-    pub fn new(call: ToolCall) -> Self {
-        Self::chosen_by(move |_| Some(call.clone()))
-    }
-
-    /// Requires a call that depends on the run, such as a command that its prompt names. Where
+    /// Requires a call, which can depend on the run, such as a command that its prompt names. Where
     /// there is none, any answer passes.
-    pub fn chosen_by(choose: impl Fn(&Run) -> Option<ToolCall> + Send + Sync + 'static) -> Self {
+    pub fn new(choose: impl Fn(&Run) -> Option<ToolCall> + Send + Sync + 'static) -> Self {
         Self(Arc::new(choose))
     }
 }

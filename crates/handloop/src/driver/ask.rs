@@ -50,7 +50,8 @@ impl Driver<'_> {
         if self.clock.is_halted() {
             return Ok(());
         }
-        let reply = self.clock.unless_halted(pin!(self.request_reply(question, &changes, &tools))).await;
+        let reply =
+            self.clock.unless_halted(pin!(self.request_reply(question, &changes, &tools))).await;
         match reply {
             Some(Ok(reply)) => {
                 self.run.record(Record::Replied(Arc::new(reply)));

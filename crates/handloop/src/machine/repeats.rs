@@ -90,24 +90,37 @@ fn returned<'a>(
         let media: Vec<_> =
             result.media().iter().map(|media| media.url().unwrap_or(media.base64())).collect();
         let rest = hash((result.status(), media));
-        returned.exact = hash((returned.exact, rest, result.text()));
-        returned.untimed = hash((returned.untimed, rest, without_durations(result.text())));
+        let text = hash(result.text());
+        let untimed_text = without_durations(result.text()).map_or(text, hash);
+        returned.exact = hash((returned.exact, rest, text));
+        returned.untimed = hash((returned.untimed, rest, untimed_text));
     }
     calls
 }
 
-/// A test runner says how long it took, which is different each time.
-fn without_durations(text: &str) -> String {
-    let (mut kept, mut rest) = (String::with_capacity(text.len()), text);
-    while let Some(start) = rest.bytes().position(|byte| byte.is_ascii_digit()) {
-        let after = rest[start..].trim_start_matches(|c: char| c.is_ascii_digit() || c == '.');
+/// A test runner says how long it took, which is different each time. `None` if the text does not.
+fn without_durations(text: &str) -> Option<String> {
+    let (mut kept, mut kept_until, mut at) = (String::new(), 0, 0);
+    while let Some(start) = first_digit(&text.as_bytes()[at..]).map(|offset| at + offset) {
+        let after = text[start..].trim_start_matches(|c: char| c.is_ascii_digit() || c == '.');
+        at = text.len() - after.len();
         let unit =
             after.strip_prefix(' ').unwrap_or(after).split(|c: char| !c.is_alphabetic()).next();
-        let is_duration = unit.is_some_and(|unit| TIME_UNITS.contains(&unit));
-        kept += &rest[..if is_duration { start } else { rest.len() - after.len() }];
-        rest = after;
+        if unit.is_some_and(|unit| TIME_UNITS.contains(&unit)) {
+            kept += &text[kept_until..start];
+            kept_until = at;
+        }
     }
-    kept + rest
+    (kept_until > 0).then(|| kept + &text[kept_until..])
+}
+
+/// Every result passes through here. A block is tested with no early exit, so that it is vectorised.
+fn first_digit(bytes: &[u8]) -> Option<usize> {
+    const BLOCK: usize = 16;
+    let has_none =
+        |block: &&[u8; BLOCK]| !block.iter().fold(false, |any, byte| any | byte.is_ascii_digit());
+    let skipped = bytes.as_chunks().0.iter().take_while(has_none).count() * BLOCK;
+    Some(skipped + bytes[skipped..].iter().position(u8::is_ascii_digit)?)
 }
 
 /// The same in every process: the hasher's keys are fixed.

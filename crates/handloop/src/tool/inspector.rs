@@ -10,12 +10,13 @@ use std::{
     sync::{Arc, Mutex},
 };
 
-use jsonschema::{Registry, ValidationError, Validator, error::ValidationErrorKind};
+use jsonschema::{ValidationError, Validator, error::ValidationErrorKind};
 use serde_json::{Value, json};
 
 use crate::support::{json::has_more_values_than, sync::lock};
 
-const BASE: &str = "https://schema.invalid/tool";
+const NAME: &str = "https://schema.invalid/tool";
+const LATEST_DRAFT: &str = "https://json-schema.org/draft/2020-12/schema";
 const REFERENCES: [&str; 3] = ["$ref", "$dynamicRef", "$recursiveRef"];
 /// jsonschema gathers all errors before it gives any, so a larger value is asked only for its first.
 const MAX_LISTED_VALUES: usize = 1000;
@@ -47,14 +48,21 @@ impl Inspector {
         validator.iter_errors(value).map(ValidationError::to_owned).collect()
     }
 
+    /// The validator's options would be simpler, but they are generic. To call them is to compile
+    /// all of jsonschema once more, in this crate.
     fn compile(&self, reference: &str) -> Option<Validator> {
         if reference == "#" {
             return Validator::new(&self.schema).ok();
         }
-        let registry = Registry::new().add(BASE, &self.schema).ok()?.prepare().ok()?;
-        let base = if reference.starts_with('#') { BASE } else { "" };
-        let entrance = json!({ "$ref": format!("{base}{reference}") });
-        jsonschema::options().with_registry(&registry).build(&entrance).ok()
+        let mut inner = self.schema.as_object()?.clone();
+        let draft = inner.get("$schema").and_then(Value::as_str).unwrap_or(LATEST_DRAFT).to_owned();
+        let keyword = if draft.contains("draft-04") { "id" } else { "$id" };
+        let id = inner.entry(keyword).or_insert(NAME.into()).as_str()?.trim_end_matches('#');
+        let target =
+            if reference.starts_with('#') { format!("{id}{reference}") } else { reference.into() };
+        let entrance =
+            json!({"$schema": draft, "allOf": [{"$ref": target}], "definitions": {"tool": inner}});
+        Validator::new(&entrance).ok()
     }
 }
 

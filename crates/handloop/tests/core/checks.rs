@@ -110,7 +110,7 @@ fn workshop(model: impl Model) -> LoopBuilder {
         if is_mended.load(Relaxed) { Ok("passed".into()) } else { Err(ToolError::new("1 != 2")) }
     });
     let tools: [AnyTool; 4] = [mend, test, echo(), Log::default().tool("fiddle")];
-    Loop::builder(model).tools(tools).check(MustPass::new(ToolCall::new("test", "{ }")))
+    Loop::builder(model).tools(tools).check(MustPass::new(|_| Some(ToolCall::new("test", "{ }"))))
 }
 
 fn script(steps: &[&str]) -> Vec<Response> {

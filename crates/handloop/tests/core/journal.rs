@@ -266,6 +266,7 @@ async fn every_golden_journal_opens_whole() {
         assert_eq!(serde_json::to_value(&run).unwrap(), handloop::Value::from(lines));
         assert_eq!(run.answer(), Some("Done."));
         assert_sendable(run.messages());
+        assert_eq!(agent(&busy(0)).build().unwrap().recap(&run).len(), run.prompts().len());
     }
 }
 

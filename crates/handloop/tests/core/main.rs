@@ -25,6 +25,7 @@ mod observations;
 mod offers;
 mod panics;
 mod prompt_checks;
+mod recap;
 mod records;
 mod redaction;
 mod refusals;
