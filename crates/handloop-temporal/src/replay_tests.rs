@@ -6,6 +6,7 @@ use temporalio_sdk::workflow_replayer::{WorkflowReplayer, WorkflowReplayerOption
 use crate::workflow::RunWorkflow;
 
 const COMMANDS: &str = include_str!("../tests/golden/v1-every-command.json");
+const DECISIONS: &str = include_str!("../tests/golden/v1-more-decisions.json");
 const LONG: &str = include_str!("../tests/golden/v1-continued.json");
 
 async fn replays(history: &str) -> Result<(), String> {
@@ -18,6 +19,7 @@ async fn replays(history: &str) -> Result<(), String> {
 #[tokio::test]
 async fn recorded_histories_replay() {
     assert_eq!(replays(COMMANDS).await, Ok(()));
+    assert_eq!(replays(DECISIONS).await, Ok(()));
     assert_eq!(replays(LONG).await, Ok(()));
 }
 

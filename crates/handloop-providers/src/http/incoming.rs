@@ -132,3 +132,7 @@ async fn fill(mut reply: reqwest::Response, max_bytes: usize, inbox: Arc<Mutex<I
 fn lock(inbox: &Mutex<Inbox>) -> MutexGuard<'_, Inbox> {
     inbox.lock().unwrap_or_else(PoisonError::into_inner)
 }
+
+#[cfg(test)]
+#[path = "incoming_tests.rs"]
+mod tests;

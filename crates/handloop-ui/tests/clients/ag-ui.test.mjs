@@ -164,7 +164,7 @@ test("whatever a turn does, the events leave the client with what the journal ha
       assert.deepEqual(agent.shown, (await reloaded(agent)).shown, `seed ${seed}`);
       const pending = agent.outcome?.pendingToolCallIds ?? [];
       for (const toolCallId of pending) agent.addMessage({ id: randomUUID(), role: "tool", toolCallId, content: "CET" });
-      if (!pending.length && !agent.pendingInterrupts.length) break;
+      if (!pending.length && agent.outcome?.type !== "interrupt") break;
       await agent.answer({ approved: seed % 2 === 0 });
     }
     assert.match(agent.events.at(-1).message ?? "none", /^none|no answer passed/, `seed ${seed}`);

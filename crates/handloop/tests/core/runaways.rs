@@ -78,26 +78,3 @@ async fn a_model_that_always_runs_away_is_stuck() {
     let run = finish(Loop::builder(model).tool(echo()).stop_runaways(true)).await;
     assert_eq!((stop(&run), run.answer(), run.replies().count()), (Stop::Stuck, None, 6));
 }
-
-#[tokio::test]
-async fn tmp_golden() {
-    let down = handloop::testing::ScriptedModel::new()
-        .error(ModelError::new(handloop::ModelErrorKind::Server, "down"))
-        .error(ModelError::new(handloop::ModelErrorKind::Server, "down"));
-    let model = handloop::Fallback::new(down).or(Rambler {
-        start: "Let me think. ",
-        endless: "I must look at the picture again. ",
-        replies: 1,
-    });
-    let prompt = handloop::Message::new(
-        Role::User,
-        [
-            handloop::Part::text("What is this?"),
-            handloop::Media::from_url("image/png", "https://example.com/a.png").into(),
-        ],
-    );
-    let run =
-        Loop::builder(model).stop_runaways(true).build().unwrap().prompt(prompt).await.unwrap();
-    let text: String = stored(&run).iter().map(|r| format!("{r}\n")).collect();
-    std::fs::write("/tmp/w/golden.jsonl", text).unwrap();
-}
