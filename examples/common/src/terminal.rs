@@ -82,6 +82,13 @@ pub fn brief(text: &str) -> String {
     }
 }
 
+/// Writes the causes of failures to stderr. The front ends' crate logs them, since a client may not see them.
+pub fn log_errors() {
+    let logger =
+        tracing_subscriber::fmt().with_max_level(tracing_subscriber::filter::LevelFilter::ERROR);
+    logger.with_writer(std::io::stderr).init();
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -99,11 +106,4 @@ mod tests {
         }
         assert!(length_warning(&":\n".repeat(60)).contains("60 rows"));
     }
-}
-
-/// Writes the causes of failures to stderr. The front ends' crate logs them, since a client may not see them.
-pub fn log_errors() {
-    let logger =
-        tracing_subscriber::fmt().with_max_level(tracing_subscriber::filter::LevelFilter::ERROR);
-    logger.with_writer(std::io::stderr).init();
 }

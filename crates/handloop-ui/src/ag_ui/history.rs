@@ -108,10 +108,8 @@ pub(super) fn result_metadata(result: &ToolResult) -> Value {
 }
 
 fn media_part(media: &Media) -> Value {
-    let kind = match media.media_type().split('/').next() {
-        Some(kind @ ("image" | "audio" | "video")) => kind,
-        _ => "document",
-    };
+    let family = media.media_type().split('/').next().unwrap_or_default();
+    let kind = if ["image", "audio", "video"].contains(&family) { family } else { "document" };
     let source = match media.url() {
         Some(url) => json!({"type": "url", "value": url, "mimeType": media.media_type()}),
         None => json!({"type": "data", "value": media.base64(), "mimeType": media.media_type()}),

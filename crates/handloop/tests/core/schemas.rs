@@ -78,3 +78,29 @@ async fn a_documented_enum_lists_its_values() {
     let error = tool::<Args>().call(json!({"size": "Huge"})).await.unwrap_err();
     assert_mentions(error.message(), &[r#"`size` must be one of "Small", "Large""#]);
 }
+
+#[tokio::test]
+async fn a_problem_behind_a_reference_is_named_in_any_draft_and_under_any_id() {
+    let seat = handloop::json!({"type": "object", "properties": {"row": {"maximum": 40}}, "additionalProperties": false});
+    for (draft, id_keyword) in [
+        ("http://json-schema.org/draft-04/schema#", "id"),
+        ("http://json-schema.org/draft-07/schema#", "$id"),
+        ("https://json-schema.org/draft/2020-12/schema", "$id"),
+    ] {
+        for id in [None, Some("https://example.com/tool#"), Some("tool.json")] {
+            let mut schema = handloop::json!({
+                "$schema": draft, "type": "object", "definitions": {"seat": seat},
+                "properties": {"seat": {"$ref": "#/definitions/seat"}},
+            });
+            if let Some(id) = id {
+                schema[id_keyword] = id.into();
+            }
+            let arguments = handloop::json!({"seat": {"row": 41, "column": 1}});
+            let refusal = echo().with_schema(schema).call(arguments).await.unwrap_err();
+            assert_mentions(
+                refusal.message(),
+                &["`seat.row` must be at most 40", "The fields are: row"],
+            );
+        }
+    }
+}
