@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use handloop::{AnyTool, ToolArgs, json, prelude::*};
 use serde::Deserialize;
 
-use crate::support::assert_mentions;
+use crate::support::{assert_mentions, echo};
 
 fn tool<A: ToolArgs>() -> AnyTool {
     tool_fn("t", "T.", async |_: A| Ok("ran".into()))
@@ -81,21 +81,21 @@ async fn a_documented_enum_lists_its_values() {
 
 #[tokio::test]
 async fn a_problem_behind_a_reference_is_named_in_any_draft_and_under_any_id() {
-    let seat = handloop::json!({"type": "object", "properties": {"row": {"maximum": 40}}, "additionalProperties": false});
+    let seat = json!({"type": "object", "properties": {"row": {"maximum": 40}}, "additionalProperties": false});
     for (draft, id_keyword) in [
         ("http://json-schema.org/draft-04/schema#", "id"),
         ("http://json-schema.org/draft-07/schema#", "$id"),
         ("https://json-schema.org/draft/2020-12/schema", "$id"),
     ] {
         for id in [None, Some("https://example.com/tool#"), Some("tool.json")] {
-            let mut schema = handloop::json!({
+            let mut schema = json!({
                 "$schema": draft, "type": "object", "definitions": {"seat": seat},
                 "properties": {"seat": {"$ref": "#/definitions/seat"}},
             });
             if let Some(id) = id {
                 schema[id_keyword] = id.into();
             }
-            let arguments = handloop::json!({"seat": {"row": 41, "column": 1}});
+            let arguments = json!({"seat": {"row": 41, "column": 1}});
             let refusal = echo().with_schema(schema).call(arguments).await.unwrap_err();
             assert_mentions(
                 refusal.message(),
