@@ -14,7 +14,10 @@
 //! The cause of an error can hold secrets. It goes to `tracing`, and never to a client.
 
 // No protocol uses all of what the three share.
-#![cfg_attr(not(all(feature = "acp", feature = "ag-ui", feature = "ai-sdk")), allow(dead_code))]
+#![cfg_attr(
+    not(all(feature = "acp", feature = "ag-ui", feature = "ai-sdk")),
+    allow(dead_code, unused_imports)
+)]
 
 // Layer: the protocols.
 #[cfg(feature = "acp")]
