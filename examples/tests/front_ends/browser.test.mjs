@@ -36,7 +36,6 @@ test("ask, watch a call, approve it, reload in the middle, and get the answer", 
   const [writing, answering] = [gate(), gate()];
   const input = JSON.stringify(edit("port = 8086", "port = 9000"));
   const model = await serve(context, [
-    call("read_file", { path: "station.toml" }),
     [begin("edit_file"), write(input.slice(0, 23)), writing, write(input.slice(23))],
     [say("The station now uses "), answering, say(`port 9000. ${MARKUP}`)],
     call("edit_file", edit("interval = 60", "interval = 30")),
@@ -65,9 +64,9 @@ test("ask, watch a call, approve it, reload in the middle, and get the answer", 
   assert.deepEqual(await page.locator(".assistant .text").allTextContents(), [`The station now uses port 9000. ${MARKUP}`]);
   assert.deepEqual(await page.locator(".call .state").allTextContents(), ["output available", "output available"]);
   assert.deepEqual([await page.locator("main script").count(), await page.evaluate(() => window.ran)], [0, undefined]);
-  assert.deepEqual([settings(), model.requests.length], ["port = 9000\ninterval = 60\n", 3]);
+  assert.deepEqual([settings(), model.requests.length], ["port = 9000\ninterval = 60\n", 2]);
 
-  await ask("Measure twice as often.");
+  await ask("Halve the interval.");
   await page.getByRole("button", { name: "Approve" }).waitFor();
   await page.getByRole("button", { name: "Regenerate" }).waitFor();
   if (process.env.PICTURE) await page.screenshot({ path: process.env.PICTURE, fullPage: true });
