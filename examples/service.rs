@@ -18,8 +18,8 @@ use axum::{
 };
 use clap::Parser;
 use futures::stream;
-use handloop::{Error, FileJournal, JournalErrorKind, Loop, Message, Run, ToolCall, json};
-use handloop_examples::{ModelFlags, log_errors, note};
+use handloop::{Error, FileJournal, JournalErrorKind, Loop, Run, json};
+use handloop_examples::{ModelFlags, log_errors, note, passages_for_prompt};
 use handloop_fs::Workspace;
 use handloop_ui::{Chat, Chats, ag_ui, ai_sdk};
 use tokio::{net::TcpListener, sync::mpsc};
@@ -71,11 +71,8 @@ async fn main() -> anyhow::Result<()> {
         .tools(workspace.reading_tools())
         .build()?;
 
-    // A small model seldom thinks of searching, so the loop does that first.
-    let mut for_pages = agent.to_builder().tool(workspace.find_passages()).first_look(|run| {
-        let question = run.prompt().map(Message::text).unwrap_or_default();
-        vec![ToolCall::new("find_passages", json!({ "query": question }).to_string())]
-    });
+    let mut for_pages =
+        agent.to_builder().tool(workspace.find_passages()).first_look(passages_for_prompt);
     if edit {
         for_pages = for_pages.tools(workspace.writing_tools()).ask_before_changes();
     }

@@ -1,6 +1,7 @@
 //! An agent that starts from the best passages for a question, and must answer from what it was shown.
 
-use handloop::{Grounded, LoopBuilder, Message, Step, ToolCall, json};
+use handloop::{Grounded, LoopBuilder, Message, Step};
+use handloop_examples::passages_for_prompt;
 use handloop_fs::Workspace;
 
 const INSTRUCTIONS: &str = "You answer questions about the files of a project, from the lines \
@@ -14,10 +15,7 @@ pub fn agent(builder: LoopBuilder, workspace: &Workspace) -> LoopBuilder {
         .instructions(INSTRUCTIONS)
         .tool(workspace.find_passages())
         .tools(workspace.reading_tools())
-        .first_look(|run| {
-            let question = run.prompt().map(Message::text).unwrap_or_default();
-            vec![ToolCall::new("find_passages", json!({ "query": question }).to_string())]
-        })
+        .first_look(passages_for_prompt)
         .prepare_step(remind)
         .check(Grounded::new())
         .stop_runaways(true)

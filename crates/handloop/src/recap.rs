@@ -34,7 +34,7 @@ impl Loop {
             let applied = machine.apply(record);
             debug_assert_eq!(applied, Ok(()));
             if holds_back {
-                events.retain_mut(|event| hold_back(event, record));
+                events = events.into_iter().filter_map(|event| hold_back(event, record)).collect();
                 if let (Record::Checked { .. }, Some(answer)) = (record, machine.passed_answer()) {
                     events.push(Event::Text(answer.into()));
                 }
@@ -57,12 +57,10 @@ fn any_holds_back(config: &Config) -> bool {
     config.hold_back_answers || config.members().iter().any(|(_, member)| member.hold_back_answers)
 }
 
-/// Leaves what may be seen of the event, and says whether that is anything.
-fn hold_back(event: &mut Event, record: &Record) -> bool {
+/// What may be seen of the event, if anything.
+fn hold_back(mut event: Event, record: &Record) -> Option<Event> {
     event.hide_answer(record);
-    let Some(shown) = event.clone().without_unchecked_words() else { return false };
-    *event = shown;
-    true
+    event.without_unchecked_words()
 }
 
 /// The machine has yet to apply the record.

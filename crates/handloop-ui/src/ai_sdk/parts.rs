@@ -46,19 +46,17 @@ pub(super) fn descriptor(need: &Need) -> Option<Value> {
 /// The calls that only wait beside one that a person is asked about. `useChat` sends no approval until
 /// all other calls of the step have an output, so these get [`PENDING`] for the time being.
 pub(super) fn bystanders(step: &Step) -> Vec<&Call> {
-    let need = |call: &'_ Call| match &call.stage {
-        Stage::Waiting(wait) => Some(wait.need.clone()),
-        _ => None,
-    };
-    if !step
-        .calls
-        .iter()
-        .any(|call| matches!(need(call), Some(Need::Approval { .. } | Need::Answers(_))))
-    {
-        return Vec::new();
+    let (mut bystanders, mut is_anyone_asked) = (Vec::new(), false);
+    for call in step.calls.iter().filter(|call| call.is_open()) {
+        let Stage::Waiting(wait) = &call.stage else {
+            bystanders.push(call);
+            continue;
+        };
+        match wait.need {
+            Need::Approval { .. } | Need::Answers(_) => is_anyone_asked = true,
+            Need::Host => bystanders.push(call),
+            Need::Result => {}
+        }
     }
-    step.calls
-        .iter()
-        .filter(|call| call.is_open() && matches!(need(call), None | Some(Need::Host)))
-        .collect()
+    if is_anyone_asked { bystanders } else { Vec::new() }
 }

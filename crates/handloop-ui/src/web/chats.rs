@@ -170,7 +170,7 @@ impl Chats {
             return Ok(self.at_rest(&run));
         }
 
-        let (writer, log) = watch::channel(Log::new(Turn::all(&agent, &run), None));
+        let (writer, log) = watch::channel(Log::new(Turn::all(&agent, &run)));
         *running = Some(Running { log: log.clone(), handle: run.handle() });
         tokio::spawn(Self { agent, ..self.clone() }.drive(id, run, writer, slot.clone()));
         Ok(Follower::new(log))
@@ -221,8 +221,7 @@ impl Chats {
     }
 
     fn at_rest(&self, run: &Run) -> Follower {
-        let log = Log::new(Turn::all(&self.agent, run), Some(self.ending_of(run)));
-        Follower::new(watch::channel(log).1)
+        Follower::at_rest(Turn::all(&self.agent, run), self.ending_of(run))
     }
 
     fn ending_of(&self, run: &Run) -> Ending {

@@ -22,8 +22,8 @@ pub(super) struct Log {
 }
 
 impl Log {
-    pub(super) fn new(turns: Vec<Turn>, ending: Option<Ending>) -> Self {
-        Self { turns, events: Vec::new(), progress_bytes: 0, ending }
+    pub(super) fn new(turns: Vec<Turn>) -> Self {
+        Self { turns, events: Vec::new(), progress_bytes: 0, ending: None }
     }
 
     pub(super) fn add(&mut self, event: Event) {
@@ -62,6 +62,12 @@ impl Follower {
     pub(super) fn new(log: watch::Receiver<Log>) -> Self {
         let turns = log.borrow().turns.clone();
         Self { log, events_read: 0, turns }
+    }
+
+    /// A follower of a conversation in which nothing is running.
+    pub(super) fn at_rest(turns: Vec<Turn>, ending: Ending) -> Self {
+        let log = Log { ending: Some(ending), ..Log::new(Vec::new()) };
+        Self { log: watch::channel(log).1, events_read: 0, turns }
     }
 
     /// What the next event changes, if there is one yet.

@@ -50,6 +50,7 @@ impl Model for AnyModel {
         request: Request<'_>,
         deltas: Deltas<'_>,
     ) -> Result<Response, ModelError> {
+        // The `Arc` is a model too, and would wrap this future in one more.
         let mut response = (*self.model).respond(request, deltas).await?;
         if let Some(cost) = self.prices.as_ref().and_then(|prices| prices.of(response.usage)) {
             response.usage = response.usage.with_cost(cost);
