@@ -46,11 +46,15 @@ pub struct Setup {
     #[arg(long, value_name = "PATH")]
     write: Vec<PathBuf>,
 
+    /// Let commands open the hidden files that match this, such as "tests/certs/*.key"
+    #[arg(long, value_name = "PATTERN")]
+    reveal: Vec<String>,
+
     /// Start the MCP servers of this file, such as .mcp.json. They run outside the sandbox
     #[arg(long, value_name = "FILE")]
     mcp: Option<PathBuf>,
 
-    /// A folder of skills, besides the project's .agents/skills and .claude/skills. Commands can read all of each
+    /// A folder of skills, besides the project's .agents/skills and .claude/skills. Commands can read each
     #[arg(long, value_name = "DIR")]
     skills: Vec<PathBuf>,
 }
@@ -78,7 +82,7 @@ impl Setup {
         let shell = if self.no_sandbox {
             Shell::unconfined(workspace.path())?
         } else {
-            Shell::sandboxed(workspace.path(), self.sandbox(&skills))
+            Shell::sandboxed(workspace.path(), self.sandbox(&workspace, &skills))
                 .context("--no-sandbox does without")?
         };
         let servers = extras::servers(self.mcp.as_deref(), more_servers).await?;
@@ -106,8 +110,11 @@ impl Setup {
         Ok(builder.build()?)
     }
 
-    fn sandbox(&self, skills: &Skills) -> Sandbox {
-        let mut sandbox = Sandbox::new().allow_development();
+    fn sandbox(&self, workspace: &Workspace, skills: &Skills) -> Sandbox {
+        let mut sandbox = Sandbox::new().allow_development().with_hidden(workspace.hidden());
+        for pattern in &self.reveal {
+            sandbox = sandbox.reveal(pattern);
+        }
         for port in &self.port {
             sandbox = sandbox.allow_tcp_port(*port);
         }

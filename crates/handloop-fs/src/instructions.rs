@@ -5,6 +5,8 @@ use std::{
     path::Path,
 };
 
+use handloop_hidden::Hidden;
+
 use crate::{
     ignores,
     root::{Root, shown},
@@ -16,9 +18,9 @@ const NAMES: [&str; 2] = ["AGENTS.md", "CLAUDE.md"];
 const CUT: &str = "\n[The rest of this file was left out for lack of room.]";
 
 /// `hidden` keeps a symlink under one of the names from leading to a secret.
-pub(crate) fn load(root: &Root, hidden: &[String], budget: usize) -> io::Result<String> {
+pub(crate) fn load(root: &Root, hidden: &Hidden, budget: usize) -> io::Result<String> {
     let folders = ignores::from_repository_top(&root.path);
-    let top = Root::open(folders.first().unwrap_or(&root.path.as_path()), hidden, &[])?;
+    let top = Root::open(folders.first().unwrap_or(&root.path.as_path()), hidden)?;
     let (mut sections, mut room) = (Vec::new(), budget);
     // The nearest file matters most, so it gets its room first.
     for folder in folders.into_iter().rev() {

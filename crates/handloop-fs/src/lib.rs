@@ -43,7 +43,6 @@ mod root;
 // Layer: text and output.
 mod filter;
 mod given;
-mod hidden;
 mod ignores;
 mod outline;
 mod page;
@@ -52,6 +51,7 @@ mod text;
 mod words;
 
 pub use find_tools::{find_tools, find_tools_for_prompt};
+pub use handloop_hidden::Hidden;
 #[cfg(feature = "skills")]
 pub use skills::Skills;
 pub use workspace::{Workspace, WorkspaceBuilder};

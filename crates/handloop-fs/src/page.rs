@@ -45,6 +45,13 @@ impl Page {
         self.text.push('\n');
     }
 
+    /// Says what a search left out, if it left out anything.
+    pub(crate) fn add_unsearched(&mut self, phrases: &[String]) {
+        if !phrases.is_empty() {
+            self.add(&format!("[Not searched: {}.]", phrases.join("; ")));
+        }
+    }
+
     pub(crate) fn into_text(mut self) -> String {
         self.text.pop();
         self.text

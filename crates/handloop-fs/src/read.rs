@@ -59,7 +59,7 @@ pub(crate) fn run(root: &Root, args: Args, context: &CallContext) -> Result<Tool
     let read = read(root, &place, &args, page, context).map_err(|error| refuse(Miss::Io(error)))?;
     let Shown { text, whole_lines } = read.map_err(ToolError::new)?;
     if let Some(snapshot) = snapshot {
-        root.seen.note(&place, snapshot, whole_lines);
+        root.seen.note(context, &place, snapshot, whole_lines);
     }
     root.seen.note_printed(&text);
     Ok(text.into())

@@ -8,7 +8,8 @@ use std::{
 
 use cap_fs_ext::OpenOptionsSyncExt;
 use cap_std::fs::{Dir, File, OpenOptions};
-use ignore::gitignore::{Gitignore, GitignoreBuilder};
+use handloop_hidden::{Hidden, Matcher};
+use ignore::gitignore::Gitignore;
 use unicode_normalization::UnicodeNormalization;
 
 use crate::{given::Given, ignores, page::excerpt, seen::Seen};
@@ -27,8 +28,7 @@ pub(crate) struct Root {
     pub(crate) given: Given,
     /// The fewest lines that a read shows.
     pub(crate) least_lines: u64,
-    hidden: Gitignore,
-    hidden_paths: Vec<PathBuf>,
+    hidden: Matcher,
 }
 
 /// Why a path names nothing that a tool may use.
@@ -41,7 +41,7 @@ pub(crate) enum Miss {
 }
 
 impl Root {
-    pub(crate) fn open(path: &Path, patterns: &[String], paths: &[PathBuf]) -> io::Result<Self> {
+    pub(crate) fn open(path: &Path, hidden: &Hidden) -> io::Result<Self> {
         let failed = |error: io::Error| {
             io::Error::new(
                 error.kind(),
@@ -50,18 +50,9 @@ impl Root {
         };
         let path = path.canonicalize().map_err(failed)?;
         let dir = Dir::open_ambient_dir(&path, cap_std::ambient_authority()).map_err(failed)?;
-
-        let malformed = |error| io::Error::new(ErrorKind::InvalidInput, error);
-        let mut hidden = GitignoreBuilder::new(".");
-        hidden.case_insensitive(true).map_err(malformed)?.allow_unclosed_class(false);
-        for pattern in patterns {
-            hidden.add_line(None, pattern).map_err(malformed)?;
-        }
-        let inside = |hidden: &PathBuf| Some(real(hidden)?.strip_prefix(&path).ok()?.to_owned());
         Ok(Self {
             dir,
-            hidden: hidden.build().map_err(malformed)?,
-            hidden_paths: paths.iter().filter_map(inside).collect(),
+            hidden: hidden.under(&path)?,
             outer_ignores: ignores::above(&path),
             seen: Seen::default(),
             given: Given::default(),
@@ -72,13 +63,11 @@ impl Root {
 
     /// Whether this entry itself is hidden. A walk has already checked the folders above it.
     pub(crate) fn hides(&self, path: &Path, is_dir: bool) -> bool {
-        self.hidden.matched(path, is_dir).is_ignore()
-            || self.hidden_paths.iter().any(|hidden| hidden == path)
+        self.hidden.hides_entry(path, is_dir)
     }
 
     pub(crate) fn hides_any_part_of(&self, path: &Path) -> bool {
-        let mut parts = path.ancestors().filter(|part| part.file_name().is_some());
-        parts.any(|part| self.hides(part, part != path || self.dir.is_dir(path)))
+        self.hidden.hides(path, self.dir.is_dir(path))
     }
 
     /// The real place, relative to the root and free of symlinks, that `written` names. The root
@@ -227,13 +216,4 @@ fn appearance(name: &str) -> String {
         c => c,
     });
     plain.flat_map(char::to_lowercase).collect()
-}
-
-/// The real form of a path whose last parts may not exist yet.
-fn real(path: &Path) -> Option<PathBuf> {
-    let path = std::path::absolute(path).ok()?;
-    path.ancestors().find_map(|start| {
-        let rest = path.strip_prefix(start).ok()?.components();
-        Some(start.canonicalize().ok()?.components().chain(rest).collect())
-    })
 }

@@ -1,4 +1,4 @@
-//! Remembers files as the model last saw them, so that it overwrites nothing that it has not.
+//! Remembers files as each run last saw them, so that none overwrites what it has not seen.
 
 use std::{
     collections::{HashMap, HashSet},
@@ -10,12 +10,17 @@ use std::{
         Mutex, MutexGuard, PoisonError,
         atomic::{AtomicBool, Ordering::Relaxed},
     },
+    time::Instant,
 };
+
+use handloop::CallContext;
 
 /// A file that is changed is held in memory.
 pub(crate) const MAX_FILE_BYTES: u64 = 16 << 20;
 /// More lines of output than any model's window holds.
 const MAX_PRINTED_LINES: usize = 200_000;
+/// Beyond this many runs, the one that has been idle longest is forgotten, and has to read again.
+const MAX_RUNS: usize = 4096;
 /// The numbers of all the lines that a file can have.
 pub(crate) const ALL_LINES: Range<u64> = 1..u64::MAX;
 
@@ -23,11 +28,34 @@ pub(crate) const ALL_LINES: Range<u64> = 1..u64::MAX;
 pub(crate) struct Seen {
     /// Without writing tools, reads need not be remembered.
     is_needed: AtomicBool,
-    files: Mutex<HashMap<PathBuf, Sight>>,
+    /// By the run's id. Calls from outside any run share the empty one.
+    runs: Mutex<HashMap<String, Memory>>,
     /// Hashes of the lines that the tools have returned, numbers and all.
     printed: Mutex<HashSet<u64>>,
     hasher: RandomState,
     changing: Mutex<()>,
+}
+
+/// Whose reads count.
+#[derive(Clone, Copy)]
+pub(crate) enum Reader<'a> {
+    Run(&'a str),
+    Any,
+}
+
+impl<'a> Reader<'a> {
+    pub(crate) fn of(context: &'a CallContext) -> Self {
+        Self::Run(context.run_id().unwrap_or_default())
+    }
+}
+
+/// What one run has seen and done.
+#[derive(Debug)]
+struct Memory {
+    files: HashMap<PathBuf, Sight>,
+    /// The [hashes](Seen::edit_hash) of the edits that it has made.
+    edits: HashSet<u64>,
+    last_used: Instant,
 }
 
 /// What the model has seen of one file.
@@ -39,15 +67,16 @@ struct Sight {
     lines: Vec<Range<u64>>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+/// From knowing least to knowing most.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Freshness {
     Unread,
+    Stale,
     /// It is as it was when a part of it was shown.
     Partial {
         first_unseen_line: u64,
     },
     Current,
-    Stale,
 }
 
 impl Seen {
@@ -77,12 +106,13 @@ impl Seen {
     /// end has the end of [`ALL_LINES`].
     pub(crate) fn note(
         &self,
+        context: &CallContext,
         place: &Path,
         hash: u64,
         lines: impl IntoIterator<Item = Range<u64>>,
     ) {
-        let mut files = lock(&self.files);
-        let sight = files.entry(place.into()).or_default();
+        let mut runs = lock(&self.runs);
+        let sight = memory_of(context, &mut runs).files.entry(place.into()).or_default();
         if sight.hash != hash {
             *sight = Sight { hash, lines: Vec::new() };
         }
@@ -91,23 +121,23 @@ impl Seen {
         sight.lines.dedup();
     }
 
-    pub(crate) fn freshness(&self, place: &Path, bytes: &[u8]) -> Freshness {
+    pub(crate) fn freshness(&self, reader: Reader<'_>, place: &Path, bytes: &[u8]) -> Freshness {
         let hash = self.hash(bytes);
-        let files = lock(&self.files);
-        let Some(sight) = files.get(place) else { return Freshness::Unread };
-        if sight.hash != hash {
-            return Freshness::Stale;
-        }
-        let mut first_unseen_line = ALL_LINES.start;
-        for range in &sight.lines {
-            if range.start <= first_unseen_line {
-                first_unseen_line = first_unseen_line.max(range.end);
-            }
-        }
-        if first_unseen_line == ALL_LINES.end {
-            return Freshness::Current;
-        }
-        Freshness::Partial { first_unseen_line }
+        let runs = lock(&self.runs);
+        let sights = memories(reader, &runs).into_iter().filter_map(|run| run.files.get(place));
+        sights.map(|sight| sight.freshness(hash)).max().unwrap_or(Freshness::Unread)
+    }
+
+    pub(crate) fn edit_hash(&self, place: &Path, old_text: &str, new_text: &str) -> u64 {
+        self.hasher.hash_one((place, old_text, new_text))
+    }
+
+    pub(crate) fn note_edits(&self, context: &CallContext, edits: &[u64]) {
+        memory_of(context, &mut lock(&self.runs)).edits.extend(edits);
+    }
+
+    pub(crate) fn has_made(&self, reader: Reader<'_>, edit: u64) -> bool {
+        memories(reader, &lock(&self.runs)).iter().any(|run| run.edits.contains(&edit))
     }
 
     pub(crate) fn note_printed(&self, output: &str) {
@@ -129,6 +159,46 @@ impl Seen {
     pub(crate) fn changing(&self) -> MutexGuard<'_, ()> {
         lock(&self.changing)
     }
+}
+
+impl Sight {
+    fn freshness(&self, hash_now: u64) -> Freshness {
+        if self.hash != hash_now {
+            return Freshness::Stale;
+        }
+        let mut first_unseen_line = ALL_LINES.start;
+        for range in &self.lines {
+            if range.start <= first_unseen_line {
+                first_unseen_line = first_unseen_line.max(range.end);
+            }
+        }
+        if first_unseen_line == ALL_LINES.end {
+            return Freshness::Current;
+        }
+        Freshness::Partial { first_unseen_line }
+    }
+}
+
+fn memories<'a>(reader: Reader<'_>, runs: &'a HashMap<String, Memory>) -> Vec<&'a Memory> {
+    match reader {
+        Reader::Run(id) => Vec::from_iter(runs.get(id)),
+        Reader::Any => runs.values().collect(),
+    }
+}
+
+fn memory_of<'a>(context: &CallContext, runs: &'a mut HashMap<String, Memory>) -> &'a mut Memory {
+    let id = context.run_id().unwrap_or_default();
+    if runs.len() >= MAX_RUNS
+        && !runs.contains_key(id)
+        && let Some((idlest, _)) = runs.iter().min_by_key(|(_, memory)| memory.last_used)
+    {
+        runs.remove(&idlest.clone());
+    }
+    let last_used = Instant::now();
+    let fresh = || Memory { files: HashMap::new(), edits: HashSet::new(), last_used };
+    let memory = runs.entry(id.into()).or_insert_with(fresh);
+    memory.last_used = last_used;
+    memory
 }
 
 fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {

@@ -27,7 +27,7 @@ impl Format {
             // That is how UTF-32 starts.
             Some((_, 2)) if sample[2..].starts_with(&[0, 0]) => return None,
             Some(marked) => marked,
-            None if memchr::memchr(0, sample).is_some() => (unmarked_utf16(sample)?, 0),
+            None if memchr::memchr(0, sample).is_some() => (despite_zeros(sample)?, 0),
             None => (unmarked(sample), 0),
         };
         // The sample's end can fall between a CR and its LF.
@@ -61,9 +61,7 @@ impl Format {
 
 /// UTF-8, unless invalid bytes outnumber the characters that only UTF-8 would spell that way.
 fn unmarked(sample: &[u8]) -> &'static Encoding {
-    let valid = Encoding::utf8_valid_up_to(sample);
-    // The sample's end can fall inside a character.
-    if valid == sample.len() || (sample.len() == SAMPLE_BYTES && valid + 4 > SAMPLE_BYTES) {
+    if is_utf8(sample) {
         return UTF_8;
     }
     let (mut wide, mut invalid) = (0, 0);
@@ -77,6 +75,23 @@ fn unmarked(sample: &[u8]) -> &'static Encoding {
     let mut detector = EncodingDetector::new(Iso2022JpDetection::Deny);
     detector.feed(sample, sample.len() < SAMPLE_BYTES);
     detector.guess(None, Utf8Detection::Deny)
+}
+
+fn is_utf8(sample: &[u8]) -> bool {
+    let valid = Encoding::utf8_valid_up_to(sample);
+    // The sample's end can fall inside a character.
+    valid == sample.len() || (sample.len() == SAMPLE_BYTES && valid + 4 > SAMPLE_BYTES)
+}
+
+/// The encoding of a sample with zeros in it, unless it is binary. Source code can have a few, in a
+/// string or by accident.
+fn despite_zeros(sample: &[u8]) -> Option<&'static Encoding> {
+    if let Some(utf16) = unmarked_utf16(sample) {
+        return Some(utf16);
+    }
+    let is_control = |byte: &&u8| byte.is_ascii_control() && !byte.is_ascii_whitespace();
+    let has_few = || sample.iter().filter(is_control).count() <= 1 + sample.len() / 10;
+    (is_utf8(sample) && has_few()).then_some(UTF_8)
 }
 
 /// Mostly Latin text in UTF-16 has a zero as one byte of most pairs, and no control characters.

@@ -8,12 +8,14 @@ use handloop::{
     Answer, AnyTool, CallContext, Effect, ToolArgs, ToolCall, ToolError, ToolOutput, WithContext,
     serde_json, tool_fn,
 };
+use handloop_hidden::Hidden;
 
 use crate::{
     change::{self, Change, EditArgs, WriteArgs, suggested},
-    hidden, instructions, list, passages, read,
+    instructions, list, passages, read,
     root::Root,
     search,
+    seen::Reader,
 };
 
 /// A folder that tools can reach, and the tools for it. A clone is the same workspace.
@@ -32,7 +34,7 @@ use crate::{
 #[derive(Clone, Debug)]
 pub struct Workspace {
     root: Arc<Root>,
-    hidden: Arc<[String]>,
+    hidden: Arc<Hidden>,
 }
 
 /// Sets up a [`Workspace`]. Start with [`Workspace::builder`].
@@ -53,8 +55,7 @@ pub struct Workspace {
 #[must_use]
 pub struct WorkspaceBuilder {
     root: PathBuf,
-    patterns: Vec<String>,
-    paths: Vec<PathBuf>,
+    hidden: Hidden,
     least_lines: u64,
 }
 
@@ -69,13 +70,17 @@ impl Workspace {
 
     /// Starts to set up a workspace that hides more, or less.
     pub fn builder(root: impl AsRef<Path>) -> WorkspaceBuilder {
-        let patterns = hidden::usual();
-        WorkspaceBuilder { root: root.as_ref().into(), patterns, paths: Vec::new(), least_lines: 1 }
+        WorkspaceBuilder { root: root.as_ref().into(), hidden: Hidden::new(), least_lines: 1 }
     }
 
     /// The folder's real, absolute path.
     pub fn path(&self) -> &Path {
         &self.root.path
+    }
+
+    /// What it hides. Give this to the shell's sandbox, so that commands cannot open those files either.
+    pub fn hidden(&self) -> Hidden {
+        Hidden::clone(&self.hidden)
     }
 
     /// `search_files`, `read_file` and `list_files`.
@@ -107,7 +112,7 @@ impl Workspace {
 
     /// `edit_file` and `write_file`, which are [writes](Effect::Write).
     ///
-    /// They refuse to overwrite what has changed since this workspace's `read_file` last read it,
+    /// They refuse to overwrite what has changed since the same run last read it,
     /// and `write_file` replaces only a file that has been read whole.
     /// The model gets a confirmation, and the output's data is `{"path": …, "diff": …}`.
     pub fn writing_tools(&self) -> Vec<AnyTool> {
@@ -128,12 +133,15 @@ impl Workspace {
 
     /// The unified diff that a call to `edit_file` or `write_file` would make to the file as it is
     /// now, or why it would fail. `None` for a call to any other name. Nothing is changed.
+    ///
+    /// A call does not name its run, so here a file counts as read if any run has read it.
     pub async fn preview(&self, call: &ToolCall) -> Option<Result<String, ToolError>> {
         fn diff<C: Change + serde::de::DeserializeOwned>(
             root: &Root,
             call: &ToolCall,
         ) -> Result<String, ToolError> {
-            Ok(serde_json::from_str::<C>(call.arguments())?.plan(root, &CallContext::new())?.diff())
+            let change: C = serde_json::from_str(call.arguments())?;
+            Ok(change.plan(root, Reader::Any, &CallContext::new())?.diff())
         }
         let diff = match call.name() {
             "edit_file" => diff::<EditArgs>,
@@ -195,20 +203,21 @@ impl WorkspaceBuilder {
     /// Hides what matches a pattern in `.gitignore` syntax, in any letter case. Unlike an ignored
     /// file, a hidden one is refused even when it is named, or reached through a symlink.
     pub fn hide(mut self, pattern: impl Into<String>) -> Self {
-        self.patterns.push(pattern.into());
+        self.hidden = self.hidden.hide(pattern);
         self
     }
 
     /// Hides one file or folder, which need not exist yet. The path is as your program would open
     /// it, not relative to the root. One outside the root is out of reach anyway.
     pub fn hide_path(mut self, path: impl Into<PathBuf>) -> Self {
-        self.paths.push(path.into());
+        self.hidden = self.hidden.hide_path(path);
         self
     }
 
     /// Shows what matches a pattern, although a default or an earlier pattern hides it.
-    pub fn reveal(self, pattern: &str) -> Self {
-        self.hide(format!("!{pattern}"))
+    pub fn reveal(mut self, pattern: &str) -> Self {
+        self.hidden = self.hidden.reveal(pattern);
+        self
     }
 
     /// Has `read_file` show at least this many lines around those that a call asks for, since a
@@ -223,8 +232,8 @@ impl WorkspaceBuilder {
     /// # Errors
     /// If it is not a folder that can be opened, or a pattern is malformed.
     pub fn open(self) -> io::Result<Workspace> {
-        let mut root = Root::open(&self.root, &self.patterns, &self.paths)?;
+        let mut root = Root::open(&self.root, &self.hidden)?;
         root.least_lines = self.least_lines;
-        Ok(Workspace { root: Arc::new(root), hidden: self.patterns.into() })
+        Ok(Workspace { root: Arc::new(root), hidden: self.hidden.into() })
     }
 }

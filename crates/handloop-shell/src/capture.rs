@@ -1,14 +1,14 @@
 //! Keeps the head and the tail of any amount of output.
 
-use std::mem;
+use std::{mem, sync::Arc};
 
-use crate::screen::Screen;
+use crate::{mask::Mask, screen::Screen};
 
 /// For the note on what was left out, and the verdict.
 const NOTE_BYTES: usize = 700;
 const SHORT_LINE_BYTES: usize = 200;
 
-/// How programs report what Landlock does to them. A first letter can be of either case.
+/// How programs report what the sandbox does to them. A first letter can be of either case.
 const DENIALS: [&str; 17] = [
     "ermission denied",
     "peration not permitted",
@@ -32,6 +32,7 @@ const DENIALS: [&str; 17] = [
 #[derive(Default)]
 pub(crate) struct Capture {
     screen: Screen,
+    mask: Option<Arc<Mask>>,
     room: usize,
     head: String,
     tail: String,
@@ -48,27 +49,25 @@ pub(crate) struct Output {
 }
 
 impl Capture {
-    pub(crate) fn new(budget: usize) -> Self {
-        Self { room: room(budget), ..Self::default() }
+    pub(crate) fn new(budget: usize, mask: Option<Arc<Mask>>) -> Self {
+        Self { room: room(budget), mask, ..Self::default() }
     }
 
     /// Gives the text that these bytes complete.
     pub(crate) fn add(&mut self, bytes: &[u8]) -> String {
         let text = self.screen.feed(bytes);
-        self.keep(&text);
-        text
+        self.keep(text)
     }
 
     /// Takes the last line as it stands, and gives it.
     pub(crate) fn end(&mut self) -> String {
         let text = self.screen.finish();
-        self.keep(&text);
-        text
+        self.keep(text)
     }
 
     /// The end of the line that is being written, such as a progress bar or a prompt.
     pub(crate) fn unfinished(&self) -> String {
-        let line = self.screen.unfinished();
+        let line = self.masked(self.screen.unfinished());
         line[line.ceil_char_boundary(line.len().saturating_sub(SHORT_LINE_BYTES))..].trim().into()
     }
 
@@ -78,22 +77,32 @@ impl Capture {
 
     /// All that has come since this was last called, within a budget.
     pub(crate) fn take(&mut self, budget: usize) -> Output {
-        let fresh =
-            Self { screen: mem::take(&mut self.screen), room: self.room, ..Self::default() };
+        let (screen, mask) = (mem::take(&mut self.screen), self.mask.clone());
+        let fresh = Self { screen, mask, room: self.room, ..Self::default() };
         let mut taken = mem::replace(self, fresh);
         taken.room = taken.room.min(room(budget));
         taken.fit();
         taken.into_output()
     }
 
-    fn keep(&mut self, text: &str) {
+    /// Gives the text back as it was kept.
+    fn keep(&mut self, text: String) -> String {
+        let text = self.masked(text);
         self.was_denied = self.was_denied || DENIALS.iter().any(|sign| text.contains(sign));
         if self.tail.is_empty() && self.omitted == 0 {
-            self.head += text;
+            self.head += &text;
         } else {
-            self.tail += text;
+            self.tail += &text;
         }
         self.fit();
+        text
+    }
+
+    fn masked(&self, text: String) -> String {
+        match &self.mask {
+            Some(mask) => mask.apply(&text),
+            None => text,
+        }
     }
 
     /// The end gets most of the room, since that is where errors and summaries are.

@@ -3,10 +3,11 @@
 use std::{
     env,
     ffi::OsString,
-    fs, io,
+    fs,
     path::{Path, PathBuf},
-    process::{Command, Stdio},
 };
+
+use crate::git;
 
 /// None of these names a program or holds a secret, as aliases, helpers and URLs can.
 const GIT_SETTINGS: &str =
@@ -24,33 +25,28 @@ pub(crate) fn variables(home: &Path, top: Option<&Path>) -> Vec<(OsString, OsStr
     variables
 }
 
-/// Gives the private home the user's identity and ignore file. Without git there is nothing to do.
-pub(crate) fn copy_git_settings(root: &Path, home: &Path) -> io::Result<()> {
-    // An identity can depend on the repository, so git is asked there.
-    let config = |arguments: &[&str]| {
-        let mut git = Command::new("git");
-        let output =
-            git.arg("config").args(arguments).current_dir(root).stdin(Stdio::null()).output();
-        output
-            .map(|output| String::from_utf8_lossy(&output.stdout).into_owned())
-            .unwrap_or_default()
-    };
+/// Gives the private home the user's identity. It can depend on the repository, so git is asked there.
+pub(crate) fn copy_git_settings(root: &Path, home: &Path) {
     let copy = home.join(".gitconfig");
-    let settings = config(&["--global", "--includes", "--null", "--get-regexp", GIT_SETTINGS]);
+    let settings =
+        config(root, &["--global", "--includes", "--null", "--get-regexp", GIT_SETTINGS]);
     for (key, value) in settings.split('\0').filter_map(|setting| setting.split_once('\n')) {
-        config(&["--file", &copy.to_string_lossy(), "--add", "--", key, value]);
+        config(root, &["--file", &copy.to_string_lossy(), "--add", "--", key, value]);
     }
+}
 
-    let named = config(&["--global", "--includes", "--path", "--get", "core.excludesFile"]);
+/// The user's global ignore file, if there is one.
+pub(crate) fn global_ignores(root: &Path) -> Vec<u8> {
+    let named = config(root, &["--global", "--includes", "--path", "--get", "core.excludesFile"]);
     let ignores = match named.trim_end() {
         "" => user_settings().join("git/ignore"),
         named => named.into(),
     };
-    if ignores.is_file() {
-        fs::create_dir_all(home.join(".config/git"))?;
-        fs::copy(ignores, home.join(".config/git/ignore"))?;
-    }
-    Ok(())
+    fs::read(ignores).unwrap_or_default()
+}
+
+fn config(root: &Path, arguments: &[&str]) -> String {
+    String::from_utf8_lossy(&git::ask(root, &[&["config"], arguments].concat())).into_owned()
 }
 
 fn user_settings() -> PathBuf {

@@ -120,7 +120,8 @@ impl Jobs {
             );
         }
         let number = jobs.last_key_value().map_or(1, |(last, _)| last + 1);
-        let job = Arc::new(Job::watching(number, self.launcher.start(command)?));
+        let capture = self.launcher.capture(command, UNREAD_BYTES);
+        let job = Arc::new(Job::watching(number, self.launcher.start(command)?, capture));
         jobs.insert(number, job.clone());
         if jobs.len() > MOST_KEPT
             && let Some(oldest) = jobs.keys().copied().find(|old| !running.contains(old))
@@ -160,9 +161,8 @@ impl Jobs {
 }
 
 impl Job {
-    fn watching(number: u64, process: Process) -> Self {
-        let (unread, stop) =
-            (Arc::new(Mutex::new(Capture::new(UNREAD_BYTES))), Arc::new(Notify::new()));
+    fn watching(number: u64, process: Process, capture: Capture) -> Self {
+        let (unread, stop) = (Arc::new(Mutex::new(capture)), Arc::new(Notify::new()));
         let (ended, end) = watch::channel(None);
         let (capture, stopping) = (unread.clone(), stop.clone());
         let task = tokio::spawn(async move {

@@ -13,9 +13,9 @@ use rustix::thread::{CapabilitySet, capabilities, set_capabilities};
 
 use crate::{environment, repository::Surroundings, sandbox::Sandbox};
 
-/// From this version on, Landlock covers every way of changing a file's content.
-const REQUIRED: ABI = ABI::V3;
-/// What newer kernels add up to here (devices' ioctls, signals, Unix sockets, UDP) is used where it is there.
+/// From this version on, files can be moved between folders.
+const REQUIRED: ABI = ABI::V2;
+/// What newer kernels add up to here is used where it is there. Elsewhere seccomp stands in for it.
 const WANTED: ABI = ABI::V10;
 
 const SYSTEM: [&str; 12] = [
@@ -34,8 +34,25 @@ const SYSTEM: [&str; 12] = [
 ];
 const DEVICES: [&str; 5] = ["/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom"];
 /// POSIX semaphores are files here, and Python's `multiprocessing` needs them.
-const SHARED_MEMORY: &str = "/dev/shm";
+pub(crate) const SHARED_MEMORY: &str = "/dev/shm";
 const DNS_PORT: u16 = 53;
+
+/// What this kernel's Landlock can keep inside the sandbox, beyond files.
+#[derive(Clone, Copy)]
+pub(crate) struct Kernel {
+    pub(crate) confines_signals: bool,
+    pub(crate) confines_unix_sockets: bool,
+}
+
+impl Kernel {
+    pub(crate) fn probe() -> Self {
+        let strict = || Ruleset::default().set_compatibility(CompatLevel::HardRequirement);
+        Self {
+            confines_signals: strict().scope(Scope::Signal).is_ok(),
+            confines_unix_sockets: strict().handle_access(AccessFs::ResolveUnix).is_ok(),
+        }
+    }
+}
 
 pub(crate) fn ruleset(
     sandbox: &Sandbox,
@@ -50,7 +67,7 @@ pub(crate) fn ruleset(
         path.metadata().map_err(missing)?;
     }
     build(sandbox, own, around).map_err(|why| {
-        let version = if sandbox.any_tcp { "6.2" } else { "6.7" };
+        let version = if ports(sandbox).is_empty() { "5.19" } else { "6.7 for a rule on ports," };
         let message = format!("this kernel cannot enforce the sandbox, which needs Linux {version} with Landlock enabled: {why}");
         io::Error::new(io::ErrorKind::Unsupported, message)
     })
@@ -64,25 +81,20 @@ fn build(
     let tcp = AccessNet::BindTcp | AccessNet::ConnectTcp;
     let mut ruleset = Ruleset::default().set_compatibility(CompatLevel::HardRequirement);
     ruleset = ruleset.handle_access(AccessFs::from_all(REQUIRED))?;
-    if !sandbox.any_tcp {
+    // Without any port, seccomp gives the command no TCP socket.
+    let ports = ports(sandbox);
+    if !ports.is_empty() {
         ruleset = ruleset.handle_access(tcp)?;
     }
     ruleset = ruleset.set_compatibility(CompatLevel::BestEffort);
     ruleset = ruleset.handle_access(AccessFs::from_all(WANTED))?.scope(Scope::from_all(WANTED))?;
-    if !sandbox.any_udp {
-        ruleset = ruleset.handle_access(AccessNet::BindUdp | AccessNet::ConnectSendUdp)?;
-    }
 
     let read = AccessFs::Execute | AccessFs::ReadFile | AccessFs::ReadDir;
     // A device node of its own making would be a way to any disk.
     let write = AccessFs::from_all(WANTED) & !(AccessFs::MakeBlock | AccessFs::MakeChar);
-    // Where TCP is not handled, a rule about a port would be refused.
-    let ports = if sandbox.any_tcp { &[][..] } else { &sandbox.ports };
     let mut port_rules: Vec<_> = ports.iter().map(|port| NetPort::new(*port, tcp)).collect();
-    if !ports.is_empty() && !sandbox.any_udp {
-        // To send is also to bind, to a port of the kernel's choice.
-        port_rules.push(NetPort::new(0, AccessNet::BindUdp));
-        port_rules.push(NetPort::new(DNS_PORT, AccessNet::ConnectSendUdp));
+    if !ports.is_empty() {
+        port_rules.push(NetPort::new(DNS_PORT, AccessNet::ConnectTcp));
     }
     let mut ruleset = ruleset.create()?;
     if sandbox.is_for_development {
@@ -98,8 +110,7 @@ fn build(
         .add_rules(path_beneath_rules(&around.top, AccessFs::ReadDir))?
         .add_rules(path_beneath_rules(&around.readable, read))?
         .add_rules(path_beneath_rules(&around.writable, write))?
-        .add_rules(path_beneath_rules(SYSTEM, read))?
-        .add_rules(path_beneath_rules(toolchains(), read))?
+        .add_rules(path_beneath_rules(system(), read))?
         .add_rules(path_beneath_rules(&sandbox.readable, read))?
         .add_rules(path_beneath_rules(DEVICES, write))?
         .add_rules(path_beneath_rules(own, write))?
@@ -107,11 +118,17 @@ fn build(
         .add_rules(port_rules.into_iter().map(Ok::<_, RulesetError>))
 }
 
-/// Toolchains' folders and the `bin` folders on the `PATH`, but not Cargo's credentials.
-fn toolchains() -> Vec<PathBuf> {
+/// The only TCP ports that are allowed, if some are and others are not.
+fn ports(sandbox: &Sandbox) -> &[u16] {
+    if sandbox.any_tcp { &[] } else { &sandbox.ports }
+}
+
+/// The system's and toolchains' folders and the `bin` folders on the `PATH`, but not Cargo's credentials.
+pub(crate) fn system() -> Vec<PathBuf> {
     let programs = |folder: &PathBuf| folder.is_absolute() && folder.ends_with("bin");
     let mut paths: Vec<_> =
         env::split_paths(&env::var_os("PATH").unwrap_or_default()).filter(programs).collect();
+    paths.extend(SYSTEM.map(PathBuf::from));
     for (name, folder) in environment::toolchains() {
         match name {
             "CARGO_HOME" => paths.extend(
@@ -123,7 +140,7 @@ fn toolchains() -> Vec<PathBuf> {
     paths
 }
 
-/// Confines the calling process. This runs between fork and exec, so it only makes system calls.
+/// Confines the calling thread. This also runs between fork and exec, so it only makes system calls.
 pub(crate) fn enter(ruleset: RulesetCreated) -> io::Result<()> {
     // The superuser's other powers reach around Landlock, to the host's environment for one.
     let for_files = CapabilitySet::DAC_OVERRIDE | CapabilitySet::FOWNER | CapabilitySet::CHOWN;

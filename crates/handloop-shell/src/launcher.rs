@@ -4,7 +4,11 @@ use std::{collections::BTreeMap, ffi::OsString, io, path::PathBuf, sync::Arc};
 
 use handloop::ToolError;
 
-use crate::{capture::Output, confinement::Confinement, process::Process};
+use crate::{
+    capture::{Capture, Output},
+    confinement::Confinement,
+    process::Process,
+};
 
 #[derive(Clone)]
 pub(crate) struct Launcher {
@@ -22,6 +26,13 @@ impl Launcher {
             }
             Err(why) => Err(ToolError::new(format!("The command could not be started: {why}."))),
         }
+    }
+
+    /// Where a command's output goes. Only git can print a hidden file's lines, and other programs can
+    /// have harmless ones in common with it.
+    pub(crate) fn capture(&self, command: &str, budget: usize) -> Capture {
+        let mask = self.confinement.as_ref().and_then(|confinement| confinement.mask.clone());
+        Capture::new(budget, mask.filter(|_| command.contains("git")))
     }
 
     /// The output, and then the verdict in brackets.

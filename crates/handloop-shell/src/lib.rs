@@ -31,6 +31,10 @@ mod process;
 // Layer: what a command gets, and what is kept of its output.
 mod capture;
 mod confinement;
+
+// Layer: what holds a command to its sandbox.
+#[cfg(target_os = "linux")]
+mod broker;
 #[cfg(target_os = "linux")]
 mod landlock;
 
@@ -39,11 +43,19 @@ mod landlock;
 mod development;
 mod environment;
 #[cfg(target_os = "linux")]
+mod git;
+#[cfg(target_os = "linux")]
+mod git_settings;
+mod mask;
+#[cfg(target_os = "linux")]
+mod policy;
+#[cfg(target_os = "linux")]
 mod repository;
 mod sandbox;
 mod screen;
 mod sweep;
 
+pub use handloop_hidden::Hidden;
 #[cfg(feature = "rules")]
 pub use rules::AskUnless;
 pub use sandbox::Sandbox;

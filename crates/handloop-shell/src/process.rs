@@ -3,6 +3,7 @@
 use std::{
     collections::BTreeMap,
     ffi::OsString,
+    fs::File,
     io,
     os::unix::process::ExitStatusExt,
     path::Path,
@@ -60,28 +61,18 @@ impl Process {
         let mut command =
             Command::new(if Path::new("/bin/bash").exists() { "/bin/bash" } else { "/bin/sh" });
         command.args(["-c", "--", line]).current_dir(folder).env_clear().envs(environment);
-        command.stdin(Stdio::null()).stdout(writer.try_clone()?).stderr(writer);
+        command.stdin(File::open("/dev/null")?).stdout(writer.try_clone()?).stderr(writer);
 
-        #[cfg(target_os = "linux")]
-        let mut ruleset = confinement.map(|confined| confined.ruleset.try_clone()).transpose()?;
-        #[cfg(not(target_os = "linux"))]
-        let _ = confinement;
-        let detach = move || {
-            sys::setsid()?;
-            #[cfg(target_os = "linux")]
-            if let Some(ruleset) = ruleset.take() {
-                crate::landlock::enter(ruleset)?;
-            }
-            Ok(())
-        };
-        #[expect(unsafe_code, reason = "only the child can leave our session and confine itself")]
-        // SAFETY: the closure runs between fork and exec, where it must not allocate or lock. It
-        // makes only system calls (setsid, capget, capset, prctl, landlock_restrict_self and close),
-        // and its errors are plain codes.
+        #[expect(unsafe_code, reason = "only the child can leave our session")]
+        // SAFETY: the closure runs between fork and exec, where it must not allocate or lock. It makes
+        // one system call, whose error is a plain code.
         unsafe {
-            command.pre_exec(detach);
+            command.pre_exec(|| Ok(sys::setsid().map(drop)?));
         }
-        let shell = command.spawn()?;
+        let shell = match confinement {
+            Some(confinement) => confinement.spawn(command)?,
+            None => command.spawn()?,
+        };
         let session = shell.id().and_then(|id| Pid::from_raw(id.try_into().ok()?));
         let session = session.ok_or_else(|| io::Error::other("it has no process id"))?;
         let sweep = DropElsewhere::new(Sweep(session));

@@ -10,10 +10,9 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use ignore::{WalkBuilder, overrides::OverrideBuilder};
+use handloop_hidden::Hidden;
+use ignore::WalkBuilder;
 
-const SECRETS: &str = ".env .env.* *.env .envrc .ssh .gnupg .aws .netrc .npmrc .pypirc .pgpass \
-    .git-credentials credentials credentials.toml *.pem *.key *.p12 *.pfx id_rsa id_dsa id_ecdsa id_ed25519";
 /// Repositories ignore these, and their commands need them.
 const DEPENDENCIES: [&str; 3] = ["node_modules", ".venv", "Cargo.lock"];
 /// A larger repository would take too long to go through, and stays closed.
@@ -25,10 +24,12 @@ pub(crate) struct Surroundings {
     pub(crate) top: Option<PathBuf>,
     pub(crate) readable: Vec<PathBuf>,
     pub(crate) writable: Vec<PathBuf>,
+    /// Those of the readable folders that are git's own.
+    pub(crate) git_folders: Vec<PathBuf>,
 }
 
 impl Surroundings {
-    pub(crate) fn of(root: &Path) -> io::Result<Self> {
+    pub(crate) fn of(root: &Path, hidden: &Hidden) -> io::Result<Self> {
         // A home folder can be a repository too, of all the user's settings.
         let home = env::home_dir().and_then(|home| home.canonicalize().ok()).unwrap_or_default();
         let is_private = |folder: &Path| home.starts_with(folder) || folder.parent().is_none();
@@ -39,6 +40,7 @@ impl Surroundings {
         let mut around = Self::default();
         if let Some(at) = git {
             around.add_git(folders[at], root);
+            around.readable.clone_from(&around.git_folders);
         }
         if let Some(at @ 1..) = cargo {
             let lock = folders[at].join("Cargo.lock");
@@ -47,7 +49,7 @@ impl Surroundings {
             }
         }
         if let Some(at @ 1..) = git.max(cargo) {
-            around.add_tree(folders[at], root)?;
+            around.add_tree(folders[at], root, hidden)?;
         }
         Ok(around)
     }
@@ -58,11 +60,11 @@ impl Surroundings {
             return;
         }
         if entry.is_dir() {
-            return self.readable.push(entry);
+            return self.git_folders.push(entry);
         }
         let Some(own) = named_in(&entry, "gitdir:") else { return };
         if top.ancestors().skip(1).any(|above| own.starts_with(above.join(".git/modules"))) {
-            return self.readable.push(own);
+            return self.git_folders.push(own);
         }
         // A real worktree's folder is in the repository's `worktrees`, and names it in return.
         let worktrees = own.parent().filter(|folder| folder.ends_with("worktrees"));
@@ -70,7 +72,7 @@ impl Surroundings {
         if own.starts_with(root) || named_in(&own.join("gitdir"), "") != Some(entry) {
             return;
         }
-        self.readable.push(common.into());
+        self.git_folders.push(common.into());
         // These are enough for a commit, and `hooks` and `config` are not among them.
         if top == root {
             self.writable.extend(["objects", "refs", "logs"].map(|part| common.join(part)));
@@ -78,8 +80,8 @@ impl Surroundings {
         }
     }
 
-    fn add_tree(&mut self, top: &Path, root: &Path) -> io::Result<()> {
-        let shown = shown_entries(top, root)?;
+    fn add_tree(&mut self, top: &Path, root: &Path, hidden: &Hidden) -> io::Result<()> {
+        let shown = shown_entries(top, root, hidden)?;
         if shown.len() > MAX_ENTRIES {
             return Ok(());
         }
@@ -108,18 +110,16 @@ impl Surroundings {
     }
 }
 
-/// All under `top` that is not ignored, secret, git's own or the root's.
-fn shown_entries(top: &Path, root: &Path) -> io::Result<BTreeSet<PathBuf>> {
-    let mut hidden = OverrideBuilder::new(top);
-    hidden.case_insensitive(true).map_err(io::Error::other)?;
-    for pattern in SECRETS.split(' ').chain([".git"]) {
-        hidden.add(&format!("!{pattern}")).map_err(io::Error::other)?;
-    }
-    let root = root.to_owned();
+/// All under `top` that is not ignored, hidden or the root's.
+fn shown_entries(top: &Path, root: &Path, hidden: &Hidden) -> io::Result<BTreeSet<PathBuf>> {
     let mut walk = WalkBuilder::new(top);
-    walk.overrides(hidden.build().map_err(io::Error::other)?);
     walk.hidden(false).ignore(false).parents(false).require_git(false);
-    walk.filter_entry(move |entry| entry.path() != root);
+    let (hidden, top, root) = (hidden.under(top)?, top.to_owned(), root.to_owned());
+    walk.filter_entry(move |entry| {
+        let is_folder = entry.file_type().is_some_and(|kind| kind.is_dir());
+        let inside = entry.path().strip_prefix(&top).unwrap_or(entry.path());
+        entry.path() != root && !hidden.hides_entry(inside, is_folder)
+    });
     let entries = walk.build().flatten().take(MAX_ENTRIES + 1);
     Ok(entries.map(|entry| entry.into_path()).collect())
 }

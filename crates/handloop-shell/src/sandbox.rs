@@ -1,13 +1,14 @@
 use std::path::PathBuf;
 
+use handloop_hidden::Hidden;
+
 /// What a [sandboxed](crate::Shell::sandboxed) command may do.
 ///
-/// To begin with, it can write only under the root and a private temporary folder, read only those
-/// and the system's and toolchains' folders, and neither open nor accept a TCP connection. From Linux
-/// 7.2 it cannot use UDP either.
+/// To begin with, it can change only what is under the root and a private temporary folder, read only
+/// those and the system's and toolchains' folders, and use no network. It cannot open a [hidden](Hidden)
+/// file such as `.env`, or change git's hooks and settings.
 ///
-/// It does **not** protect anything under the root, `.env` and `.git` included, or limit
-/// memory, processes or disk space. `docs/shell.md` has the whole list.
+/// It can change or delete the rest of the project, and has no limit on memory, processes or disk space.
 ///
 /// ```
 /// use handloop::AnyTool;
@@ -28,6 +29,7 @@ pub struct Sandbox {
     pub(crate) any_tcp: bool,
     pub(crate) any_udp: bool,
     pub(crate) is_for_development: bool,
+    pub(crate) hidden: Hidden,
 }
 
 impl Sandbox {
@@ -36,20 +38,34 @@ impl Sandbox {
         Self::default()
     }
 
-    /// Lets commands read and run a file, or all under a folder.
+    /// Hides these files in place of the usual ones. Give it the file tools' list, which is
+    /// `workspace.hidden()`, so that what you hide or reveal there holds for commands too.
+    pub fn with_hidden(mut self, hidden: Hidden) -> Self {
+        self.hidden = hidden;
+        self
+    }
+
+    /// Lets commands open the hidden files that match a pattern in `.gitignore` syntax, such as a test's
+    /// keys. With `.git`, they can read and change all of git's own files.
+    pub fn reveal(mut self, pattern: &str) -> Self {
+        self.hidden = self.hidden.reveal(pattern);
+        self
+    }
+
+    /// Lets commands read and run a file, or all under a folder that is not hidden.
     pub fn allow_reading(mut self, path: impl Into<PathBuf>) -> Self {
         self.readable.push(path.into());
         self
     }
 
-    /// Lets commands read and change a file, or all under a folder.
+    /// Lets commands read and change a file, or all under a folder that is not hidden.
     pub fn allow_writing(mut self, path: impl Into<PathBuf>) -> Self {
         self.writable.push(path.into());
         self
     }
 
     /// Lets commands listen on this TCP port, and connect to it on any host. They can then look up
-    /// names too, on UDP port 53.
+    /// names too, on TCP port 53. This needs Linux 6.7.
     pub fn allow_tcp_port(mut self, port: u16) -> Self {
         self.ports.push(port);
         self
@@ -68,9 +84,8 @@ impl Sandbox {
     }
 
     /// Lets a developer's usual commands work. They get your git identity and shared memory. They can
-    /// read the repository or Cargo workspace around the root, but for its ignored files and common
-    /// secrets; its history and its remotes' URLs are readable. They can write the workspace's
-    /// `Cargo.lock`, and in a worktree what a commit needs, but not the repository's hooks or settings.
+    /// read the repository or Cargo workspace around the root and its history, but for its ignored and
+    /// hidden files. They can write the workspace's `Cargo.lock`, and in a worktree what a commit needs.
     pub fn allow_development(mut self) -> Self {
         self.is_for_development = true;
         self

@@ -6,10 +6,7 @@ use handloop::{
 };
 use serde::Deserialize;
 
-use crate::{
-    capture::Capture, confinement::Confinement, environment, jobs, launcher::Launcher,
-    sandbox::Sandbox,
-};
+use crate::{confinement::Confinement, environment, jobs, launcher::Launcher, sandbox::Sandbox};
 
 const DESCRIPTION: &str = "Runs a shell command in the project's folder, and returns its output and \
     exit code. Use it to build, test or run things. It cannot take input, keep a directory or \
@@ -104,7 +101,7 @@ impl Shell {
     async fn run(&self, args: Args, context: CallContext) -> Result<ToolOutput, ToolError> {
         let seconds = args.timeout_seconds.unwrap_or(self.default_seconds);
         let process = self.launcher.start(&args.command)?;
-        let mut capture = Capture::new(context.output_budget());
+        let mut capture = self.launcher.capture(&args.command, context.output_budget());
         let show = |text: String| {
             if !text.is_empty() {
                 context.progress(&text);

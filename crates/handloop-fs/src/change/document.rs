@@ -17,12 +17,6 @@ pub(super) struct Document {
     body: Vec<u8>,
 }
 
-/// What came of an edit, and the line on which its new text begins.
-pub(super) enum Replacement {
-    Made { line: usize },
-    InPlace { line: usize },
-}
-
 impl Document {
     pub(super) fn decode(bytes: &[u8]) -> Result<Self, String> {
         let format = Format::of(&bytes[..bytes.len().min(SAMPLE_BYTES)]);
@@ -82,22 +76,32 @@ impl Document {
         text::lenient(&self.body)
     }
 
-    /// Replaces the one place where `old` stands, unless that has been done. If it stands nowhere,
-    /// `on_miss` words the error from the file's text, `old` and `new`.
+    /// The line on which `new` stands, if the text is as replacing `old` would have left it.
+    pub(super) fn line_of_replaced(&self, old: &str, new: &str) -> Option<usize> {
+        let (old, new) = (old.replace("\r\n", "\n"), new.replace("\r\n", "\n"));
+        if old.is_empty() || new.is_empty() {
+            return None;
+        }
+        let view = View::of(self);
+        let at = view.only_place(&new).ok()?;
+        // An edit that adds to its old text leaves that inside the new.
+        let is_replaced = view.text.matches(&old).count() == new.matches(&old).count();
+        is_replaced.then(|| view.line_of(at))
+    }
+
+    /// Replaces the one place where `old` stands, and returns the line on which the change begins. If
+    /// it stands nowhere, `on_miss` words the error from the file's text, `old` and `new`.
     pub(super) fn replace(
         &mut self,
         old: &str,
         new: &str,
         on_miss: fn(&str, &str, &str) -> String,
-    ) -> Result<Replacement, String> {
+    ) -> Result<usize, String> {
         let (old, new) = (old.replace("\r\n", "\n"), new.replace("\r\n", "\n"));
         if old.is_empty() {
             return Err("`old_text` is empty. To add text, put a line that is there in both `old_text` and `new_text`.".into());
         }
         let view = View::of(self);
-        if let Some(at) = view.already_replaced(&old, &new) {
-            return Ok(Replacement::InPlace { line: view.line_of(at) });
-        }
         let start = view
             .only_place(&old)
             .map_err(|why| why.unwrap_or_else(|| on_miss(&view.text, &old, &new)))?;
@@ -125,7 +129,7 @@ impl Document {
         };
         let added: String = added.split_inclusive('\n').map(ended).collect();
         self.body.splice(from..to, added.bytes());
-        Ok(Replacement::Made { line: view.line_of(start + head) })
+        Ok(view.line_of(start + head))
     }
 
     /// The ending of the line at `offset`, or of the one before if it has none.
@@ -180,26 +184,6 @@ impl View {
 
     fn line_of(&self, offset: usize) -> usize {
         memchr::memchr_iter(b'\n', &self.text.as_bytes()[..offset]).count() + 1
-    }
-
-    /// Where `new` stands, if the text is as replacing `old` would have left it.
-    fn already_replaced(&self, old: &str, new: &str) -> Option<usize> {
-        if new.trim().is_empty() && old != new {
-            return None;
-        }
-        let at = self.only_place(new).ok()?;
-        if old == new {
-            return Some(at);
-        }
-        // An edit that adds to its old text leaves that inside the new.
-        if self.text.matches(old).count() != new.matches(old).count() {
-            return None;
-        }
-        // A short text, or one unlike the old, may be there by chance.
-        let line = self.text.lines().nth(self.line_of(at) - 1).unwrap_or_default();
-        let is_distinct = new.trim().len() > 8 || new.trim() == line.trim();
-        let is_related = new.contains(old) || strsim::sorensen_dice(old, new) >= 0.3;
-        (is_distinct && is_related).then_some(at)
     }
 
     /// Fails with `None` if it is nowhere, and with what to say if it is in several places.

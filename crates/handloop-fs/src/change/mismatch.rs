@@ -18,14 +18,9 @@ pub(super) fn explain(text: &str, old: &str, new: &str) -> String {
     let wanted: Vec<_> =
         old.lines().map(|line| if is_numbered { unnumbered(line) } else { line }).collect();
     let lines: Vec<_> = text.lines().collect();
-    let mut done = "";
-    if new.trim().len() > 8 && text.contains(new) {
-        done = " `new_text` is already there, so the edit may have been made before.";
-    }
     let Some(start) = closest(&lines, &wanted) else {
-        return format!(
-            "`old_text` is not in the file, nor is anything like it.{done} Read the file and copy from it."
-        );
+        return "`old_text` is not in the file, nor is anything like it. Read the file and copy from it."
+            .into();
     };
 
     // The first and last lines of the old text can be parts of lines.
@@ -65,7 +60,7 @@ pub(super) fn explain(text: &str, old: &str, new: &str) -> String {
             "If that is the line you meant, send this edit instead: {{\"old_text\": {old}, \"new_text\": {new}}}"
         );
     }
-    format!("`old_text` is not in the file.{done} The closest text is:{shown}\n{how} {advice}")
+    format!("`old_text` is not in the file. The closest text is:{shown}\n{how} {advice}")
 }
 
 /// `line` with the change from `old` to `new` made in it, where there is one plain place for that.

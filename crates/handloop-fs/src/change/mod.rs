@@ -25,9 +25,9 @@ use crate::{
     page::{Page, count, excerpt},
     root::{Miss, Root, shown},
     search,
-    seen::{ALL_LINES, Freshness, MAX_FILE_BYTES},
+    seen::{ALL_LINES, Freshness, MAX_FILE_BYTES, Reader},
 };
-use document::{Document, Replacement};
+use document::Document;
 
 pub(crate) const WRITE_DESCRIPTION: &str = "Saves a whole text file, and returns a confirmation. \
     Use it to create a file, or to change a small one that you have read: give all of its new \
@@ -71,11 +71,18 @@ pub(crate) struct Plan {
     confirmation: String,
     /// What the model will know of the file afterwards.
     freshness: Freshness,
+    /// The hashes of the edits that it makes.
+    edits: Vec<u64>,
 }
 
 /// The arguments of a tool that changes a file.
 pub(crate) trait Change {
-    fn plan(self, root: &Root, context: &CallContext) -> Result<Plan, ToolError>;
+    fn plan(
+        self,
+        root: &Root,
+        reader: Reader<'_>,
+        context: &CallContext,
+    ) -> Result<Plan, ToolError>;
 }
 
 pub(crate) fn run(
@@ -84,7 +91,7 @@ pub(crate) fn run(
     context: &CallContext,
 ) -> Result<ToolOutput, ToolError> {
     let _alone = root.seen.changing();
-    let plan = change.plan(root, context)?;
+    let plan = change.plan(root, Reader::of(context), context)?;
     let (path, diff) = (shown(&plan.place), plan.diff());
     let data = json!({"path": path, "diff": diff});
     let (before, after) = (plan.before.as_ref().map(Document::text), plan.after.text());
@@ -94,10 +101,11 @@ pub(crate) fn run(
     let failed =
         |why| ToolError::new(format!("`{path}` could not be written, and is unchanged: {why}."));
     let other_names = atomic::replace(root, &plan.place, &plan.bytes, context).map_err(failed)?;
+    root.seen.note_edits(context, &plan.edits);
     // Lines can have moved, so those of a file that was seen in part count as unseen again.
     if plan.freshness != Freshness::Unread {
         let known_lines = (plan.freshness == Freshness::Current).then_some(ALL_LINES);
-        root.seen.note(&plan.place, root.seen.hash(&plan.bytes), known_lines);
+        root.seen.note(context, &plan.place, root.seen.hash(&plan.bytes), known_lines);
     }
     let links =
         if other_names { " It was a hard link; its other names keep the old text." } else { "" };
@@ -113,7 +121,12 @@ pub(crate) fn run(
 }
 
 impl Change for WriteArgs {
-    fn plan(self, root: &Root, context: &CallContext) -> Result<Plan, ToolError> {
+    fn plan(
+        self,
+        root: &Root,
+        reader: Reader<'_>,
+        context: &CallContext,
+    ) -> Result<Plan, ToolError> {
         if let Some(other) = root.namesake(&self.path) {
             let (path, other) = (excerpt(&self.path), shown(&other));
             return Err(ToolError::new(format!(
@@ -121,7 +134,7 @@ impl Change for WriteArgs {
             )));
         }
         let (place, before) = match root.locate(&self.path) {
-            Ok(place) => match open(root, &place)? {
+            Ok(place) => match open(root, reader, &place)? {
                 (_, Freshness::Unread) => {
                     let path = shown(&place);
                     return Err(ToolError::new(format!(
@@ -167,26 +180,51 @@ impl Change for WriteArgs {
             after,
             confirmation,
             freshness: Freshness::Current,
+            edits: Vec::new(),
         })
     }
 }
 
 impl Change for EditArgs {
-    fn plan(self, root: &Root, context: &CallContext) -> Result<Plan, ToolError> {
+    fn plan(
+        self,
+        root: &Root,
+        reader: Reader<'_>,
+        context: &CallContext,
+    ) -> Result<Plan, ToolError> {
         let place = search::locate(root, &self.path, "", context)?;
-        let (before, freshness) = open(root, &place)?;
+        let (before, freshness) = open(root, reader, &place)?;
         let may_quote = root.given.allows(Extra::OwnLines, context);
         let on_miss = if may_quote { mismatch::explain } else { mismatch::without_quoting };
         let (mut after, mut changed, mut in_place) = (before.clone(), Vec::new(), Vec::new());
+        let mut edits = Vec::new();
         for (edit, number) in self.edits.iter().zip(1..) {
             let failed =
                 |why| unchanged(format!("Edit {number} of {} failed: {why}", self.edits.len()));
-            match after.replace(&edit.old_text, &edit.new_text, on_miss).map_err(failed)? {
-                Replacement::Made { line } => changed.push(line.to_string()),
-                Replacement::InPlace { line } => in_place.push(format!(
-                    "Edit {number} is already in place: its `new_text` is at line {line}."
-                )),
+            let (old, new) = (edit.old_text.as_str(), edit.new_text.as_str());
+            let hash = root.seen.edit_hash(&place, old, new);
+            if let Some(line) = after.line_of_replaced(old, new) {
+                if old == new {
+                    in_place.push(format!(
+                        "Edit {number} changes nothing: its two texts are the same."
+                    ));
+                    continue;
+                }
+                if edits.contains(&hash) || root.seen.has_made(reader, hash) {
+                    in_place.push(format!(
+                        "Edit {number} is already in place: its `new_text` is at line {line}."
+                    ));
+                    continue;
+                }
+                // That text may be there by chance, so the edit is neither done nor safe to make.
+                if new.contains(old) {
+                    return Err(failed(format!(
+                        "`old_text` is only at line {line}, as a part of the same text as `new_text`. If you meant another place, copy its text exactly."
+                    )));
+                }
             }
+            changed.push(after.replace(old, new, on_miss).map_err(failed)?.to_string());
+            edits.push(hash);
         }
         echo::check(Some(&before), &after, &root.seen).map_err(unchanged)?;
         changed.dedup();
@@ -200,7 +238,7 @@ impl Change for EditArgs {
             confirmation += &format!(" {sentence}");
         }
         let bytes = after.to_bytes().map_err(unchanged)?;
-        Ok(Plan { place, before: Some(before), after, bytes, confirmation, freshness })
+        Ok(Plan { place, before: Some(before), after, bytes, confirmation, freshness, edits })
     }
 }
 
@@ -222,7 +260,7 @@ fn unchanged(why: String) -> ToolError {
 }
 
 /// An existing file that may be changed, and whether the model has seen it as it is.
-fn open(root: &Root, place: &Path) -> Result<(Document, Freshness), ToolError> {
+fn open(root: &Root, reader: Reader<'_>, place: &Path) -> Result<(Document, Freshness), ToolError> {
     let path = shown(place);
     let refuse =
         |why: &dyn std::fmt::Display| ToolError::new(format!("`{path}` was not changed: {why}."));
@@ -240,7 +278,7 @@ fn open(root: &Root, place: &Path) -> Result<(Document, Freshness), ToolError> {
     let mut bytes = Vec::new();
     file.take(2 * MAX_FILE_BYTES).read_to_end(&mut bytes).map_err(|why| refuse(&why))?;
     let document = Document::decode(&bytes).map_err(|why| refuse(&why))?;
-    match root.seen.freshness(place, &bytes) {
+    match root.seen.freshness(reader, place, &bytes) {
         Freshness::Stale => Err(refuse(&"it has changed since you read it. Read it again first")),
         _ if bytes.is_empty() => Ok((document, Freshness::Current)),
         freshness => Ok((document, freshness)),

@@ -4,6 +4,7 @@
 //! in each file. Only the likeliest files are read again and cut into passages, so memory does not
 //! grow with the size of the files.
 
+mod numbering;
 mod rank;
 mod show;
 mod standing;
@@ -21,6 +22,7 @@ use crate::{
     terms::query::Query,
     walk::{self, Kind},
 };
+use numbering::Numbering;
 
 pub(crate) const DESCRIPTION: &str = "Returns the passages of the project that best match a \
     question or some keywords, with their paths and line numbers. Use it first, to learn how \
@@ -50,21 +52,26 @@ pub(crate) fn run(root: &Root, args: Args, context: &CallContext) -> Result<Tool
         }
         Err(miss) => return Err(nearest::refusal(root, &written, &miss, context)),
     };
-    let entries = walk::tree(root, &place, usize::MAX, context).entries;
-    let files = entries.into_iter().filter(|entry| entry.kind == Kind::File);
+    let tree = walk::tree(root, &place, usize::MAX, context);
+    let files = tree.entries.into_iter().filter(|entry| entry.kind == Kind::File);
     let files: Vec<_> = files.map(|entry| entry.place).collect();
 
     let survey = survey::of(root, &files, &query, context);
     let passages = rank::best(root, &files, &query, &survey);
+    let mut unsearched = Vec::new();
     if passages.is_empty() {
-        let files = count(files.len(), "file");
+        let files = count(files.len() - survey.too_large - survey.unreadable, "file");
         page.add(&format!("None of these words is in the {files} searched. Try other words."));
+        unsearched = tree.skipped.phrases();
     }
-    show::write(root, &passages, &mut page);
+    show::write(root, &passages, &mut Numbering::new(&query, &survey.weights), &mut page, context);
     if survey.too_large > 0 {
-        let files = count(survey.too_large, "file");
-        page.add(&format!("[Not searched: {files} over 1 MiB.]"));
+        unsearched.push(format!("{} over 1 MiB", count(survey.too_large, "file")));
     }
+    if survey.unreadable > 0 {
+        unsearched.push(count(survey.unreadable, "binary or unreadable file"));
+    }
+    page.add_unsearched(&unsearched);
     let text = page.into_text();
     root.seen.note_printed(&text);
     Ok(text.into())

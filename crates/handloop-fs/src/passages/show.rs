@@ -2,7 +2,10 @@
 
 use std::{collections::BTreeSet, path::Path};
 
+use handloop::CallContext;
+
 use super::{
+    numbering::{LINE_BYTES, Numbering},
     rank::{MAX_PASSAGES, Passage},
     survey::{self, Contents},
 };
@@ -19,7 +22,6 @@ const LEAST_PASSAGES: usize = 5;
 const AMPLE_BYTES: usize = 1500;
 /// The best passage's file is shown whole up to this size, if the budget allows.
 const SMALL_FILE_BYTES: usize = 3000;
-const LINE_BYTES: usize = 200;
 /// A passage that scores less than this share of the best is not worth its room.
 const WORTH_SHOWING: f32 = 0.45;
 
@@ -31,7 +33,13 @@ struct Written<'a> {
     centres: BTreeSet<String>,
 }
 
-pub(super) fn write(root: &Root, passages: &[Passage<'_>], page: &mut Page) {
+pub(super) fn write(
+    root: &Root,
+    passages: &[Passage<'_>],
+    numbering: &mut Numbering<'_>,
+    page: &mut Page,
+    context: &CallContext,
+) {
     let best = passages.first().map_or(0.0, |passage| passage.score);
     let worthy = &passages[..passages.partition_point(|next| next.score >= best * WORTH_SHOWING)];
     let mut wanted = (page.room() / AMPLE_BYTES).clamp(LEAST_PASSAGES, MAX_PASSAGES);
@@ -52,14 +60,14 @@ pub(super) fn write(root: &Root, passages: &[Passage<'_>], page: &mut Page) {
         let room_for_whole =
             if rank == 0 { SMALL_FILE_BYTES.min(page.room() * 3 / 4) } else { room };
         let is_first = written.lines.iter().all(|(place, _)| *place != passage.place);
-        let is_whole = is_first && fits_whole(&lines, room_for_whole);
+        let is_whole = is_first && fits_whole(&lines, numbering, room_for_whole);
         let chosen = if is_whole {
             (0..lines.len()).collect()
         } else {
-            choose(passage, &lines, &written, room)
+            choose(passage, &lines, numbering, &written, room)
         };
 
-        let block: String = chosen.iter().map(|at| numbered(&lines, *at)).collect();
+        let block: String = chosen.iter().map(|at| numbering.line(&lines, *at)).collect();
         if page.offer(&format!("{heading}\n{block}")) {
             written.lines.extend(chosen.into_iter().map(|at| (passage.place, at)));
             wanted -= 1;
@@ -68,7 +76,7 @@ pub(super) fn write(root: &Root, passages: &[Passage<'_>], page: &mut Page) {
             }
             // A file that was shown whole has been read, and so may be replaced.
             if is_whole && let Some(snapshot) = snapshot {
-                root.seen.note(passage.place, snapshot, [ALL_LINES]);
+                root.seen.note(context, passage.place, snapshot, [ALL_LINES]);
             }
         }
     }
@@ -91,10 +99,10 @@ fn is_guessed(root: &Root, place: &Path) -> bool {
     read.is_ok() && Format::of(&sample).is_some_and(Format::is_guess)
 }
 
-fn fits_whole(lines: &[&str], room: usize) -> bool {
+fn fits_whole(lines: &[&str], numbering: &mut Numbering<'_>, room: usize) -> bool {
     let mut used = 0;
     (0..lines.len()).all(|at| {
-        used += numbered(lines, at).len();
+        used += numbering.line(lines, at).len();
         used <= room && lines[at].len() <= LINE_BYTES
     })
 }
@@ -103,6 +111,7 @@ fn fits_whole(lines: &[&str], room: usize) -> bool {
 fn choose(
     passage: &Passage<'_>,
     lines: &[&str],
+    numbering: &mut Numbering<'_>,
     written: &Written<'_>,
     room: usize,
 ) -> BTreeSet<usize> {
@@ -114,17 +123,11 @@ fn choose(
         {
             continue;
         }
-        used += numbered(lines, *at).len();
+        used += numbering.line(lines, *at).len();
         if used > room && !chosen.is_empty() {
             break;
         }
         chosen.insert(*at);
     }
     chosen
-}
-
-fn numbered(lines: &[&str], at: usize) -> String {
-    let line = lines[at];
-    let end = line.floor_char_boundary(LINE_BYTES);
-    format!("{}: {}{}\n", at + 1, &line[..end], if end < line.len() { "…" } else { "" })
 }

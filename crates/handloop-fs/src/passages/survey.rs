@@ -30,6 +30,7 @@ pub(super) struct Survey {
     /// The positions of the likeliest files.
     pub(super) likely: Vec<usize>,
     pub(super) too_large: usize,
+    pub(super) unreadable: usize,
 }
 
 /// What one thread has counted.
@@ -39,6 +40,7 @@ struct Tally {
     /// For each file with a hit, the largest sets of terms that two neighbouring blocks have.
     files: Vec<(usize, Vec<TermSet>)>,
     too_large: usize,
+    unreadable: usize,
 }
 
 pub(super) fn of(root: &Root, files: &[PathBuf], query: &Query, context: &CallContext) -> Survey {
@@ -48,7 +50,7 @@ pub(super) fn of(root: &Root, files: &[PathBuf], query: &Query, context: &CallCo
             match contents(root, place) {
                 Contents::Text(text) => tally.add(position, place, &text, &mut matcher),
                 Contents::TooLarge => tally.too_large += 1,
-                Contents::Unreadable => {}
+                Contents::Unreadable => tally.unreadable += 1,
             }
         }
         tally
@@ -69,6 +71,7 @@ pub(super) fn of(root: &Root, files: &[PathBuf], query: &Query, context: &CallCo
         weights,
         likely: scored.iter().take(LIKELY_FILES).map(|(_, position)| *position).collect(),
         too_large: tallies.iter().map(|tally| tally.too_large).sum(),
+        unreadable: tallies.iter().map(|tally| tally.unreadable).sum(),
     }
 }
 

@@ -84,6 +84,11 @@ impl Matches {
     }
 
     pub(super) fn write(&self, page: &mut Page) {
+        self.write_lines(page);
+        page.add_unsearched(&self.skipped.phrases());
+    }
+
+    fn write_lines(&self, page: &mut Page) {
         let listed = page.offer_all(&self.first_lines);
         let total: usize = self.counts.iter().map(|(_, count)| count).sum();
         if listed == total {

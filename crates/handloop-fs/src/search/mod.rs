@@ -168,9 +168,7 @@ impl Search<'_> {
             found.near.sort_unstable();
         }
         self.suggest(&scope.files, &found.near, page);
-        if !skipped.is_empty() {
-            page.add(&format!("[Not searched: {}.]", skipped.join("; ")));
-        }
+        page.add_unsearched(&skipped);
     }
 
     fn scope(&self, place: &Path, filter: Option<&Filter>) -> Scope {

@@ -8,7 +8,7 @@ use std::{
 
 use grep_matcher::Matcher;
 use grep_regex::RegexMatcher;
-use grep_searcher::{BinaryDetection, Searcher, SearcherBuilder, sinks};
+use grep_searcher::{Searcher, SearcherBuilder, sinks};
 use handloop::CallContext;
 
 use crate::{
@@ -116,11 +116,7 @@ pub(super) fn scan<S: Default + Send>(
 }
 
 fn searcher() -> Searcher {
-    SearcherBuilder::new()
-        .bom_sniffing(false)
-        .binary_detection(BinaryDetection::convert(0))
-        .heap_limit(Some(MAX_LINE_BYTES))
-        .build()
+    SearcherBuilder::new().bom_sniffing(false).heap_limit(Some(MAX_LINE_BYTES)).build()
 }
 
 struct UntilCancelled<'a, R>(R, &'a CallContext);

@@ -12,10 +12,10 @@ use std::{
 use handloop::{
     AnyTool, CallContext, Effect, JsonSchema, ToolError, ToolOutput, WithContext, schemars, tool_fn,
 };
+use handloop_hidden::Hidden;
 use serde::Deserialize;
 
 use crate::{
-    hidden,
     page::Page,
     read,
     root::{Miss, Root, shown},
@@ -170,7 +170,7 @@ impl Skills {
 
 impl Skill {
     fn open(folder: &Path, file: PathBuf) -> Result<Self, String> {
-        let root = Root::open(folder, &hidden::usual(), &[]).map_err(|why| why.to_string())?;
+        let root = Root::open(folder, &Hidden::new()).map_err(|why| why.to_string())?;
         let Ok(place) = root.resolve(&file) else {
             return Err(format!("its {FILE} leads outside its folder, to a secret or nowhere"));
         };

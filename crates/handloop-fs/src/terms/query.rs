@@ -1,6 +1,6 @@
 //! The words of a question, and which of them a line has.
 
-use std::collections::HashMap;
+use std::{collections::HashMap, ops::Range};
 
 use rust_stemmers::{Algorithm, Stemmer};
 use unicode_normalization::UnicodeNormalization;
@@ -11,8 +11,8 @@ use crate::words::words;
 /// A set of a query's terms, as bits.
 pub(crate) type TermSet = u32;
 
-/// Only this much of a line is read. The rest of so long a line is data.
-const LINE_BYTES: usize = 400;
+/// A paragraph fits in this. A longer line is data or built code, and only its best part counts.
+const LINE_BYTES: usize = 2000;
 /// Bounds the memory of one thread's [`Matcher`].
 const MAX_REMEMBERED: usize = 50_000;
 
@@ -153,7 +153,14 @@ impl<'a> Matcher<'a> {
     }
 
     pub(crate) fn hits(&mut self, line: &str) -> Hits {
-        let line = &line[..line.floor_char_boundary(LINE_BYTES)];
+        if line.len() <= LINE_BYTES {
+            return self.hits_in_part(line);
+        }
+        let parts = stretches(line, LINE_BYTES).map(|stretch| self.hits_in_part(&line[stretch]));
+        parts.max_by_key(|hits| hits.any.count_ones()).unwrap_or_default()
+    }
+
+    fn hits_in_part(&mut self, line: &str) -> Hits {
         if line.is_ascii() {
             return self.hits_in_composed(line);
         }
@@ -180,4 +187,11 @@ impl<'a> Matcher<'a> {
         }
         hits
     }
+}
+
+/// Parts of a text, each of up to `bytes`. They overlap by half, so that every word is whole in one.
+pub(crate) fn stretches(text: &str, bytes: usize) -> impl Iterator<Item = Range<usize>> {
+    let starts = (0..text.len()).step_by(bytes / 2);
+    starts
+        .map(move |start| text.floor_char_boundary(start)..text.floor_char_boundary(start + bytes))
 }

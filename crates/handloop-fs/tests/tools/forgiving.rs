@@ -32,24 +32,33 @@ async fn an_edit_shows_the_lines_that_changed() {
 }
 
 #[tokio::test]
-async fn an_edit_that_is_in_place_is_no_failure_and_changes_nothing() {
-    let text = "port = 8080\nimport os\nimport re\nf(x)\n";
-    let project = Project::new(&[("f", text)]);
-    for edit in [
-        ("port = 9000", "port = 8080"),
-        ("port = 80", "port = 8080"),
-        ("import os\n", "import os\nimport re\n"),
-        ("(x)", "(x)"),
-    ] {
+async fn an_edit_is_in_place_only_if_it_was_made() {
+    let project = Project::new(&[("f", "port = 9000\nimport os\nf(x)\n")]);
+    let edits = [("port = 9000", "port = 8080"), ("import os\n", "import os\nimport re\n")];
+    project.edit("f", &edits).await.unwrap();
+    let text = std::fs::read_to_string(project.path("f")).unwrap();
+    for edit in edits {
         assert_mentions(&project.edit("f", &[edit]).await.unwrap(), &["already in place"]);
-        assert_eq!(std::fs::read_to_string(project.path("f")).unwrap(), text);
     }
-    // These new texts are in the file by chance.
-    for edit in [("made up entirely", "import os"), ("port = 1", "80"), ("absent", "absent")] {
-        assert_mentions(&project.edit("f", &[edit]).await.unwrap_err(), &["not in the file"]);
-    }
-    let result = project.edit("f", &[("port = 9000", "port = 8080"), ("f(x)", "import os")]).await;
+    assert_mentions(&project.edit("f", &[("(x)", "(x)")]).await.unwrap(), &["changes nothing"]);
+    assert_eq!(std::fs::read_to_string(project.path("f")).unwrap(), text);
+    let result = project.edit("f", &[edits[0], ("f(x)", "import os")]).await;
     assert_mentions(&result.unwrap(), &["at line 4", "Edit 1 is already in place"]);
+}
+
+#[tokio::test]
+async fn new_text_that_is_there_by_chance_is_a_miss() {
+    let text = "a:\n  enabled: False\n  Retries: 3\nb:\n  enabled: true\n  retries: 30\n";
+    let project = Project::new(&[("f", text)]);
+    for (edit, hint) in [
+        (("enabled: false", "enabled: true"), "letter case"),
+        (("retries: 3", "retries: 30"), "only at line 6"),
+        (("absent", "absent"), "not in the file"),
+    ] {
+        let error = project.edit("f", &[edit]).await.unwrap_err();
+        assert_mentions(&error, &["was not changed", hint]);
+        assert!(!error.contains("already"), "{error}");
+    }
 }
 
 #[tokio::test]

@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use handloop::json;
+use handloop::{Loop, Run, Value, json, testing::ScriptedModel};
 
 use crate::support::*;
 
@@ -69,4 +69,34 @@ async fn a_file_that_really_has_such_lines_can_be_written() {
     project.write("new.yaml", "1: one\n2: two\n").await.unwrap();
     project.write("transcript", "").await.unwrap();
     project.write("transcript", &shown).await.unwrap();
+}
+
+/// Has a run make one call in a turn of its own, and gives the result's text.
+async fn in_run(project: &Project, run: &mut Run, tool: &str, arguments: Value) -> String {
+    let model = ScriptedModel::new().call(tool, arguments).text("Done.");
+    let tools = [project.workspace.reading_tools(), project.workspace.writing_tools()].concat();
+    run.push("Go on.");
+    Loop::builder(model).tools(tools).build().unwrap().run(run).await.unwrap();
+    run.turn_calls().next().unwrap().1.text().into()
+}
+
+#[tokio::test]
+async fn one_runs_reads_and_edits_do_not_count_for_another() {
+    let project = Project::new(&[("list", "milk\n")]);
+    let [mut ada, mut bob, mut eve] = [(); 3].map(|()| Run::default());
+    let write = |content| json!({"path": "list", "content": content});
+    for run in [&mut ada, &mut bob] {
+        in_run(&project, run, "read_file", json!({"path": "list"})).await;
+    }
+    in_run(&project, &mut ada, "write_file", write("milk\neggs\n")).await;
+    let stale = in_run(&project, &mut bob, "write_file", write("milk\ntea\n")).await;
+    assert_mentions(&stale, &["has changed since you read it"]);
+    let unread = in_run(&project, &mut eve, "write_file", write("jam\n")).await;
+    assert_mentions(&unread, &["Read it first"]);
+    assert_eq!(std::fs::read_to_string(project.path("list")).unwrap(), "milk\neggs\n");
+
+    let edit = json!({"path": "list", "edits": [{"old_text": "eggs", "new_text": "bread"}]});
+    in_run(&project, &mut ada, "edit_file", edit.clone()).await;
+    assert_mentions(&in_run(&project, &mut ada, "edit_file", edit.clone()).await, &["in place"]);
+    assert_mentions(&in_run(&project, &mut eve, "edit_file", edit).await, &["not in the file"]);
 }

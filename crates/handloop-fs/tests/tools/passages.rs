@@ -125,3 +125,26 @@ proptest! {
         }
     }
 }
+
+#[tokio::test]
+async fn a_word_is_found_and_shown_wherever_it_stands_in_a_long_line() {
+    for before in [190, 490, 1995, 60_000] {
+        let line =
+            format!("{} refunds take nine days. {}", "é ".repeat(before / 3), "x ".repeat(300));
+        let project = Project::new(&[("terms.md", &line)]);
+        let found = project.call("find_passages", json!({"query": "refunds"})).await.unwrap();
+        assert_mentions(&found, &["refunds take nine days"]);
+    }
+}
+
+#[tokio::test]
+async fn credentials_are_in_no_passage_and_an_empty_result_says_what_was_left_out() {
+    let project = Project::new(&[
+        (".cargo/credentials.toml", "[registry]\ntoken = \"SECRET\"\n"),
+        (".docker/config.json", r#"{"auths": {"registry": {"token": "SECRET"}}}"#),
+        (".mcp.json", r#"{"env": {"REGISTRY_TOKEN": "SECRET"}}"#),
+    ]);
+    let query = json!({"query": "How is the registry token set?"});
+    let found = project.call("find_passages", query).await.unwrap();
+    assert_mentions(&found, &["None of these words", "3 hidden"]);
+}

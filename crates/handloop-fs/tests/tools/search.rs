@@ -87,7 +87,10 @@ async fn ignored_files_are_skipped_unless_named_and_an_empty_result_says_so() {
     }
     let named = project.call("search_files", json!({"pattern": "needle", "path": "dist"})).await;
     assert_eq!(named.unwrap(), "dist/app.js:1: needle");
-    assert_eq!(project.search("workflow").await, ".github/ci.yml:1: workflow");
+    assert_eq!(
+        project.search("workflow").await,
+        ".github/ci.yml:1: workflow\n[Not searched: 1 binary file.]"
+    );
 }
 
 #[tokio::test]
@@ -179,4 +182,19 @@ async fn a_bar_with_nothing_beside_it_is_text() {
         assert_eq!(found.matches("f:").count(), 1, "{found}");
         assert_mentions(&found, &[line]);
     }
+}
+
+#[tokio::test]
+async fn a_stray_zero_hides_no_text_and_moves_no_line() {
+    let late = format!("{}a\0b\nneedle\n", "filler\n".repeat(10_000));
+    let project = Project::new(&[("early.js", "sep = '\0';\nneedle();\n"), ("late.log", &late)]);
+    project.put("p.png", b"\x89PNG\0\0needle");
+    assert_eq!(
+        project.search("needle").await,
+        "early.js:2: needle();\nlate.log:10002: needle\n[Not searched: 1 binary file.]"
+    );
+    let passages = project.call("find_passages", json!({"query": "needle"})).await.unwrap();
+    assert_mentions(&passages, &["2: needle();", "10002: needle", "Not searched: 1 binary"]);
+    project.edit("early.js", &[("needle", "pin")]).await.unwrap();
+    assert_eq!(std::fs::read(project.path("early.js")).unwrap(), b"sep = '\0';\npin();\n");
 }

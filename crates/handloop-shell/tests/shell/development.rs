@@ -4,7 +4,7 @@ use std::{env, fs, path::Path};
 
 use handloop_shell::{Sandbox, Shell};
 
-use crate::{again, assert_mentions, run};
+use crate::{again, assert_all_refused, assert_mentions, run};
 
 const GIT: &str = "git -c user.name=a -c user.email=a@b";
 
@@ -26,13 +26,6 @@ async fn repository() -> tempfile::TempDir {
     );
     run(&Shell::unconfined(&outer).unwrap(), &script, 120).await.unwrap();
     outer
-}
-
-async fn assert_all_refused(shell: &Shell, commands: &[&str]) {
-    for command in commands {
-        let text = run(shell, command, 60).await.expect_err(command);
-        assert!(text.contains("The sandbox probably denied") && !text.contains("SECRET"), "{text}");
-    }
 }
 
 #[tokio::test]

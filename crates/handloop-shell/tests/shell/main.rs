@@ -3,10 +3,12 @@
 
 mod commands;
 mod development;
+mod files;
 mod jobs;
 #[cfg(feature = "rules")]
 mod rules;
 mod sandbox;
+mod secrets;
 
 use handloop::{AnyTool, json};
 use handloop_shell::Shell;
@@ -17,6 +19,14 @@ async fn run(shell: &Shell, command: &str, seconds: u64) -> Result<String, Strin
         .call(json!({"command": command, "timeout_seconds": seconds}))
         .await;
     result.map(|output| output.as_text().into()).map_err(|error| error.message().into())
+}
+
+/// Each command must fail, be told of the sandbox, and print no secret.
+async fn assert_all_refused(shell: &Shell, commands: &[&str]) {
+    for command in commands {
+        let text = run(shell, command, 60).await.expect_err(command);
+        assert!(text.contains("The sandbox probably denied") && !text.contains("SECRET"), "{text}");
+    }
 }
 
 async fn eventually(holds: impl Fn() -> bool) {

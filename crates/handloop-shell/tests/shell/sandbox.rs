@@ -1,11 +1,15 @@
 use std::{
     fs,
     net::{TcpListener, UdpSocket},
+    os::{
+        linux::net::SocketAddrExt,
+        unix::net::{SocketAddr, UnixDatagram, UnixListener},
+    },
 };
 
 use handloop_shell::{Sandbox, Shell};
 
-use crate::{assert_mentions, eventually, run};
+use crate::{assert_all_refused, assert_mentions, eventually, run};
 
 /// A folder that holds the root, and a file beside it.
 fn outer() -> (tempfile::TempDir, std::path::PathBuf) {
@@ -20,6 +24,11 @@ fn outer() -> (tempfile::TempDir, std::path::PathBuf) {
 async fn files_outside_cannot_be_read_or_changed_and_the_model_is_told_why() {
     let (outer, root) = outer();
     let shell = Shell::sandboxed(&root, Sandbox::new()).unwrap();
+    let state = || {
+        let metadata = fs::metadata(outer.path().join("private")).unwrap();
+        (metadata.permissions(), metadata.modified().unwrap())
+    };
+    let before = state();
     for command in [
         "cat ../private",
         "ls ..",
@@ -31,12 +40,19 @@ async fn files_outside_cannot_be_read_or_changed_and_the_model_is_told_why() {
         "ln ../private hard",
         "ln -s ../private soft && cat soft",
         "bash -c 'cat ../private'",
+        "chmod 666 ../private",
+        "chmod 666 soft",
+        "chown $(id -u) ../private",
+        "touch -d 2001-01-01 ../private",
+        "perl -e 'truncate \"../private\", 0 or die $!'",
+        "perl -MFcntl -e 'sysopen F, \"../private\", O_RDONLY | O_TRUNC or die $!'",
     ] {
         let text = run(&shell, command, 60).await.expect_err(command);
         assert!(text.contains("The sandbox probably denied") && !text.contains("SECRET"), "{text}");
     }
     assert_eq!(fs::read_to_string(outer.path().join("private")).unwrap(), "SECRET");
     assert!(!outer.path().join("new").exists());
+    assert_eq!(state(), before);
     assert_mentions(
         &run(&Shell::unconfined(&root).unwrap(), "cat ../private", 60).await.unwrap(),
         &["SECRET"],
@@ -65,6 +81,8 @@ async fn the_host_can_allow_more() {
         run(&reading, "cat ../private", 60).await.is_ok()
             && run(&reading, "touch ../new", 60).await.is_err()
     );
+    let through_handle = "perl -e 'open F, \"../private\"; chmod 0666, \\*F or die $!'";
+    assert_all_refused(&reading, &[through_handle]).await;
     let writing = Shell::sandboxed(&root, Sandbox::new().allow_writing(outer.path())).unwrap();
     run(&writing, "touch ../new", 60).await.unwrap();
     let missing = Shell::sandboxed(&root, Sandbox::new().allow_reading(root.join("typo")));
@@ -85,37 +103,62 @@ async fn tcp_is_closed_unless_allowed() {
         .await
     };
     assert_mentions(&connect(Sandbox::new()).await.unwrap_err(), &["sandbox", "no network"]);
+    connect(Sandbox::new().allow_tcp()).await.unwrap();
+    if let Err(why) = Shell::sandboxed(&root, Sandbox::new().allow_tcp_port(port)) {
+        return assert_mentions(&why.to_string(), &["Linux 6.7 for a rule on ports"]);
+    }
     connect(Sandbox::new().allow_tcp_port(other)).await.unwrap_err();
     connect(Sandbox::new().allow_tcp_port(port)).await.unwrap();
-    connect(Sandbox::new().allow_tcp()).await.unwrap();
-}
-
-fn kernel_is_at_least(wanted: [u32; 2]) -> bool {
-    let release = fs::read_to_string("/proc/sys/kernel/osrelease").unwrap();
-    let numbers = release.split(['.', '-']).take(2).map(|number| number.parse::<u32>().unwrap());
-    numbers.ge(wanted)
 }
 
 #[tokio::test]
-async fn udp_is_closed_from_linux_7_2_unless_allowed() {
+async fn udp_is_closed_unless_allowed() {
     let (_outer, root) = outer();
     let socket = UdpSocket::bind("127.0.0.1:0").unwrap();
     let command = format!("echo > /dev/udp/127.0.0.1/{}", socket.local_addr().unwrap().port());
     let send = async |sandbox| run(&Shell::sandboxed(&root, sandbox).unwrap(), &command, 60).await;
-    for closed in [Sandbox::new(), Sandbox::new().allow_tcp_port(1)] {
-        let is_refused = send(closed).await.is_err_and(|text| text.contains("sandbox"));
-        assert_eq!(is_refused, kernel_is_at_least([7, 2]));
-    }
+    assert_mentions(&send(Sandbox::new()).await.unwrap_err(), &["sandbox"]);
     send(Sandbox::new().allow_udp()).await.unwrap();
     send(Sandbox::new().allow_tcp()).await.unwrap();
 }
 
 #[tokio::test]
-async fn an_outside_unix_socket_is_closed_from_linux_7_1() {
+async fn outside_unix_sockets_and_other_protocols_are_closed() {
     let (outer, root) = outer();
-    let _listener = std::os::unix::net::UnixListener::bind(outer.path().join("socket")).unwrap();
-    let connect = "perl -MSocket -e 'socket(S, AF_UNIX, SOCK_STREAM, 0); connect(S, pack_sockaddr_un(\"../socket\")) or die $!'";
-    run(&Shell::unconfined(&root).unwrap(), connect, 60).await.unwrap();
-    let confined = run(&Shell::sandboxed(&root, Sandbox::new()).unwrap(), connect, 60).await;
-    assert_eq!(confined.is_err_and(|text| text.contains("sandbox")), kernel_is_at_least([7, 1]));
+    let _stream = UnixListener::bind(outer.path().join("stream")).unwrap();
+    let _datagram = UnixDatagram::bind(outer.path().join("datagram")).unwrap();
+    let name = format!("handloop-test-{}", std::process::id());
+    let _abstract =
+        UnixListener::bind_addr(&SocketAddr::from_abstract_name(&name).unwrap()).unwrap();
+    let connect = |to: &str| {
+        format!("socket(S, AF_UNIX, SOCK_STREAM, 0) and connect(S, pack_sockaddr_un(\"{to}\"))")
+    };
+    for attempt in [
+        connect("../stream"),
+        connect(&format!("\\0{name}")),
+        "socketpair(A, B, AF_UNIX, SOCK_DGRAM, 0) and send(A, 1, 0, pack_sockaddr_un(\"../datagram\"))".into(),
+        "socket(S, AF_INET, SOCK_STREAM, 0) and listen(S, 1)".into(),
+    ] {
+        // Perl pads an abstract name with zeros, unless it is cut to its length.
+        let pack = "sub pack_sockaddr_un { pack(\"Sa*\", AF_UNIX, $_[0]) }";
+        let command = format!("perl -MSocket=AF_UNIX,AF_INET,SOCK_STREAM,SOCK_DGRAM -e '{pack} {attempt} or die $!'");
+        run(&Shell::unconfined(&root).unwrap(), &command, 60).await.unwrap();
+        assert_all_refused(&Shell::sandboxed(&root, Sandbox::new()).unwrap(), &[&command]).await;
+    }
+}
+
+#[tokio::test]
+async fn the_host_cannot_be_signalled_or_looked_into() {
+    let (_outer, root) = outer();
+    let shell = Shell::sandboxed(&root, Sandbox::new()).unwrap();
+    let host = std::process::id();
+    let commands = [
+        format!("kill -0 {host}"),
+        format!("cat /proc/{host}/environ"),
+        format!("cat /proc/{host}/cmdline"),
+        format!("ls /proc/{host}/cwd/"),
+        format!("ln -s /proc/{host} host && cat host/maps"),
+    ];
+    assert_all_refused(&shell, &commands.each_ref().map(String::as_str)).await;
+    run(&shell, "sleep 60 & kill $! && grep -q HOME=$HOME /proc/self/environ", 60).await.unwrap();
 }

@@ -113,6 +113,13 @@ impl CallContext {
         self.values.get()
     }
 
+    /// The [id](crate::Run::id) of the run that made the call, for a tool that remembers something about
+    /// each conversation. Outside a loop there is none.
+    pub fn run_id(&self) -> Option<&str> {
+        self.site.caller.as_ref()?;
+        Some(&self.site.run_id)
+    }
+
     /// A key that no other call has, and that stays the same if this call runs again.
     pub fn idempotency_key(&self) -> String {
         format!("{}-{}", self.site.run_id, self.site.call_id)
