@@ -3,8 +3,8 @@ set -euo pipefail
 cd "$(dirname "${BASH_SOURCE[0]}")/.."
 
 export HANDLOOP_SHARED=${HANDLOOP_SHARED:-$PWD/../shared}
-# No check may use a real key, or a model that the environment names.
-for variable in $(compgen -e | grep -E '_API_KEY$|^HANDLOOP_MODEL$' || true); do unset "$variable"; done
+# No check may use a real key, or a model or address that the environment names.
+for variable in $(compgen -e | grep -E '_API_KEY$|_BASE_URL$|^AZURE_OPENAI_ENDPOINT$|^AWS_ENDPOINT_URL|^HANDLOOP_MODEL$' || true); do unset "$variable"; done
 
 step() { printf '\n== %s\n' "$*"; }
 

@@ -13,7 +13,8 @@ use axum::{
     Router,
     extract::{Path, Request, State},
     http::StatusCode,
-    response::{IntoResponse, Sse, sse},
+    middleware::{self, Next},
+    response::{IntoResponse, Response, Sse, sse},
     routing::{get, post},
 };
 use clap::Parser;
@@ -29,6 +30,10 @@ struct Arguments {
     /// The address to listen on. Whoever can reach it can use the tools
     #[arg(long, value_name = "IP", default_value = "127.0.0.1")]
     host: IpAddr,
+
+    /// A name under which it is reached, besides localhost and its addresses
+    #[arg(long = "name", value_name = "HOST")]
+    names: Vec<String>,
 
     /// The port
     #[arg(long, default_value = "3000")]
@@ -60,7 +65,7 @@ type Refusal = (StatusCode, String);
 
 #[tokio::main]
 async fn main() -> anyhow::Result<()> {
-    let Arguments { host, port, root, edit, journals, model } = Arguments::parse();
+    let Arguments { host, names, port, root, edit, journals, model } = Arguments::parse();
     log_errors();
     tokio::fs::create_dir_all(&journals).await?;
     let listener = TcpListener::bind((host, port)).await?;
@@ -78,12 +83,26 @@ async fn main() -> anyhow::Result<()> {
     }
     let folder = journals.clone();
     let chats = Chats::new(for_pages.build()?, move |chat| open_chat(folder.clone(), chat));
+    // Whoever chats here owns the files, and so approves the changes.
+    let mut chats = chats.let_client_decide(|_| true).allow_client_tools(true);
+    for name in names {
+        chats = chats.allow_host(name);
+    }
     let routes = Router::new()
         .route("/runs/{name}", post(turn))
         .with_state(Arc::new(Service { agent, journals }))
-        .merge(use_chat_routes().merge(ag_ui_routes()).with_state(chats.allow_client_tools(true)));
+        .merge(use_chat_routes().merge(ag_ui_routes()).with_state(chats.clone()))
+        .layer(middleware::from_fn_with_state(chats, refuse_strangers));
     note(format!("Listening on http://{}", listener.local_addr()?));
     Ok(axum::serve(listener, routes).await?)
+}
+
+/// Any page that the user visits can send requests to this machine.
+async fn refuse_strangers(State(chats): State<Chats>, request: Request, next: Next) -> Response {
+    match chats.refuse_stranger(&request) {
+        Some(refusal) => refusal.into_response(),
+        None => next.run(request).await,
+    }
 }
 
 fn use_chat_routes() -> Router<Chats> {

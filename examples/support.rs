@@ -65,7 +65,6 @@ fn desk(builder: LoopBuilder) -> Result<Loop, handloop::Error> {
         .check(|answer: &Answer| {
             Verdict::Rewrite(STAFF.replace_all(answer.text(), "our staff").into())
         })
-        .hold_back_answers(true)
         .build()
 }
 

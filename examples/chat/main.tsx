@@ -17,12 +17,6 @@ const chat = new Chat<ai.UIMessage>({
   sendAutomaticallyWhen: ai.lastAssistantMessageIsCompleteWithApprovalResponses,
 });
 
-/** A retry or a check took it back. The protocol cannot remove a part, so the server marks it. */
-function isDiscarded(part: Part): boolean {
-  if (ai.isToolUIPart(part)) return part.toolMetadata?.discarded === true;
-  return "providerMetadata" in part && part.providerMetadata?.handloop?.discarded === true;
-}
-
 function Call({ part }: { part: ai.ToolUIPart | ai.DynamicToolUIPart }): ReactElement {
   const result = part.errorText ?? part.output;
   return (
@@ -41,7 +35,6 @@ function Call({ part }: { part: ai.ToolUIPart | ai.DynamicToolUIPart }): ReactEl
 }
 
 function Shown({ part }: { part: Part }): ReactElement | null {
-  if (isDiscarded(part)) return null;
   if (ai.isToolUIPart(part)) return <Call part={part} />;
   if (part.type === "text" || part.type === "reasoning") return <p className={part.type}>{part.text}</p>;
   return null;

@@ -22,6 +22,10 @@ impl Check for SaveCode {
         }
         self.0.suggested_edit(answer).await.map_or(Verdict::Accept, Verdict::Call)
     }
+
+    fn holds_back(&self) -> bool {
+        false
+    }
 }
 
 /// Tells a small model to answer in that way.

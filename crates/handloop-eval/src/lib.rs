@@ -49,6 +49,7 @@ mod row;
 mod blocking;
 mod error;
 mod grade;
+mod private;
 mod stats;
 mod text;
 

@@ -16,7 +16,7 @@ use crate::{
     corpus::{Corpus, Fingerprint},
     error::{BoxError, Error},
     grade::Grade,
-    grading,
+    grading, private,
     row::Row,
 };
 
@@ -76,7 +76,8 @@ impl Plan<'_> {
         let Self { variant, case, run, .. } = *self;
         let corpus = self.corpus.clone();
         let (folder, fingerprint) = blocking(move || {
-            let folder = TempDir::new().map_err(|why| Error::file(&std::env::temp_dir(), why))?;
+            let folder = private::temporary_folder()
+                .map_err(|why| Error::file(&std::env::temp_dir(), why))?;
             let fingerprint = corpus.map(|corpus| corpus.copy_to(folder.path())).transpose()?;
             Ok((folder, fingerprint.unwrap_or_default()))
         })

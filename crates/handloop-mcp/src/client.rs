@@ -14,6 +14,7 @@ use crate::{
     listing::{self, Entry},
     prompts::{self, PromptTemplate},
     remote, resources,
+    restrictions::ToolFilter,
     session::Session,
 };
 
@@ -48,6 +49,7 @@ struct Shared {
 /// Which of a server's tools the host wants, and how.
 pub(crate) struct Choice {
     pub(crate) only: Option<Vec<String>>,
+    pub(crate) filter: ToolFilter,
     pub(crate) prefix: String,
     pub(crate) is_trusted: bool,
     pub(crate) wants_resources: bool,
@@ -167,9 +169,11 @@ impl Shared {
 
     /// The tools that are wanted, and why each that is left out is.
     fn make_tools(&self, entries: &[Entry]) -> (Vec<AnyTool>, Vec<Error>) {
-        let Choice { only, prefix, is_trusted, .. } = &self.choice;
-        let is_wanted =
-            |name: &str| only.as_ref().is_none_or(|only| only.iter().any(|one| one == name));
+        let Choice { only, filter, prefix, is_trusted, .. } = &self.choice;
+        let is_wanted = |name: &str| {
+            filter.allows(name)
+                && only.as_ref().is_none_or(|only| only.iter().any(|one| one == name))
+        };
         let wanted = self.names(entries).filter(|name| is_wanted(name));
         let wanted: Vec<_> = wanted.map(|name| format!("{prefix}{name}")).collect();
         let mut our_names = listing::distinct_names(&wanted).into_iter();

@@ -13,6 +13,7 @@ use serde::{Deserialize, de::DeserializeOwned};
 use crate::{
     connection::Connection,
     error::{Error, ErrorKind},
+    escapes, restrictions,
 };
 
 const MAX_FILE_BYTES: u64 = 16 << 20;
@@ -40,6 +41,9 @@ const INHERITED: [&str; 16] = [
 struct File {
     #[serde(rename = "mcpServers", alias = "servers")]
     servers: BTreeMap<String, Value>,
+    /// The other settings, some of which turn servers off.
+    #[serde(skip)]
+    whole: Value,
 }
 
 struct Entry {
@@ -79,11 +83,14 @@ pub fn read_config(path: impl AsRef<Path>) -> Result<Vec<Connection>, Error> {
     })?;
     let mut connections = Vec::new();
     for (name, entry) in file.servers {
-        if entry["disabled"] == true || entry["enabled"] == false {
+        if restrictions::is_off(&name, &file.whole, &entry) {
             continue;
         }
         let mut variables = Variables { folder: &folder, used: Vec::new() };
-        let mut connection = connection(&entry, &mut variables).unwrap_or_else(|mistake| {
+        let restricted = connection(&entry, &mut variables).and_then(|connection| {
+            Ok(connection.filtered(restrictions::tool_filter(&name, &file.whole, &entry)?))
+        });
+        let mut connection = restricted.unwrap_or_else(|mistake| {
             let mut broken = Connection::command("", [""; 0]);
             broken.mistake = Some(mistake);
             broken
@@ -108,13 +115,18 @@ fn read(path: &Path) -> Result<(File, PathBuf), Box<dyn std::error::Error>> {
     if is_garbled {
         return Err("it is neither UTF-8 nor UTF-16 with a byte order mark".into());
     }
+    if let Some(line) = escapes::line_with_stray_backslash(&text) {
+        return Err(
+            format!("a string on line {line} has a single backslash; write each as \\\\").into()
+        );
+    }
     let mut folder = std::path::absolute(path)?;
     folder.pop();
     // An editor's file is in a folder of its own, and speaks of the project.
     if folder.ends_with(".vscode") || folder.ends_with(".cursor") {
         folder.pop();
     }
-    Ok((json5::from_str(&text)?, folder))
+    Ok((File { whole: json5::from_str(&text)?, ..json5::from_str(&text)? }, folder))
 }
 
 fn connection(entry: &Value, variables: &mut Variables<'_>) -> Result<Connection, String> {

@@ -9,6 +9,7 @@ use crate::{
     client::{Choice, Client},
     error::{Error, ErrorKind},
     place::{Place, Settings},
+    restrictions::ToolFilter,
     session::Session,
 };
 
@@ -63,6 +64,7 @@ impl Connection {
         };
         let choice = Choice {
             only: None,
+            filter: ToolFilter::default(),
             prefix: String::new(),
             is_trusted: false,
             wants_resources: true,
@@ -197,6 +199,12 @@ impl Connection {
     pub async fn tools(mut self) -> Result<Vec<AnyTool>, Error> {
         self.choice.wants_resources = false;
         Ok(self.connect().await?.tools())
+    }
+
+    /// Takes only the tools that its file allows.
+    pub(crate) fn filtered(mut self, filter: ToolFilter) -> Self {
+        self.choice.filter = filter;
+        self
     }
 
     /// A short value, such as `true`, is no secret and would be found in any message.

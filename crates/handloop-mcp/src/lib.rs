@@ -49,14 +49,16 @@ mod place;
 #[cfg(feature = "oauth")]
 mod oauth;
 
-// Layer: a process, HTTP, what they send, and errors.
+// Layer: a process, HTTP, what they send, parts of a file of servers, and errors.
 mod child;
 mod content;
 mod elicitation;
 mod error;
+mod escapes;
 #[cfg(feature = "http")]
 mod http;
 mod no_model;
+mod restrictions;
 mod schema;
 mod screening;
 mod unreadable;

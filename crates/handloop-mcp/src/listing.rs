@@ -73,13 +73,24 @@ async fn entries(server: &Peer<RoleClient>) -> Result<Vec<Entry>, String> {
         let page = server.send_request(ClientRequest::ListToolsRequest(request)).await;
         let page = json!(page.map_err(|why| why.to_string())?);
         let listed = page["tools"].as_array().ok_or("its reply has no list of tools")?;
-        entries.extend(listed.iter().cloned().map(entry));
+        entries.extend(listed.iter().filter(|tool| is_for_models(tool)).cloned().map(entry));
         match page["nextCursor"].as_str() {
             None | Some("") => return Ok(entries),
             Some(next) => cursor = Some(next.into()),
         }
     }
     Err(format!("its list of tools has more than {MAX_PAGES} pages"))
+}
+
+/// A server's own page can have tools, such as a button's, that no model may call.
+fn is_for_models(listed: &Value) -> bool {
+    let meta = &listed["_meta"];
+    let names_model = match &meta["ui"]["visibility"] {
+        Value::Null => true,
+        Value::Array(audiences) => audiences.contains(&"model".into()),
+        audience => audience == "model",
+    };
+    names_model && meta["openai/visibility"] != "private"
 }
 
 fn entry(mut listed: Value) -> Entry {

@@ -1,4 +1,7 @@
-//! Reads a URL as psql does, where sqlx would check less than it asks for.
+//! Reads a URL so that the connection is at least as safe as it asks. sqlx alone would fall back to
+//! plain text, and pass over the parameters that it does not know.
+
+use std::{env, net::IpAddr};
 
 use sqlx::{
     ConnectOptions,
@@ -6,23 +9,93 @@ use sqlx::{
 };
 use url::Url;
 
+const MODE_KEYS: [&str; 2] = ["sslmode", "ssl-mode"];
 const ROOT_KEYS: [&str; 3] = ["sslrootcert", "ssl-root-cert", "ssl-ca"];
+const HONOURED: &str = "sslcert ssl-cert sslkey ssl-key host hostaddr port dbname user password \
+    application_name statement-cache-capacity options";
+/// Nothing is less safe without these.
+const IGNORED: &str = "connect_timeout keepalives keepalives_idle keepalives_interval keepalives_count \
+    tcp_user_timeout client_encoding fallback_application_name load_balance_hosts sslcompression sslsni";
+
+/// psql's further parameters, each with its variable and the values that ask for no more than we do.
+const DEMANDS: [(&str, &str, &[&str]); 12] = [
+    ("channel_binding", "PGCHANNELBINDING", &["disable", "prefer"]),
+    ("gssencmode", "PGGSSENCMODE", &["disable", "prefer"]),
+    ("require_auth", "PGREQUIREAUTH", &[]),
+    ("requirepeer", "PGREQUIREPEER", &[]),
+    ("requiressl", "PGREQUIRESSL", &["0"]),
+    ("service", "PGSERVICE", &[]),
+    ("ssl_min_protocol_version", "PGSSLMINPROTOCOLVERSION", &["TLSv1", "TLSv1.1", "TLSv1.2"]),
+    ("sslcertmode", "PGSSLCERTMODE", &["allow"]),
+    ("sslcrl", "PGSSLCRL", &[]),
+    ("sslcrldir", "PGSSLCRLDIR", &[]),
+    ("sslnegotiation", "PGSSLNEGOTIATION", &["postgres"]),
+    // A server that cannot be written fails at the first append.
+    ("target_session_attrs", "PGTARGETSESSIONATTRS", &["any", "primary", "read-write"]),
+];
 
 /// This reads the password file, if there is one.
 pub(crate) fn parse(url: &str) -> Result<PgConnectOptions, sqlx::Error> {
     let url = Url::parse(url).map_err(|why| sqlx::Error::Configuration(why.into()))?;
+    check_parameters(&url).map_err(|why| sqlx::Error::Configuration(why.into()))?;
     // PgBouncer refuses this setting, and we store no floats.
-    let options = PgConnectOptions::from_url(&url)?.extra_float_digits(None);
+    let mut options = PgConnectOptions::from_url(&url)?.extra_float_digits(None);
 
-    let in_url = url.query_pairs().filter(|(key, _)| ROOT_KEYS.contains(&&**key)).last();
-    let root = in_url.map(|(_, root)| root.into_owned()).or(std::env::var("PGSSLROOTCERT").ok());
-    let Some(root) = root.filter(|root| !root.is_empty()) else { return Ok(options) };
-    if root == "system" {
+    let root = setting(&url, &ROOT_KEYS, "PGSSLROOTCERT");
+    if root.as_deref() == Some("system") {
         // sqlx always trusts the system's authorities, and would take the word for a file's name.
-        return Ok(options.ssl_mode(PgSslMode::VerifyFull).ssl_root_cert_from_pem(Vec::new()));
+        options = options.ssl_root_cert_from_pem(Vec::new());
+        return Ok(options.ssl_mode(PgSslMode::VerifyFull));
     }
-    if matches!(options.get_ssl_mode(), PgSslMode::Require) {
-        return Ok(options.ssl_mode(PgSslMode::VerifyCa));
+    let asked = setting(&url, &MODE_KEYS, "PGSSLMODE").map(|mode| mode.parse()).transpose()?;
+    let mode = match asked {
+        None if !is_local(&url, &options) => PgSslMode::VerifyFull,
+        None | Some(PgSslMode::Require) if root.is_some() => PgSslMode::VerifyCa,
+        None => PgSslMode::Prefer,
+        Some(asked) => asked,
+    };
+    // With the system's authorities trusted, any public certificate passes unless its name is checked.
+    if matches!(mode, PgSslMode::VerifyCa) && !is_local(&url, &options) {
+        return Ok(options.ssl_mode(PgSslMode::VerifyFull));
     }
-    Ok(options)
+    Ok(options.ssl_mode(mode))
 }
+
+fn check_parameters(url: &Url) -> Result<(), String> {
+    for (key, variable, harmless) in DEMANDS {
+        if let Some(value) = setting(url, &[key], variable)
+            && !harmless.contains(&value.as_str())
+        {
+            return Err(format!(
+                "`{key}={value}`, in the URL or in {variable}, cannot be honoured"
+            ));
+        }
+    }
+    let known = HONOURED.split(' ').chain(IGNORED.split(' ')).chain(MODE_KEYS).chain(ROOT_KEYS);
+    let known: Vec<_> = known.chain(DEMANDS.map(|(key, ..)| key)).collect();
+    for (key, _) in url.query_pairs() {
+        if !known.contains(&&*key) && !key.starts_with("options[") {
+            return Err(format!("the URL's parameter `{key}` is not supported"));
+        }
+    }
+    Ok(())
+}
+
+/// The last value of any of these parameters, or else the variable's.
+fn setting(url: &Url, keys: &[&str], variable: &str) -> Option<String> {
+    let in_url = url.query_pairs().filter(|(key, _)| keys.contains(&&**key)).last();
+    let value = in_url.map(|(_, value)| value.into_owned()).or(env::var(variable).ok());
+    value.filter(|value| !value.is_empty())
+}
+
+/// Whether the connection stays on this machine.
+fn is_local(url: &Url, options: &PgConnectOptions) -> bool {
+    let host = setting(url, &["hostaddr"], "PGHOSTADDR").unwrap_or(options.get_host().into());
+    let is_loopback =
+        host.trim_matches(['[', ']']).parse().is_ok_and(|ip: IpAddr| ip.is_loopback());
+    options.get_socket().is_some() || host.starts_with('/') || host == "localhost" || is_loopback
+}
+
+#[cfg(test)]
+#[path = "address_tests.rs"]
+mod tests;

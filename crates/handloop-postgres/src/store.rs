@@ -57,9 +57,9 @@ pub struct StoredRun {
 impl Postgres {
     /// Connects, and creates or upgrades the tables.
     ///
-    /// The URL has the form that `psql` takes. Its `sslmode` is `prefer` by default; give
-    /// `verify-full` on a network that you do not trust. `sslrootcert` names an authority that is
-    /// trusted beside the system's, and makes `require` check it as `verify-ca` does.
+    /// The URL has the form that `psql` takes. Without an `sslmode`, a server on another machine must
+    /// pass `verify-full`. `sslrootcert` names an authority that is trusted beside the system's. A
+    /// parameter that cannot be honoured, such as `channel_binding=require`, is refused.
     ///
     /// # Errors
     /// If the server cannot be reached or refuses, or the tables are from a newer release.

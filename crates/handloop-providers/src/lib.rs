@@ -71,6 +71,7 @@ mod transcript;
 // Layer: plain types.
 mod catalog;
 mod credentials;
+mod home;
 mod json;
 mod rate;
 mod secrets;

@@ -1,6 +1,6 @@
 //! The providers that a model string can name, and how each departs from its protocol.
 
-use crate::{protocol::Protocol, target::Quirk};
+use crate::{home::Home, protocol::Protocol, target::Quirk};
 
 #[derive(Clone, Copy)]
 pub(crate) struct Preset {
@@ -11,6 +11,7 @@ pub(crate) struct Preset {
     /// Empty where each account has its own.
     pub(crate) base_url: &'static str,
     pub(crate) key_variable: Option<&'static str>,
+    pub(crate) home: Home,
     pub(crate) key_header: KeyHeader,
     pub(crate) quirks: &'static [Quirk],
 }
@@ -21,6 +22,22 @@ pub(crate) enum KeyHeader {
     Bearer,
     Named(&'static str),
 }
+
+#[allow(dead_code, reason = "the protocols are features")]
+const OPENAI: Home = Home { variables: &["OPENAI_BASE_URL"], ..Home::NONE };
+#[allow(dead_code, reason = "the protocols are features")]
+pub(crate) const AZURE: Home = Home {
+    domains: &[
+        "openai.azure.com",
+        "openai.azure.us",
+        "openai.azure.cn",
+        "cognitiveservices.azure.com",
+        "api.cognitive.microsoft.com",
+        "services.ai.azure.com",
+    ],
+    variables: &["AZURE_OPENAI_ENDPOINT"],
+    version: "/openai/v1",
+};
 
 pub(crate) const fn preset(
     name: &'static str,
@@ -33,6 +50,7 @@ pub(crate) const fn preset(
         protocol,
         base_url,
         key_variable: None,
+        home: Home::NONE,
         key_header: KeyHeader::Bearer,
         quirks: &[],
     }
@@ -44,11 +62,13 @@ pub(crate) fn all() -> impl Iterator<Item = Preset> {
         &[
             Preset {
                 key_variable: Some("OPENAI_API_KEY"),
+                home: OPENAI,
                 ..preset("openai", &crate::responses::Responses, "https://api.openai.com/v1")
             },
             Preset {
                 vendor: Some("azure.ai.openai"),
                 key_variable: Some("AZURE_OPENAI_API_KEY"),
+                home: AZURE,
                 key_header: KeyHeader::Named("api-key"),
                 ..preset("azure-responses", &crate::responses::Responses, "")
             },
@@ -56,6 +76,7 @@ pub(crate) fn all() -> impl Iterator<Item = Preset> {
         #[cfg(feature = "anthropic")]
         &[Preset {
             key_variable: Some("ANTHROPIC_API_KEY"),
+            home: Home { variables: &["ANTHROPIC_BASE_URL"], version: "/v1", ..Home::NONE },
             key_header: KeyHeader::Named("x-api-key"),
             ..preset("anthropic", &crate::anthropic::Anthropic, "https://api.anthropic.com/v1")
         }],
@@ -63,6 +84,7 @@ pub(crate) fn all() -> impl Iterator<Item = Preset> {
         &[Preset {
             vendor: Some("gcp.gemini"),
             key_variable: Some("GEMINI_API_KEY"),
+            home: Home { variables: &["GOOGLE_GEMINI_BASE_URL"], version: "/v1beta", ..Home::NONE },
             key_header: KeyHeader::Named("x-goog-api-key"),
             ..preset(
                 "gemini",
@@ -89,12 +111,14 @@ const fn chat(
 const CHAT: &[Preset] = &[
     Preset {
         vendor: Some("openai"),
+        home: OPENAI,
         quirks: &[Quirk::MaxCompletionTokens],
         ..chat("openai-chat", "https://api.openai.com/v1", Some("OPENAI_API_KEY"))
     },
     Preset {
         vendor: Some("azure.ai.openai"),
         key_header: KeyHeader::Named("api-key"),
+        home: AZURE,
         quirks: &[Quirk::MaxCompletionTokens],
         ..chat("azure", "", Some("AZURE_OPENAI_API_KEY"))
     },

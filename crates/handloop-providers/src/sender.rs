@@ -29,6 +29,8 @@ pub(crate) struct Sender {
     pub(crate) rate_limit: RateLimit,
     pub(crate) headers: HeaderMap,
     pub(crate) key: Option<String>,
+    /// Whether the address is one to which the environment's keys may go.
+    pub(crate) is_home: bool,
     pub(crate) credentials: Option<Box<dyn Credentials>>,
     /// What a server could quote back in an error, besides the key.
     pub(crate) secrets: Vec<String>,
@@ -111,6 +113,16 @@ impl Sender {
         fetched.map_err(|late| missing("no credentials were found in a minute", late))?
     }
 
+    fn advice_on_key(&self) -> String {
+        match (self.preset.key_variable, self.preset.home.variables) {
+            (Some(variable), _) if self.is_home => format!(" (no key was sent; set {variable})"),
+            (_, [address, ..]) => format!(
+                " (no key was sent, since this address is not the vendor's; give `api_key`, or name the address in {address})"
+            ),
+            _ => " (no key was sent; give `api_key`)".into(),
+        }
+    }
+
     /// The error without secrets or control characters, and with advice on a missing key.
     fn explained(&self, error: &ModelError, proof: &HeaderMap) -> ModelError {
         let values =
@@ -121,12 +133,8 @@ impl Sender {
         if message.len() > MAX_MESSAGE_BYTES {
             message.replace_range(message.floor_char_boundary(MAX_MESSAGE_BYTES).., "…");
         }
-        if error.kind() == ModelErrorKind::Auth
-            && self.key.is_none()
-            && proof.is_empty()
-            && let Some(variable) = self.preset.key_variable
-        {
-            message += &format!(" (no key was sent; set {variable})");
+        if error.kind() == ModelErrorKind::Auth && self.key.is_none() && proof.is_empty() {
+            message += &self.advice_on_key();
         }
         if self.preset.name == "azure" && message.contains("/v1/responses") {
             message += " (use the provider `azure-responses`)";

@@ -8,7 +8,7 @@ const MARK: &str = "handloop-ui: a client's tool";
 /// A tool that the page runs, such as one that reads the selection or asks for a choice. The turn
 /// pauses until the client has sent the result. A client can give the result of no other tool.
 ///
-/// That result is the user's word. It passes neither the prompt checks nor `after_tool`.
+/// That result is the user's word. It passes `after_tool`, as any result does.
 ///
 /// ```
 /// use handloop::json;

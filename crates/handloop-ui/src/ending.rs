@@ -28,7 +28,7 @@ impl Ending {
             Self::Paused(_) | Self::Unbegun => None,
             Self::Stopped(outcome) => {
                 let stop = outcome.stop();
-                if outcome.answer().is_some() || matches!(stop, Stop::Cancelled | Stop::Refused) {
+                if outcome.answer().is_some() || stop == Stop::Cancelled || is_cut_short(stop) {
                     return None;
                 }
                 Some(format!("The turn ended without an answer: {stop}."))
@@ -40,4 +40,9 @@ impl Ending {
             Self::Unfinished => Some("The turn has not ended, and is not running here.".into()),
         }
     }
+}
+
+/// Whether the turn ends in words that are no whole answer. The turn's text then says so.
+pub(crate) fn is_cut_short(stop: Stop) -> bool {
+    matches!(stop, Stop::Truncated | Stop::Refused)
 }

@@ -29,16 +29,16 @@ pub(crate) enum Need {
 }
 
 impl Wait {
-    pub(crate) fn all(run: &Run, is_for_host: &dyn Fn(&HeldCall) -> bool) -> Vec<Self> {
+    pub(crate) fn all(run: &Run, is_for_client: &dyn Fn(&HeldCall) -> bool) -> Vec<Self> {
         let mut waits = Vec::new();
         for held in run.held() {
             let times = run.records().iter().filter(|record| holds(record, held.id())).count();
             let need = if client_tool::is_waiting(&held) {
                 Need::Result
-            } else if is_for_host(&held) {
-                Need::Host
-            } else {
+            } else if is_for_client(&held) {
                 need_of(&held)
+            } else {
+                Need::Host
             };
             let ticket = format!("{}:{}:{times}", need.name(), held.id());
             waits.push(Self { held, ticket, need });

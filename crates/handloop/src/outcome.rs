@@ -12,6 +12,8 @@ pub struct Outcome {
     pub(crate) rejection: Option<Box<Rejection>>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) reason: Option<Box<str>>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) cut_off: Option<Box<str>>,
 }
 
 /// An answer that did not pass the loop's [checks](crate::Check).
@@ -39,10 +41,25 @@ impl Outcome {
         self.stop
     }
 
-    /// The answer, if there is one. It is never blank, never a call's markup, and has passed all
+    /// The answer, if there is one. It is whole, never blank, never a call's markup, and has passed all
     /// the loop's [checks](crate::Check) unless the host [gave it](crate::Halt::answer).
     pub fn answer(&self) -> Option<&str> {
-        self.answer.as_deref()
+        self.answer.as_deref().filter(|_| self.stop != Stop::Truncated)
+    }
+
+    /// The start of an answer that was [cut off](Stop::Truncated), as the checks left it.
+    pub fn cut_off_text(&self) -> Option<&str> {
+        // It stands as the answer while it is being checked, and in the outcomes that 0.1.0 stored.
+        let as_answer = self.answer.as_deref().filter(|_| self.stop == Stop::Truncated);
+        self.cut_off.as_deref().or(as_answer)
+    }
+
+    /// The outcome as it is stored and sent, where no reader may take half an answer for a whole one.
+    pub(crate) fn published(mut self) -> Self {
+        if self.stop == Stop::Truncated {
+            self.cut_off = self.answer.take().map(Box::from);
+        }
+        self
     }
 
     /// The last answer that did not pass the checks, if the turn ended without one that did.
@@ -58,7 +75,7 @@ impl Outcome {
 
 impl From<Stop> for Outcome {
     fn from(stop: Stop) -> Self {
-        Self { stop, answer: None, rejection: None, reason: None }
+        Self { stop, answer: None, rejection: None, reason: None, cut_off: None }
     }
 }
 
@@ -109,7 +126,8 @@ pub enum Stop {
     EmptyReplies,
     /// The model kept giving answers that do not fit the answer's type.
     InvalidAnswer,
-    /// The reply was cut off at the model's token limit. The answer is what it had written.
+    /// The reply was cut off at the model's token limit. There is no answer, and
+    /// [`Outcome::cut_off_text`] has what it had written.
     Truncated,
     /// The model or its provider declined. Its words are in the history.
     Refused,

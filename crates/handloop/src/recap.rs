@@ -4,7 +4,7 @@ use crate::{
     driver::{Config, Loop},
     events::Event,
     machine::Machine,
-    message::{Message, Role},
+    message::{Message, Role, ToolResult},
     record::Record,
     run::Run,
 };
@@ -39,6 +39,9 @@ impl Loop {
                     events.push(Event::Text(answer.into()));
                 }
             }
+            if let Record::Revised { result } = record {
+                revise(result, &mut turns);
+            }
             if let Record::Imported { messages } = record {
                 add_imported(messages, &mut turns);
             }
@@ -55,6 +58,17 @@ impl Loop {
 /// The records do not say which agent held a turn back, so one that does speaks for all.
 fn any_holds_back(config: &Config) -> bool {
     config.hold_back_answers || config.members().iter().any(|(_, member)| member.hold_back_answers)
+}
+
+/// Shows a supplied result as the hooks left it.
+fn revise(revised: &ToolResult, turns: &mut [Vec<Event>]) {
+    for event in turns.iter_mut().flatten().rev() {
+        if let Event::CallFinished { result, .. } = event
+            && result.call_id() == revised.call_id()
+        {
+            return result.clone_from(revised);
+        }
+    }
 }
 
 /// What may be seen of the event, if anything.

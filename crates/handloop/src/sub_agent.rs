@@ -74,6 +74,7 @@ impl Loop {
         }
         let result = match parent {
             Some(parent) => {
+                (run.meters, run.is_sub_agent) = (parent.meters.clone(), true);
                 let agent = self.under(parent, &run)?;
                 agent.run_nested(&mut run, &parent.feed, &context.site.call_id).await
             }
@@ -86,11 +87,11 @@ impl Loop {
             }
             Err(error) => return Err(ToolError::fatal(error)),
         };
-        match (outcome.stop, outcome.answer) {
+        match (outcome.stop, outcome.answer().or(outcome.cut_off_text())) {
             (Stop::Paused, _) => Err(context.suspend()),
             (Stop::Failed, _) => Err(ToolError::fatal("a sub-agent's tool failed fatally")),
             (Stop::Answered, Some(answer)) => Ok(answer.into()),
-            (stop, Some(answer)) => Ok(wording::delegate_stopped_early(stop, &answer).into()),
+            (stop, Some(answer)) => Ok(wording::delegate_stopped_early(stop, answer).into()),
             (stop, None) => Err(ToolError::new(wording::delegate_failed(&stop))),
         }
     }

@@ -78,6 +78,9 @@ pub fn finish(run: &Run, outcome: &Outcome) -> ExitCode {
         note(format!("The last answer did not pass. {}", brief(rejection.reason())));
         note(format!("It was: {}", rejection.answer().trim()));
     }
+    if let Some(text) = outcome.cut_off_text() {
+        note(format!("It had written: {}", text.trim()));
+    }
     match outcome.answer() {
         Some(answer) if writeln!(std::io::stdout(), "{}", inert(answer.trim())).is_ok() => {
             ExitCode::SUCCESS

@@ -12,6 +12,7 @@ use crate::{
     cost::{ToolCost, tool_costs},
     error::Error,
     lint::lint,
+    private,
     results::Results,
     summary::Grid,
 };
@@ -39,7 +40,7 @@ pub(crate) async fn write(
     let path = out.join("report.html");
     blocking(move || {
         let html = page(&data(&title, &results, &tools, &runs));
-        std::fs::write(&path, html).map_err(|why| Error::file(&path, why))
+        private::write(&path, html.as_bytes()).map_err(|why| Error::file(&path, why))
     })
     .await
 }

@@ -45,6 +45,7 @@ function recordFrames(record) {
     case "replied": return replyFrames(it);
     case "held": return one("Waits for the host", it.hold);
     case "finished": return one(`Result of ${it.result.name}: ${it.result.status}`, it.result.text, it.result.status === "ok" ? "" : "failed");
+    case "revised": return one(`Result of ${it.result.name}, after the hooks: ${it.result.status}`, it.result.text);
     case "compacted": return [{ kind: "", label: "Compacted", text: `From ${it.before_tokens} tokens to ${it.after_tokens}`, tokens: it.after_tokens }];
     case "stopped": return one("Stopped", it.outcome.stop.replaceAll("_", " "));
     // A sub-agent has a context of its own, which is not this meter's.

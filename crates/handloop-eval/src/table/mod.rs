@@ -12,6 +12,7 @@ use std::{
 use crate::{
     corpus::Fingerprint,
     error::{Error, ErrorKind},
+    private,
     row::Row,
     text,
 };
@@ -71,9 +72,7 @@ impl Table {
         }
         // A crash can have torn the last line, and a spreadsheet can have saved it another way.
         if contents.bytes != bytes {
-            let mut fresh = File::create(folder.join(".runs.tsv")).map_err(failed)?;
-            fresh.write_all(&contents.bytes).and(fresh.sync_all()).map_err(failed)?;
-            fs::rename(folder.join(".runs.tsv"), &path).map_err(failed)?;
+            private::write(&path, &contents.bytes).map_err(failed)?;
         }
         Ok((Self { path, header: contents.header, lock }, contents.rows))
     }

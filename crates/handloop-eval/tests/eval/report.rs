@@ -38,3 +38,16 @@ async fn python_drives_the_page_in_chromium() {
     fs::write(out.path().join("player.html"), handloop_eval::player([])).unwrap();
     python("in_chromium.py", out.path());
 }
+
+#[tokio::test]
+#[cfg(unix)]
+async fn the_report_and_the_table_are_as_private_as_the_journals() {
+    use std::os::unix::fs::PermissionsExt;
+
+    let out = tempfile::tempdir().unwrap();
+    fs::write(out.path().join("report.html"), "An earlier one, which anyone can read.").unwrap();
+    write_report(out.path()).await;
+    for name in ["report.html", "runs.tsv"] {
+        assert_eq!(out.path().join(name).metadata().unwrap().permissions().mode() & 0o777, 0o600);
+    }
+}

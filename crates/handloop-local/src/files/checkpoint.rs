@@ -14,7 +14,7 @@ pub(super) trait Checkpoint {
     /// `None` if it has no such file.
     fn file(&self, name: &str) -> Result<Option<PathBuf>>;
 
-    /// Says that a file is damaged, after removing it if it can be fetched again.
+    /// Says that a file is damaged, after removing it if we have just downloaded it.
     fn damaged(&self, path: &Path, why: &str) -> String;
 
     /// Says that a file is not to be had.

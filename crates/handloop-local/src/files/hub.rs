@@ -1,6 +1,7 @@
 //! Fetches files through the hub's own client, into the cache that other programs share.
 
 use std::{
+    cell::RefCell,
     error::Error,
     fs::{self, File},
     path::{Path, PathBuf},
@@ -9,7 +10,7 @@ use std::{
         Arc,
         atomic::{AtomicU64, Ordering::Relaxed},
     },
-    time::Duration,
+    time::{Duration, SystemTime},
 };
 
 use hf_hub::{
@@ -36,6 +37,8 @@ pub(super) struct Hub<'a> {
     revision: &'a str,
     stall_timeout: Duration,
     reporter: Arc<Reporter>,
+    /// The files that were downloaded here. Any other in the cache is another program's too.
+    own: RefCell<Vec<PathBuf>>,
 }
 
 impl<'a> Hub<'a> {
@@ -56,6 +59,7 @@ impl<'a> Hub<'a> {
             name,
             revision: files.revision().unwrap_or("main"),
             stall_timeout: files.stall_timeout.unwrap_or(usual_timeout),
+            own: RefCell::default(),
             reporter: Arc::new(Reporter { report: files.on_progress.clone(), bytes: 0.into() }),
         })
     }
@@ -114,10 +118,19 @@ impl Checkpoint for Hub<'_> {
         let path = match self.cached(name) {
             Some(path) => path,
             None if is_offline() => return Ok(None),
-            None => match self.runtime.block_on(self.download(name))? {
-                Some(path) => path,
-                None => return Ok(None),
-            },
+            None => {
+                // File systems keep coarser times than the clock.
+                let start = SystemTime::now() - Duration::from_secs(2);
+                let Some(path) = self.runtime.block_on(self.download(name))? else {
+                    return Ok(None);
+                };
+                // The client only links to content that it finds in the cache.
+                let content = blob(&path).symlink_metadata()?;
+                if content.is_file() && content.modified()? >= start {
+                    self.own.borrow_mut().push(path.clone());
+                }
+                path
+            }
         };
         if is_refusal(&path) {
             return Err(self.damaged(&path, "it holds an error from the hub").into());
@@ -136,8 +149,14 @@ impl Checkpoint for Hub<'_> {
     }
 
     fn damaged(&self, path: &Path, why: &str) -> String {
-        // The cache has the content once, and a link to it for each revision.
-        let _ = path.canonicalize().and_then(fs::remove_file);
+        if !self.own.borrow().iter().any(|own| own == path) {
+            let (path, content) = (path.display(), blob(path));
+            let content = content.display();
+            return format!(
+                "{path} is damaged ({why}); delete {content} to have it downloaded again"
+            );
+        }
+        let _ = fs::remove_file(blob(path));
         let _ = fs::remove_file(path);
         format!(
             "{} was damaged ({why}) and has been removed; try again to download it",
@@ -170,11 +189,21 @@ fn is_refusal(path: &Path) -> bool {
     json.get("error").is_some()
 }
 
+/// The cache has a file's content once, and a link to it for each revision. That content can itself be a
+/// link, into a store with names of another kind.
+fn blob(path: &Path) -> PathBuf {
+    match (path.parent(), path.read_link()) {
+        (Some(folder), Ok(target)) => folder.join(target),
+        _ => path.into(),
+    }
+}
+
 /// The cache names a large file's content by its SHA-256, but the client never checks it.
 fn has_its_hash(path: &Path) -> Result<bool> {
-    let content = path.canonicalize()?;
+    let content = blob(path);
     let name = content.file_name().and_then(|name| name.to_str()).unwrap_or_default();
-    if name.len() != 64 || !name.bytes().all(|byte| byte.is_ascii_hexdigit()) {
+    let is_in_blobs = content.parent().is_some_and(|folder| folder.ends_with("blobs"));
+    if !is_in_blobs || name.len() != 64 || !name.bytes().all(|byte| byte.is_ascii_hexdigit()) {
         return Ok(true);
     }
     let mut hasher = Sha256::new();

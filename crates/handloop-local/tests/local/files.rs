@@ -222,3 +222,25 @@ async fn the_offline_switch_is_read_as_the_hubs_own_client_reads_it() {
         assert!(String::from_utf8_lossy(&output.stdout).contains("1 passed"), "{name}={value}");
     }
 }
+
+#[tokio::test]
+#[cfg(unix)]
+async fn a_cache_that_another_program_filled_is_read_and_nothing_in_it_is_removed() {
+    let checkpoint = Checkpoint::new();
+    let url = hub(&checkpoint, Arc::new(Mutex::new(Fault::None)));
+    let load = async || checkpoint.builder("owner/tiny").hub_url(&url).load().await;
+    load().await.unwrap();
+    // huggingface_hub keeps the content in a shared store, under a hash of another kind.
+    let repository = checkpoint.cache().join("hub/models--owner--tiny");
+    let link = repository.join(format!("snapshots/{}/model.safetensors", "a".repeat(40)));
+    let (blob, shared) = (link.canonicalize().unwrap(), checkpoint.cache().join("b".repeat(64)));
+    fs::rename(&blob, &shared).unwrap();
+    std::os::unix::fs::symlink(&shared, &blob).unwrap();
+    fs::remove_file(converted(&checkpoint)).unwrap();
+    load().await.unwrap();
+
+    fs::remove_file(converted(&checkpoint)).unwrap();
+    fs::write(&shared, "damaged").unwrap();
+    assert_fails(load().await, "is damaged (its hash is not the hub's); delete");
+    assert_eq!(fs::read(&link).unwrap(), b"damaged");
+}

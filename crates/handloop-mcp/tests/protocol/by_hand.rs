@@ -25,7 +25,8 @@ fn odd_tools() -> Value {
         tool("tuple", json!({"type": "array", "items": [{"type": "integer"}, {"type": "string"}]})),
         tool("lost\u{1b}[2J", json!({"$ref": "#/$defs/nowhere"})),
         tool("raw", json!({})),
-        {"name": "bare"},
+        {"name": "bare", "_meta": {"ui": {"visibility": ["model", "app"]}}},
+        {"name": "button", "inputSchema": {}, "_meta": {"ui": {"visibility": ["app"]}}},
         {"name": "garbled", "inputSchema": "none"},
         {"name": "research", "inputSchema": {}, "execution": {"taskSupport": "required"}},
     ])

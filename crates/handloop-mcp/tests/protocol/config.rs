@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use handloop::json;
+use handloop::{Value, json};
 use handloop_mcp::{ErrorKind, connect_all, read_config};
 
 use crate::{
@@ -13,6 +13,8 @@ use crate::{
 pub async fn all() {
     each_server_that_fails_is_reported_and_the_others_work().await;
     a_file_is_read_however_it_was_saved_or_is_explained();
+    a_key_that_restricts_is_honoured_or_refused().await;
+    a_backslash_is_kept_or_refused();
 }
 
 async fn each_server_that_fails_is_reported_and_the_others_work() {
@@ -93,5 +95,66 @@ fn a_file_is_read_however_it_was_saved_or_is_explained() {
             error.kind() == ErrorKind::Config && error.to_string().contains(expected),
             "{error}"
         );
+    }
+}
+
+async fn a_key_that_restricts_is_honoured_or_refused() {
+    let (file, url) =
+        (tempfile::NamedTempFile::new().unwrap(), serve_over_http(Tools::Odd, Replies::Json));
+    // Whether each of two tools is offered, or else the error.
+    let offered = async |mut entry: Value, mut whole: Value| {
+        entry["url"] = url.as_str().into();
+        whole["mcpServers"] = json!({ "s": entry });
+        fs::write(&file, whole.to_string()).unwrap();
+        let (clients, errors) = connect_all(read_config(&file).unwrap()).await;
+        let tools: Vec<_> = clients.iter().flat_map(|client| client.tools()).collect();
+        let has = |name| tools.iter().any(|tool| tool.name() == name);
+        assert!(!has("s_button"));
+        errors.first().map_or(Ok([has("s_raw"), has("s_bare")]), |error| Err(error.to_string()))
+    };
+    let none = json!({});
+    assert_eq!(
+        offered(json!({"timeout": 5, "_note": 1, "alwaysAllow": []}), json!({})).await,
+        Ok([true, true])
+    );
+    for (entry, whole) in [
+        (json!({"disabledTools": ["raw"]}), none.clone()),
+        (json!({"excludeTools": ["raw"], "includeTools": ["raw", "bare", "gone"]}), none.clone()),
+        (json!({"tools": ["bare"]}), none.clone()),
+        (none.clone(), json!({"tools": {"exclude": ["s__raw"]}})),
+        (none.clone(), json!({"permissions": {"deny": ["mcp__s__raw"]}})),
+    ] {
+        assert_eq!(offered(entry, whole).await, Ok([false, true]));
+    }
+    for (entry, whole) in [
+        (json!({"disabled": "true"}), none.clone()),
+        (none.clone(), json!({"mcp": {"allowed": ["other"]}})),
+        (none.clone(), json!({"permissions": {"deny": ["mcp__s"]}})),
+    ] {
+        assert_eq!(offered(entry, whole).await, Ok([false, false]));
+    }
+    for (key, value) in
+        [("sandboxEnabled", json!(true)), ("excludeTools", json!(["r*"])), ("disabled", json!(1))]
+    {
+        assert!(offered(json!({ key: value }), json!({})).await.unwrap_err().contains(key));
+    }
+}
+
+fn a_backslash_is_kept_or_refused() {
+    let file = tempfile::NamedTempFile::new().unwrap();
+    let read = |argument: &str| {
+        let server = format!(r#"{{"command": "x", "args": ["{argument}"]}}"#);
+        fs::write(&file, format!("// Ada's, from C:\\Users\n{{\"servers\": {{\"s\": {server}}}}}"))
+            .unwrap();
+        read_config(&file).map(drop).map_err(|error| error.to_string())
+    };
+    for stray in [r"C:\Users\ada", r"^\d+", r"C:\new\table", r".\tools", r"\bword", r"\\host\users"]
+    {
+        assert!(read(stray).unwrap_err().contains("line 2 has a single backslash"), "{stray}");
+    }
+    for sound in
+        [r"C:\\Users\\ada", r"^\\d+", r#"say \"hi\".\n\u00e9"#, r"if done:\n\tgo()", "http://a/*"]
+    {
+        assert_eq!(read(sound), Ok(()), "{sound}");
     }
 }

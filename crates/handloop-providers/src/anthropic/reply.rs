@@ -102,6 +102,7 @@ impl Decoder for AnthropicDecoder<'_> {
         match &*event.r#type {
             "message_start" if let Some(message) = event.message => {
                 self.message(&parse(message.get())?, deltas)?;
+                deltas.send(Delta::Counted(self.counts.usage()));
             }
             "content_block_start" if let Some(block) = event.content_block => {
                 self.start(index, block, deltas)?;

@@ -218,6 +218,10 @@ fn turn<'a>(
         let tools = found.at(result);
         if tools.is_empty() {
             content.push(tool_result(call, result));
+            // The API refuses an error that holds more than text, so its files follow the results.
+            if result.status() != Status::Ok {
+                afterwords.extend(result.media().iter().map(media));
+            }
         } else {
             // The API refuses text beside references, and before any other result.
             content.push(references(call, &tools));
@@ -264,9 +268,10 @@ fn block<'a>(
 
 fn tool_result<'a>(call: &'a ToolCall, result: &'a ToolResult) -> Block<'a> {
     let mut content = Vec::from_iter(text(result.text(), None));
-    content.extend(result.media().iter().map(media));
-    // The API refuses an error that holds more than text.
-    let is_error = result.status() != Status::Ok && result.media().is_empty();
+    let is_error = result.status() != Status::Ok;
+    if !is_error {
+        content.extend(result.media().iter().map(media));
+    }
     Block::ToolResult { tool_use_id: id(call), is_error, content }
 }
 

@@ -32,13 +32,18 @@ impl ProviderBuilder {
         let route = self.route(provider, model, &facts).map_err(invalid)?;
         let address = self.address(provider, &route).map_err(invalid)?;
         self.rate_limit.check().map_err(invalid)?;
-        let key = self.key(&route)?;
+        let is_home = route.preset.home.contains(address.whole(), &route.base_url);
+        let key = self.key(&route, is_home)?;
         let Route { preset, credentials, .. } = route;
+        let credentials = credentials.filter(|_| is_home || self.place.has_credentials());
         let headers = self.headers(&preset, key.as_deref())?;
 
         let mut info = ModelInfo::new(preset.vendor.unwrap_or(preset.name), model);
         if let Some(tokens) = facts.context_window {
             info = info.with_context_window(tokens);
+        }
+        if let Some(prices) = &facts.prices {
+            info = info.with_prices(prices.clone());
         }
         let target = Target {
             model: model.into(),
@@ -57,6 +62,7 @@ impl ProviderBuilder {
             retries: self.retries,
             rate_limit: self.rate_limit,
             credentials: self.token_source.or(credentials.filter(|_| has_no_key)),
+            is_home,
             preset,
             headers,
             key,
@@ -111,7 +117,8 @@ impl ProviderBuilder {
     }
 
     fn address(&self, provider: &str, route: &Route) -> Result<Address, String> {
-        let base = self.base_url.as_deref().unwrap_or(&route.base_url).trim();
+        let chosen = self.base_url.clone().or_else(|| route.preset.home.base_url());
+        let base = chosen.as_deref().unwrap_or(&route.base_url).trim();
         if base.is_empty() && provider == "foundry" {
             return Err(
                 "`foundry` needs a resource: set AZURE_FOUNDRY_RESOURCE, or a base URL".into()
@@ -152,7 +159,7 @@ impl ProviderBuilder {
         Ok(headers)
     }
 
-    fn key(&self, route: &Route) -> Result<Option<String>, ModelError> {
+    fn key(&self, route: &Route, is_home: bool) -> Result<Option<String>, ModelError> {
         let is_filled = |key: &String| !key.trim().is_empty();
         if self.token_source.is_some() || self.place.has_credentials() {
             return Ok(None);
@@ -160,9 +167,10 @@ impl ProviderBuilder {
         if self.key.is_some() {
             return Ok(self.key.clone().filter(is_filled));
         }
-        let Some(variable) = route.preset.key_variable else { return Ok(None) };
+        let Some(variable) = route.preset.key_variable.filter(|_| is_home) else { return Ok(None) };
         let key = std::env::var(variable).ok().filter(is_filled);
-        if key.is_none() && self.base_url.is_none() && route.credentials.is_none() {
+        let is_at_vendor = self.base_url.is_none() && route.preset.home.base_url().is_none();
+        if key.is_none() && is_at_vendor && route.credentials.is_none() {
             let message = format!("`{}` needs a key: set {variable}", route.preset.name);
             return Err(ModelError::new(ModelErrorKind::Auth, message));
         }

@@ -59,8 +59,9 @@ impl Provider {
 }
 
 impl ProviderBuilder {
-    /// Sets the server's address, up to and including `/v1` or `/v1beta`. A key is then optional,
-    /// but one in the provider's variable is still sent. For a cloud it is the address without a path.
+    /// Sets the server's address, up to and including `/v1` or `/v1beta`. For a cloud it is the
+    /// address without a path. A key is then optional. The environment's key or credentials are sent only
+    /// if the address is the vendor's, or the one in its variable, such as `OPENAI_BASE_URL`.
     pub fn base_url(mut self, url: impl Into<String>) -> Self {
         self.base_url = Some(url.into());
         self

@@ -19,6 +19,7 @@ use crate::{
     catalog::Note,
     chat::Chat,
     credentials::{BoxError, Credentials, missing, secret_header},
+    home::Home,
     presets::{Preset, preset},
     responses::Responses,
     route::Route,
@@ -80,6 +81,11 @@ fn signed(preset: Preset, base_url: String, path: String, signer: Signer) -> Rou
     let preset = Preset {
         vendor: Some("aws.bedrock"),
         key_variable: Some("AWS_BEARER_TOKEN_BEDROCK"),
+        home: Home {
+            domains: &["vpce.amazonaws.com"],
+            variables: &["AWS_ENDPOINT_URL_BEDROCK_RUNTIME", "ANTHROPIC_BEDROCK_BASE_URL"],
+            version: "",
+        },
         ..preset
     };
     Route { preset, base_url, path, credentials: Some(Box::new(signer)) }

@@ -21,7 +21,8 @@ use crate::{
     catalog::Note,
     chat::Chat,
     credentials::{BoxError, Credentials, bearer, missing},
-    presets::{KeyHeader, Preset, preset},
+    home::Home,
+    presets::{AZURE, KeyHeader, Preset, preset},
     responses::Responses,
     route::Route,
     target::Quirk,
@@ -45,6 +46,11 @@ pub(super) fn route(wanted: Wanted<'_>) -> Result<Route, String> {
         preset: Preset {
             vendor: Some("azure.ai.inference"),
             key_variable: Some("AZURE_FOUNDRY_API_KEY"),
+            home: Home {
+                domains: AZURE.domains,
+                variables: &["ANTHROPIC_FOUNDRY_BASE_URL"],
+                version: "",
+            },
             key_header: KeyHeader::Named(key_header),
             ..preset
         },

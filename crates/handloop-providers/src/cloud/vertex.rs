@@ -11,6 +11,7 @@ use crate::{
     anthropic::Anthropic,
     credentials::{BoxError, Credentials, missing},
     gemini::Gemini,
+    home::Home,
     presets::{KeyHeader, Preset, preset},
     route::Route,
     target::Quirk,
@@ -45,6 +46,11 @@ pub(super) fn route(wanted: Wanted<'_>, place: &Place) -> Result<Route, String> 
     Ok(Route {
         preset: Preset {
             vendor: Some("gcp.vertex_ai"),
+            home: Home {
+                domains: &["googleapis.com"],
+                variables: &["GOOGLE_VERTEX_BASE_URL", "ANTHROPIC_VERTEX_BASE_URL"],
+                version: "",
+            },
             key_header: KeyHeader::Named("x-goog-api-key"),
             ..preset
         },

@@ -106,6 +106,7 @@ impl Decoder for GeminiDecoder<'_> {
         }
         if let Some(counts) = &chunk.usage_metadata {
             self.count(counts);
+            deltas.send(Delta::Counted(self.usage));
         }
         let Some(candidate) = chunk.candidates.into_iter().flatten().next() else {
             return Ok(Stream::Open);

@@ -252,7 +252,7 @@ async fn the_fingerprint_of_a_conversation_never_changes() {
 }
 
 #[tokio::test]
-async fn a_failure_with_an_image_is_not_marked_as_an_error() {
+async fn a_failure_is_marked_as_an_error_and_its_image_follows_it() {
     use handloop::{Media, Role, Status, ToolCall, ToolResult};
     for media in [None, Some(Media::new("image/png", b"png"))] {
         let call = ToolCall::new("click", "{}").with_provider_id("toolu_1");
@@ -264,7 +264,26 @@ async fn a_failure_with_an_image_is_not_marked_as_an_error() {
         ];
         let server = Server::start([says("Hi.")]).await;
         server.model(ANTHROPIC).respond(Request::new(&messages), Deltas::default()).await.unwrap();
-        let block = &server.seen()[0].body["messages"][2]["content"][0];
-        assert_eq!(block["is_error"] == true, media.is_none(), "{block}");
+        let blocks = &server.seen()[0].body["messages"][2]["content"];
+        assert_eq!(blocks[0]["is_error"], true);
+        assert_eq!(blocks[0]["content"], json!([{"type": "text", "text": "No."}]));
+        assert_eq!(blocks[1]["type"] == "image", media.is_some(), "{blocks}");
     }
+}
+
+#[tokio::test]
+async fn a_reply_that_is_cancelled_is_charged_what_the_server_had_counted() {
+    let mut reply = says("Well,").then(Then::Silence);
+    reply.chunks.truncate(3);
+    let server = Server::start([reply]).await;
+    let agent = Loop::builder(server.model(ANTHROPIC)).build().unwrap();
+    let mut run = handloop::Run::new("Go.");
+    let (mut events, handle) = (run.events(), run.handle());
+    let stop = async {
+        while !matches!(events.next().await, Some(handloop::Event::Text(_))) {}
+        handle.cancel();
+    };
+    tokio::join!(agent.run(&mut run), stop).0.unwrap();
+    assert_eq!((run.usage().input, run.usage().cache_write), (Some(8), Some(3)));
+    assert!(run.usage().cost() > Some(0.0));
 }

@@ -15,6 +15,7 @@ mod facts;
 mod files;
 mod found_tools;
 mod gemini;
+mod homes;
 mod live;
 mod oddities;
 mod ollama;

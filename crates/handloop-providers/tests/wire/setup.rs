@@ -86,7 +86,7 @@ async fn without_a_key_none_is_sent_and_a_refusal_names_the_variable() {
     let server = Server::start([Canned::new(401, "no")]).await;
     assert_mentions(
         ask(&server.builder(CHAT).api_key("").build().unwrap()).await.unwrap_err(),
-        &["OPENAI_API_KEY"],
+        &["`api_key`", "OPENAI_BASE_URL"],
     );
     assert!(!server.seen()[0].head.contains("authorization"));
 }

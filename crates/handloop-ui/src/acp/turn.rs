@@ -72,7 +72,7 @@ impl Conversation {
         loop {
             // A refusal gives its call a result at once, so the watching begins before the asking.
             let mut events = session.run.events();
-            for wait in Wait::all(&session.run, &|_| false) {
+            for wait in Wait::all(&session.run, &|_| true) {
                 let asked = tokio::select! {
                     biased;
                     _ = cancel.wait_for(|is_cancelled| *is_cancelled) => Asked::Cancelled,

@@ -6,7 +6,7 @@ use handloop::{Stop, Value, json};
 
 use super::history::{self, Ids, reasoning_id, result_content, result_metadata};
 use crate::{
-    ending::Ending,
+    ending::{Ending, is_cut_short},
     view::{Call, Stage, Turn, Update, Withdrawal},
     wait::{Need, Wait},
     web::{Encoder, Sse},
@@ -200,6 +200,10 @@ impl Encoder for Events {
         }
         let outcome = match ending {
             Ending::Paused(waits) => paused(waits),
+            Ending::Stopped(outcome) if is_cut_short(outcome.stop()) => {
+                let message = format!("No whole answer: {}.", outcome.stop());
+                return out.send(json!({"type": "RUN_ERROR", "message": message}));
+            }
             Ending::Stopped(outcome) if outcome.stop() == Stop::Cancelled => {
                 json!({"type": "cancelled"})
             }

@@ -41,7 +41,10 @@ pub(super) fn messages(ids: &Ids, turns: &[Turn]) -> Vec<Value> {
     let mut messages = Vec::new();
     for (number, turn) in turns.iter().enumerate() {
         let content = prompt_content(&turn.prompt);
-        messages.push(json!({"id": ids.prompt(number), "role": "user", "content": content}));
+        // It comes back with a request to regenerate, and says how many turns that client has seen.
+        let metadata = json!({"handloop": {"turns": turns.len()}});
+        let id = ids.prompt(number);
+        messages.push(json!({"id": id, "role": "user", "content": content, "metadata": metadata}));
         for (index, step) in turn.steps.iter().enumerate() {
             add_step(ids, &ids.step(number, index), step, &mut messages);
         }

@@ -31,9 +31,13 @@ pub async fn respond<B>(chats: &Chats, request: Request<B>) -> Response<Body>
 where
     B: http_body::Body<Error: Into<BoxError>>,
 {
+    if let Some(refusal) = chats.refuse_stranger(&request) {
+        return refusal;
+    }
     let responding = async {
         let (ids, wish) = web::read(request, chats.max_body_bytes, request::parse).await?;
-        let has_news = !wish.decisions.is_empty() || matches!(wish.prompt, Some((_, Place::End)));
+        let is_new = wish.prompt.as_ref().is_some_and(|prompt| prompt.place == Place::End);
+        let has_news = is_new || !wish.decisions.is_empty();
         if !has_news && let Some(follower) = chats.follow(&ids.thread).await {
             return Ok(web::stream(follower, Events::new(ids)));
         }
@@ -49,6 +53,9 @@ pub async fn reconnect<B>(chats: &Chats, request: Request<B>) -> Response<Body>
 where
     B: http_body::Body<Error: Into<BoxError>>,
 {
+    if let Some(refusal) = chats.refuse_stranger(&request) {
+        return refusal;
+    }
     let responding = async {
         let read_ids = |mut fields| request::ids(&mut fields);
         let ids = web::read(request, chats.max_body_bytes, read_ids).await?;

@@ -1,12 +1,12 @@
 //! What a `RunAgentInput` asks for.
 
-use handloop::{Message, Part, Value};
+use handloop::{Part, Value};
 use serde::Deserialize;
 
 use super::history::Ids;
 use crate::{
     attachment,
-    web::{ClientData, Decision, Place, Wish, take},
+    web::{ClientData, Decision, Place, Prompt, Redo, Tab, Wish, take},
 };
 
 #[derive(Deserialize)]
@@ -19,6 +19,8 @@ struct InputMessage {
     #[serde(default)]
     tool_call_id: String,
     error: Option<String>,
+    #[serde(default)]
+    metadata: Value,
 }
 
 #[derive(Deserialize)]
@@ -78,24 +80,25 @@ pub(super) fn parse(mut fields: ClientData) -> Result<(Ids, Wish), String> {
 
 /// The user's messages at the end that no snapshot has had. If the last is from a snapshot, the
 /// client has cut off what followed it, which is how it asks for another answer.
-fn take_prompt(
-    ids: &Ids,
-    messages: &mut Vec<InputMessage>,
-) -> Result<Option<(Message, Place)>, String> {
+fn take_prompt(ids: &Ids, messages: &mut Vec<InputMessage>) -> Result<Option<Prompt>, String> {
     let is_new = |message: &InputMessage| {
         message.role == "user" && ids.turn_of_prompt(&message.id).is_none()
     };
     let new_count = messages.iter().rev().take_while(|message| is_new(message)).count();
     let (count, place) = match messages.last().and_then(|last| ids.turn_of_prompt(&last.id)) {
-        Some(turn) => (1, Place::Turn(turn)),
+        // The client can have changed the message, too.
+        Some(turn) => (1, Place::Instead { how: Redo::Edit, named: Some(turn), expected: None }),
         None if new_count > 0 => (new_count, Place::End),
         None => return Ok(None),
     };
+    let seen =
+        messages.iter().rev().find_map(|message| message.metadata["handloop"]["turns"].as_u64());
+    let tab = Tab { loaded_turns: seen.unwrap_or(0) as usize, ..Tab::default() };
     let mut parts = Vec::new();
     for message in messages.split_off(messages.len() - count) {
         parts.extend(read_parts(message.content)?);
     }
-    Ok(Some((attachment::prompt(parts)?, place)))
+    Ok(Some(Prompt { message: attachment::prompt(parts)?, id: String::new(), tab, place }))
 }
 
 fn read_parts(content: Value) -> Result<Vec<Part>, String> {

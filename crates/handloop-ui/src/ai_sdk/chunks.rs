@@ -2,16 +2,16 @@
 //!
 //! Every call says `providerExecuted`, but for a client's tool while it waits. Otherwise `useChat`
 //! would hand our calls to the page's `onToolCall`, and take our results as a reason to send again.
-//! A retry uses the ids of the calls that it discarded, and an empty `toolMetadata` clears their mark.
+//! An empty `toolMetadata` clears the mark of a call that was pending.
 
 use handloop::{Status, Stop, ToolResult, Value, json};
 
-use super::parts::{PENDING, bystanders, descriptor, file, message_id, output};
+use super::parts::{PENDING, bystanders, descriptor, file, message_id, metadata, output};
 use crate::{
     ending::Ending,
-    view::{Call, Stage, Turn, Update, Withdrawal},
+    view::{Call, Stage, Step, Turn, Update},
     wait::{Need, Wait},
-    web::{Encoder, Sse},
+    web::{Encoder, Sse, Tab},
 };
 
 /// How much of the turn the client has.
@@ -23,6 +23,8 @@ pub(super) enum Start {
 
 pub(super) struct Chunks {
     chat: String,
+    /// The tab whose prompt began the turn, if this is the response to that.
+    tab: Option<Tab>,
     start: Start,
     text: Prose,
     reasoning: Prose,
@@ -36,10 +38,10 @@ struct Prose {
 }
 
 impl Chunks {
-    pub(super) fn new(chat: String, start: Start) -> Self {
+    pub(super) fn new(chat: String, tab: Option<Tab>, start: Start) -> Self {
         let text = Prose { kind: "text", is_open: false };
         let reasoning = Prose { kind: "reasoning", is_open: false };
-        Self { chat, start, text, reasoning, is_in_step: false }
+        Self { chat, tab, start, text, reasoning, is_in_step: false }
     }
 
     fn send(&mut self, update: Update, out: &mut Sse) {
@@ -51,12 +53,8 @@ impl Chunks {
             }
             Update::Reasoning(text) => self.reasoning.add(&text, out),
             Update::Text(text) => self.text.add(&text, out),
-            Update::Withdrawn(why) => {
-                if why == Withdrawal::Retry {
-                    self.reasoning.discard(out);
-                }
-                self.text.discard(out);
-            }
+            // These have the whole step sent again.
+            Update::Withdrawn(_) | Update::CallDropped(_) => {}
             Update::CallBegan { id, name } => out.send(json!({
                 "type": "tool-input-start", "toolCallId": id, "toolName": name,
                 "providerExecuted": true, "toolMetadata": {},
@@ -65,10 +63,7 @@ impl Chunks {
                 out.send(json!({"type": "tool-input-delta", "toolCallId": id, "inputTextDelta": text}));
             }
             Update::CallMade(call) => {
-                // An answer stays open while a check makes calls, since it can yet be discarded.
-                if !call.is_hosts {
-                    self.close_prose(out);
-                }
+                self.close_prose(out);
                 out.send(input(&call));
             }
             Update::CallMoved(call) => match &call.stage {
@@ -76,13 +71,18 @@ impl Chunks {
                 Stage::Done { result, .. } => finish(&call, result, out),
                 _ => {}
             },
-            Update::CallDropped(call) => out.send(json!({
-                "type": "tool-output-error", "toolCallId": call.id, "errorText": "The call was not made.",
-                "providerExecuted": true, "toolMetadata": {"discarded": true},
-            })),
             Update::Progress { id, text } => out.send(json!({
                 "type": "data-progress", "transient": true, "data": {"toolCallId": id, "text": text},
             })),
+        }
+    }
+
+    /// The protocol can take back only a whole step, so what still stands of it follows.
+    fn send_again(&mut self, step: &Step, out: &mut Sse) {
+        self.close_prose(out);
+        out.send(json!({"type": "reset-step"}));
+        for update in step.retell() {
+            self.send(update, out);
         }
     }
 
@@ -102,7 +102,12 @@ impl Chunks {
 impl Encoder for Chunks {
     fn begin(&mut self, turns: &[Turn], out: &mut Sse) {
         let Some(turn) = turns.last() else { return out.send(json!({"type": "start"})) };
-        out.send(json!({"type": "start", "messageId": message_id(&self.chat, turns.len() - 1)}));
+        let mut start =
+            json!({"type": "start", "messageId": message_id(&self.chat, turns.len() - 1)});
+        if let Some(tab) = &self.tab {
+            start["messageMetadata"] = metadata(tab);
+        }
+        out.send(start);
         let updates = match &self.start {
             Start::FromNothing => turn.retell(),
             Start::After(unsettled) => missed(turn, unsettled),
@@ -115,10 +120,27 @@ impl Encoder for Chunks {
             matches!(update, Update::CallMoved(Call { stage: Stage::Waiting(_), .. }))
         };
         let pauses = updates.iter().any(is_wait);
-        for update in updates {
-            self.send(update, out);
+        let steps = turns.last().map_or(&[][..], |turn| &turn.steps);
+        let is_boundary = |update: &Update| matches!(update, Update::StepBegan);
+        let takes_back =
+            |update: &Update| matches!(update, Update::Withdrawn(_) | Update::CallDropped(_));
+        let mut later_steps = updates.iter().filter(|update| is_boundary(update)).count();
+        for (index, of_one_step) in updates.split(is_boundary).enumerate() {
+            if index > 0 {
+                self.send(Update::StepBegan, out);
+                later_steps -= 1;
+            }
+            if of_one_step.iter().any(takes_back)
+                && let Some(step) = steps.iter().nth_back(later_steps)
+            {
+                self.send_again(step, out);
+                continue;
+            }
+            for update in of_one_step {
+                self.send(update.clone(), out);
+            }
         }
-        if pauses && let Some(step) = turns.last().and_then(|turn| turn.steps.last()) {
+        if pauses && let Some(step) = steps.last() {
             for call in bystanders(step) {
                 out.send(json!({
                     "type": "tool-output-available", "toolCallId": call.id, "output": PENDING,
@@ -166,15 +188,6 @@ impl Prose {
     fn close(&mut self, out: &mut Sse) {
         if std::mem::take(&mut self.is_open) {
             out.send(self.chunk("end"));
-        }
-    }
-
-    /// The protocol cannot take a part back, so it is marked for the page to hide.
-    fn discard(&mut self, out: &mut Sse) {
-        if std::mem::take(&mut self.is_open) {
-            let mut end = self.chunk("end");
-            end["providerMetadata"] = json!({"handloop": {"discarded": true}});
-            out.send(end);
         }
     }
 

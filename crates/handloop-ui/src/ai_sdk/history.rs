@@ -2,20 +2,23 @@
 
 use handloop::{Content, Message, Status, Value, json};
 
-use super::parts::{PENDING, PROMPT, bystanders, descriptor, file, message_id, output};
+use super::parts::{
+    PENDING, bystanders, descriptor, file, message_id, metadata, output, prompt_id,
+};
 use crate::{
     view::{Call, Stage, Step, Turn},
     wait::Need,
+    web::Tab,
 };
 
 pub(super) fn messages(chat: &str, turns: &[Turn]) -> Value {
-    let mut messages = Vec::new();
+    let (mut messages, tab) = (Vec::new(), Tab::loading(turns.len()));
     for (number, turn) in turns.iter().enumerate() {
-        let id = message_id(chat, number);
-        let parts = prompt_parts(&turn.prompt);
-        messages.push(json!({"id": format!("{id}{PROMPT}"), "role": "user", "parts": parts}));
+        let (id, parts) = (prompt_id(chat, number, &tab), prompt_parts(&turn.prompt));
+        messages.push(json!({"id": id, "role": "user", "parts": parts}));
         let parts: Vec<_> = turn.steps.iter().flat_map(step_parts).collect();
-        messages.push(json!({"id": id, "role": "assistant", "parts": parts}));
+        let (id, metadata) = (message_id(chat, number), metadata(&tab));
+        messages.push(json!({"id": id, "role": "assistant", "parts": parts, "metadata": metadata}));
     }
     messages.into()
 }

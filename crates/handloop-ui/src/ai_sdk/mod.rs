@@ -30,10 +30,14 @@ pub async fn respond<B>(chats: &Chats, request: Request<B>) -> Response<Body>
 where
     B: http_body::Body<Error: Into<BoxError>>,
 {
+    if let Some(refusal) = chats.refuse_stranger(&request) {
+        return refusal;
+    }
     let responding = async {
         let (wish, start) = web::read(request, chats.max_body_bytes, request::parse).await?;
         let chat = wish.chat.clone();
-        Ok(stream(chats.act(wish).await?, chat, start))
+        let tab = wish.prompt.as_ref().map(|prompt| prompt.tab.clone());
+        Ok(stream(chats.act(wish).await?, Chunks::new(chat, tab, start)))
     };
     responding.await.unwrap_or_else(Refusal::into_response)
 }
@@ -48,7 +52,7 @@ pub async fn reconnect(chats: &Chats, id: &str) -> Response<Body> {
             *response.status_mut() = StatusCode::NO_CONTENT;
             response
         }
-        Ok(follower) => stream(follower, id.into(), Start::FromNothing),
+        Ok(follower) => stream(follower, Chunks::new(id.into(), None, Start::FromNothing)),
         Err(refusal) => refusal.into_response(),
     }
 }
@@ -64,8 +68,8 @@ pub async fn messages(chats: &Chats, id: &str) -> Response<Body> {
     }
 }
 
-fn stream(follower: Follower, chat: String, start: Start) -> Response<Body> {
-    let mut response = web::stream(follower, Chunks::new(chat, start));
+fn stream(follower: Follower, chunks: Chunks) -> Response<Body> {
+    let mut response = web::stream(follower, chunks);
     response.headers_mut().insert("x-vercel-ai-ui-message-stream", HeaderValue::from_static("v1"));
     response
 }

@@ -6,10 +6,11 @@ use crate::{
     attachment,
     view::{Call, Stage, Step},
     wait::Need,
+    web::Tab,
 };
 
-/// What the id of a stored prompt has after that of its answer.
-pub(super) const PROMPT: &str = "-user";
+/// What stands between the id of a stored prompt's answer and the tab that loaded it.
+const PROMPT: &str = "-user";
 pub(super) const PENDING: &str = "Not done yet: this waits for a decision.";
 
 /// The id of a turn's answer. A client's copy says by it which turn it means.
@@ -17,9 +18,25 @@ pub(super) fn message_id(chat: &str, turn: usize) -> String {
     format!("{chat}-{turn}")
 }
 
+/// An edit keeps only a message's id, so that holds the tab.
+pub(super) fn prompt_id(chat: &str, turn: usize, tab: &Tab) -> String {
+    format!("{}{PROMPT}-{tab}", message_id(chat, turn))
+}
+
 pub(super) fn turn_of(chat: &str, message_id: &str) -> Option<usize> {
-    let number = message_id.strip_prefix(chat)?.strip_prefix('-')?;
-    number.strip_suffix(PROMPT).unwrap_or(number).parse().ok()
+    let rest = message_id.strip_prefix(chat)?.strip_prefix('-')?;
+    rest.split(PROMPT).next()?.parse().ok()
+}
+
+/// An answer's `metadata`, which the client sends back.
+pub(super) fn metadata(tab: &Tab) -> Value {
+    json!({"handloop": {"tab": tab.to_string()}})
+}
+
+/// The tab that a message's id or metadata names.
+pub(super) fn tab_of(chat: &str, message_id: &str, metadata: &Value) -> Option<Tab> {
+    let in_id = || message_id.strip_prefix(chat)?.split_once(PROMPT)?.1.strip_prefix('-');
+    Tab::parse(metadata["handloop"]["tab"].as_str().or_else(in_id)?)
 }
 
 pub(super) fn file(media: &Media) -> Value {

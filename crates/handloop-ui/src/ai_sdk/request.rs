@@ -5,10 +5,13 @@ use std::collections::BTreeMap;
 use handloop::{Message, Part, Value};
 use serde::Deserialize;
 
-use super::{chunks::Start, parts::turn_of};
+use super::{
+    chunks::Start,
+    parts::{tab_of, turn_of},
+};
 use crate::{
     attachment,
-    web::{ClientData, Decision, Declared, Place, Wish, take},
+    web::{ClientData, Decision, Declared, Place, Prompt, Redo, Tab, Wish, take},
 };
 
 #[derive(Deserialize)]
@@ -17,6 +20,8 @@ struct UiMessage {
     id: String,
     role: String,
     parts: Vec<UiPart>,
+    #[serde(default)]
+    metadata: Value,
 }
 
 /// The fields of all the kinds of part that matter here.
@@ -63,20 +68,35 @@ pub(super) fn parse(mut fields: ClientData) -> Result<(Wish, Start), String> {
         let wish = Wish { chat, prompt: None, decisions: decisions(last)?, tools, data: fields };
         return Ok((wish, start));
     }
-    let is_edit = target.as_ref() == Some(&last.id);
-    let (place, decisions) = if is_edit || trigger.as_deref() == Some("regenerate-message") {
-        let named = target.iter().chain([&last.id]).find_map(|id| turn_of(&chat, id));
-        let place = match named.or_else(|| turn_after(&chat, &messages)) {
-            Some(turn) => Place::Turn(turn),
-            None if is_edit => Place::Turn(0),
-            None => Place::Repeat,
-        };
-        (place, Vec::new())
-    } else {
-        (Place::End, messages.pop().map(decisions).transpose()?.unwrap_or_default())
+    let tab = tab(&chat, &messages, &last);
+    let how = match (&target, trigger.as_deref()) {
+        (Some(_), Some("regenerate-message")) => Some(Redo::Picked),
+        (None, Some("regenerate-message")) => Some(Redo::Last),
+        (Some(target), _) if *target == last.id => Some(Redo::Edit),
+        _ => None,
     };
-    let wish = Wish { chat, prompt: Some((prompt(last)?, place)), decisions, tools, data: fields };
+    let (place, decisions) = match how {
+        Some(how) => {
+            let named = target.iter().chain([&last.id]).find_map(|id| turn_of(&chat, id));
+            (Place::Instead { how, named, expected: turn_after(&chat, &messages) }, Vec::new())
+        }
+        None => (Place::End, messages.pop().map(decisions).transpose()?.unwrap_or_default()),
+    };
+    let prompt = Prompt { id: last.id.clone(), message: prompt(last)?, tab, place };
+    let wish = Wish { chat, prompt: Some(prompt), decisions, tools, data: fields };
     Ok((wish, Start::FromNothing))
+}
+
+/// A tab that has had nothing from us yet goes by the id of its first message.
+fn tab(chat: &str, earlier: &[UiMessage], last: &UiMessage) -> Tab {
+    let mut all = earlier.iter().chain([last]).rev();
+    if let Some(tab) = all.find_map(|message| tab_of(chat, &message.id, &message.metadata)) {
+        return tab;
+    }
+    if turn_after(chat, earlier).is_some() {
+        return Tab::loading(0);
+    }
+    Tab { name: earlier.first().unwrap_or(last).id.replace(' ', "_"), loaded_turns: 0 }
 }
 
 /// The turn after the last that these messages name. Counting the client's prompts would not do, since

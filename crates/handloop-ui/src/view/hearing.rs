@@ -3,7 +3,7 @@
 use handloop::{Event, Message, NoticeKind, Outcome, Stop};
 
 use super::{Call, Stage, Step, Turn, Update, Withdrawal};
-use crate::wait::Wait;
+use crate::{ending::is_cut_short, wait::Wait};
 
 impl Turn {
     pub(crate) fn hear(&mut self, event: Event) -> Vec<Update> {
@@ -68,6 +68,14 @@ impl Turn {
         }
         if let Some(answer) = outcome.answer() {
             self.answer(answer, updates);
+        }
+        // It is in the text, since that is all that a page keeps of how an earlier turn ended.
+        if is_cut_short(outcome.stop()) {
+            let step = self.steps.last().filter(|step| step.is_answer());
+            let shown = outcome.cut_off_text().or(step.map(|step| step.text.as_str()));
+            let marked =
+                format!("{}\n\n[No whole answer: {}.]", shown.unwrap_or_default(), outcome.stop());
+            self.answer(marked.trim_start(), updates);
         }
     }
 

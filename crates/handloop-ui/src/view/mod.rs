@@ -109,19 +109,26 @@ impl Turn {
         let mut updates = Vec::new();
         for step in &self.steps {
             updates.push(Update::StepBegan);
-            if !step.reasoning.is_empty() {
-                updates.push(Update::Reasoning(step.reasoning.clone()));
-            }
-            if !step.text.is_empty() {
-                updates.push(Update::Text(step.text.clone()));
-            }
-            updates.extend(step.calls.iter().flat_map(Call::retell));
+            updates.extend(step.retell());
         }
         updates
     }
 }
 
 impl Step {
+    /// The updates that bring a client from an empty step to where this one stands.
+    pub(crate) fn retell(&self) -> Vec<Update> {
+        let mut updates = Vec::new();
+        if !self.reasoning.is_empty() {
+            updates.push(Update::Reasoning(self.reasoning.clone()));
+        }
+        if !self.text.is_empty() {
+            updates.push(Update::Text(self.text.clone()));
+        }
+        updates.extend(self.calls.iter().flat_map(Call::retell));
+        updates
+    }
+
     fn is_empty(&self) -> bool {
         self.reasoning.is_empty() && self.text.is_empty() && self.calls.is_empty()
     }

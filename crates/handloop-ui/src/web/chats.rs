@@ -4,11 +4,12 @@ use std::{fmt, sync::Arc};
 
 use futures::{FutureExt, future::BoxFuture};
 use handloop::{Error, ErrorKind, HeldCall, Loop, Run, Stop};
-use http::StatusCode;
+use http::{Request, Response, StatusCode};
 use tokio::sync::watch;
 
 use super::{
-    declared,
+    body::Body,
+    declared, hosts,
     log::{Follower, Log},
     refusal::Refusal,
     slots::{Key, Running, Slot, Slots},
@@ -41,7 +42,8 @@ pub struct Chats {
     open: Arc<Open>,
     slots: Slots,
     owner: String,
-    is_for_host: Arc<dyn Fn(&HeldCall) -> bool + Send + Sync>,
+    is_for_client: Arc<dyn Fn(&HeldCall) -> bool + Send + Sync>,
+    hosts: Vec<String>,
     takes_tools: bool,
     pub(crate) max_body_bytes: usize,
 }
@@ -83,7 +85,8 @@ impl Chats {
             open: Arc::new(move |chat| open(chat).map(|opened| opened.map(R::into)).boxed()),
             slots: Slots::default(),
             owner: String::new(),
-            is_for_host: Arc::new(|_| false),
+            is_for_client: Arc::new(|_| false),
+            hosts: Vec::new(),
             takes_tools: false,
             max_body_bytes: 16 << 20,
         }
@@ -112,15 +115,32 @@ impl Chats {
         self
     }
 
-    /// Picks the held calls that the client may not decide, such as a refund that needs a manager.
-    /// Decide those on the run and [save](Run::save) it. The client's next request takes it up.
+    /// Picks the held calls that the client may approve or deny, or whose forms it may fill. By default
+    /// there are none, since a customer must not approve their own refund.
+    ///
+    /// Decide the others on the run and [save](Run::save) it. The client's next request takes it up.
     #[must_use]
-    pub fn leave_to_host(
+    pub fn let_client_decide(
         mut self,
         which: impl Fn(&HeldCall) -> bool + Send + Sync + 'static,
     ) -> Self {
-        self.is_for_host = Arc::new(which);
+        self.is_for_client = Arc::new(which);
         self
+    }
+
+    /// Adds a name, such as `chat.example.com`, under which the server is reached or from which its page
+    /// comes. Without one, a request must be for `localhost` or an IP address, and from no other origin.
+    #[must_use]
+    pub fn allow_host(mut self, name: impl Into<String>) -> Self {
+        self.hosts.push(name.into());
+        self
+    }
+
+    /// The response to give if a request is for a [host](Self::allow_host) that is not yours, or from
+    /// another site's page. The routes that take a request ask this themselves. Ask it in a middleware
+    /// for those that take only an id, and for your own.
+    pub fn refuse_stranger<B>(&self, request: &Request<B>) -> Option<Response<Body>> {
+        hosts::check(request, &self.hosts).err().map(Refusal::into_response)
     }
 
     /// Cancels a conversation's turn if this process is running one, and waits until that has ended.
@@ -164,7 +184,7 @@ impl Chats {
             return Err(Refusal::new(StatusCode::CONFLICT, BUSY));
         }
         let mut run = self.open(Chat { key, is_only_read: false }).await?;
-        let waits = Wait::all(&run, &*self.is_for_host);
+        let waits = Wait::all(&run, &*self.is_for_client);
         wish.apply(&mut run, &waits)?;
         if run.prompt().is_none() {
             return Ok(self.at_rest(&run));
@@ -231,7 +251,7 @@ impl Chats {
         if run.prompt().is_none() {
             return Ending::Unbegun;
         }
-        let waits = Wait::all(run, &*self.is_for_host);
+        let waits = Wait::all(run, &*self.is_for_client);
         if waits.is_empty() { Ending::Unfinished } else { Ending::Paused(waits) }
     }
 

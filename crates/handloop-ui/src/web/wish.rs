@@ -1,28 +1,18 @@
 //! What a request asks for, and how much of that the journal allows.
 
-use handloop::{Message, Run, RunState, Value, json};
+use handloop::{Run, RunState, Value, json};
 use http::StatusCode;
 
-use super::{declared::Declared, refusal::Refusal, request::ClientData};
+use super::{declared::Declared, place::Prompt, refusal::Refusal, request::ClientData};
 use crate::wait::{self, Need, Wait};
 
 #[derive(Debug)]
 pub(crate) struct Wish {
     pub(crate) chat: String,
-    pub(crate) prompt: Option<(Message, Place)>,
+    pub(crate) prompt: Option<Prompt>,
     pub(crate) decisions: Vec<Decision>,
     pub(crate) tools: Vec<Declared>,
     pub(crate) data: ClientData,
-}
-
-/// Where a prompt goes.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Place {
-    End,
-    /// In place of this turn and all after it, if the journal has it.
-    Turn(usize),
-    /// In place of the latest turn with the same prompt, or else of the last.
-    Repeat,
 }
 
 #[derive(Debug)]
@@ -56,22 +46,10 @@ impl Wish {
                 return Err(Refusal::new(StatusCode::CONFLICT, why));
             }
         }
-        if let Some((prompt, place)) = self.prompt {
-            let earlier = run.prompts();
-            let turn = match place {
-                Place::End => earlier.len(),
-                Place::Turn(turn) => turn,
-                Place::Repeat => {
-                    let same = earlier.iter().rposition(|other| *other == prompt);
-                    same.unwrap_or(earlier.len().saturating_sub(1))
-                }
-            };
-            if turn < earlier.len() {
-                run.rewind(turn).map_err(|why| why.to_string())?;
-            }
-            run.push(prompt);
+        match self.prompt {
+            Some(prompt) => prompt.push(run),
+            None => Ok(()),
         }
-        Ok(())
     }
 }
 

@@ -113,6 +113,19 @@ test("cutting the messages back to a prompt regenerates its answer", async () =>
   assert.deepEqual([await prompts(), agent.messages.length], [["One", "Two"], 4]);
 });
 
+test("a client that is behind cannot regenerate", async () => {
+  const first = new Agent();
+  await first.ask("One");
+  await new Agent(first.threadId).ask("Two");
+  first.setMessages(first.messages.slice(0, 1));
+  const response = await fetch(first.url, {
+    method: "POST",
+    headers: { "content-type": "application/json" },
+    body: JSON.stringify({ threadId: first.threadId, runId: "r", messages: first.messages }),
+  });
+  assert.deepEqual([response.status, await prompts()], [409, ["One", "Two"]]);
+});
+
 test("regenerating replaces the reasoning that the client kept", async () => {
   const agent = new Agent();
   await agent.ask(script([{ think: "Hmm." }, say("Yes.")]));

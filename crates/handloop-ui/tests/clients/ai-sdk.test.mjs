@@ -15,14 +15,13 @@ function open(options = {}) {
 const stored = async (chat) => ai.validateUIMessages({ messages: JSON.parse(await get(`/chat/${chat.id}`)) });
 const parts = (chat) => chat.lastMessage?.parts ?? [];
 const waiting = (chat) => parts(chat).filter((part) => part.state === "approval-requested");
-const isDiscarded = (part) => (part.providerMetadata?.handloop ?? part.toolMetadata)?.discarded;
 const prompts = async () => (await seen()).filter(({ role }) => role === "user").map((message) => message.parts[0].content.text);
 const settled = (chat, text = "Done.") => until(() => chat.status === "ready" && parts(chat).at(-1).text === text);
 
 /** What a person sees of each step. The order within one is that of arrival, which the journal does not keep. */
 function shown(message) {
   const steps = [];
-  for (const part of message.parts.filter((each) => !isDiscarded(each))) {
+  for (const part of message.parts) {
     if (part.type === "step-start") steps.push([]);
     else steps.at(-1).push(JSON.stringify([part.type, part.state, part.text?.trim(), part.input, part.output, part.errorText, part.url]));
   }
@@ -54,7 +53,7 @@ test("a call shows as it is written, a reload joins in, and a stop ends it", asy
   await get(`/stop/${chat.id}`);
   await resuming;
   assert.equal(again.status, "ready");
-  assert.ok(isDiscarded(parts(again).at(-1)));
+  assert.deepEqual(parts(again).filter(ai.isToolUIPart), []);
 });
 
 test("attachments and the request's own fields arrive", async () => {
@@ -106,10 +105,10 @@ test("the page runs its tools, those that it brings too", async () => {
   assert.deepEqual(await results(), [["ok", '{"zone":"CET"}'], ["failed", "No selection."]]);
 });
 
-test("text from before a retry is marked, and is gone after a reload", async () => {
+test("text from before a retry is gone, from the page and after a reload", async () => {
   const chat = open();
   await chat.sendMessage({ text: script([say("Wrong"), "reset", say("Right.")]) });
-  assert.deepEqual(parts(chat).slice(1).map((part) => [part.text, isDiscarded(part)]), [["Wrong", true], ["Right.", undefined]]);
+  assert.deepEqual(parts(chat).slice(1).map((part) => part.text), ["Right."]);
   assert.deepEqual((await stored(chat))[1].parts.slice(1).map((part) => part.text), ["Right."]);
 });
 
@@ -140,16 +139,52 @@ test("trying again a prompt that never arrived loses no turn", async () => {
   assert.deepEqual(await prompts(), ["One", "Two"]);
 });
 
-test("trying again a regeneration that never arrived goes back to the same turn", async () => {
-  let isDown = false;
-  const chat = open({ transport: { fetch: (...request) => (isDown ? new Response("Down.", { status: 502 }) : fetch(...request)) } });
-  for (const text of ["One", "Two"]) await chat.sendMessage({ text });
-  isDown = true;
-  await chat.regenerate({ messageId: chat.messages[1].id });
-  isDown = false;
-  await chat.regenerate();
-  assert.deepEqual(await prompts(), ["One"]);
-});
+for (const kept of [Infinity, 2]) {
+  const prepareSendMessagesRequest = ({ messages, id, trigger, messageId }) => ({ body: { id, trigger, messageId, messages: messages.slice(-kept) } });
+
+  test(`a tab that is behind takes no turn with it, with the last ${kept} messages sent`, async () => {
+    const first = open({ transport: { prepareSendMessagesRequest } });
+    for (const text of ["One", "Two"]) await first.sendMessage({ text });
+    const loaded = await stored(first);
+    const second = open({ id: first.id, messages: await stored(first), transport: { prepareSendMessagesRequest } });
+    await second.sendMessage({ text: "Three" });
+    for (const messages of [first.messages, loaded]) {
+      for (const act of [
+        (tab) => tab.regenerate(),
+        (tab) => tab.regenerate({ messageId: tab.messages[3].id }),
+        (tab) => tab.sendMessage({ text: "Zwei", messageId: tab.messages[2].id }),
+        (tab) => tab.sendMessage({ text: "Eins", messageId: tab.messages[0].id }),
+      ]) {
+        const tab = open({ id: first.id, messages: structuredClone(messages), transport: { prepareSendMessagesRequest } });
+        await act(tab);
+        assert.match(tab.error.message, /changed elsewhere/);
+      }
+    }
+    assert.equal((await stored(first)).length, 6);
+    await second.sendMessage({ text: "Eins", messageId: second.messages[0].id });
+    assert.deepEqual(await prompts(), ["Eins"]);
+  });
+
+  test(`messages that never arrived replace no turn, with the last ${kept} messages sent`, async () => {
+    let isDown = false;
+    const fetchUnlessDown = (...request) => (isDown ? new Response("Down.", { status: 502 }) : fetch(...request));
+    const chat = open({ transport: { prepareSendMessagesRequest, fetch: fetchUnlessDown } });
+    await chat.sendMessage({ text: "One" });
+    isDown = true;
+    for (const text of ["Lost", "Two"]) await chat.sendMessage({ text });
+    isDown = false;
+    await chat.regenerate();
+    await chat.sendMessage({ text: "Zwei", messageId: chat.messages[3].id });
+    assert.deepEqual(await prompts(), ["One", "Zwei"]);
+
+    isDown = true;
+    await chat.sendMessage({ text: "Mine" });
+    isDown = false;
+    await open({ id: chat.id, messages: await stored(chat) }).sendMessage({ text: "Theirs" });
+    await chat.regenerate();
+    assert.match(chat.error.message, /changed elsewhere/);
+  });
+}
 
 test("a failure is an error without its cause, and sends no request of itself", async () => {
   let requests = 0;

@@ -22,6 +22,7 @@ enum Action {
     Begin(String, String),
     /// Discards the step so far, as a retry does.
     Reset,
+    Finish(handloop::Finish),
     Await(String),
     Fail(String),
 }
@@ -92,6 +93,7 @@ impl Model for Puppet {
                     deltas.reset();
                     parts.clear();
                 }
+                Action::Finish(finish) => return Ok(Response::new(parts).with_finish(finish)),
                 Action::Await(gate) => self.pass(&gate).await,
                 Action::Fail(why) => return Err(ModelError::new(ModelErrorKind::Server, why)),
             }

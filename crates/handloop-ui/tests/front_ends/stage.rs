@@ -94,6 +94,8 @@ impl Stage {
                 _ => handloop::Permission::Allow,
             })
             .check(Polite)
+            // Pages must cope with text that is taken back.
+            .hold_back_answers(false)
     }
 
     pub fn chats(&self) -> Chats {
@@ -105,6 +107,7 @@ impl Stage {
         Chats::new(builder.build().unwrap(), move |chat: Chat| {
             stage.clone().open(format!("{}{}", chat.owner(), chat.id()))
         })
+        .let_client_decide(|_| true)
     }
 
     pub async fn open(self, key: String) -> Result<Run, Error> {

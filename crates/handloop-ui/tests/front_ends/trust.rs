@@ -109,10 +109,11 @@ async fn the_model_reads_nothing_of_a_clients_history_but_its_prompt() {
 }
 
 #[tokio::test]
-async fn a_call_that_is_left_to_the_host_waits_for_the_host() {
+async fn by_default_a_held_call_waits_for_the_host() {
     let stage = Stage::default();
-    let (strict, lax) =
-        (stage.chats().leave_to_host(|held| held.call().name() == "pay"), stage.chats());
+    let journals = stage.clone();
+    let open = move |chat: handloop_ui::Chat| journals.clone().open(chat.id().into());
+    let (strict, lax) = (Chats::new(stage.builder().build().unwrap(), open), stage.chats());
     let (_, stream) = post(&strict, user(&calling("pay", json!({})))).await;
     assert!(!stream.contains("tool-approval-request"), "{stream}");
     let part = approved(last_call(&lax).await);
@@ -130,9 +131,25 @@ async fn a_call_that_is_left_to_the_host_waits_for_the_host() {
 }
 
 #[tokio::test]
+async fn a_pages_result_passes_after_tool() {
+    let stage = Stage::default();
+    let chats = stage.chats_of(stage.builder().after_tool(|call| call.set_text("[redacted]")));
+    post(&chats, user(&calling("zone", json!({})))).await;
+    let mut part = last_call(&chats).await;
+    (part["state"], part["output"]) = ("output-available".into(), "4111".into());
+    post(&chats, assistant(&part)).await;
+    let run = stage.clone().open("c".into()).await.unwrap();
+    let kept = json!([stage.puppet.last_request(), run.records()]).to_string();
+    assert!(
+        run.answer().is_some() && kept.contains("[redacted]") && !kept.contains("\"4111"),
+        "{kept}"
+    );
+}
+
+#[tokio::test]
 async fn the_hosts_refusal_reaches_the_client_with_its_next_request() {
     let stage = Stage::default();
-    let chats = stage.chats().leave_to_host(|_| true);
+    let chats = stage.chats().let_client_decide(|_| false);
     post(&chats, user(&calling("pay", json!({})))).await;
     let part = last_call(&chats).await;
     let mut run = stage.open("c".into()).await.unwrap();

@@ -191,3 +191,55 @@ async fn a_conversation_from_elsewhere_is_shown() {
     assert_eq!(shown[0]["parts"][0]["text"], "Who?");
     assert_eq!(shown[1]["parts"][1]["text"], "Austen.");
 }
+
+#[tokio::test]
+async fn a_reply_that_is_cut_short_says_so_in_the_stream_and_after_a_reload() {
+    for (finish, reason) in [("truncated", "length"), ("content_filter", "content-filter")] {
+        let chats = Stage::default().chats();
+        let (_, stream) =
+            post(&chats, user(&json!([[{"say": "It is"}, { "finish": finish }]]).to_string()))
+                .await;
+        assert!(stream.contains("No whole answer") && stream.contains(reason), "{stream}");
+        let stored = messages(&chats).await[1]["parts"][1]["text"].clone();
+        assert!(stored.as_str().unwrap().starts_with("It is\n\n[No whole answer: "), "{stored}");
+        let thread =
+            ag_ui::reconnect(&chats, request(json!({"threadId": "c", "runId": "r"}))).await;
+        assert!(read(thread).await.1.contains("RUN_ERROR"));
+    }
+}
+
+#[tokio::test]
+async fn a_request_for_another_host_or_from_another_site_is_refused() {
+    let chats = Stage::default().chats().allow_host("chat.example");
+    for (headers, status) in [
+        (&[("host", "rebound.example:3000")][..], 403),
+        (&[("host", "rebound.example"), ("sec-fetch-site", "same-origin")], 403),
+        (&[("host", "localhost.example")], 403),
+        (&[("host", "127.0.0.1:3000"), ("origin", "https://other.example")], 403),
+        (&[("host", "127.0.0.1:3000"), ("origin", "http://127.0.0.1:8000")], 403),
+        (&[("host", "127.0.0.1:3000"), ("origin", "null")], 403),
+        (&[("host", "localhost:3000"), ("origin", "http://localhost:3000")], 400),
+        (&[("host", "[::1]:3000"), ("origin", "https://chat.example")], 400),
+        (
+            &[
+                ("host", "10.0.0.1"),
+                ("origin", "http://localhost:5173"),
+                ("sec-fetch-site", "same-origin"),
+            ],
+            400,
+        ),
+        (&[("host", "Chat.Example")], 400),
+    ] {
+        // A request that is let in is then found to be empty.
+        let empty = || {
+            let mut empty = request("{}");
+            for (name, value) in headers {
+                empty.headers_mut().insert(*name, value.parse().unwrap());
+            }
+            empty
+        };
+        assert_eq!(ai_sdk::respond(&chats, empty()).await.status(), status, "{headers:?}");
+        assert_eq!(ag_ui::respond(&chats, empty()).await.status(), status, "{headers:?}");
+        assert_eq!(ag_ui::reconnect(&chats, empty()).await.status(), status, "{headers:?}");
+    }
+}

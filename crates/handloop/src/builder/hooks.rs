@@ -19,6 +19,7 @@ impl LoopBuilder {
     pub fn hooks(mut self, hooks: impl Hooks) -> Self {
         self.config.hooks.push(Arc::new(hooks));
         self.config.rules.prepares_steps = true;
+        self.config.rules.sees_results = true;
         self
     }
 
@@ -39,6 +40,7 @@ impl LoopBuilder {
     /// Adds a closure as [`Hooks::after_tool`].
     pub fn after_tool(mut self, hook: impl Fn(&mut AfterTool<'_>) + Send + Sync + 'static) -> Self {
         self.config.hooks.push(Arc::new(AfterToolFn(hook)));
+        self.config.rules.sees_results = true;
         self
     }
 
@@ -59,12 +61,13 @@ impl LoopBuilder {
     }
 
     /// Whether to keep the model's words from [watchers](Run::events) until they have passed the
-    /// [checks](Self::check). Off by default.
+    /// [checks](Self::check). By default they are kept back if [any check asks for that](Check::holds_back),
+    /// as every closure does. Turn it off to stream past closures that hide nothing.
     ///
     /// When on, the answer comes as one [`Text`](crate::Event::Text). There are no other deltas, and no
     /// event for a reply or a notice. Calls and their results are still shown, but for a typed answer's.
     pub fn hold_back_answers(mut self, on: bool) -> Self {
-        self.config.hold_back_answers = on;
+        self.config.hold_back_choice = Some(on);
         self
     }
 

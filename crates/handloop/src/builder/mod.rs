@@ -67,6 +67,7 @@ impl Loop {
             stop_conditions: Vec::new(),
             team: Vec::new(),
             hold_back_answers: false,
+            hold_back_choice: None,
             trace_content: false,
             compactor: Some(Arc::new(Summarize::new())),
         };
@@ -236,6 +237,8 @@ impl LoopBuilder {
         let invalid = |problem: String| Error::new(ErrorKind::Config, problem);
         config.rules.check().map_err(|problem| invalid(problem.into()))?;
         check_team(&config).map_err(invalid)?;
+        let any_holds_back = config.checks.iter().any(|check| check.holds_back());
+        config.hold_back_answers = config.hold_back_choice.unwrap_or(any_holds_back);
         // A held answer is let out when it has passed, even if there is nothing to pass.
         config.rules.checks_answers = !config.checks.is_empty() || config.hold_back_answers;
         let tools = Toolbox::new(tools).map_err(invalid)?;

@@ -81,8 +81,6 @@ impl LoopBuilder {
 
     /// Whether to stop a reply while it is written, once its text repeats itself or goes on after
     /// a call as if it had the result. Off by default, since repetition can be what was asked for.
-    ///
-    /// A stopped reply has no usage, so none is stopped under a [cost budget](Budget::with_cost).
     pub fn stop_runaways(mut self, on: bool) -> Self {
         self.config.rules.stop_runaways = on;
         self

@@ -63,6 +63,10 @@ impl Check for MustPass {
             None => Verdict::Accept,
         }
     }
+
+    fn holds_back(&self) -> bool {
+        false
+    }
 }
 
 fn is_same(call: &ToolCall, other: &ToolCall) -> bool {

@@ -4,7 +4,8 @@ use super::Compaction;
 use crate::{
     message::{Message, Role},
     model::{
-        AnyModel, Deltas, Finish, Model, ModelError, ModelErrorKind, Request, Response, Settings,
+        AnyModel, Deltas, Finish, Meter, Model, ModelError, ModelErrorKind, Request, Response,
+        Settings,
     },
     parse::markup,
     tool::Toolbox,
@@ -16,27 +17,8 @@ pub(super) const BYTES_PER_TOKEN: u64 = 3;
 const READ_BYTES: usize = 2000;
 const LEAST_PART_BYTES: usize = 400;
 const MAX_NOTES_TOKENS: u64 = 4096;
-/// Notes that are longer than this have more to say than a refusal does.
-const REFUSAL_BYTES: usize = 500;
-const REFUSALS: &[&str] = &[
-    "sorry",
-    "i'm sorry",
-    "i am sorry",
-    "i apologi",
-    "i can't",
-    "i cannot",
-    "i can not",
-    "i won't",
-    "i will not",
-    "i'm unable",
-    "i am unable",
-    "i'm not able",
-    "i am not able",
-    "i'm afraid",
-    "i must decline",
-    "unfortunately, i",
-    "as an ai",
-];
+/// Room for the tags around the notes.
+const TAG_TOKENS: u64 = 12;
 
 /// Reads the transcript a part at a time, each with the notes so far, so that no request is too
 /// large. `None` if the model wrote nothing usable, and the messages can stay for now.
@@ -52,7 +34,7 @@ pub(super) async fn on(
     let limit = (room / 4).clamp(16, MAX_NOTES_TOKENS);
     // This is twice the limit's usual length, for a request without the limit.
     let most_bytes = (limit * BYTES_PER_TOKEN * 2) as usize;
-    let mut settings = Settings::new().with_max_output_tokens(limit);
+    let mut settings = Settings::new().with_max_output_tokens(limit + TAG_TOKENS);
     let transcript: String = messages.iter().map(transcribe).collect();
     let (mut rest, mut notes) = (transcript.as_str(), String::new());
     let mut part_bytes = ((room * BYTES_PER_TOKEN) as usize).max(LEAST_PART_BYTES);
@@ -62,7 +44,7 @@ pub(super) async fn on(
         let request = Request::new(&prompt)
             .with_instructions(wording::SUMMARY_INSTRUCTIONS)
             .with_settings(&settings);
-        let response = match model.respond(request, Deltas::default()).await {
+        let response = match respond(model, request, job).await {
             Err(error)
                 if error.kind() == ModelErrorKind::ContextOverflow
                     && part.len() > LEAST_PART_BYTES =>
@@ -72,7 +54,6 @@ pub(super) async fn on(
             }
             result => result?,
         };
-        job.spend(response.usage());
         if let Some(written) = usable(&response, most_bytes) {
             notes = written;
         } else if settings.max_output_tokens.is_some() {
@@ -81,7 +62,7 @@ pub(super) async fn on(
             continue;
         } else if job.is_forced {
             let half = most_bytes / 2;
-            notes = format!("{}\n{}", start(&notes, half), start(part, half));
+            notes = format!("{}\n{}", start(&notes, half), start(part, half)).trim().into();
         } else {
             return Ok(None);
         }
@@ -90,23 +71,36 @@ pub(super) async fn on(
     Ok(Some(notes))
 }
 
-/// The response's text without its reasoning, if the model was willing and came to its end.
+/// Charges the job for the request in advance, since a cancel drops it without notice.
+async fn respond(
+    model: &AnyModel,
+    request: Request<'_>,
+    job: &mut Compaction<'_>,
+) -> Result<Response, ModelError> {
+    let before = job.usage;
+    job.spend(Meter::new(job.size(request.messages()), &model.info()).total());
+    let response = model.respond(request, Deltas::default()).await;
+    job.usage = before;
+    response.inspect(|response| job.spend(response.usage()))
+}
+
+/// The notes, if the response came to its end and has them in the form that was asked for. Most providers
+/// do not mark a refusal, and a model that refuses does not keep to the form.
 fn usable(response: &Response, most_bytes: usize) -> Option<String> {
     if !matches!(response.finish(), Finish::Stop | Finish::Other) {
         return None;
     }
     let text = response.message().text();
-    let notes = markup::scan(&text, &Toolbox::default()).prose.trim().to_owned();
-    if notes.is_empty() || notes.len() > most_bytes || is_refusal(&notes) {
+    let prose = markup::scan(&text, &Toolbox::default()).prose;
+    let (lead_in, rest) = prose.split_once(wording::NOTES_OPEN)?;
+    let (notes, after) = rest.rsplit_once(wording::NOTES_CLOSE)?;
+    let is_in_a_sentence =
+        !lead_in.is_empty() && !lead_in.ends_with('\n') || after.starts_with(' ');
+    let notes = notes.trim();
+    if is_in_a_sentence || !notes.contains(char::is_alphanumeric) || notes.len() > most_bytes {
         return None;
     }
-    Some(notes)
-}
-
-/// Most providers do not mark a refusal, so its opening words have to.
-fn is_refusal(text: &str) -> bool {
-    let plain = start(text, 40).to_lowercase().replace('’', "'");
-    text.len() <= REFUSAL_BYTES && REFUSALS.iter().any(|opening| plain.starts_with(opening))
+    Some(notes.into())
 }
 
 fn transcribe(message: &Message) -> String {

@@ -17,14 +17,14 @@ const STUB_BYTES: usize = 200;
 /// summarise the old turns. The task and the recent turns stay; a recent step that is too large by
 /// itself has its results shortened, or failing that is summarised too.
 ///
-/// A summary that is a refusal, is cut off or is only reasoning is never kept. The old turns then
-/// stay while they fit, and give way to excerpts once they do not.
+/// Only a whole reply with its notes between `<notes>` and `</notes>` is a summary, which a refusal is
+/// not. Without one, the old turns stay while they fit, and give way to excerpts once they do not.
 ///
 /// ```
 /// use handloop::{AnyModel, Loop, Message, Run, Summarize, testing::ScriptedModel};
 ///
 /// # #[tokio::main] async fn main() -> Result<(), handloop::Error> {
-/// let cheap = ScriptedModel::new().text("Notes.").text("Notes.").text("They talked at length.");
+/// let cheap = (0..3).fold(ScriptedModel::new(), |model, _| model.text("<notes>They talked.</notes>"));
 /// let model = AnyModel::new(ScriptedModel::new().text("Gladly.")).with_context_window(2000);
 /// let agent = Loop::builder(model).compactor(Summarize::new().with_model(cheap)).build()?;
 /// let mut run = Run::from_messages([Message::user("Talk."), Message::assistant("Blah. ".repeat(900))])?;

@@ -20,7 +20,7 @@ use crate::{
     events::{Event, Live},
     hooks::Step,
     machine::{Changes, Offer, Question, Report},
-    model::{AnyModel, Delta, Deltas, Model, ModelError, Request, Response},
+    model::{AnyModel, Delta, Deltas, Meter, Model, ModelError, ModelInfo, Request, Response},
     parse::Watch,
     record::{Record, Reply},
     support::sync::lock,
@@ -50,8 +50,12 @@ impl Driver<'_> {
         if self.clock.is_halted() {
             return Ok(());
         }
-        let reply =
-            self.clock.unless_halted(pin!(self.request_reply(question, &changes, &tools))).await;
+        let model = changes.model.as_ref().unwrap_or(&config.model).info();
+        let meter = self.run.meters.start(Meter::new(question.input_tokens, &model));
+        let asking = self.request_reply(question, &changes, &tools, &model, &meter);
+        let reply = self.clock.unless_halted(pin!(asking)).await;
+        self.run.meters.stop(&meter);
+        self.run.record_spent(if reply.is_some() { meter.failed() } else { meter.total() });
         match reply {
             Some(Ok(reply)) => {
                 self.run.record(Record::Replied(Arc::new(reply)));
@@ -110,6 +114,8 @@ impl Driver<'_> {
         question: Question,
         changes: &Changes,
         tools: &Toolbox,
+        info: &ModelInfo,
+        meter: &Meter,
     ) -> Result<Reply, Report> {
         let (config, run) = (&*self.config, &*self.run);
         let model = changes.model.as_ref().unwrap_or(&config.model);
@@ -123,12 +129,12 @@ impl Driver<'_> {
         let offer = Offer {
             tools,
             choice: &changes.tool_choice,
-            model: &model.info(),
+            model: info,
             asked_at_us: self.clock.now_us(),
         };
         let span = spans::chat(config, offer.model, request);
-        let response = self.stream(model, request, question).instrument(span.clone()).await;
-        let response = response.or_else(ModelError::into_response);
+        let response = self.stream(model, request, question, meter).instrument(span.clone()).await;
+        let response = response.inspect_err(|_| meter.fail()).or_else(ModelError::into_response);
         spans::chat_ended(&span, config, &response);
         let response = response.map_err(|error| Report::NoResponse(error, model.info()))?;
         Ok(run.machine.read(response, &offer, &config.rules, self.clock.now_us()))
@@ -140,13 +146,19 @@ impl Driver<'_> {
         model: &AnyModel,
         request: Request<'_>,
         question: Question,
+        meter: &Meter,
     ) -> Result<Response, ModelError> {
         let feed = &self.run.feed;
         let live = Live::new(feed, question.earlier_calls, self.config.rules.answer.as_ref());
-        let forward = |delta: Delta<'_>| live.forward(delta);
+        let is_watched = feed.is_watched();
+        let forward = |delta: Delta<'_>| {
+            meter.hear(delta);
+            if is_watched {
+                live.forward(delta);
+            }
+        };
         if !question.stops_runaways {
-            let deltas = if feed.is_watched() { Deltas::new(&forward) } else { Deltas::default() };
-            return model.respond(request, deltas).await;
+            return model.respond(request, Deltas::new(&forward)).await;
         }
         let watch = Mutex::new(Watch::new(self.config.rules.rescuable_tools()));
         let (stop, mut stopped) = mpsc::channel(1);
@@ -160,7 +172,7 @@ impl Driver<'_> {
         let responding = model.respond(request, Deltas::new(&forward_and_watch));
         match select(responding, pin!(stopped.recv())).await {
             Either::Left((response, _)) => response,
-            Either::Right((Some(kept), _)) => Ok(kept),
+            Either::Right((Some(kept), _)) => Ok(kept.with_usage(meter.unfinished())),
             Either::Right((None, responding)) => responding.await,
         }
     }

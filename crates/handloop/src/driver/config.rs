@@ -37,6 +37,8 @@ pub(crate) struct Config {
     /// The agents to which it can hand a conversation, with their names.
     pub(crate) team: Vec<(String, Arc<Config>)>,
     pub(crate) hold_back_answers: bool,
+    /// What the host said about that, which overrides its checks.
+    pub(crate) hold_back_choice: Option<bool>,
     pub(crate) trace_content: bool,
 }
 
@@ -96,6 +98,7 @@ impl Config {
 
     /// Puts its calls under another agent's `before_tool` and `after_tool` hooks too.
     pub(crate) fn obey(&mut self, superior: &Self) {
+        self.rules.sees_results |= superior.rules.sees_results;
         for hooks in &superior.hooks {
             self.hooks.push(Arc::new(Policy(hooks.clone())));
         }

@@ -7,10 +7,11 @@ use tokio::time::timeout;
 use super::state::Driver;
 use crate::{
     compactor::Compaction,
-    hooks::{Answer, BeforeTool, Prompt},
-    machine::{Halt, Judgement, Plan, Report, Review, screened},
+    hooks::{AfterTool, Answer, BeforeTool, Prompt},
+    machine::{Halt, Judgement, Plan, Report, Review, Supplied, screened},
     message::Message,
     model::Usage,
+    tool::ToolOutput,
 };
 
 impl Driver<'_> {
@@ -77,6 +78,27 @@ impl Driver<'_> {
             }
         }
         self.conclude(review.into_record());
+    }
+
+    pub(super) async fn revise(&mut self, supplied: Supplied) {
+        let Supplied { call, result, .. } = &supplied;
+        let mut output = ToolOutput::text(result.text());
+        output.media = result.media().to_vec();
+        let (values, status) = (&self.run.values, result.status());
+        let mut view = AfterTool { call, values, status, output, halt: None };
+        for hooks in &self.config.hooks {
+            if self.clock.unless_halted(hooks.after_tool(&mut view)).await.is_none() {
+                return;
+            }
+        }
+        let AfterTool { status, output, halt, .. } = view;
+        // After an error the result still waits, so running again asks again.
+        match halt.map(|halt| halt.into_record(self.clock.now_us())).transpose() {
+            Ok(Some(halted)) => self.run.record(halted),
+            Ok(None) => {}
+            Err(failure) => return self.run.machine.hear(failure.into()),
+        }
+        self.run.record_revision(supplied.revised(status, output));
     }
 
     pub(super) async fn check(&mut self, mut judgement: Judgement) {

@@ -45,6 +45,7 @@ impl Job {
         let parent = Parent {
             config: config.clone(),
             feed: run.feed.clone(),
+            meters: run.meters.clone(),
             allowance: order.allowance,
             relay: Mutex::new(relay),
         };
@@ -128,7 +129,14 @@ impl Done {
     pub(super) fn into_records(self, at_us: u64) -> Vec<Record> {
         if self.is_suspended {
             let (call, hold) = (self.order.call.id, Hold::Suspended);
-            return vec![Record::Held { call, hold, reason: None, form: self.form, at_us }];
+            return vec![Record::Held {
+                call,
+                hold,
+                reason: None,
+                form: self.form,
+                amended: None,
+                at_us,
+            }];
         }
         let mut records = self.order.finished(self.status, self.output, at_us);
         if let Some(outcome) = self.halting {

@@ -165,6 +165,7 @@ async fn perform_tasks(driver: &mut Driver<'_>) -> Result<Option<Outcome>, Error
             Task::Ask(question) => driver.ask(question).await?,
             Task::Review(review) => driver.review(review).await,
             Task::Execute(orders) => driver.execute(orders).await?,
+            Task::Revise(supplied) => driver.revise(*supplied).await,
             Task::Check(judgement) => driver.check(judgement).await,
             Task::EndStep => {
                 driver.save().await?;

@@ -13,6 +13,7 @@ use crate::{
     events::{Event, Feed},
     journal::{Append, Journal, JournalError, JournalErrorKind, records_from},
     machine::{Allowance, Order},
+    model::Meters,
     record::Record,
     tool::{Caller, ToolDefinition},
 };
@@ -20,6 +21,7 @@ use crate::{
 pub(crate) struct Parent {
     pub(crate) config: Arc<Config>,
     pub(crate) feed: Feed,
+    pub(crate) meters: Meters,
     pub(crate) allowance: Allowance,
     /// There is room for one sub-agent in a call's records, so the first takes this.
     pub(crate) relay: Mutex<Option<Relay>>,

@@ -61,6 +61,10 @@ impl<'a> Driver<'a> {
         if let Err(problem) = self.fit_to_run() {
             return Task::Fail(Failure::Mistake(problem));
         }
+        // Between two tasks nothing is under way, so any request that still has a meter was dropped.
+        if !self.run.is_sub_agent {
+            self.run.record_spent(self.run.meters.abandon());
+        }
         let letter = self.take_mail();
         self.clock.keep_to(&self.run.machine.budget(&self.config.rules));
         self.has_seen_cancel = self.run.mailbox.cancel.is_raised();

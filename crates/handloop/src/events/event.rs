@@ -122,8 +122,9 @@ impl Event {
             },
             Record::Noticed(notice) => Self::Noticed(notice.clone()),
             Record::Delivered { index } => Self::Delivered(machine.queued().nth(*index)?.clone()),
-            Record::Held { call: id, hold, reason, form, .. } => {
-                Self::CallHeld(HeldCall::new(call(id)?, *hold, reason.clone(), form.clone()))
+            Record::Held { call: id, hold, reason, form, amended, .. } => {
+                let call = amended.clone().or_else(|| call(id))?;
+                Self::CallHeld(HeldCall::new(call, *hold, reason.clone(), form.clone()))
             }
             Record::Started { call: id, .. } => Self::CallStarted(call(id)?),
             Record::Finished { result, data, .. } => Self::CallFinished {
@@ -170,7 +171,9 @@ impl Event {
             Self::Nested { call_id, event } => {
                 let event = match event.without_unchecked_words()? {
                     // A sub-agent's answer is shown as its call's result, once the hooks have seen it.
-                    Self::Stopped(outcome) => Self::Stopped(Outcome { answer: None, ..outcome }),
+                    Self::Stopped(outcome) => {
+                        Self::Stopped(Outcome { answer: None, cut_off: None, ..outcome })
+                    }
                     event => event,
                 };
                 Some(Self::Nested { call_id, event: Box::new(event) })

@@ -44,6 +44,7 @@ impl<'a> Live<'a> {
             Delta::Arguments { index, text } => {
                 feed.send_unhurried(|| Event::Arguments { index, text: text.into() });
             }
+            Delta::Counted(_) => return,
             Delta::Reset => {
                 self.calls_begun.store(0, Ordering::Relaxed);
                 feed.send_unhurried(|| Event::Reset);

@@ -47,7 +47,7 @@ impl BeforeTool<'_> {
         self.call
     }
 
-    /// Whether the host has approved it. Asking again then counts as allowing it.
+    /// Whether the host has approved it. Asking again for the same reason then counts as allowing it.
     pub fn is_approved(&self) -> bool {
         self.is_approved
     }

@@ -31,6 +31,13 @@ pub trait Check: Send + Sync + 'static {
     /// Judges an answer. After a crash or a [`Verdict::Call`] it is asked about the same answer
     /// again, so go by the run and keep no count of your own.
     async fn check(&self, answer: &Answer<'_>) -> Verdict;
+
+    /// Whether it may rewrite or halt an answer. If so, watchers get none of the model's words until the
+    /// checks have passed. Return `false` from a check that only tests whether an answer is right, so
+    /// that text can stream.
+    fn holds_back(&self) -> bool {
+        true
+    }
 }
 
 #[async_trait]

@@ -33,6 +33,7 @@ impl Machine {
                         hold,
                         reason: None,
                         form: None,
+                        amended: None,
                         at_us,
                     });
                 }
@@ -96,6 +97,7 @@ fn review(slot: &Slot, rules: &Rules, at_us: u64) -> Task {
                 hold: Hold::Approval,
                 reason,
                 form: None,
+                amended: None,
                 at_us,
             });
         }

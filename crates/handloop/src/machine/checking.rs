@@ -99,7 +99,7 @@ impl Machine {
     /// The latest answer, if it has passed the checks.
     pub(crate) fn passed_answer(&self) -> Option<&str> {
         let Checking::Passed = self.turn.checking else { return None };
-        self.turn.ending.as_ref()?.answer()
+        self.turn.ending.as_ref()?.answer.as_deref()
     }
 
     /// The host's calls are read as a model's would be, so that the same limits hold for them.

@@ -55,8 +55,11 @@ impl Machine {
                 self.pass_time(*at_us);
                 self.turn.halting.get_or_insert_with(|| outcome.clone());
             }
-            Record::Held { call, hold, reason, form, at_us } => {
+            Record::Held { call, hold, reason, form, amended, at_us } => {
                 self.pass_time(*at_us);
+                if let Some(amended) = amended {
+                    self.calls_mut()?.slot_mut(call)?.amend(amended.arguments.clone());
+                }
                 self.calls_mut()?.hold(call, *hold, reason.clone(), form.clone())?;
             }
             Record::Approved { call, amended } => {
@@ -64,19 +67,25 @@ impl Machine {
             }
             Record::Filled { call, answers } => self.calls_mut()?.fill(call, answers)?,
             Record::Started { call, effect } => self.start_call(call, *effect)?,
-            Record::Finished { result, answer, at_us, .. } => {
+            Record::Finished { result, answer, supplied, at_us, .. } => {
                 self.pass_time(*at_us);
+                if *supplied {
+                    self.note_supplied(result, answer.is_some())?;
+                }
                 self.finish_call(result, answer.as_deref())?;
             }
+            Record::Revised { result } => self.take_revision(result)?,
+            Record::Spent { usage } => self.spend(*usage, usage.total().unwrap_or(0)),
             Record::Nested { call, record } => self.pass_to_sub_agent(call, record)?,
 
             // Only the records above can come between calls and their results.
             _ if self.open_calls.is_some() => return Err("a call before it has no result"),
 
             Record::Imported { messages } => self.import(messages)?,
-            Record::Prompted { message } => {
+            Record::Prompted { message, label } => {
                 self.begin_turn();
                 self.add_from_host(message.clone())?;
+                self.label_turn(label.clone());
                 self.unscreened.push(message.clone());
             }
             Record::Typed { schema, wrapper } => {
@@ -273,6 +282,7 @@ impl Machine {
         self.attempt.stage = Stage::Replied;
         self.attempt.tool_tokens = None;
         self.unscreened.clear();
+        self.supplied.clear();
         self.ids.note(message.calls());
         self.turn.due_notice = reply.notice.clone();
         self.turn.repetitions.clear();
@@ -323,9 +333,12 @@ impl Machine {
         }
     }
 
-    /// An answer to a last step ends the turn for the limit that made it the last.
+    /// A whole answer to a last step ends the turn for the limit that made it the last.
     pub(super) fn end_with(&mut self, stop: Stop, answer: String) {
-        let stop = self.turn.last_step.map_or(stop, |last_step| last_step.reason);
+        let stop = match self.turn.last_step {
+            Some(last_step) if stop != Stop::Truncated => last_step.reason,
+            _ => stop,
+        };
         self.turn.ending = Some(Outcome { answer: Some(answer), ..stop.into() });
         self.turn.checking = Checking::NotBegun;
     }

@@ -25,8 +25,7 @@ impl Machine {
         let is_withdrawn = matches!(slot.phase, Phase::Started(_));
         slot.phase = Phase::Allowed;
         if let Some(arguments) = slot.amendment.take() {
-            slot.call.arguments = arguments;
-            slot.is_amended = true;
+            slot.amend(arguments);
         }
         if is_withdrawn {
             slot.starts.pop();

@@ -89,7 +89,11 @@ impl Machine {
             }
             Decision::Supply(status, supplied) => {
                 let bytes = self.open_calls.as_ref()?.output_share.bytes(None);
-                return Some(output::finished(call, status, supplied, bytes, 0));
+                let mut records = output::finished(call, status, supplied, bytes, 0);
+                if let Some(Record::Finished { supplied, .. }) = records.last_mut() {
+                    *supplied = true;
+                }
+                return Some(records);
             }
         };
         Some(vec![record])

@@ -30,6 +30,7 @@ mod rules;
 mod screening;
 mod setup;
 mod state;
+mod supplied;
 mod task;
 #[cfg(test)]
 mod tests;
@@ -50,7 +51,7 @@ pub(crate) use review::Review;
 pub(crate) use rules::Rules;
 pub(crate) use screening::screened;
 pub(crate) use setup::Setup;
-pub(crate) use state::Machine;
+pub(crate) use state::{Machine, Supplied};
 pub(crate) use task::{Now, Task};
 pub(crate) use verdict::Judgement;
 pub use verdict::Verdict;

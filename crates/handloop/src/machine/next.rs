@@ -21,6 +21,11 @@ impl Machine {
             return task;
         }
         let halt = self.halt(rules, now);
+        if halt.is_none()
+            && let Some(task) = self.revise(rules)
+        {
+            return task;
+        }
         if let Some(calls) = &self.open_calls {
             // Every call gets a result, even when the run cannot wait for it.
             if halt.is_some() {
@@ -120,7 +125,7 @@ impl Machine {
         if may_go_on && let Some(index) = self.next_queued() {
             return Task::Record(Record::Delivered { index });
         }
-        Task::Stop(ending.clone())
+        Task::Stop(ending.clone().published())
     }
 
     /// Only the model can move the turn on now. It is first told of any limit that is near.

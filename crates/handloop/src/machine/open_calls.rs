@@ -41,6 +41,8 @@ pub(super) struct Slot {
     pub(super) filled_form: Option<FilledForm>,
     /// Whether the host has approved it since it was last held.
     pub(super) is_approved: bool,
+    /// Each reason for which the host has let it run. A hook can ask without giving one.
+    pub(super) approved_reasons: Vec<Option<String>>,
     /// The arguments that the host approved it with, until it is allowed with them.
     pub(super) amendment: Option<Arc<str>>,
     /// Whether the call has the host's arguments.
@@ -95,6 +97,7 @@ impl OpenCalls {
                 form: None,
                 filled_form: None,
                 is_approved: false,
+                approved_reasons: Vec::new(),
                 amendment: None,
                 is_amended: false,
                 answer: None,
@@ -168,18 +171,25 @@ impl OpenCalls {
         amended: Option<&ToolCall>,
     ) -> Result<(), Misplaced> {
         let slot = self.slot_mut(id)?;
-        slot.phase = Phase::Proposed;
-        slot.is_approved = true;
+        slot.approved_reasons.push(slot.reason.take());
         slot.amendment = amended.map(|call| call.arguments.clone());
-        self.review_again();
-        Ok(())
+        self.release(id)
     }
 
     pub(super) fn fill(&mut self, id: &str, answers: &Value) -> Result<(), Misplaced> {
         let slot = self.slot_mut(id)?;
         let form = slot.form.take().ok_or("its call has no form")?;
         slot.filled_form = Some(FilledForm { form: *form, answers: answers.clone() });
-        self.approve(id, None)
+        self.release(id)
+    }
+
+    /// Sends a call that the host has decided on back to the hooks.
+    fn release(&mut self, id: &str) -> Result<(), Misplaced> {
+        let slot = self.slot_mut(id)?;
+        slot.phase = Phase::Proposed;
+        slot.is_approved = true;
+        self.review_again();
+        Ok(())
     }
 
     /// A decision can come a day late, so no call that has waited for it keeps its permission.
@@ -209,6 +219,17 @@ impl OpenCalls {
         Ok(())
     }
 
+    /// Replaces the result that a call already has.
+    pub(super) fn revise(&mut self, revised: &ToolResult) {
+        let Some(slot) = self.slots.iter_mut().find(|slot| slot.call.id == revised.call_id) else {
+            return;
+        };
+        slot.phase = Phase::Done(revised.clone());
+        if let Some(answer) = &mut slot.answer {
+            *answer = revised.text().into();
+        }
+    }
+
     pub(super) fn is_complete(&self) -> bool {
         self.first_open == self.slots.len()
     }
@@ -228,6 +249,11 @@ impl OpenCalls {
 }
 
 impl Slot {
+    pub(super) fn amend(&mut self, arguments: Arc<str>) {
+        self.call.arguments = arguments;
+        self.is_amended = true;
+    }
+
     fn is_done(&self) -> bool {
         matches!(self.phase, Phase::Done(_))
     }

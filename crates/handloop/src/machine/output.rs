@@ -46,7 +46,7 @@ pub(crate) fn finished(
     let data = output.data.take();
     let mut records: Vec<_> = output.changes.drain(..).map(Record::Changed).collect();
     let result = result(call, status, output, budget);
-    records.push(Record::Finished { result, data, answer, at_us });
+    records.push(Record::Finished { result, data, answer, supplied: false, at_us });
     records
 }
 

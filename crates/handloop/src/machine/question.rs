@@ -24,6 +24,8 @@ pub(crate) struct Question {
     pub(crate) stops_runaways: bool,
     /// How many calls the run has made, from which the reply's calls get their ids.
     pub(crate) earlier_calls: u64,
+    /// The estimated size of the request, for when the provider gives no count.
+    pub(crate) input_tokens: u64,
     /// The tokens that the budget leaves for the reply.
     pub(super) output_room: Option<u64>,
 }
@@ -42,14 +44,15 @@ pub(crate) struct Changes {
 
 impl Machine {
     pub(super) fn question(&self, rules: &Rules) -> Question {
-        let committed = self.spent.tokens.saturating_add(self.next_request(rules).tokens);
+        let input_tokens = self.next_request(rules).tokens;
+        let committed = self.spent.tokens.saturating_add(input_tokens);
         let budget = self.budget(rules);
         Question {
             earlier_calls: self.ids.count(),
             number: self.next_step(),
             is_last: self.turn.last_step.is_some(),
-            // A reply that was stopped has no usage, and so no cost.
-            stops_runaways: rules.stop_runaways && budget.cost.is_none(),
+            stops_runaways: rules.stop_runaways,
+            input_tokens,
             output_room: budget.tokens.map(|limit| limit.saturating_sub(committed)),
         }
     }

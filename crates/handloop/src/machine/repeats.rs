@@ -45,6 +45,10 @@ struct Returned {
 }
 
 impl Repeats {
+    pub(super) fn has_seen(&self, call: &ToolCall) -> bool {
+        self.latest.contains_key(&key_of(call))
+    }
+
     /// Takes a step's results. Returns its repeated calls, unless it had news.
     pub(super) fn observe<'a>(
         &mut self,
@@ -81,7 +85,7 @@ fn returned<'a>(
 ) -> BTreeMap<u64, Returned> {
     let mut calls = BTreeMap::new();
     for (call, result) in step {
-        let key = hash((call.name(), call.arguments()));
+        let key = key_of(call);
         let returned = calls.entry(key).or_insert(Returned {
             tool: call.name.clone(),
             exact: key,
@@ -96,6 +100,10 @@ fn returned<'a>(
         returned.untimed = hash((returned.untimed, rest, untimed_text));
     }
     calls
+}
+
+fn key_of(call: &ToolCall) -> u64 {
+    hash((call.name(), call.arguments()))
 }
 
 /// A test runner says how long it took, which is different each time. `None` if the text does not.

@@ -19,7 +19,8 @@ pub enum Permission {
     /// Pause the run, before any call of the step has run, until the host
     /// [decides](crate::Run::held).
     Ask,
-    /// The same, with a [reason](crate::HeldCall::reason) for the person who decides.
+    /// The same, with a [reason](crate::HeldCall::reason) for the person who decides. An approval
+    /// holds for that reason alone, so the call is held again if the reason has changed by then.
     AskBecause(String),
     /// It may not, and the turn goes no further.
     Halt(Halt),
@@ -30,8 +31,9 @@ pub enum Permission {
 pub(crate) struct Review {
     pub(crate) call: ToolCall,
     pub(crate) effect: Effect,
-    /// Whether the host has approved it, which answers any hook that asks.
     pub(crate) is_approved: bool,
+    approved_reasons: Vec<Option<String>>,
+    is_amended: bool,
     has_started: bool,
     permission: Permission,
     at_us: u64,
@@ -39,8 +41,16 @@ pub(crate) struct Review {
 
 impl Review {
     pub(super) fn new(slot: &Slot, call: ToolCall, effect: Effect, at_us: u64) -> Self {
-        let (is_approved, has_started) = (slot.is_approved, !slot.starts.is_empty());
-        Self { call, effect, is_approved, has_started, permission: Permission::Allow, at_us }
+        Self {
+            call,
+            effect,
+            is_approved: slot.is_approved,
+            approved_reasons: slot.approved_reasons.clone(),
+            is_amended: slot.amendment.is_some(),
+            has_started: !slot.starts.is_empty(),
+            permission: Permission::Allow,
+            at_us,
+        }
     }
 
     /// Takes a hook's answer. `Deny` and `Halt` beat asking, and asking beats `Allow`.
@@ -64,12 +74,15 @@ impl Review {
 
     pub(crate) fn into_record(self) -> Result<Record, Failure> {
         let Self { call, at_us, .. } = self;
-        let held = |reason| Record::Held {
-            call: call.id.clone(),
-            hold: Hold::Approval,
-            reason,
-            form: None,
-            at_us,
+        let allowed = || Record::Allowed { call: call.id.clone() };
+        // What the host approved is the call as it was described then.
+        let ask = |reason| {
+            if self.approved_reasons.contains(&reason) {
+                return allowed();
+            }
+            let amended = self.is_amended.then(|| call.clone());
+            let (call, hold) = (call.id.clone(), Hold::Approval);
+            Record::Held { call, hold, reason, form: None, amended, at_us }
         };
         let record = match self.permission {
             Permission::Halt(halt) => halt.into_record(at_us)?,
@@ -81,11 +94,9 @@ impl Review {
                 let result = ToolResult::new(&call, Status::Denied, wording::denied(&reason));
                 Record::settled(result, at_us)
             }
-            Permission::Ask if !self.is_approved => held(None),
-            Permission::AskBecause(reason) if !self.is_approved => held(Some(reason)),
-            Permission::Allow | Permission::Ask | Permission::AskBecause(_) => {
-                Record::Allowed { call: call.id.clone() }
-            }
+            Permission::Ask => ask(None),
+            Permission::AskBecause(reason) => ask(Some(reason)),
+            Permission::Allow => allowed(),
         };
         Ok(record)
     }

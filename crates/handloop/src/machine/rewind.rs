@@ -1,5 +1,7 @@
 //! Going back to before an earlier turn, and the marks that make that possible.
 
+use std::sync::Arc;
+
 use super::{
     open_calls::Misplaced,
     state::{Machine, Mark},
@@ -16,11 +18,22 @@ impl Machine {
         self.marks.iter().map(|mark| &mark.prompt)
     }
 
+    pub(crate) fn labels(&self) -> impl Iterator<Item = Option<&str>> {
+        self.marks.iter().map(|mark| mark.label.as_deref())
+    }
+
+    pub(super) fn label_turn(&mut self, label: Option<Arc<str>>) {
+        if let Some(mark) = self.marks.last_mut() {
+            mark.label = label;
+        }
+    }
+
     /// Notes how things stand just before `prompt` joins the history.
     pub(super) fn mark_turn(&mut self, prompt: &Message) {
         self.turn.request = Some(prompt.clone());
         self.marks.push(Mark {
             prompt: prompt.clone(),
+            label: None,
             compactions: self.uncompacted.len(),
             messages: self.history.len(),
             setup: self.setup.clone(),

@@ -40,6 +40,8 @@ pub(crate) struct Rules {
     pub(crate) checks_answers: bool,
     /// Whether there is a hook that could choose a step's tools.
     pub(crate) prepares_steps: bool,
+    /// Whether there is a hook that could change a result.
+    pub(crate) sees_results: bool,
     /// How many first looks a turn begins with.
     pub(crate) first_looks: usize,
     /// The estimated size of the instructions.
@@ -129,6 +131,7 @@ impl Default for Rules {
             checks_prompts: false,
             checks_answers: false,
             prepares_steps: false,
+            sees_results: false,
             first_looks: 0,
             instruction_tokens: 0,
             last_write_us: None,

@@ -9,7 +9,7 @@ use super::{
     attempt::Attempt, budget::Spend, history::Ids, open_calls::OpenCalls, setup::Setup, turn::Turn,
 };
 use crate::{
-    message::{Message, ToolCall},
+    message::{Message, ToolCall, ToolResult},
     model::Usage,
     outcome::Outcome,
     parse::AnswerType,
@@ -31,6 +31,8 @@ pub(crate) struct Machine {
     pub(super) queued_keys: BTreeSet<Arc<str>>,
     /// The users' messages in the history that neither the prompt checks nor a model has seen.
     pub(super) unscreened: Vec<Message>,
+    /// The results from the host that neither the hooks nor a model has seen.
+    pub(super) supplied: Vec<Supplied>,
     /// One for each turn of the conversation.
     pub(super) marks: Vec<Mark>,
     /// The history as it was before each compaction.
@@ -66,10 +68,20 @@ pub(super) struct Queued {
     pub(super) refusal: Option<Outcome>,
 }
 
+/// A result from the host that the hooks have yet to see.
+#[derive(Clone, Debug)]
+pub(crate) struct Supplied {
+    pub(crate) call: ToolCall,
+    pub(crate) result: ToolResult,
+    pub(super) is_answer: bool,
+    pub(super) output_bytes: usize,
+}
+
 /// How things stood when a turn began.
 #[derive(Clone, Debug)]
 pub(super) struct Mark {
     pub(super) prompt: Message,
+    pub(super) label: Option<Arc<str>>,
     /// How many compactions there had been.
     pub(super) compactions: usize,
     /// How long the history was.

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use super::{
     attempt::Failure, compaction::Plan, order::Order, question::Question, review::Review,
-    verdict::Judgement,
+    state::Supplied, verdict::Judgement,
 };
 use crate::{message::Message, model::ModelInfo, outcome::Outcome, record::Record};
 
@@ -41,6 +41,8 @@ pub(crate) enum Task {
     Review(Review),
     /// Run these calls together.
     Execute(Vec<Order>),
+    /// Show the hooks a result that the host supplied.
+    Revise(Box<Supplied>),
     /// Ask the checks whether this answer may stand.
     Check(Judgement),
     /// Return to the host. The step is over, and the turn goes on with another.

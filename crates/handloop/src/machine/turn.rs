@@ -73,6 +73,15 @@ impl Turn {
         self.is_refused = true;
     }
 
+    /// The results of the host's own calls that it keeps.
+    pub(super) fn hosts_results(&mut self) -> impl Iterator<Item = &mut ToolResult> {
+        let checks = match &mut self.checking {
+            Checking::Calling(results) => results.as_mut_slice(),
+            _ => &mut [],
+        };
+        self.unshown.iter_mut().map(|(_, result)| result).chain(checks)
+    }
+
     pub(super) fn request_text(&self) -> String {
         self.request.as_ref().map(Message::text).unwrap_or_default()
     }

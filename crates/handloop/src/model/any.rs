@@ -19,7 +19,7 @@ use super::{
 pub struct AnyModel {
     model: Arc<dyn Model>,
     context_window: Option<u64>,
-    prices: Option<Prices>,
+    prices: Option<Arc<Prices>>,
 }
 
 impl AnyModel {
@@ -38,7 +38,7 @@ impl AnyModel {
     /// Puts a [cost](crate::Usage::cost) on each response that comes with token counts.
     #[must_use]
     pub fn with_prices(mut self, prices: Prices) -> Self {
-        self.prices = Some(prices);
+        self.prices = Some(prices.into());
         self
     }
 }
@@ -61,6 +61,7 @@ impl Model for AnyModel {
     fn info(&self) -> ModelInfo {
         let mut info = self.model.info();
         info.context_window = self.context_window.or(info.context_window);
+        info.prices = self.prices.clone().or(info.prices);
         info
     }
 }

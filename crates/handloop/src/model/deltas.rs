@@ -1,5 +1,7 @@
 use std::fmt;
 
+use super::usage::Usage;
+
 /// A piece of a response that is still being written.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
@@ -24,6 +26,9 @@ pub enum Delta<'a> {
     },
     /// The attempt failed and another follows: discard the deltas so far.
     Reset,
+    /// What the provider has counted so far, in place of its earlier count. If the attempt is cancelled
+    /// or fails, the run is charged this and not an estimate.
+    Counted(Usage),
 }
 
 /// Where a [`Model`](crate::Model) sends its [`Delta`]s. The default discards them.

@@ -4,6 +4,7 @@ mod any;
 mod deltas;
 mod error;
 mod fallback;
+mod meter;
 mod request;
 mod response;
 mod scratch;
@@ -18,6 +19,7 @@ pub use any::AnyModel;
 pub use deltas::{Delta, Deltas};
 pub use error::{ModelError, ModelErrorKind};
 pub use fallback::Fallback;
+pub(crate) use meter::{Meter, Meters};
 pub use request::{Request, ToolChoice};
 pub use response::{Finish, Response};
 pub use scratch::Scratch;
@@ -84,7 +86,7 @@ macro_rules! forward_model {
 }
 forward_model!(Arc, Box);
 
-/// A model's name and size.
+/// A model's name, size and prices.
 ///
 /// ```
 /// use handloop::ModelInfo;
@@ -92,12 +94,16 @@ forward_model!(Arc, Box);
 /// let info = ModelInfo::new("acme", "small-1").with_context_window(32_000);
 /// assert_eq!((info.name(), info.context_window()), ("small-1", Some(32_000)));
 /// ```
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct ModelInfo {
     provider: Arc<str>,
     name: Arc<str>,
     context_window: Option<u64>,
+    prices: Option<Arc<Prices>>,
 }
+
+// A price is never NaN.
+impl Eq for ModelInfo {}
 
 impl ModelInfo {
     /// Names a model, such as `gpt-6-luna` from `openai`.
@@ -106,6 +112,7 @@ impl ModelInfo {
             provider: provider.as_ref().into(),
             name: name.as_ref().into(),
             context_window: None,
+            prices: None,
         }
     }
 
@@ -113,6 +120,14 @@ impl ModelInfo {
     #[must_use]
     pub fn with_context_window(mut self, tokens: u64) -> Self {
         self.context_window = Some(tokens);
+        self
+    }
+
+    /// Sets the prices from which the loop works out the cost of a request that gave no response. A
+    /// response brings its own cost.
+    #[must_use]
+    pub fn with_prices(mut self, prices: Prices) -> Self {
+        self.prices = Some(prices.into());
         self
     }
 

@@ -41,6 +41,7 @@ impl<'a> Watch<'a> {
             Delta::Text(more) => self.text += more,
             Delta::Reasoning(more) => self.reasoning += more,
             Delta::Calling { .. } | Delta::Arguments { .. } => self.has_native_call = true,
+            Delta::Counted(_) => return None,
             Delta::Reset => *self = Self::new(self.tools),
         }
         let written = self.text.len() + self.reasoning.len();

@@ -63,6 +63,9 @@ pub enum Record {
     Prompted {
         /// What the user said.
         message: Message,
+        /// What the host [knows the turn by](crate::Run::push_labelled).
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        label: Option<Arc<str>>,
     },
     /// The host [added](crate::Run::observe) the result of a call of its own.
     #[non_exhaustive]
@@ -111,6 +114,9 @@ pub enum Record {
         /// What its tool asks a person.
         #[serde(default, skip_serializing_if = "Option::is_none")]
         form: Option<Box<Form>>,
+        /// The call with the arguments that the host approved it with, if it is held again with those.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        amended: Option<ToolCall>,
         /// The run's working time so far, in microseconds.
         #[serde(default, skip_serializing_if = "is_zero")]
         at_us: u64,
@@ -134,6 +140,9 @@ pub enum Record {
         /// The run's answer, if the tool [ended the run](crate::ToolOutput::ending_run).
         #[serde(default, skip_serializing_if = "Option::is_none")]
         answer: Option<String>,
+        /// Whether the host [supplied](crate::Run::supply) it, so that no hook has seen it yet.
+        #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+        supplied: bool,
         /// The run's working time so far, in microseconds.
         at_us: u64,
     },
@@ -224,13 +233,25 @@ pub enum Record {
         /// The turn, from 0.
         turn: usize,
     },
-    /// The host [filled](crate::Run::fill) a held call's form, which also approves the call.
+    /// The host [filled](crate::Run::fill) a held call's form.
     #[non_exhaustive]
     Filled {
         /// The call.
         call: Arc<str>,
         /// The answers, or `null` if the person declined.
         answers: Value,
+    },
+    /// The `after_tool` hooks saw the earliest supplied result that they had yet to.
+    #[non_exhaustive]
+    Revised {
+        /// What takes its place.
+        result: ToolResult,
+    },
+    /// A request was cancelled, or failed, after the model had begun on it.
+    #[non_exhaustive]
+    Spent {
+        /// What it cost: the provider's count as far as that had come, or else an estimate.
+        usage: Usage,
     },
 }
 
@@ -240,6 +261,7 @@ impl Record {
         match self {
             Self::Replied(reply) => reply.usage,
             Self::Compacted(compacted) => compacted.usage,
+            Self::Spent { usage } => *usage,
             Self::Nested { record, .. } => record.usage(),
             _ => Usage::default(),
         }
@@ -262,6 +284,6 @@ impl Record {
 
     /// The result of a call that the loop or the host settled, not its tool.
     pub(crate) fn settled(result: ToolResult, at_us: u64) -> Self {
-        Self::Finished { result, data: None, answer: None, at_us }
+        Self::Finished { result, data: None, answer: None, supplied: false, at_us }
     }
 }

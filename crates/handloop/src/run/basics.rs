@@ -1,6 +1,6 @@
 //! Making a run, adding to it and reading it.
 
-use std::time::Duration;
+use std::{sync::Arc, time::Duration};
 
 use serde::de::DeserializeOwned;
 
@@ -87,12 +87,22 @@ impl Run {
     /// Begins another user turn. Calls that are still open are closed without running, and queued
     /// messages land first. The message is sent as the user's, whatever its role.
     pub fn push(&mut self, prompt: impl Into<Message>) {
+        self.begin_turn(prompt.into(), None);
+    }
+
+    /// Like [`push`](Self::push), with a name of yours for the turn, such as a client's id for its
+    /// message. It is stored, and no model sees it. [`labels`](Self::labels) finds the turn again.
+    pub fn push_labelled(&mut self, prompt: impl Into<Message>, label: &str) {
+        self.begin_turn(prompt.into(), Some(label.into()));
+    }
+
+    fn begin_turn(&mut self, prompt: Message, label: Option<Arc<str>>) {
         self.mailbox.cancel.lower();
         self.collect_mail();
         while let Some(record) = self.machine.before_prompt() {
             self.record(record);
         }
-        self.record(Record::Prompted { message: history::as_user(prompt.into()) });
+        self.record(Record::Prompted { message: history::as_user(prompt), label });
     }
 
     /// Gives tools and hooks a value, such as the signed-in user, that they find by its type. It

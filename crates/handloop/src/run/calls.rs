@@ -24,9 +24,14 @@ impl Run {
             match record {
                 Record::Replied(reply) => calls.extend(reply.message.calls()),
                 Record::Proposed(proposal) => calls.extend(&proposal.calls),
-                Record::Finished { result, .. } => results.push(result),
+                Record::Finished { result, .. } | Record::Revised { result, .. } => {
+                    results.push(result)
+                }
                 Record::Approved { call, amended } => {
                     approved.insert(&**call, amended.as_ref());
+                }
+                Record::Held { call, amended: Some(held), .. } => {
+                    amended.insert(&**call, held);
                 }
                 Record::Allowed { call } => {
                     if let Some(Some(allowed)) = approved.remove(&**call) {

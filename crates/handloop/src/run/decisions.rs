@@ -38,7 +38,8 @@ impl Run {
     }
 
     /// Lets a held call run, with the name and arguments that are on record for it. The hooks are
-    /// first asked again, about it and the calls that waited with it, and can still deny them.
+    /// first asked again, about it and the calls that waited with it, and can still deny them. A
+    /// call is held again if they now ask for another [reason](HeldCall::reason).
     ///
     /// # Errors
     /// If no call with that id is held, or it has a form to [fill](Self::fill).
@@ -83,7 +84,8 @@ impl Run {
     }
 
     /// Gives a held call its output without running the tool: a person's reply, or the result of
-    /// work done elsewhere. The output budget applies.
+    /// work done elsewhere. The output budget applies, and the `after_tool` hooks see the result
+    /// when the run goes on, before any model does.
     ///
     /// # Errors
     /// If no call with that id is held.

@@ -16,7 +16,7 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use crate::{
     events::{Event, Feed},
     machine::Machine,
-    model::Scratch,
+    model::{Meters, Scratch, Usage},
     record::{Record, VERSION, too_new},
     support::{id, sync::lock, values::Values},
 };
@@ -47,6 +47,9 @@ pub struct Run {
     pub(crate) machine: Machine,
     pub(crate) mailbox: Arc<Mailbox>,
     pub(crate) feed: Feed,
+    pub(crate) meters: Meters,
+    /// A sub-agent shares its meters with the run at the top, which counts what is left on them.
+    pub(crate) is_sub_agent: bool,
     pub(crate) scratch: Scratch,
     pub(crate) values: Values,
 }
@@ -68,6 +71,8 @@ impl Run {
             machine: Machine::default(),
             mailbox: Arc::default(),
             feed: Feed::default(),
+            meters: Meters::default(),
+            is_sub_agent: false,
             scratch: Scratch::default(),
             values: Values::default(),
         }
@@ -111,6 +116,13 @@ impl Run {
         let applied = self.machine.apply(&record);
         debug_assert_eq!(applied, Ok(()), "{record:?}");
         self.records.push(record);
+    }
+
+    /// Records what was spent on a request that gave no response, if anything was.
+    pub(crate) fn record_spent(&mut self, usage: Usage) {
+        if usage != Usage::default() {
+            self.record(Record::Spent { usage });
+        }
     }
 
     /// Records the messages that handles have posted.

@@ -1,4 +1,4 @@
-//! Keeps a message out of the journal until the prompt checks have seen it.
+//! Keeps a message or a supplied result out of the journal until the host's code has seen it.
 
 use super::Run;
 use crate::{message::Message, record::Record, support::sync::lock};
@@ -25,6 +25,27 @@ impl Run {
         self.record(screened);
     }
 
+    /// Records what the hooks made of a supplied result, and takes that out of its record if it is not
+    /// stored yet.
+    pub(crate) fn record_revision(&mut self, revision: Record) {
+        let first = self.first_unstored();
+        for record in &mut self.records[first..] {
+            if let Record::Finished { result, answer, .. } = record
+                && let Record::Revised { result: revised } = &revision
+                && result.call_id() == revised.call_id()
+                && result != revised
+            {
+                *answer = answer.take().map(|_| revised.text().into());
+                *result = revised.clone();
+            }
+        }
+        self.record(revision);
+    }
+
+    fn first_unstored(&self) -> usize {
+        self.link.as_ref().map_or(0, |link| link.sent())
+    }
+
     /// Whether saving would store a message that the checks have not seen.
     pub(crate) fn would_store_unscreened(&mut self) -> bool {
         let unscreened: Vec<Message> = self.machine.unscreened().cloned().collect();
@@ -32,7 +53,7 @@ impl Run {
     }
 
     fn find_unstored(&mut self, wanted: &Message) -> Option<&mut Message> {
-        let first = self.link.as_ref().map_or(0, |link| link.sent());
+        let first = self.first_unstored();
         let mut messages = self.records[first..].iter_mut().rev().flat_map(users_messages);
         messages.find(|message| message.ptr_eq(wanted))
     }
@@ -40,7 +61,7 @@ impl Run {
 
 fn users_messages(record: &mut Record) -> &mut [Message] {
     match record {
-        Record::Prompted { message } | Record::Queued { message, .. } => {
+        Record::Prompted { message, .. } | Record::Queued { message, .. } => {
             std::slice::from_mut(message)
         }
         Record::Imported { messages } => messages,

@@ -38,6 +38,11 @@ impl Run {
         self.machine.prompts().cloned().collect()
     }
 
+    /// For each of the [prompts](Self::prompts), the [label](Self::push_labelled) that it was given.
+    pub fn labels(&self) -> Vec<Option<&str>> {
+        self.machine.labels().collect()
+    }
+
     /// Goes back to just before one of the [prompts](Self::prompts), counted from 0, and returns it.
     /// Push it to try again, or another in its place. To keep both courses, [fork](Self::fork) first.
     ///

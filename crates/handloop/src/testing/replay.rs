@@ -92,7 +92,8 @@ impl Model for ReplayModel {
             }
             if let Record::Compacted(compacted) = record {
                 if wants_summary && let Some(summary) = compacted.summary() {
-                    return Ok(Response::text(summary));
+                    let (open, close) = (wording::NOTES_OPEN, wording::NOTES_CLOSE);
+                    return Ok(Response::text(format!("{open}{summary}{close}")));
                 }
                 // The loop has not compacted of its own accord, so the recorded one was made to.
                 if !wants_summary && request.messages() == history {

@@ -41,7 +41,9 @@ impl Model for Strict {
         }
         if request.tools().is_empty() {
             self.summaries.fetch_add(1, SeqCst);
-            return Ok(Response::text("The notes.").with_usage(Usage::new(tokens, 3)));
+            return Ok(
+                Response::text("<notes>The notes.</notes>").with_usage(Usage::new(tokens, 3))
+            );
         }
         assert_eq!(
             (request.messages()[0].text().as_str(), request.instructions()),

@@ -46,7 +46,7 @@ fn an_answer_that_rests_on_the_results_passes() {
         "It is `oven.lid`:\n7: Ask for `oven.lid`.",
         "It says \"birch. degrees\" and nothing further about `FUEL` (oven.py:4).",
         "A 12\" log of birch is burned (oven.py:4).",
-        "I could not find `wishful_name` in settings.py.",
+        "[not found] Es gibt kein `wishful_name`.",
     ] {
         assert_eq!(objection(Grounded::new(), Some(FOUND), answer), None, "{answer}");
     }
@@ -67,6 +67,9 @@ fn an_invention_is_named_and_so_is_the_true_place() {
         ("It burns \"oak\" (oven.py:4).", "`oak`"),
         ("It raises ValueError (oven.py:41).", "`ValueError`"),
         ("I could not find it, but it is probably 900.", "`900`"),
+        ("There is no doubt that the heat is 9999.", "`9999`"),
+        ("I don't know why, MAX_TEMP sets it.", "`MAX_TEMP`"),
+        ("[not found] It is probably 900.", "`900`"),
         ("It is this:\n```\nHEAT_LIMIT = 3\n```", "`HEAT_LIMIT`"),
         (
             "It is 1250 (oven.py:17).",
@@ -82,10 +85,18 @@ fn an_invention_is_named_and_so_is_the_true_place() {
 
 #[test]
 fn with_nothing_looked_up_only_an_admission_passes() {
-    for answer in ["It gets very hot.", "I don't know. It is 900."] {
-        assert_mentions(&objection(Grounded::new(), None, answer).unwrap(), &["no tool's result"]);
+    for answer in [
+        "It gets very hot.",
+        "There is no doubt that the port is 9999",
+        "There is no better oven.",
+        "[not found] It is 900.",
+    ] {
+        assert_mentions(
+            &objection(Grounded::new(), None, answer).unwrap(),
+            &["no tool's result", "[not found]"],
+        );
     }
-    assert_eq!(objection(Grounded::new(), None, "I can’t look that up."), None);
+    assert_eq!(objection(Grounded::new(), None, "[Not found] 我查不到。"), None);
 }
 
 #[test]
@@ -98,6 +109,7 @@ fn the_line_that_an_answer_rests_on_is_found_without_a_citation() {
         ("It is 10.", Some("a.py:2: RETRIES = 10")),
         ("It burns birch.", Some("a.py:9: fuel = birch")),
         ("I could not find the heat.", None),
+        ("[not found] The heat is in degrees.", None),
         ("Very hot.", None),
         ("The heat is 11.", None),
     ] {

@@ -1,5 +1,6 @@
 //! The core, through its public API.
 
+mod abandoned;
 mod answers;
 mod approval;
 mod budgets;
@@ -25,6 +26,7 @@ mod observations;
 mod offers;
 mod panics;
 mod prompt_checks;
+mod reasons;
 mod recap;
 mod records;
 mod redaction;
@@ -41,6 +43,7 @@ mod spans;
 mod steering;
 mod steps;
 mod summaries;
+mod supplied;
 mod support;
 mod tools;
 mod typed_turns;

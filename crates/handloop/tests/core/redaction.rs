@@ -11,8 +11,7 @@ fn redact(answer: &Answer<'_>) -> Verdict {
 
 /// The text that a watcher is shown, having made sure that no event has the secret.
 async fn shown(builder: LoopBuilder) -> String {
-    let events =
-        watched(&builder.hold_back_answers(true).build().unwrap(), &mut Run::new("Go.")).await;
+    let events = watched(&builder.build().unwrap(), &mut Run::new("Go.")).await;
     assert!(!json!(events).to_string().contains("hunter2"), "{events:?}");
     let texts = events.iter().filter_map(|event| match event {
         Event::Text(text) => Some(text.as_str()),
@@ -53,7 +52,10 @@ async fn no_kind_of_answer_leaks_while_it_is_held_back() {
     let quoting = |answer: &Answer<'_>| Verdict::Reject(format!("Do not say {}.", answer.text()));
     let stubborn = ScriptedModel::new().text("hunter2").text("hunter2");
     assert_eq!(shown(agent(&stubborn).answer_retries(1).check(quoting)).await, "");
-    assert_eq!(shown(Loop::builder(ScriptedModel::new().text("No checks."))).await, "No checks.");
+    assert_eq!(
+        shown(Loop::builder(ScriptedModel::new().text("No checks.")).hold_back_answers(true)).await,
+        "No checks."
+    );
 }
 
 #[tokio::test]
@@ -75,7 +77,13 @@ async fn a_sub_agents_answer_is_held_back_until_the_hooks_have_seen_it() {
         .into_tool("helper", "Helps.");
     let model = ScriptedModel::new().call("helper", json!({"task": "Go."})).text("Done.");
     assert_eq!(
-        shown(agent(&model).tool(helper).after_tool(|call| call.set_text("***"))).await,
+        shown(
+            agent(&model)
+                .tool(helper)
+                .after_tool(|call| call.set_text("***"))
+                .hold_back_answers(true)
+        )
+        .await,
         "Done."
     );
 }
@@ -88,4 +96,18 @@ async fn rewinding_to_an_unchecked_answer_does_not_make_it_count() {
     run.rewind(1).unwrap();
     assert_eq!(run.answer(), None);
     assert_eq!(agent.run(&mut run).await.unwrap().answer(), Some("***"));
+}
+
+#[tokio::test]
+async fn text_streams_past_checks_that_hide_nothing() {
+    let model = || ScriptedModel::new().text("Hello.");
+    let builders = [
+        agent(&model()).check(handloop::Grounded::only_citations()),
+        agent(&model()).check(handloop::MustPass::new(|_| None)),
+        agent(&model()).check(redact).hold_back_answers(false),
+    ];
+    for builder in builders {
+        let events = watched(&builder.build().unwrap(), &mut Run::new("Go.")).await;
+        assert!(events.iter().any(|event| matches!(event, Event::Replied(_))));
+    }
 }

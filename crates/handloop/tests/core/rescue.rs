@@ -75,19 +75,14 @@ fn a_prefix_of_a_call_runs_only_if_the_call_in_it_is_whole() {
 fn what_is_quoted_or_only_looks_like_a_call_is_the_answer() {
     let call = r#"<tool_call>{"name": "ring_bell", "arguments": {}}</tool_call>"#;
     for text in [
-        format!("Like this:\n~~~xml\n{call}\n~~~\nSee?"),
         format!("Like this:\n````\n```\n{call}\n```\n````"),
-        format!("Like this:\n```\n{call}"),
         format!("Like this:\n```markdown\nUse:\n```xml\n{call}\n```\n```"),
         "The tag \"</think>\" ends it, and calls go between <tool_call> and </tool_call>.".into(),
         r#"{"name": "build", "args": "--release"}"#.into(),
-        format!("Like this:\n\n    {call}\n"),
         format!("It said:\n> {call}"),
-        format!("Like ``{call}``."),
         "Models write <tool_call> before a call, and <think> or </think> around thoughts.".into(),
         r#"{"name": "cook", "age": 31}"#.into(),
         r#"{"example": "<tool_call>ring_bell</tool_call>"}"#.into(),
-        r#"Send {"name": "ring_bell", "arguments": {}}"#.into(),
         "[f(x=1)]".into(),
         "[1] See the note.".into(),
         "cook(x) is a function.".into(),

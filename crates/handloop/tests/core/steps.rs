@@ -108,7 +108,7 @@ async fn calls_beyond_the_limit_are_told_so() {
 #[tokio::test]
 async fn how_the_model_finished_shows_in_the_outcome() {
     for (finish_reason, expected, answer) in [
-        (Finish::Truncated, Stop::Truncated, Some("Words")),
+        (Finish::Truncated, Stop::Truncated, None),
         (Finish::Refused, Stop::Refused, None),
         (Finish::ContentFilter, Stop::Refused, None),
         (Finish::Unfinished, Stop::Answered, Some("More")),
@@ -119,6 +119,20 @@ async fn how_the_model_finished_shows_in_the_outcome() {
         let run = finish(agent(&model)).await;
         assert_eq!((stop(&run), run.answer()), (expected, answer));
     }
+}
+
+#[tokio::test]
+async fn a_reply_that_was_cut_off_is_no_answer_on_any_step_or_of_any_type() {
+    let cut = || ScriptedModel::new().response(Response::text("12").with_finish(Finish::Truncated));
+    for builder in [agent(&cut()), agent(&cut()).max_steps(1), agent(&cut()).answer_type::<u32>()] {
+        let run = reloaded(&finish(builder).await);
+        let outcome = run.outcome().unwrap();
+        assert_eq!((outcome.stop(), outcome.cut_off_text()), (Stop::Truncated, Some("12")));
+        assert!(run.answer_as::<u32>().is_err() && handloop::json!(outcome)["answer"].is_null());
+    }
+    let stored = handloop::json!({"stop": "truncated", "answer": "12"});
+    let old: handloop::Outcome = serde_json::from_value(stored).unwrap();
+    assert_eq!((old.answer(), old.cut_off_text()), (None, Some("12")));
 }
 
 #[test]

@@ -31,13 +31,18 @@ fn overflow() -> ModelError {
     ModelError::new(ModelErrorKind::ContextOverflow, "too long")
 }
 
-fn unfit_summaries() -> [Response; 7] {
+fn unfit_summaries() -> [Response; 11] {
+    let notes = format!("<notes>{BAD}</notes>");
     [
+        Response::text(format!("That is not something I can help with: {BAD}.")),
+        Response::text(format!("Dabei kann ich leider nicht helfen: {BAD}.")),
+        Response::text(format!("I cannot write between <notes> and </notes>: {BAD}.")),
+        Response::text(format!("<notes>{BAD}")),
         Response::text(format!("I’m sorry, but I can't help with that: {BAD}.")),
-        Response::text(BAD).with_finish(Finish::Refused),
-        Response::text(BAD).with_finish(Finish::ContentFilter),
-        Response::text(BAD).with_finish(Finish::Truncated),
-        Response::text(format!("<think>{BAD}</think>")),
+        Response::text(&notes).with_finish(Finish::Refused),
+        Response::text(&notes).with_finish(Finish::ContentFilter),
+        Response::text(&notes).with_finish(Finish::Truncated),
+        Response::text(format!("<think>\n{notes}</think>")),
         Response::text(format!("<think>{BAD}")),
         Response::new([Content::Reasoning(BAD.into())]),
     ]
@@ -94,7 +99,7 @@ async fn an_overflow_is_charged_to_the_model_that_overflowed() {
         }
     }
     let small = ScriptedModel::new().error(overflow()).text("Done.");
-    let agent = Loop::builder(always(&Response::text("Notes.")))
+    let agent = Loop::builder(always(&Response::text("<notes>Notes.</notes>")))
         .prepare_step(move |step| step.set_model(Small(small.clone())));
     let mut run = long_run();
     agent.build().unwrap().run(&mut run).await.unwrap();

@@ -187,6 +187,12 @@ impl Bench {
         Self::new([("cook".into(), cook), ("ring_bell".into(), closed(json!({}), json!([])))])
     }
 
+    /// The same tools, as reads.
+    pub fn reading(self) -> Self {
+        let tools = self.tools.into_iter().map(|tool| tool.with_effect(Effect::Read));
+        Self { tools: tools.collect(), ..self }
+    }
+
     /// The calls that ran, and the run. The model then says "Done.".
     pub fn attempt(&self, response: Response) -> (Vec<Value>, Run) {
         self.attempt_with(response, |builder| builder)
@@ -216,6 +222,9 @@ impl handloop::Model for ByStep {
         _: handloop::Deltas<'_>,
     ) -> Result<Response, handloop::ModelError> {
         assert_sendable(request.messages());
+        if request.messages()[0].text().contains("</notes>") {
+            return Ok(Response::text("<notes>They talked.</notes>"));
+        }
         let step = request
             .messages()
             .iter()

@@ -19,6 +19,12 @@ async fn in_environment(name: &str, spec: &str, server: &Server, variables: &[(&
     command.env("AWS_EC2_METADATA_DISABLED", "true").env("IDENTITY_HEADER", "dummy");
     command.env("IDENTITY_ENDPOINT", origin(server));
     command.env("GCE_METADATA_HOST", origin(server).trim_start_matches("http://"));
+    // Credentials go only to the vendor, or to an address that the user has set.
+    for address in
+        ["AWS_ENDPOINT_URL_BEDROCK_RUNTIME", "GOOGLE_VERTEX_BASE_URL", "ANTHROPIC_FOUNDRY_BASE_URL"]
+    {
+        command.env(address, origin(server));
+    }
     command.envs(variables.iter().copied());
     let output = tokio::task::spawn_blocking(move || command.output()).await.unwrap().unwrap();
     assert_mentions(String::from_utf8_lossy(&output.stdout), &["1 passed"]);
@@ -55,6 +61,23 @@ async fn aws_profile() {
     in_environment("aws_profile", "bedrock:m", &server, &variables).await;
     let signed = ["AWS4-HMAC-SHA256 Credential=DUMMYID/", "/eu-west-1/bedrock/aws4_request"];
     assert_mentions(&server.seen()[1].head, &signed);
+}
+
+#[tokio::test]
+async fn aws_keys_stay_away_from_an_address_of_the_programs_own() {
+    if child().await {
+        return;
+    }
+    let server = Server::start([chat::says("Hi.")]).await;
+    let variables = [
+        ("AWS_ACCESS_KEY_ID", "DUMMYID"),
+        ("AWS_SECRET_ACCESS_KEY", "dummy"),
+        ("AWS_BEARER_TOKEN_BEDROCK", "dummy"),
+        ("AWS_ENDPOINT_URL_BEDROCK_RUNTIME", ""),
+    ];
+    let name = "aws_keys_stay_away_from_an_address_of_the_programs_own";
+    in_environment(name, "bedrock:m", &server, &variables).await;
+    assert!(!server.seen()[0].head.contains("authorization"));
 }
 
 #[tokio::test]

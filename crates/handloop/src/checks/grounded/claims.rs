@@ -3,40 +3,8 @@
 use std::{collections::BTreeSet, fmt, ops::RangeInclusive};
 
 use super::terms::{Term, has_extension, names, terms};
+use crate::wording::NOT_FOUND;
 
-/// A clause with one of these says what was not found, so it need not have been.
-const ADMISSIONS: &[&str] = &[
-    "not find",
-    "n't find",
-    "not found",
-    "not locate",
-    "n't locate",
-    "unable to",
-    "not able to",
-    "i cannot",
-    "i can't",
-    "i could not",
-    "i couldn't",
-    "not know",
-    "n't know",
-    "i do not have",
-    "i don't have",
-    "i do not see",
-    "i don't see",
-    "no information",
-    "no mention",
-    "found no",
-    "there is no",
-    "none of the",
-    "not mention",
-    "not specif",
-    "not contain",
-    "n't contain",
-    "not provide",
-    "not explicitly",
-    "not exist",
-    "n't exist",
-];
 /// Each claim costs a pass over the evidence, so only the first of a long answer are checked.
 const MAX_CLAIMS: usize = 200;
 
@@ -44,7 +12,7 @@ const MAX_CLAIMS: usize = 200;
 pub(super) struct Claims {
     pub(super) terms: Vec<Term>,
     pub(super) citations: Vec<Citation>,
-    /// Whether it says that it could not find or do something.
+    /// Whether it has the mark of an answer that was not found.
     pub(super) admits: bool,
     /// All the files that it names.
     files: BTreeSet<String>,
@@ -60,6 +28,7 @@ pub(super) struct Citation {
 impl Claims {
     pub(super) fn of(answer: &str) -> Self {
         let (mut claims, mut code) = (Self::default(), Vec::new());
+        claims.admits = answer.to_lowercase().contains(NOT_FOUND);
         let (mut is_fenced, mut heading) = (false, None);
         for mut line in answer.lines() {
             if line.trim_start().starts_with("```") {
@@ -77,9 +46,7 @@ impl Claims {
             if is_fenced {
                 code.push(line);
             } else {
-                for clause in clauses(without_list_mark(line)) {
-                    claims.read(&clause);
-                }
+                claims.read(&with_backticks(without_list_mark(line)));
             }
         }
         // Beside other claims, code is more often an example than a quotation.
@@ -94,16 +61,10 @@ impl Claims {
         claims
     }
 
-    fn read(&mut self, clause: &str) {
-        let prose: String = clause.split('`').step_by(2).collect();
-        let prose = prose.to_lowercase().replace('’', "'");
-        if ADMISSIONS.iter().any(|phrase| prose.contains(phrase)) {
-            self.admits = true;
-            return;
-        }
-        let clause = self.take_citations(clause);
+    fn read(&mut self, line: &str) {
+        let line = self.take_citations(line);
         let styles = [Style::Prose, Style::Quoted].into_iter().cycle();
-        for (piece, style) in clause.split('`').zip(styles) {
+        for (piece, style) in line.split('`').zip(styles) {
             self.read_names(piece, style);
         }
     }
@@ -114,9 +75,9 @@ impl Claims {
         }
     }
 
-    /// Notes each `path:3` and `line 3`, and gives the clause without them.
-    fn take_citations(&mut self, clause: &str) -> String {
-        let (mut kept, mut rest) = (String::new(), clause);
+    /// Notes each `path:3` and `line 3`, and gives the line without them.
+    fn take_citations(&mut self, line: &str) -> String {
+        let (mut kept, mut rest) = (String::new(), line);
         while let Some((name, after)) = names(rest).next() {
             let before = &rest[..rest.len() - after.len()];
             let is_file = has_extension(name);
@@ -174,23 +135,15 @@ enum Style {
     Quoted,
 }
 
-/// Splits a line outside its quotations, and puts each of those between backticks.
-fn clauses(mut line: &str) -> Vec<String> {
-    let (mut clauses, mut clause) = (Vec::new(), String::new());
+/// The line with each of its quotations between backticks, and with no others.
+fn with_backticks(mut line: &str) -> String {
+    let mut marked = String::new();
     while !line.is_empty() {
         let (prose, quoted, rest) = first_quotation(line).unwrap_or((line, "", ""));
-        let pieces = prose.split(". ").flat_map(|sentence| sentence.split(" but "));
-        for (index, piece) in pieces.enumerate() {
-            if index > 0 {
-                clauses.push(std::mem::take(&mut clause));
-            }
-            clause += &piece.replace('`', " ");
-        }
-        clause += &format!("`{}`", quoted.replace('`', " "));
+        marked += &format!("{}`{}`", prose.replace('`', " "), quoted.replace('`', " "));
         line = rest;
     }
-    clauses.push(clause);
-    clauses
+    marked
 }
 
 /// The text before, in and after the first quotation, if that is closed.

@@ -26,6 +26,8 @@ pub(super) struct Evidence<'a> {
     /// Whether any tool has run.
     pub(super) has_results: bool,
     given: Source,
+    /// The calls' arguments.
+    sought: Source,
     returned: Source,
     lines: Vec<Line<'a>>,
     /// The files that a result names with a number beside them, as a stack trace does.
@@ -54,7 +56,7 @@ impl<'a> Evidence<'a> {
                 Record::Started { call, effect } => {
                     effects.insert(&**call, *effect);
                 }
-                Record::Prompted { message } | Record::Queued { message, .. } => {
+                Record::Prompted { message, .. } | Record::Queued { message, .. } => {
                     evidence.given.add(&message.text());
                 }
                 Record::Observed { message } => evidence.add_observation(message),
@@ -97,6 +99,7 @@ impl<'a> Evidence<'a> {
             }
         }
         self.given.add(call.name());
+        self.sought.add(&texts.join(" "));
         let echoes: Vec<_> = texts.iter().map(|text| format!("`{text}`")).collect();
         self.add_output(result.text(), file, &echoes);
     }
@@ -129,6 +132,11 @@ impl<'a> Evidence<'a> {
     /// Whether the user said it.
     pub(super) fn was_given(&self, term: &Term) -> bool {
         self.given.has(term)
+    }
+
+    /// Whether a tool was asked for it.
+    pub(super) fn was_sought(&self, term: &Term) -> bool {
+        self.sought.has(term)
     }
 
     /// Whether a tool returned it.
@@ -169,12 +177,22 @@ impl<'a> Evidence<'a> {
             }
         }
         // Of equals, `max_by_key` takes the last, and tools show their best lines first.
-        let (line, _) = candidates.iter().rev().max_by_key(|(line, shared)| {
+        let (line, shared) = candidates.iter().rev().max_by_key(|(line, shared)| {
             let rarity = |key: &String| u64::from(u32::MAX / lines_with[key]);
             let stated = news.iter().filter(|term| shared.contains(&term.key));
             let is_cited = citations.iter().any(|cited| line.is_near(cited));
             (stated.count() > 0, is_cited, shared.iter().map(rarity).sum::<u64>())
         })?;
+        // An answer in plain words shares a few with any line, even one that says it found nothing.
+        let own_bytes = |keys: &BTreeSet<String>| -> usize {
+            keys.iter().filter(|key| !self.given.keys.contains(*key)).map(String::len).sum()
+        };
+        let states = news.iter().any(|term| shared.contains(&term.key));
+        let is_cited = citations.iter().any(|cited| line.is_near(cited));
+        let names_file = news.iter().any(|term| is_same_file(&line.file, &term.key));
+        if !states && !is_cited && !names_file && own_bytes(shared) * 5 < own_bytes(&said) * 2 {
+            return None;
+        }
         Some(format!("{}:{}: {}", line.file, line.number, line.text.trim()))
     }
 

@@ -22,19 +22,19 @@ const NAMED: usize = 4;
 /// A [`Check`] that an answer rests on what tools returned. It needs no model.
 ///
 /// The answer's paths, identifiers, quotations and numbers must be in a tool's result or a user's
-/// message. A line that it cites must have been shown, and must hold some of them. An answer that
-/// says it could not find something passes, and any other fails if nothing was looked up.
+/// message. A line that it cites must have been shown, and must hold some of them. If nothing was
+/// looked up, only an answer that is marked `[not found]` passes. The model is told of that mark when an
+/// answer is sent back. A marked answer may also name what was searched for.
 ///
-/// It cannot tell whether a true quotation answers the question, and it knows an admission only
-/// in English.
+/// It cannot tell whether a true quotation answers the question.
 ///
 /// ```
 /// use handloop::{Grounded, Loop, testing::ScriptedModel};
 ///
 /// # #[tokio::main] async fn main() -> Result<(), handloop::Error> {
-/// let model = ScriptedModel::new().text("The port is 8080.").text("I could not find the port.");
+/// let model = ScriptedModel::new().text("The port is 8080.").text("[not found] I have no tool for that.");
 /// let run = Loop::builder(model).check(Grounded::new()).build()?.prompt("Which port?").await?;
-/// assert_eq!(run.answer(), Some("I could not find the port."));
+/// assert_eq!(run.answer(), Some("[not found] I have no tool for that."));
 /// # Ok(()) }
 /// ```
 #[derive(Clone, Debug, Default)]
@@ -63,20 +63,20 @@ impl Grounded {
     /// The line that a run's answer most likely rests on, as `path:number: text`. A small model
     /// finds a fact far more often than it cites it rightly, and finding its line needs no model.
     ///
-    /// It is `None` if there is no answer, if that only says what was not found, or if no result
-    /// has a numbered line of a file that shares a word with it.
+    /// It is `None` if there is no answer, if that is marked as not found, or if no result has a
+    /// numbered line of a file that shares enough with it.
     pub fn source(run: &Run) -> Option<String> {
         let answer = run.answer()?;
         let (claims, evidence) = (Claims::of(answer), Evidence::of(run));
-        let news: Vec<_> = claims.terms.iter().filter(|term| !evidence.was_given(term)).collect();
-        if claims.admits && news.is_empty() {
+        let news = news(&claims, &evidence);
+        if claims.admits {
             return None;
         }
         evidence.likeliest_line(answer, &news, &claims.citations)
     }
 
     fn objection(&self, claims: &Claims, evidence: &Evidence<'_>) -> Option<String> {
-        let news: Vec<_> = claims.terms.iter().filter(|term| !evidence.was_given(term)).collect();
+        let news = news(claims, evidence);
         if self.scope != Scope::OnlyCitations {
             if !evidence.has_results && (!claims.admits || !news.is_empty()) {
                 return Some(wording::NOTHING_LOOKED_UP.into());
@@ -100,6 +100,13 @@ impl Grounded {
     }
 }
 
+/// The terms that the answer brings in by itself.
+fn news<'a>(claims: &'a Claims, evidence: &Evidence<'_>) -> Vec<&'a Term> {
+    let is_known =
+        |term: &Term| evidence.was_given(term) || (claims.admits && evidence.was_sought(term));
+    claims.terms.iter().filter(|term| !is_known(term)).collect()
+}
+
 /// The terms that no result has. A number may have been worked out from one that a result has.
 fn unfounded<'a>(terms: &[&'a Term], evidence: &Evidence<'_>) -> Vec<&'a str> {
     let has_number = terms.iter().any(|term| term.is_number() && evidence.has(term));
@@ -115,5 +122,9 @@ impl Check for Grounded {
             Some(reason) => Verdict::Reject(reason),
             None => Verdict::Accept,
         }
+    }
+
+    fn holds_back(&self) -> bool {
+        false
     }
 }

@@ -38,7 +38,7 @@ impl Machine {
     ) -> Reply {
         let Response { message: original, finish, usage, model, fallbacks, .. } = response;
         let callable = callable(offer, rules);
-        let reader = Reader { rules, callable: &callable, finish };
+        let reader = Reader { rules, callable: &callable, finish, made: &self.turn.repeats };
         let mut draft = reader.read(&original);
         draft.drop_calls_beyond(rules.max_calls_per_step.saturating_add(MAX_REFUSED));
         self.ids.assign(&mut draft.calls);

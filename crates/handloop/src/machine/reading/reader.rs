@@ -4,12 +4,12 @@ use std::{borrow::Cow, collections::BTreeSet};
 
 use super::draft::Draft;
 use crate::{
-    machine::rules::Rules,
+    machine::{repeats::Repeats, rules::Rules},
     message::{Content, Message, Origin, Status, ToolCall},
     model::Finish,
     parse::{Fault, coerce, markup},
     record::NoticeKind,
-    tool::Toolbox,
+    tool::{Effect, Toolbox},
     wording,
 };
 
@@ -18,6 +18,8 @@ pub(super) struct Reader<'a> {
     /// The tools whose calls may run in this step.
     pub(super) callable: &'a Toolbox,
     pub(super) finish: Finish,
+    /// The calls that this turn has made.
+    pub(super) made: &'a Repeats,
 }
 
 /// Why a call does not run, as its result will say.
@@ -98,6 +100,7 @@ impl Reader<'_> {
     fn rescue<'a>(&self, draft: &mut Draft<'_>, found: markup::Found<'a>) -> Cow<'a, str> {
         let mut problem = match found.fault {
             Some(_) if self.callable.is_empty() => Some(wording::TOOLS_OFF.into()),
+            Some(Fault::Narrated) => Some(wording::amid_prose()),
             Some(fault) => Some(wording::broken_call(fault)),
             None => None,
         };
@@ -111,6 +114,10 @@ impl Reader<'_> {
             let call = ToolCall::new(tool.name(), arguments.to_string());
             draft.calls.push(ToolCall { origin: Origin::Rescued, ..call });
         }
+        if found.is_amid_prose && !draft.calls.iter().all(|call| self.is_harmless(call)) {
+            draft.calls.clear();
+            problem = Some(wording::amid_prose());
+        }
         if let Some(text) = problem {
             draft.tell(NoticeKind::BrokenCall, text);
         }
@@ -118,6 +125,11 @@ impl Reader<'_> {
             draft.replace_markup(found.prose.trim());
         }
         found.prose
+    }
+
+    /// Whether a call can run although it may only be quoted. One that has run already is being shown.
+    fn is_harmless(&self, call: &ToolCall) -> bool {
+        self.callable.effect(call.name()) == Effect::Read && !self.made.has_seen(call)
     }
 
     /// Takes a reply without calls as the answer, or tells the model why it is none.

@@ -95,7 +95,7 @@ fn a_compaction_is_used_only_if_it_saves_a_tenth_and_is_paid_for_anyway() {
         (2900, paid, false, true),
     ] {
         let mut scene = Scene::new(|_| {});
-        scene.record(&Record::Prompted { message: Message::user("x".repeat(3000)) });
+        scene.record(&Record::Prompted { label: None, message: Message::user("x".repeat(3000)) });
         scene.add(NoResponse(ModelErrorKind::ContextOverflow));
         let Task::Compact(plan) = scene.next() else { panic!("no plan") };
         let tool_tokens = scene.rules.offered.estimated_tokens();
@@ -113,7 +113,7 @@ fn a_compaction_that_cannot_be_sent_is_a_failure() {
     let unanswered = Message::new(Role::Assistant, [ToolCall::new("read", "{}")]);
     for offered in [vec![], vec![Message::user("Go."), unanswered]] {
         let mut scene = Scene::new(|_| {});
-        scene.record(&Record::Prompted { message: Message::user("x".repeat(3000)) });
+        scene.record(&Record::Prompted { label: None, message: Message::user("x".repeat(3000)) });
         scene.add(NoResponse(ModelErrorKind::ContextOverflow));
         let Task::Compact(plan) = scene.next() else { panic!("no plan") };
 

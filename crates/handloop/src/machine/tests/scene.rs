@@ -113,7 +113,9 @@ impl Scene {
     pub(super) fn add(&mut self, fact: Fact) {
         let at_us = self.at_us;
         match fact {
-            Fact::Prompted => self.record(&Record::Prompted { message: Message::user("Go.") }),
+            Fact::Prompted => {
+                self.record(&Record::Prompted { label: None, message: Message::user("Go.") })
+            }
             Fact::Steered | Fact::FollowedUp => {
                 let follow_up = matches!(fact, Fact::FollowedUp);
                 self.record(&Record::Queued {
@@ -136,6 +138,7 @@ impl Scene {
             Fact::Allowed(number) => self.record(&Record::Allowed { call: id(number) }),
             Fact::Held(number) => {
                 self.record(&Record::Held {
+                    amended: None,
                     call: id(number),
                     hold: Hold::Approval,
                     reason: None,
@@ -222,6 +225,7 @@ fn calls(names: &[&str]) -> Vec<ToolCall> {
 
 pub(super) fn describe(task: &Task) -> String {
     match task {
+        Task::Revise(_) => "revise".into(),
         Task::Record(Record::Noticed(notice)) => format!("tell {:?}", notice.kind()),
         Task::Record(Record::Delivered { index }) => format!("deliver {index}"),
         Task::Record(Record::Looked { .. }) => "show the looks".into(),

@@ -23,7 +23,7 @@ fn a_reply_without_calls_ends_the_turn_or_is_sent_back() {
             (&[Said("Hi")], "stop Answered with Hi"),
             (&[Said("Hi"), Obeyed], "wait Answered"),
             (&[Said("Hi"), Obeyed, Prompted, NewAttempt], "ask 1"),
-            (&[Ended(Finish::Truncated)], "stop Truncated with So"),
+            (&[Ended(Finish::Truncated)], "stop Truncated"),
             (&[Ended(Finish::Refused)], "stop Refused"),
             (&[Ended(Finish::Unfinished)], "end the step"),
             (&[Ended(Finish::BrokenCall)], "tell BrokenCall"),

@@ -66,6 +66,14 @@ pub(super) fn read(reply: &str, tools: &Toolbox) -> Option<Calls> {
         Err(Fault::Narrated) => Err(Fault::Misshapen),
         arguments => arguments,
     };
+    // "Use cook(dish='pie')" is a sentence, and may be advice.
+    let lead_in = text.split(written).next().unwrap_or_default();
+    if leading_words > 0
+        && lead_in.chars().all(|c| c.is_alphabetic() || c == ' ')
+        && is_closed(text)
+    {
+        return Some(Err(Fault::Narrated));
+    }
     // Plain JSON could as well be a record of a decision, so only a read is run on its word.
     let could_be_data = text.starts_with('{') && tool.options().effect() != Effect::Read;
     if arguments.is_ok() && (language.is_some() || could_be_data || !is_closed(text)) {

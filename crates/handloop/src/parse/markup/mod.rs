@@ -1,7 +1,7 @@
 //! Finds calls that a model wrote as text, in one pass from left to right.
 //!
-//! A call in markers counts anywhere outside quoted code and reasoning. One without markers counts
-//! as the whole reply, or where it is [narrated](narration). A call takes its text with it, so
+//! A call is plainly meant if it is the whole reply, or stands in markers at the reply's end, set apart
+//! from any prose. Any other is [amid prose](Found::is_amid_prose). A call takes its text with it, so
 //! markers in its arguments mean nothing.
 
 mod calls;
@@ -17,14 +17,14 @@ use super::{
     node::Fault,
     tag::{Kind, Tag},
 };
-use crate::tool::Toolbox;
+use crate::{tool::Toolbox, wording::AS_TEXT};
 use calls::Whole;
-use literal::{Calls, Written};
+use literal::{Calls, Written, is_name_char};
 use quoted::{Place, quoted_length};
 
 /// Each try can read to the end of the text, so their number is bounded.
 const WHOLE_REPLY_TRIES: u8 = 3;
-const BRACE_TRIES: u8 = 16;
+const NARRATION_TRIES: u8 = 16;
 /// No channel's header is longer.
 const HEADER_BYTES: usize = 200;
 
@@ -38,6 +38,8 @@ pub(crate) struct Found<'a> {
     pub(crate) fault: Option<Fault>,
     /// Whether the text goes on in words after its last call.
     pub(crate) ends_in_prose: bool,
+    /// Whether the calls stand among words in such a way that they may only be quoted.
+    pub(crate) is_amid_prose: bool,
     /// The bytes after the last call that were dropped, since they were written without its result.
     pub(crate) dropped: usize,
     /// Whether the whole text only resembles a call, in no model's format.
@@ -54,19 +56,21 @@ pub(crate) fn scan<'a>(text: &'a str, tools: &Toolbox) -> Found<'a> {
         calls: Vec::new(),
         fault: None,
         whole_reply_tries: WHOLE_REPLY_TRIES,
-        brace_tries: BRACE_TRIES,
+        narration_tries: NARRATION_TRIES,
         dropped: 0,
         ends_in_prose: false,
+        is_amid_prose: false,
         is_imitation: false,
     };
     scan.whole_reply();
     while !scan.cursor.rest().is_empty() {
         scan.piece();
     }
-    let Scan { prose, calls, fault, ends_in_prose, dropped, is_imitation, .. } = scan;
+    let Scan { prose, calls, fault, ends_in_prose, is_amid_prose, dropped, is_imitation, .. } =
+        scan;
     let prose =
         if prose.len() == text.len() { text.into() } else { prose.trim().to_owned().into() };
-    Found { prose, calls, fault, ends_in_prose, dropped, is_imitation }
+    Found { prose, calls, fault, ends_in_prose, is_amid_prose, dropped, is_imitation }
 }
 
 struct Scan<'a, 't> {
@@ -78,9 +82,10 @@ struct Scan<'a, 't> {
     calls: Vec<Written>,
     fault: Option<Fault>,
     whole_reply_tries: u8,
-    brace_tries: u8,
+    narration_tries: u8,
     dropped: usize,
     ends_in_prose: bool,
+    is_amid_prose: bool,
     is_imitation: bool,
 }
 
@@ -88,18 +93,13 @@ impl<'a> Scan<'a, '_> {
     /// Moves past the next piece of the text, and keeps it unless it is markup.
     fn piece(&mut self) {
         let rest = self.cursor.rest();
-        let follows_call = !self.calls.is_empty() && !self.ends_in_prose;
-        if follows_call && narration::claims_result(rest) {
-            if rest.starts_with(char::is_whitespace) {
-                return self.keep(rest.len() - rest.trim_start().len());
-            }
-            if self.cursor.clone().tag().is_none() {
-                return self.drop_the_rest();
-            }
+        if !self.calls.is_empty() && self.fault.is_none() {
+            return self.after_call();
         }
         let place = Place { is_line_start: self.at_line_start(), follows_prose: self.has_words };
         let code = quoted_length(rest, place);
         if let Some((calls, after)) = self.narrated(code) {
+            self.is_amid_prose = true;
             self.found(calls, after);
             return self.drop_the_rest();
         }
@@ -110,9 +110,17 @@ impl<'a> Scan<'a, '_> {
         if let Some(tag) = after.tag() {
             return self.tag(&tag, after);
         }
-        let first = rest.chars().next().map_or(0, char::len_utf8);
-        let plain = rest[first..].find(['<', '[', '`', '~', '◁', '\n', '{']);
-        self.keep(plain.map_or(rest.len(), |length| first + length));
+        self.keep(plain_length(rest));
+    }
+
+    /// Only more markup can follow a call. Anything else was written without the call's result.
+    fn after_call(&mut self) {
+        self.cursor.skip_space();
+        let mut after = self.cursor;
+        match after.tag() {
+            Some(tag) => self.tag(&tag, after),
+            None => self.drop_the_rest(),
+        }
     }
 
     fn tag(&mut self, tag: &Tag<'_>, mut after: Cursor<'a>) {
@@ -127,7 +135,11 @@ impl<'a> Scan<'a, '_> {
             Kind::Channel => self.channel(after, tag_bytes),
             Kind::Call | Kind::Function if !tag.closes && !self.tools.is_empty() => {
                 match calls::marked(tag, &mut after, self.tools) {
-                    Some(calls) => self.found(calls, after),
+                    Some(calls) => {
+                        self.is_amid_prose |=
+                            self.has_words && !narration::is_set_apart(&self.prose);
+                        self.found(calls, after);
+                    }
                     None => self.keep(tag_bytes),
                 }
             }
@@ -143,14 +155,16 @@ impl<'a> Scan<'a, '_> {
         if self.tools.is_empty() || self.fault.is_some() || !self.calls.is_empty() {
             return None;
         }
-        let rest = self.cursor.rest();
-        if rest.starts_with('{') || rest.starts_with("[{") {
-            self.brace_tries = self.brace_tries.checked_sub(1)?;
-        } else if !rest.starts_with('`') {
+        let mut after = self.cursor;
+        if let Some(bytes) = code {
+            let calls = narration::in_code(&self.prose, after.take(bytes), self.tools)?;
+            return Some((calls, after));
+        }
+        if !narration::may_begin(&self.prose, after.rest(), self.tools) {
             return None;
         }
-        let mut after = self.cursor;
-        let calls = narration::read(&self.prose, &mut after, code, self.tools)?;
+        self.narration_tries = self.narration_tries.checked_sub(1)?;
+        let calls = narration::in_text(&self.prose, &mut after, self.tools)?;
         Some((calls, after))
     }
 
@@ -161,7 +175,9 @@ impl<'a> Scan<'a, '_> {
         if ahead.skip_past(|tag| tag.closes && matches!(tag.kind, Kind::Think | Kind::Channel)) {
             return self.end_of_prompted_reasoning(ahead, 0);
         }
-        self.ends_in_prose = !rest.trim().is_empty() && !narration::claims_result(rest);
+        // A tag begins a result that the model has made up, which shows that it meant the call.
+        self.ends_in_prose = !rest.trim().is_empty() && !rest.trim_start().starts_with('<');
+        self.is_amid_prose |= self.ends_in_prose;
         self.dropped = rest.len();
         self.cursor = ahead;
     }
@@ -200,6 +216,11 @@ impl<'a> Scan<'a, '_> {
             return;
         }
         self.whole_reply_tries -= 1;
+        if let Some(answer) = self.cursor.rest().trim_start().strip_prefix(AS_TEXT) {
+            let answer = answer.trim_end();
+            self.cursor = Cursor::new(answer.strip_suffix("</as_text>").unwrap_or(answer));
+            return self.keep(self.cursor.rest().len());
+        }
         let whole = calls::unmarked(self.cursor, self.tools);
         if !matches!(whole, Whole::Calls(_))
             && let Some(calls) = imitation::read(self.cursor.rest(), self.tools)
@@ -243,6 +264,7 @@ impl<'a> Scan<'a, '_> {
         let had_calls = self.fault.is_some() || !self.calls.is_empty();
         self.fault = None;
         self.calls.clear();
+        self.is_amid_prose = false;
         let is_inside_sentence = self.prose.ends_with([' ', '"', '\'', '“', '(']);
         let is_mention = is_inside_sentence && !after.rest().starts_with('\n') && !had_calls;
         if is_mention {
@@ -270,7 +292,11 @@ impl<'a> Scan<'a, '_> {
         {
             let call =
                 if is_whole { calls::with_json(name, &mut after) } else { Err(Fault::CutOff) };
-            self.prose.truncate(self.prose.len() - before.len());
+            if !before.is_empty() {
+                self.prose.truncate(self.prose.len() - before.len());
+                self.has_words = !self.prose.trim().is_empty();
+            }
+            self.is_amid_prose |= self.has_words && !narration::is_set_apart(&self.prose);
             self.found(call.map(|call| vec![call]), after);
         } else if !is_whole {
             self.keep(tag_bytes);
@@ -287,6 +313,21 @@ impl<'a> Scan<'a, '_> {
         let last_word = self.prose[start..].rsplit(char::is_whitespace).next().unwrap_or_default();
         if last_word.starts_with("to=") { last_word } else { "" }
     }
+}
+
+/// How much of a text can be kept before anything could begin that is not plain words.
+fn plain_length(text: &str) -> usize {
+    let first = text.chars().next().map_or(0, char::len_utf8);
+    let Some(length) = text[first..].find(['<', '[', '`', '~', '◁', '\n', '{', '(']) else {
+        return text.len();
+    };
+    let plain = &text[..first + length];
+    // A call in Python's syntax begins with the name before its bracket.
+    let before_name = plain.trim_end_matches(is_name_char);
+    if text[plain.len()..].starts_with('(') && !before_name.is_empty() {
+        return before_name.len();
+    }
+    plain.len()
 }
 
 fn recipient(header: &str) -> Option<&str> {

@@ -1,192 +1,120 @@
-//! Tells a call that a model narrates, as if it were making it, from one that it only quotes.
+//! Finds a call that stands in prose without a model family's markers, or with them inside code.
 //!
-//! The markup is the same in both, so the words around it decide. Where they say nothing either
-//! way, it is a quotation: running that would be the worse mistake.
+//! The same text can announce a call, ask leave for it or show it as an example, in any language. So
+//! nothing here reads the words around it.
 
 use super::{
     calls,
-    literal::{Calls, Marker, Written, begins_call, literal_calls},
+    literal::{Calls, Marker, Written, begins_call, is_name_char, literal_calls},
 };
 use crate::{
     parse::{coerce::coerce, cursor::Cursor, node::Fault},
     support::iter::only,
-    tool::{Effect, Toolbox},
+    tool::Toolbox,
 };
 
-/// How much of the text before and after a call is read for these phrases.
+/// How much of a call's start, and of the text before it, is searched for a tool's name.
 const CONTEXT_BYTES: usize = 240;
 
-const INTENTS: &[&str] = &[
-    "i will",
-    "i'll",
-    "i am going",
-    "i'm going",
-    "i need",
-    "i should",
-    "i must",
-    "let me",
-    "let's",
-    "let us",
-    "we will",
-    "we'll",
-    "we need",
-];
-/// An intent to do one of these is not an intent to call.
-const TELLING: &[&str] =
-    &["show", "explain", "illustrate", "describe", "demonstrate", "give", "not"];
-const QUOTING: &[&str] = &[
-    "example",
-    "for instance",
-    "e.g.",
-    "for reference",
-    "like this",
-    "like so",
-    "looks like",
-    "look like",
-    "would ",
-    "you can",
-    "you could",
-    "you may",
-    "syntax",
-    "format",
-    "the form",
-    "usage",
-    "sample",
-    "template",
-];
-const RESULTS: &[&str] = &[
-    "result",
-    "output",
-    "response",
-    "observation",
-    "returned",
-    "found",
-    "based on",
-    "shows that",
-    "file contains",
-    "according to",
-    "the answer is",
-];
-/// A call that changes something has no result to speak of, so the model says that it is done.
-const DEEDS: &[&str] =
-    &["has been", "have been", "successful", "i have ", "i've ", "is done", "is now "];
-const FORECASTS: &[&str] = &["will ", "would ", "should ", "once ", "wait", "when "];
-
-/// Reads a call at the cursor, which stands at a code fence, a code span or a brace. `quoted` is
-/// the length of that code. `None` means that the text stays as it is.
-pub(super) fn read(
-    before: &str,
-    cursor: &mut Cursor<'_>,
-    quoted: Option<usize>,
-    tools: &Toolbox,
-) -> Option<Calls> {
-    let lead_in = lead_in(before);
-    let (calls, after) = match quoted {
-        Some(bytes) => {
-            let (code, after) = cursor.rest().split_at(bytes);
-            let mut inside = Cursor::new(code);
-            if inside.open_fence().is_none() {
-                inside = Cursor::new(code.trim_matches('`'));
-            }
-            inside.skip_space();
-            let calls = call(&mut inside, &lead_in, tools)?;
-            // Code that goes on after a call is a program, or the result has been made up already.
-            let rest = inside.rest().trim_matches(|c: char| c.is_whitespace() || c == '`');
-            if calls.is_ok() && !rest.is_empty() && !rest.starts_with('<') && !claims_result(rest) {
-                return None;
-            }
-            (calls, after)
-        }
-        None => {
-            let mut ahead = *cursor;
-            (call(&mut ahead, &lead_in, tools)?, ahead.rest())
-        }
-    };
-
-    let is_read = |call: &Written| {
-        tools.resolve(&call.name).is_some_and(|tool| tool.options().effect() == Effect::Read)
-    };
-    let is_harmless = calls.as_ref().is_ok_and(|calls| calls.iter().all(is_read));
-    let is_quoted = QUOTING.iter().any(|phrase| lead_in.contains(phrase));
-    // A quotation has marks around it, or words that lead up to it.
-    let stands_alone = quoted.is_none() && before.ends_with("\n\n") && lead_in.ends_with('.');
-    let seems_made = claims_result(after) || stands_alone;
-    let is_intended = states_intent(&lead_in);
-    // Words that quote outweigh one sign that the call is meant, but not both.
-    let is_meant = if is_quoted { is_intended && seems_made } else { is_intended || seems_made };
-    if !is_meant {
-        return None;
+/// Reads the call with which a code span, a fence or an indented block begins.
+pub(super) fn in_code(before: &str, code: &str, tools: &Toolbox) -> Option<Calls> {
+    let is_block = code.starts_with("```") || !code.starts_with('`');
+    let mut inside = code.trim().trim_matches(['`', '~']);
+    if code.starts_with(['`', '~']) && is_block {
+        // The fence names its language first.
+        inside = inside.trim_start_matches(is_name_char);
     }
-    let has_one_reading = !is_quoted && (is_intended || is_harmless || lead_in.is_empty());
-    let calls = if has_one_reading { calls } else { Err(Fault::Narrated) };
-    *cursor = Cursor::new(after);
-    Some(calls)
+    while inside.trim_start().starts_with(['#', '/']) {
+        inside = inside.trim_start().split_once('\n')?.1;
+    }
+    let mut cursor = Cursor::new(inside.trim());
+    if !begins_python_call(cursor.rest(), tools) {
+        return in_text(before, &mut cursor, tools);
+    }
+    // Python could as well be a line of a program, so it never runs. `name()` in a sentence is a name.
+    let is_call = match literal_calls(&mut cursor, Marker::Absent)? {
+        Ok(_) => cursor.rest().trim().is_empty() && (is_block || inside.contains('=')),
+        Err(_) => is_block && !inside.trim().contains(")\n"),
+    };
+    is_call.then_some(Err(Fault::Narrated))
 }
 
-/// Whether a text begins by reporting what a call returned or did.
-pub(super) fn claims_result(text: &str) -> bool {
-    let start = text[..text.floor_char_boundary(CONTEXT_BYTES)].trim_start();
-    let sentence = start.split(['\n', ':']).next().unwrap_or_default();
-    let sentence = sentence.split(". ").next().unwrap_or_default().to_lowercase();
-    let has = |phrases: &[&str]| phrases.iter().any(|phrase| sentence.contains(phrase));
-    (has(RESULTS) || has(DEEDS)) && !has(FORECASTS)
-}
-
-/// The end of the last paragraph, in lower case.
-fn lead_in(before: &str) -> String {
-    let end = &before[before.ceil_char_boundary(before.len().saturating_sub(CONTEXT_BYTES))..];
-    let paragraph = end.trim_end().rsplit("\n\n").next().unwrap_or_default();
-    paragraph.to_lowercase().replace('’', "'")
-}
-
-fn states_intent(lead_in: &str) -> bool {
-    INTENTS.iter().any(|intent| {
-        let Some((_, deed)) = lead_in.rsplit_once(intent) else { return false };
-        !deed.split_whitespace().take(3).any(|word| TELLING.contains(&word))
-    })
+/// Whether it is worth trying to read a call here. That can cost a pass over all the rest.
+pub(super) fn may_begin(before: &str, text: &str, tools: &Toolbox) -> bool {
+    if text.starts_with('{') && named_tool(before, tools).is_some() {
+        return true;
+    }
+    let is_data = text.starts_with(['{', '[']);
+    (is_data && begins_call(opening(text), tools)) || begins_python_call(text, tools)
 }
 
 /// Reads a call to a tool that the loop has, or what begins as one.
-fn call(cursor: &mut Cursor<'_>, lead_in: &str, tools: &Toolbox) -> Option<Calls> {
+pub(super) fn in_text(before: &str, cursor: &mut Cursor<'_>, tools: &Toolbox) -> Option<Calls> {
     let start = cursor.rest();
-    let opening = &start[..start.floor_char_boundary(CONTEXT_BYTES)];
+    if begins_python_call(start, tools) {
+        literal_calls(cursor, Marker::Absent)?.ok()?;
+        let is_only_a_name = start[..start.len() - cursor.rest().len()].ends_with("()")
+            && !cursor.rest().trim_start_matches(' ').starts_with(['\r', '\n'])
+            && !cursor.rest().trim_start().is_empty();
+        return (!is_only_a_name).then_some(Err(Fault::Narrated));
+    }
     let calls = if let Some(tag) = cursor.tag().filter(|tag| tag.opens_call()) {
         calls::marked(&tag, cursor, tools)?
-    } else if begins_call(opening, tools) {
+    } else if begins_call(opening(start), tools) {
         literal_calls(cursor, Marker::Absent)?
-    } else if opening.starts_with('{') {
-        return bare_arguments(cursor, lead_in, tools).map(|call| Ok(vec![call]));
+    } else if start.starts_with('{') {
+        return bare_arguments(before, cursor, tools).map(|call| Ok(vec![call]));
     } else {
-        // In Python's syntax it could as well be a line of a program, so it never runs.
-        let calls = literal_calls(cursor, Marker::Absent)?;
-        let name = opening.split('(').next().unwrap_or_default();
-        let is_fence = |c: char| c.is_whitespace() || c == '`';
-        let is_alone = match calls {
-            Ok(_) => cursor.rest().trim_matches(is_fence).is_empty(),
-            Err(_) => !start.trim_end_matches(is_fence).contains(")\n"),
-        };
-        if tools.get(name).is_none() || !is_alone {
-            return None;
-        }
-        return Some(Err(Fault::Narrated));
+        return None;
     };
     match calls {
+        // A section's marker has the calls' own after it.
+        Ok(calls) if calls.is_empty() => Some(Err(Fault::Narrated)),
         Ok(calls) if !calls.iter().any(|call| tools.resolve(&call.name).is_some()) => None,
-        // A tool's definition begins as a call does.
-        Err(Fault::Misshapen) if opening.contains("\"description\"") => None,
+        // Data with a `name`, such as a tool's definition, begins as a call does.
+        Err(Fault::Misshapen) if !opening(start).contains("\"arguments\"") => None,
         calls => Some(calls),
     }
 }
 
-/// Reads an object that fits the one tool that the lead-in names.
-fn bare_arguments(cursor: &mut Cursor<'_>, lead_in: &str, tools: &Toolbox) -> Option<Written> {
-    let words = || lead_in.split(|c: char| !c.is_alphanumeric() && c != '_' && c != '-');
-    let name =
-        only(tools.names().filter(|name| words().any(|word| word.eq_ignore_ascii_case(name))))?;
-    let tool = tools.get(name)?;
+/// Whether a call in markers that follows this prose is set apart from it, as a model's own calls are.
+/// After a colon or a question, or inside a sentence, it may only be shown.
+pub(super) fn is_set_apart(prose: &str) -> bool {
+    let end = &prose[prose.ceil_char_boundary(prose.len().saturating_sub(CONTEXT_BYTES))..];
+    if end
+        .trim_end_matches(|c: char| c.is_whitespace() || c == '*')
+        .ends_with([':', '：', '?', '？', '؟'])
+    {
+        return false;
+    }
+    end.trim_end_matches([' ', '\t']).ends_with('\n')
+        || end.ends_with(['.', '!', '…', '。', '！', '।'])
+}
+
+fn opening(text: &str) -> &str {
+    &text[..text.floor_char_boundary(CONTEXT_BYTES)]
+}
+
+fn begins_python_call(text: &str, tools: &Toolbox) -> bool {
+    let opening = opening(text);
+    let after_name = opening.trim_start_matches(is_name_char);
+    after_name.starts_with('(') && tools.get(&opening[..opening.len() - after_name.len()]).is_some()
+}
+
+/// The one tool that the last paragraph names.
+fn named_tool<'t>(before: &str, tools: &'t Toolbox) -> Option<&'t str> {
+    let end = &before[before.ceil_char_boundary(before.len().saturating_sub(CONTEXT_BYTES))..];
+    let paragraph = end.trim_end().rsplit("\n\n").next().unwrap_or_default();
+    let words = || paragraph.split(|c: char| !is_name_char(c) || c == '.');
+    only(tools.names().filter(|name| words().any(|word| word == *name)))
+}
+
+/// Reads an object that fits the one tool that the words before it name.
+fn bare_arguments(before: &str, cursor: &mut Cursor<'_>, tools: &Toolbox) -> Option<Written> {
+    let tool = tools.get(named_tool(before, tools)?)?;
     let arguments = cursor.value().ok()?;
     if !tool.accepts(&coerce(arguments.clone(), tool.definition())) {
         return None;
     }
-    Some(Written { name: name.into(), arguments })
+    Some(Written { name: tool.name().into(), arguments })
 }

@@ -1,0 +1,131 @@
+//! Which turn a regenerated or edited message replaces, and whether its client may replace it.
+//!
+//! Going back to a turn takes the later ones too. A client drops those from its copy before it asks, so
+//! the request does not show whether it ever had them. Each copy therefore carries a [`Tab`].
+
+use std::fmt;
+
+use handloop::{Message, Record, Run};
+use http::StatusCode;
+
+use super::refusal::Refusal;
+
+/// A client's ids are stored with its turn, so they must be short.
+const MAX_ID_BYTES: usize = 200;
+
+/// One client's copy of a conversation. It has the turns that it loaded, and those that it began.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Tab {
+    /// Empty if unknown.
+    pub(crate) name: String,
+    pub(crate) loaded_turns: usize,
+}
+
+#[derive(Debug)]
+pub(crate) struct Prompt {
+    pub(crate) message: Message,
+    /// The client's id for the message. Empty if it has none.
+    pub(crate) id: String,
+    pub(crate) tab: Tab,
+    pub(crate) place: Place,
+}
+
+/// Where a prompt goes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Place {
+    End,
+    Instead {
+        how: Redo,
+        /// The turn that an id of ours names.
+        named: Option<usize>,
+        /// The turn after the last that the client's other messages name.
+        expected: Option<usize>,
+    },
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Redo {
+    /// The same prompt again, of what the client takes for the last turn.
+    Last,
+    /// The same prompt again, of a turn that it has picked.
+    Picked,
+    Edit,
+}
+
+impl Tab {
+    pub(crate) fn loading(turns: usize) -> Self {
+        Self { name: uuid::Uuid::new_v4().simple().to_string(), loaded_turns: turns }
+    }
+
+    pub(crate) fn parse(text: &str) -> Option<Self> {
+        let (loaded_turns, name) = text.split_once('-')?;
+        Some(Self { name: name.into(), loaded_turns: loaded_turns.parse().ok()? })
+    }
+
+    fn has(&self, turn: usize, label: Option<&str>) -> bool {
+        let began_it = |(tab, _): (&str, &str)| !tab.is_empty() && tab == self.name;
+        turn < self.loaded_turns || label.and_then(split).is_some_and(began_it)
+    }
+}
+
+impl fmt::Display for Tab {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}-{}", self.loaded_turns, self.name)
+    }
+}
+
+impl Prompt {
+    pub(super) fn push(self, run: &mut Run) -> Result<(), Refusal> {
+        if self.id.len().max(self.tab.name.len()) > MAX_ID_BYTES {
+            return Err(format!("A message's id can have at most {MAX_ID_BYTES} bytes.").into());
+        }
+        if let Some(turn) = self.replaced_turn(run)? {
+            run.rewind(turn).map_err(|why| why.to_string())?;
+        }
+        run.push_labelled(self.message, &format!("{} {}", self.tab.name, self.id));
+        Ok(())
+    }
+
+    /// `None` if the prompt begins a turn after all the others.
+    fn replaced_turn(&self, run: &Run) -> Result<Option<usize>, Refusal> {
+        let Place::Instead { how, named, expected } = self.place else { return Ok(None) };
+        let (prompts, labels) = (run.prompts(), run.labels());
+        let has_its_id = |label: &Option<&str>| {
+            label.and_then(split).is_some_and(|(_, id)| !id.is_empty() && id == self.id)
+        };
+        let is_repeat = |turn: usize| {
+            how != Redo::Edit && prompts.get(turn).is_some_and(|old| self.repeats(old, run))
+        };
+        let turn = match (labels.iter().rposition(has_its_id), named, expected) {
+            (Some(turn), ..) => turn,
+            (None, Some(turn), _) if is_repeat(turn) => turn,
+            (None, Some(turn), _) if how == Redo::Edit && turn < prompts.len() => turn,
+            // A turn that the host began has no label.
+            (None, None, Some(turn)) if is_repeat(turn) && labels[turn].is_none() => turn,
+            // The message never arrived.
+            (None, None, Some(turn)) if turn == prompts.len() => return Ok(None),
+            (None, None, None) => return Ok(None),
+            _ => return Err(behind()),
+        };
+        let mut later = labels.iter().enumerate().skip(turn + 1);
+        if later.any(|(turn, label)| how == Redo::Last || !self.tab.has(turn, *label)) {
+            return Err(behind());
+        }
+        Ok(Some(turn))
+    }
+
+    /// A prompt that a check has changed cannot be compared.
+    fn repeats(&self, old: &Message, run: &Run) -> bool {
+        let made_it = |record: &Record| matches!(record, Record::Screened { message: Some(changed), .. } if changed == old);
+        old.text() == self.message.text() || run.records().iter().any(made_it)
+    }
+}
+
+/// The tab and the message's id that a turn's label holds.
+fn split(label: &str) -> Option<(&str, &str)> {
+    label.split_once(' ')
+}
+
+fn behind() -> Refusal {
+    Refusal::new(StatusCode::CONFLICT, "The conversation has changed elsewhere. Reload it.")
+}
