@@ -36,7 +36,7 @@ fn sound_string_length(text: &str) -> Option<usize> {
             [.., before, drive, b':'] if drive.is_ascii_alphabetic() => {
                 !before.is_ascii_alphanumeric()
             }
-            [.., before, b'.'] => b"\"' =.".contains(&before),
+            [_, b'.'] | [.., b' ' | b'=' | b'.', b'.'] => true,
             _ => false,
         };
         let is_escape = match &bytes[at + 1..] {

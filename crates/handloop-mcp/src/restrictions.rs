@@ -37,7 +37,9 @@ impl ToolFilter {
 /// Whether the server's entry or the file around it turns the server off.
 pub(crate) fn is_off(server: &str, file: &Value, entry: &Value) -> bool {
     // People put a switch in quotes too.
-    let is = |switch: &Value, on: bool| *switch == on || *switch == on.to_string();
+    let is = |switch: &Value, on: bool| {
+        *switch == on || switch.as_str().and_then(|text| text.parse().ok()) == Some(on)
+    };
     let names_it = |list: &Value| list.as_array().map(|names| names.contains(&server.into()));
     let excluding = [
         &file["mcp"]["excluded"],

@@ -57,7 +57,8 @@ impl Server {
         }
         let _ends_sessions = config.cancellation_token.clone().drop_guard();
         let sessions = Arc::new(LocalSessionManager::default());
-        let service = StreamableHttpService::new(move || Ok(self.clone()), sessions, config);
+        let service =
+            StreamableHttpService::new(move || Ok(self.for_new_session()), sessions, config);
         let token = bearer_token.map(String::from);
         let respond = async move |request: Request| {
             if token.is_some_and(|token| !bears(&request, &token)) {

@@ -1,4 +1,4 @@
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use handloop::{AnyTool, Effect, Event, Events, Loop, Media, Run, Status};
 use rmcp::{
@@ -8,7 +8,7 @@ use rmcp::{
         ListToolsResult, PaginatedRequestParams, ProgressNotificationParam, ResourceContents,
         ServerCapabilities, ServerConfig, Tool, ToolAnnotations,
     },
-    service::RequestContext,
+    service::{NotificationContext, RequestContext},
 };
 use tokio::sync::RwLock;
 
@@ -45,6 +45,9 @@ pub struct Server {
     /// It takes no steps, and only runs the tools.
     runner: Loop,
     turns: Arc<RwLock<()>>,
+    /// Tools tell their callers apart by the run, so each session has one. It holds nothing but its id.
+    session: Arc<OnceLock<Run>>,
+    sessionless: Arc<Run>,
 }
 
 impl Server {
@@ -64,6 +67,8 @@ impl Server {
             tools,
             runner: runner.map_err(|why| Error::new(ErrorKind::Config, why))?,
             turns: Arc::default(),
+            session: Arc::default(),
+            sessionless: Arc::default(),
         })
     }
 
@@ -84,6 +89,12 @@ impl Server {
             .await
             .map_err(|why| Error::new(ErrorKind::Connection, format!("no MCP client: {why}")))?;
         service.waiting().await.map(drop).map_err(|why| Error::new(ErrorKind::Connection, why))
+    }
+
+    /// The same server, for another client.
+    #[cfg(feature = "serve-http")]
+    pub(crate) fn for_new_session(&self) -> Self {
+        Self { session: Arc::default(), ..self.clone() }
     }
 
     async fn call(&self, run: &Run, tool: &AnyTool, arguments: handloop::Value) -> CallToolResult {
@@ -139,6 +150,10 @@ impl ServerHandler for Server {
         info.with_server_info(us)
     }
 
+    async fn on_initialized(&self, _: NotificationContext<RoleServer>) {
+        self.session.get_or_init(Run::default);
+    }
+
     async fn list_tools(
         &self,
         _: Option<PaginatedRequestParams>,
@@ -164,7 +179,9 @@ impl ServerHandler for Server {
             || ErrorData::invalid_params(format!("there is no tool `{}`", request.name), None);
         let tool =
             self.tools.iter().find(|tool| tool.name() == request.name).ok_or_else(unknown)?;
-        let run = Run::default();
+        // Each call has a copy, so that it has events of its own.
+        let caller = self.session.get().unwrap_or(&self.sessionless);
+        let run = Run::from_records(caller.records().to_vec()).unwrap_or_default();
         let progress = report_progress(run.events(), &context);
         let call = self.call(&run, tool, request.arguments.unwrap_or_default().into());
         let call = async { tokio::join!(call, progress).0 };

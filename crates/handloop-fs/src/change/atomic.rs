@@ -28,6 +28,9 @@ pub(super) fn replace(
     let mut finish = || {
         // Before the content, which a stricter mode is there to protect.
         let has_other_names = old.as_ref().map_or(Ok(false), |old| inherit(&file, old))?;
+        if old.is_some() {
+            copy_attributes(root.open_file(place)?.0, &file)?;
+        }
         file.write_all(bytes)?;
         file.sync_all()?;
         if context.is_cancelled() {
@@ -53,4 +56,22 @@ fn inherit(file: &File, old: &Metadata) -> io::Result<bool> {
 #[cfg(not(unix))]
 fn inherit(file: &File, old: &Metadata) -> io::Result<bool> {
     file.set_permissions(old.permissions()).map(|()| false)
+}
+
+/// Extended attributes hold access lists and labels. One that only the system may set is its to set again.
+#[cfg(unix)]
+fn copy_attributes(old: File, new: &File) -> io::Result<()> {
+    use xattr::FileExt;
+    let (old, new) = (old.into_std(), new.try_clone()?.into_std());
+    for name in old.list_xattr().into_iter().flatten() {
+        if let Ok(Some(value)) = old.get_xattr(&name) {
+            let _ = new.set_xattr(&name, &value);
+        }
+    }
+    Ok(())
+}
+
+#[cfg(not(unix))]
+fn copy_attributes(_: File, _: &File) -> io::Result<()> {
+    Ok(())
 }

@@ -238,3 +238,13 @@ async fn a_near_miss_is_answered_with_an_edit_that_works() {
         assert!(!edited(before, &[edit]).await.unwrap_err().contains("instead"));
     }
 }
+
+#[tokio::test]
+#[cfg(unix)]
+async fn extended_attributes_stay() {
+    let project = Project::new(&[("f", "old")]);
+    let has_attributes = xattr::set(project.path("f"), "user.tag", b"red").is_ok();
+    project.edit("f", &[("old", "new")]).await.unwrap();
+    let kept = xattr::get(project.path("f"), "user.tag").ok().flatten();
+    assert_eq!(kept, has_attributes.then(|| b"red".to_vec()));
+}

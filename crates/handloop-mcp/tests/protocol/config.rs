@@ -104,6 +104,7 @@ async fn a_key_that_restricts_is_honoured_or_refused() {
     // Whether each of two tools is offered, or else the error.
     let offered = async |mut entry: Value, mut whole: Value| {
         entry["url"] = url.as_str().into();
+        entry["headers"] = json!({"Authorization": "Bearer dummy"});
         whole["mcpServers"] = json!({ "s": entry });
         fs::write(&file, whole.to_string()).unwrap();
         let (clients, errors) = connect_all(read_config(&file).unwrap()).await;

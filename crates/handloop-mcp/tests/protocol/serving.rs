@@ -38,6 +38,27 @@ pub async fn all() {
         it_serves_tools_and_keeps_what_is_the_hosts(connection).await;
     }
     over_http_it_refuses_strangers().await;
+    a_clients_calls_come_from_one_run_and_another_sessions_from_another().await;
+}
+
+async fn a_clients_calls_come_from_one_run_and_another_sessions_from_another() {
+    let who = tool_fn("who", "Names the run.", async |WithContext((), context)| {
+        Ok(context.run_id().unwrap().into())
+    });
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    let url = format!("http://{}/mcp", listener.local_addr().unwrap());
+    tokio::spawn(Server::new("ours", [who]).unwrap().serve_http(listener, None));
+    let mut runs = std::collections::BTreeSet::new();
+    // Two clients of the older revision, and one of the newer.
+    for seconds in [20, 20, 60] {
+        let connection =
+            Connection::url(&url).start_timeout(std::time::Duration::from_secs(seconds));
+        let tools = connection.tools().await.unwrap();
+        for _ in 0..2 {
+            runs.insert(call(&tools, "who").await.unwrap().as_text().to_owned());
+        }
+    }
+    assert_eq!(runs.len(), 3);
 }
 
 async fn it_serves_tools_and_keeps_what_is_the_hosts(connection: Connection) {

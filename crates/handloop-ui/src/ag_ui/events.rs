@@ -193,8 +193,10 @@ impl Encoder for Events {
         }
     }
 
-    fn end(&mut self, ending: &Ending, out: &mut Sse) {
+    fn end(&mut self, ending: &Ending, turns: &[Turn], out: &mut Sse) {
         self.close_all(out);
+        self.ids.is_following = false;
+        self.snapshot(turns, out);
         if let Some(trouble) = ending.trouble() {
             return out.send(json!({"type": "RUN_ERROR", "message": trouble}));
         }

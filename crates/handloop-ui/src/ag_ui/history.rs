@@ -12,6 +12,8 @@ pub(super) struct Ids {
     pub(super) run: String,
     /// The reasoning messages that the client has.
     pub(super) reasoning: BTreeSet<String>,
+    /// Whether the client has yet to get the end of the last turn.
+    pub(super) is_following: bool,
 }
 
 impl Ids {
@@ -41,8 +43,9 @@ pub(super) fn messages(ids: &Ids, turns: &[Turn]) -> Vec<Value> {
     let mut messages = Vec::new();
     for (number, turn) in turns.iter().enumerate() {
         let content = prompt_content(&turn.prompt);
-        // It comes back with a request to regenerate, and says how many turns that client has seen.
-        let metadata = json!({"handloop": {"turns": turns.len()}});
+        // It comes back with a request to regenerate, and says how much that client has seen.
+        let is_open = ids.is_following && number + 1 == turns.len();
+        let metadata = json!({"handloop": {"turns": turns.len(), "isOpen": is_open}});
         let id = ids.prompt(number);
         messages.push(json!({"id": id, "role": "user", "content": content, "metadata": metadata}));
         for (index, step) in turn.steps.iter().enumerate() {

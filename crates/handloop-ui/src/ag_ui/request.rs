@@ -51,6 +51,7 @@ pub(super) fn ids(fields: &mut ClientData) -> Result<Ids, String> {
         thread: take(fields, "threadId")?,
         run: take(fields, "runId")?,
         reasoning: Default::default(),
+        is_following: true,
     })
 }
 
@@ -85,7 +86,11 @@ fn take_prompt(ids: &Ids, messages: &mut Vec<InputMessage>) -> Result<Option<Pro
         message.role == "user" && ids.turn_of_prompt(&message.id).is_none()
     };
     let new_count = messages.iter().rev().take_while(|message| is_new(message)).count();
+    let is_unanswered =
+        messages.last().is_some_and(|last| last.metadata["handloop"]["isOpen"] == true);
     let (count, place) = match messages.last().and_then(|last| ids.turn_of_prompt(&last.id)) {
+        // It has not cut the answer off, but has lost its connection before any came.
+        Some(_) if is_unanswered => return Ok(None),
         // The client can have changed the message, too.
         Some(turn) => (1, Place::Instead { how: Redo::Edit, named: Some(turn), expected: None }),
         None if new_count > 0 => (new_count, Place::End),
@@ -94,11 +99,18 @@ fn take_prompt(ids: &Ids, messages: &mut Vec<InputMessage>) -> Result<Option<Pro
     let seen =
         messages.iter().rev().find_map(|message| message.metadata["handloop"]["turns"].as_u64());
     let tab = Tab { loaded_turns: seen.unwrap_or(0) as usize, ..Tab::default() };
+    // A prompt of ours is named by its place, which another can take.
+    let own_id = messages.last().filter(|_| place == Place::End).map(|last| last.id.clone());
     let mut parts = Vec::new();
     for message in messages.split_off(messages.len() - count) {
         parts.extend(read_parts(message.content)?);
     }
-    Ok(Some(Prompt { message: attachment::prompt(parts)?, id: String::new(), tab, place }))
+    Ok(Some(Prompt {
+        message: attachment::prompt(parts)?,
+        id: own_id.unwrap_or_default(),
+        tab,
+        place,
+    }))
 }
 
 fn read_parts(content: Value) -> Result<Vec<Part>, String> {

@@ -150,7 +150,7 @@ impl Encoder for Chunks {
         }
     }
 
-    fn end(&mut self, ending: &Ending, out: &mut Sse) {
+    fn end(&mut self, ending: &Ending, _: &[Turn], out: &mut Sse) {
         self.end_step(out);
         let stop = match ending {
             Ending::Stopped(outcome) => Some(outcome.stop()),

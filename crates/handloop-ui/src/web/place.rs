@@ -79,6 +79,13 @@ impl Prompt {
         if self.id.len().max(self.tab.name.len()) > MAX_ID_BYTES {
             return Err(format!("A message's id can have at most {MAX_ID_BYTES} bytes.").into());
         }
+        // The client lost its connection before it learnt that the message had arrived.
+        if self.place == Place::End
+            && run.labels().last().is_some_and(|label| self.has_id_of(*label))
+            && run.prompt().is_some_and(|last| self.repeats(last, run))
+        {
+            return Ok(());
+        }
         if let Some(turn) = self.replaced_turn(run)? {
             run.rewind(turn).map_err(|why| why.to_string())?;
         }
@@ -90,13 +97,11 @@ impl Prompt {
     fn replaced_turn(&self, run: &Run) -> Result<Option<usize>, Refusal> {
         let Place::Instead { how, named, expected } = self.place else { return Ok(None) };
         let (prompts, labels) = (run.prompts(), run.labels());
-        let has_its_id = |label: &Option<&str>| {
-            label.and_then(split).is_some_and(|(_, id)| !id.is_empty() && id == self.id)
-        };
         let is_repeat = |turn: usize| {
             how != Redo::Edit && prompts.get(turn).is_some_and(|old| self.repeats(old, run))
         };
-        let turn = match (labels.iter().rposition(has_its_id), named, expected) {
+        let turn = match (labels.iter().rposition(|label| self.has_id_of(*label)), named, expected)
+        {
             (Some(turn), ..) => turn,
             (None, Some(turn), _) if is_repeat(turn) => turn,
             (None, Some(turn), _) if how == Redo::Edit && turn < prompts.len() => turn,
@@ -112,6 +117,10 @@ impl Prompt {
             return Err(behind());
         }
         Ok(Some(turn))
+    }
+
+    fn has_id_of(&self, label: Option<&str>) -> bool {
+        label.and_then(split).is_some_and(|(_, id)| !id.is_empty() && id == self.id)
     }
 
     /// A prompt that a check has changed cannot be compared.

@@ -23,7 +23,7 @@ const PIECE_BYTES: usize = 64 << 10;
 pub(crate) trait Encoder: Send + 'static {
     fn begin(&mut self, turns: &[Turn], out: &mut Sse);
     fn update(&mut self, updates: Vec<Update>, turns: &[Turn], out: &mut Sse);
-    fn end(&mut self, ending: &Ending, out: &mut Sse);
+    fn end(&mut self, ending: &Ending, turns: &[Turn], out: &mut Sse);
 }
 
 #[derive(Debug, Default)]
@@ -66,7 +66,7 @@ async fn fill(follower: &mut Follower, encoder: &mut impl Encoder, out: &mut Sse
         }
         if let Some((ending, updates)) = follower.end() {
             encoder.update(updates, &follower.turns, out);
-            encoder.end(&ending, out);
+            encoder.end(&ending, &follower.turns, out);
             return false;
         }
         if !out.0.is_empty() {
@@ -75,7 +75,7 @@ async fn fill(follower: &mut Follower, encoder: &mut impl Encoder, out: &mut Sse
         match timeout_at(deadline, follower.wait()).await {
             Ok(true) => {}
             Ok(false) => {
-                encoder.end(&Ending::Unfinished, out);
+                encoder.end(&Ending::Unfinished, &follower.turns, out);
                 return false;
             }
             Err(_) => {

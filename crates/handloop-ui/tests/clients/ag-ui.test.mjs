@@ -13,7 +13,12 @@ class Agent extends HttpAgent {
 
   constructor(threadId = randomUUID()) {
     super({ url: `${url}/ag-ui`, threadId });
-    this.subscribe({ onEvent: ({ event }) => void this.events.push(event) });
+    this.subscribe({
+      onEvent: ({ event, messages }) => {
+        this.events.push(event);
+        if (event.type === "MESSAGES_SNAPSHOT") this.beforeSnapshot = rows(messages);
+      },
+    });
   }
 
   connect(input) {
@@ -34,10 +39,13 @@ class Agent extends HttpAgent {
   }
 
   get shown() {
-    const all = this.messages.filter((message) => message.content || message.toolCalls?.length);
-    const rows = all.map(({ id, role, content, toolCalls }) => JSON.stringify([id, role, content?.trim?.() ?? content ?? "", toolCalls ?? []]));
-    return rows.sort();
+    return rows(this.messages);
   }
+}
+
+function rows(messages) {
+  const all = messages.filter((message) => message.content || message.toolCalls?.length);
+  return all.map(({ id, role, content, toolCalls }) => JSON.stringify([id, role, content?.trim?.() ?? content ?? "", toolCalls ?? []])).sort();
 }
 
 async function reloaded(agent) {
@@ -126,6 +134,20 @@ test("a client that is behind cannot regenerate", async () => {
   assert.deepEqual([response.status, await prompts()], [409, ["One", "Two"]]);
 });
 
+test("a client that lost its connection before any answer does not run the turn again", async () => {
+  for (const hasSnapshot of [false, true]) {
+    const agent = new Agent();
+    let kept = [{ id: randomUUID(), role: "user", content: script([call("echo")]) }];
+    agent.setMessages(kept);
+    await agent.runAgent();
+    if (hasSnapshot) kept = agent.events.find(({ type }) => type === "MESSAGES_SNAPSHOT").messages;
+    const whole = agent.shown;
+    agent.setMessages(kept);
+    await agent.runAgent();
+    assert.deepEqual(agent.shown, whole);
+  }
+});
+
 test("regenerating replaces the reasoning that the client kept", async () => {
   const agent = new Agent();
   await agent.ask(script([{ think: "Hmm." }, say("Yes.")]));
@@ -174,7 +196,7 @@ test("whatever a turn does, the events leave the client with what the journal ha
     const agent = new Agent();
     await agent.ask(randomScript(seed * 7919));
     for (;;) {
-      assert.deepEqual(agent.shown, (await reloaded(agent)).shown, `seed ${seed}`);
+      assert.deepEqual(agent.beforeSnapshot, (await reloaded(agent)).shown, `seed ${seed}`);
       const pending = agent.outcome?.pendingToolCallIds ?? [];
       for (const toolCallId of pending) agent.addMessage({ id: randomUUID(), role: "tool", toolCallId, content: "CET" });
       if (!pending.length && agent.outcome?.type !== "interrupt") break;
