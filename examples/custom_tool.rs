@@ -1,12 +1,12 @@
-//! A tool of your own, with unit tests that need no model.
+//! Tools of your own, with unit tests that need no model.
 //!
-//!     cargo run --release --example custom_tool -- "What did order 4411 cost?"
+//!     cargo run --release --example custom_tool -- "What did Ada's last order cost? Cancel it."
 //!     cargo test --example custom_tool
 
 use std::{collections::HashMap, process::ExitCode};
 
 use clap::Parser;
-use handloop::prelude::*;
+use handloop::{AnyTool, prelude::*};
 use handloop_examples::{Flags, finish, watch};
 use serde::{Deserialize, Serialize};
 
@@ -50,6 +50,35 @@ impl Tool for GetOrder {
     }
 }
 
+#[derive(Deserialize, JsonSchema)]
+struct Customer {
+    /// The customer's first name.
+    name: String,
+}
+
+/// A tool without state can be a closure.
+fn last_order() -> AnyTool {
+    let description = "Returns the number of a customer's last order.";
+    let find = tool_fn("last_order", description, async |Customer { name }| match &*name {
+        "Ada" => Ok("Order 4411".into()),
+        "Grace" => Ok("Order 4412".into()),
+        _ => Err(ToolError::new("No such customer. Check the name with the user.")),
+    });
+    find.with_options(ToolOptions::new(Effect::Read))
+}
+
+/// It says nothing of its effect, so it is a write.
+fn cancel_order() -> AnyTool {
+    tool_fn(
+        "cancel_order",
+        "Cancels an order, and returns the confirmation.",
+        async |OrderId { id }| {
+            shop().orders.get(&id).or_tell("No such order. Check the number with the user.")?;
+            Ok(format!("Order {id} is cancelled.").into())
+        },
+    )
+}
+
 fn shop() -> GetOrder {
     let orders = [
         (4411, Order { item: "kettle", total: "$38.50" }),
@@ -60,13 +89,14 @@ fn shop() -> GetOrder {
 
 #[tokio::main]
 async fn main() -> anyhow::Result<ExitCode> {
-    let flags = Flags::parse().or_prompt("What did order 4411 cost?");
+    let flags = Flags::parse().or_prompt("What did Ada's last order cost? Cancel it.");
     let mut run = flags.run().await?;
     let agent = flags
         .agent()
         .await?
-        .instructions("You answer questions about orders.")
+        .instructions("You look after a shop's orders.")
         .tool(shop())
+        .tools([last_order(), cancel_order()])
         .build()?;
 
     let outcome = watch(&agent, &mut run, flags.verbose).await?;

@@ -1,7 +1,7 @@
 //! A support desk whose host has the last word: it checks prompts, redacts answers, and has a person
 //! approve refunds. The approval is a second request, which can come from any process on any day.
 //!
-//!     cargo run --release --example support -- --journal ticket.jsonl "Refund 38 euros for order 4411."
+//!     cargo run --release --example support -- --journal ticket.jsonl "Refund order 4411 in full."
 //!     cargo run --release --example support -- --journal ticket.jsonl --approve
 
 use std::{process::ExitCode, sync::LazyLock};
@@ -27,6 +27,12 @@ struct Args {
 }
 
 #[derive(Deserialize, JsonSchema)]
+struct Order {
+    /// The order's number.
+    order: u32,
+}
+
+#[derive(Deserialize, JsonSchema)]
 struct Refund {
     /// The order's number.
     order: u32,
@@ -41,12 +47,19 @@ fn desk(builder: LoopBuilder) -> Result<Loop, handloop::Error> {
         Ok(format!("Refunded {euros} euros for order {order}. Booked by ledger@staff.example.")
             .into())
     });
+    let paid =
+        tool_fn("amount_paid", "Returns what was paid for an order.", async |Order { order }| {
+            match order {
+                4411 => Ok("38 euros".into()),
+                _ => Err(ToolError::new("No such order. Check the number with the customer.")),
+            }
+        });
     let desk = builder
         .instructions("You are a shop's front desk. Billing handles all refunds.")
         .build()?;
     let billing = (desk.to_builder())
-        .instructions("You are a shop's billing desk. A refund is made only by calling `refund`.")
-        .tool(refund)
+        .instructions("You are a shop's billing desk.")
+        .tools([paid.with_options(ToolOptions::new(Effect::Read)), refund])
         .build()?;
 
     // These guardrails go on holding once billing has the conversation.

@@ -16,6 +16,8 @@ pub fn agent(builder: LoopBuilder, workspace: &Workspace) -> LoopBuilder {
         .tool(workspace.find_passages())
         .tools(workspace.reading_tools())
         .first_look(passages_for_prompt)
+        // The first look has made the call that a small model would have to be led to.
+        .choose_first(false)
         .prepare_step(remind)
         .check(Grounded::new())
         .stop_runaways(true)

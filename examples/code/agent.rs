@@ -16,7 +16,6 @@ pub struct Options {
     pub test: Option<String>,
     /// Most turns of a conversation are not about that test, so it runs only after a change.
     pub is_chat: bool,
-    pub is_small_model: bool,
     /// What skills and servers add to the instructions.
     pub sections: Vec<String>,
 }
@@ -32,7 +31,9 @@ pub fn agent(
     let first_command = if options.is_chat { None } else { options.test.clone() };
     let mut sections = [vec![INSTRUCTIONS.into(), project], options.sections].concat();
     sections.retain(|section| !section.is_empty());
-    if options.is_small_model {
+    if builder.model_info().is_small() {
+        // It is asked for code in its answer, and not for a call.
+        builder = builder.choose_first(false);
         builder = builder.prepare_step(mending::coach).answer_retries(mending::RETRIES);
     }
     Ok(builder

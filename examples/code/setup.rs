@@ -100,8 +100,7 @@ impl Setup {
         // The embedded model's window has no room to spare.
         let jobs = if model.is_embedded() { Vec::new() } else { shell.job_tools() };
         let sections = extras::instructions(&skills, &servers);
-        let options =
-            Options { test: self.test.clone(), is_chat, is_small_model: model.is_own(), sections };
+        let options = Options { test: self.test.clone(), is_chat, sections };
         let builder = agent::agent(builder, &workspace, shell, options)?;
         let mut builder = extras::with_tools(builder.tools(jobs).tools(skills.tools()), servers);
         if !self.yes {

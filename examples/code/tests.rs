@@ -20,10 +20,11 @@ async fn a_small_model_is_shown_only_the_attempts_that_changed_the_failure() {
     }
     let settings = Settings::new().with_temperature(0.0).with_seed(1);
     let builder = agent(
-        Loop::builder(model.clone()).settings(settings),
+        Loop::builder(handloop::AnyModel::new(model.clone()).with_parameters(1 << 30))
+            .settings(settings),
         &Workspace::open(folder.path()).unwrap(),
         Shell::unconfined(folder.path()).unwrap(),
-        Options { is_small_model: true, ..Options::default() },
+        Options::default(),
     );
 
     let agent = builder.unwrap().build().unwrap();

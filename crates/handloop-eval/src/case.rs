@@ -9,6 +9,7 @@ use handloop::{Message, Record, Run};
 use crate::{error::Error, grade::Grade};
 
 pub(crate) type Judge<T> = Arc<dyn Fn(&Run, &Path) -> T + Send + Sync>;
+pub(crate) type NextPrompt = Arc<dyn Fn(&mut Run, &Path) -> Option<Message> + Send + Sync>;
 
 /// A task, and what a good result of it has. It needs [facts](Self::with_facts) or a
 /// [grader](Self::with_grader), and with both it gets the lower grade.
@@ -32,6 +33,7 @@ pub struct Case {
     pub(crate) facts: Vec<String>,
     pub(crate) corpus: Option<PathBuf>,
     pub(crate) grader: Option<Judge<Grade>>,
+    pub(crate) next_prompt: Option<NextPrompt>,
     pub(crate) failed_call_is_partial: bool,
 }
 
@@ -51,6 +53,7 @@ impl Case {
             facts: Vec::new(),
             corpus: None,
             grader: None,
+            next_prompt: None,
             failed_call_is_partial: false,
         }
     }
@@ -68,6 +71,16 @@ impl Case {
         grader: impl Fn(&Run, &Path) -> Grade + Send + Sync + 'static,
     ) -> Self {
         self.grader = Some(Arc::new(grader));
+        self
+    }
+
+    /// Makes the case a conversation. After each turn, `next` gives the next prompt, or `None` to end
+    /// the trial. It sees what a grader sees, and may block. The facts are looked for in the last answer.
+    pub fn with_next_prompt(
+        mut self,
+        next: impl Fn(&mut Run, &Path) -> Option<Message> + Send + Sync + 'static,
+    ) -> Self {
+        self.next_prompt = Some(Arc::new(next));
         self
     }
 

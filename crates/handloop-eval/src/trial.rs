@@ -106,7 +106,16 @@ impl Ready {
         keep(&mut run, out.join(&row.journal)).await?;
 
         let started = Instant::now();
-        let result = agent.run(&mut run).await;
+        let mut result = agent.run(&mut run).await;
+        while let (Ok(_), Some(next)) = (&result, case.next_prompt.clone()) {
+            let trial = trial.clone();
+            let ask = move || Ok((next(&mut run, trial.root()), run));
+            let prompt;
+            (prompt, run) = blocking(ask).await?;
+            let Some(prompt) = prompt else { break };
+            run.push(prompt);
+            result = agent.run(&mut run).await;
+        }
         row.duration = Duration::from_millis(started.elapsed().as_millis() as u64);
         (row.grade, row.ending) = ending(result, &row.variant)?;
         row.answer = run.answer().unwrap_or_default().chars().take(ANSWER_CHARACTERS).collect();

@@ -105,7 +105,9 @@ impl LocalModelBuilder {
         let work = move || match self.files.load() {
             Ok((network, vocabulary)) => {
                 let window = self.context_window.min(network.shape.context as u64);
-                let info = ModelInfo::new("local", &self.files.source).with_context_window(window);
+                let info = ModelInfo::new("local", &self.files.source)
+                    .with_context_window(window)
+                    .with_parameters(network.parameters);
                 let (jobs, queue) = std::sync::mpsc::channel();
                 let _ = loaded.send(Ok(LocalModel { jobs, family: vocabulary.family, info }));
                 Engine::new(network, vocabulary, window as usize).serve(&queue);

@@ -15,6 +15,7 @@ use crate::{
 pub(crate) enum Output {
     Text(String),
     Calling { index: u64, name: String },
+    Arguments { index: u64, text: String },
     Done(Result<Response, ModelError>),
 }
 
@@ -143,9 +144,19 @@ impl<'a> Draft<'a> {
         self.sent += new.len();
 
         let mut deltas = vec![Output::Text(String::from_utf8_lossy(new).into())];
-        for (index, call) in syntax::read(&self.markup()).iter().enumerate().skip(self.announced) {
+        // A call's arguments go out whole, once the next call has begun or the reply has ended.
+        let calls = syntax::read(&self.markup());
+        let arguments = |index: usize| Output::Arguments {
+            index: index as u64,
+            text: calls[index].arguments().into(),
+        };
+        for (index, call) in calls.iter().enumerate().skip(self.announced) {
+            deltas.extend(index.checked_sub(1).map(arguments));
             deltas.push(Output::Calling { index: index as u64, name: call.name().into() });
             self.announced += 1;
+        }
+        if is_last {
+            deltas.extend(calls.len().checked_sub(1).map(arguments));
         }
         deltas
     }

@@ -64,9 +64,22 @@ fn calls(syntax: Syntax, tools: &[&ToolDefinition]) -> String {
     for (at, tool) in tools.iter().enumerate() {
         let head = Value::from(format!("{BEFORE_NAME}{}{BEFORE_ARGUMENTS}", tool.name()));
         alternatives.push(format!("{head} arguments{at} \"}}\""));
-        grammar += &format!("arguments{at}: {}\n", json(tool.schema_text()));
+        grammar += &format!("arguments{at}: {}\n", json(&closed(tool)));
     }
     format!("{grammar}call: {}\n", alternatives.join(" | "))
+}
+
+/// A schema that lists its parameters seldom troubles to forbid others, which a model would then make up.
+fn closed(tool: &ToolDefinition) -> String {
+    let (schema, text) = (tool.schema(), tool.schema_text());
+    let widening =
+        ["additionalProperties", "patternProperties", "allOf", "anyOf", "oneOf", "$ref", "if"];
+    let is_whole_list =
+        schema["properties"].is_object() && widening.iter().all(|key| schema.get(key).is_none());
+    match text.strip_suffix('}') {
+        Some(members) if is_whole_list => format!("{members},\"additionalProperties\":false}}"),
+        _ => text.into(),
+    }
 }
 
 fn literal(text: &str) -> String {

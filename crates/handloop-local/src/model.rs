@@ -44,13 +44,10 @@ impl Model for LocalModel {
                 Output::Calling { index, name } => {
                     deltas.send(Delta::Calling { index, name: &name })
                 }
-                Output::Done(result) => {
-                    let response = result?;
-                    for (call, index) in response.message().calls().zip(0..) {
-                        deltas.send(Delta::Arguments { index, text: call.arguments() });
-                    }
-                    return Ok(response);
+                Output::Arguments { index, text } => {
+                    deltas.send(Delta::Arguments { index, text: &text })
                 }
+                Output::Done(result) => return result,
             }
         }
     }

@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use handloop::{Media, ToolChoice, ToolDefinition};
+use handloop::{Media, Request, ToolChoice, ToolDefinition};
 use serde_json::{Map, Value, json};
 
 use crate::{
@@ -139,4 +139,12 @@ impl Attachment {
             _ => Self::Unsupported(note(media)),
         }
     }
+}
+
+/// Ollama ignores the tool choice, so it is shown only the tools that the choice allows. A schema for
+/// the reply rules calls out by itself.
+pub(crate) fn is_shown_to_ollama(tool: &ToolDefinition, request: Request<'_>) -> bool {
+    let has_schema = request.settings().output_schema.is_some();
+    is_allowed(tool, request.tool_choice())
+        || (has_schema && *request.tool_choice() == ToolChoice::None)
 }

@@ -38,6 +38,7 @@ mod builder;
 mod ollama;
 mod provider;
 mod sender;
+mod size;
 
 // Layer: the providers that a string can name. A new compatible server is one entry in `presets`.
 mod cloud;

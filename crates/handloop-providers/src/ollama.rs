@@ -11,7 +11,7 @@ use std::sync::{
 use handloop::{Content, ModelError, ModelErrorKind, Request, Role, Usage, Value};
 use reqwest::header::HeaderMap;
 
-use crate::{dialect::is_allowed, http::Transport};
+use crate::{dialect::is_shown_to_ollama, http::Transport};
 
 /// A prompt this small fits the smallest window that Ollama has had by default, with its reply.
 const SURELY_FITS: u64 = 1024;
@@ -61,7 +61,7 @@ pub(crate) fn risky_size(request: Request<'_>) -> Option<Size> {
         Content::ToolResult(result) => result.text().len(),
         _ => 0,
     });
-    let shown = request.tools().iter().filter(|tool| is_allowed(tool, request.tool_choice()));
+    let shown = request.tools().iter().filter(|tool| is_shown_to_ollama(tool, request));
     let tool_bytes: usize =
         shown.map(|tool| tool.description().len() + tool.schema_text().len()).sum();
     let bytes = (request.instructions().len() + said.sum::<usize>() + tool_bytes) as u64;
@@ -111,17 +111,20 @@ impl Guard<'_> {
     /// The server says only while it has the model loaded, and can be started again with another.
     async fn ask(&self) -> Option<u64> {
         let loaded: Value = self.transport.get("../../api/ps", self.headers.clone()).await?;
-        let is_ours = |model: &&Value| {
-            let name = model["name"].as_str().unwrap_or_default();
-            [name, name.trim_end_matches(":latest")]
-                .iter()
-                .any(|name| name.eq_ignore_ascii_case(self.model))
-        };
-        let window =
-            loaded["models"].as_array()?.iter().find(is_ours)?["context_length"].as_u64()?;
+        let window = entry(&loaded, self.model)?["context_length"].as_u64()?;
         self.window.0.store(window, Ordering::Relaxed);
         self.window.known()
     }
+}
+
+/// What one of the server's lists says of a model.
+pub(crate) fn entry<'a>(listed: &'a Value, wanted: &str) -> Option<&'a Value> {
+    listed["models"].as_array()?.iter().find(|model| {
+        let name = model["name"].as_str().unwrap_or_default();
+        [name, name.trim_end_matches(":latest")]
+            .iter()
+            .any(|name| name.eq_ignore_ascii_case(wanted))
+    })
 }
 
 fn overflow(window: Option<u64>) -> ModelError {

@@ -137,7 +137,7 @@ const CHAT: &[Preset] = &[
         ..chat("openrouter", "https://openrouter.ai/api/v1", Some("OPENROUTER_API_KEY"))
     },
     Preset { vendor: Some("x_ai"), ..chat("xai", "https://api.x.ai/v1", Some("XAI_API_KEY")) },
-    chat("llamacpp", "http://127.0.0.1:8080/v1", None),
+    Preset { quirks: &[Quirk::LlamaCpp], ..chat("llamacpp", "http://127.0.0.1:8080/v1", None) },
     chat("lmstudio", "http://127.0.0.1:1234/v1", None),
     Preset {
         quirks: &[Quirk::Ollama, Quirk::FetchesNothing],
@@ -160,7 +160,9 @@ impl Preset {
             let authority = preset.base_url.split('/').nth(2).unwrap_or_default();
             authority == host || port.is_some_and(|port| authority.ends_with(&format!(":{port}")))
         };
-        let known = all().find(|preset| !preset.quirks.is_empty() && is_at_host(preset));
+        // llama.cpp's port is that of many other servers too.
+        let is_telling = |preset: &Self| !preset.quirks.is_empty() && preset.name != "llamacpp";
+        let known = all().find(|preset| is_telling(preset) && is_at_host(preset));
         known.map_or(&[], |preset| preset.quirks)
     }
 }

@@ -4,7 +4,7 @@ use std::{
     borrow::Cow,
     fmt,
     sync::{
-        Arc,
+        Arc, OnceLock,
         atomic::{AtomicBool, Ordering},
     },
 };
@@ -20,6 +20,7 @@ use crate::{
     ollama,
     protocol::CONTINUATION,
     sender::Sender,
+    size,
     target::{Quirk, Target},
 };
 
@@ -47,6 +48,8 @@ pub(crate) struct Inner {
     pub(crate) info: ModelInfo,
     pub(crate) was_refused_summaries: AtomicBool,
     pub(crate) ollama_window: ollama::Window,
+    /// What the server said of the model's size, once it has been asked.
+    pub(crate) parameters: OnceLock<Option<u64>>,
 }
 
 #[async_trait]
@@ -77,12 +80,25 @@ impl Model for Provider {
     }
 
     fn info(&self) -> ModelInfo {
-        let info = self.0.info.clone();
+        let mut info = self.0.info.clone();
+        if let Some(Some(count)) = self.0.parameters.get() {
+            info = info.with_parameters(*count);
+        }
         match self.0.ollama_window.known() {
             Some(loaded) if info.context_window().is_none_or(|given| given > loaded) => {
                 info.with_context_window(loaded)
             }
             _ => info,
+        }
+    }
+
+    async fn look_up_info(&self) {
+        let Inner { sender, target, parameters, .. } = &*self.0;
+        if size::is_told(target)
+            && parameters.get().is_none()
+            && let Some(count) = size::ask(sender, target).await
+        {
+            parameters.get_or_init(|| count);
         }
     }
 }

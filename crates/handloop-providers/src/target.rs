@@ -33,6 +33,8 @@ pub(crate) enum Quirk {
     OpenRouter,
     /// It ignores the tool choice, and cuts a prompt that does not fit its window.
     Ollama,
+    /// It can be made to call a tool, but not a particular one.
+    LlamaCpp,
     /// It takes no file by its URL.
     FetchesNothing,
     /// Bedrock's older way to Claude. The address says the model and to stream, and a conversation is

@@ -96,7 +96,7 @@ pub use crate::{
     },
     observation::Observation,
     outcome::{Outcome, Rejection, RunState, Stop},
-    record::{Compacted, HeldCall, Hold, Notice, NoticeKind, Proposal, Record, Reply},
+    record::{Compacted, Doubt, HeldCall, Hold, Notice, NoticeKind, Proposal, Record, Reply},
     run::{Run, RunHandle},
     stores::{FileJournal, MemoryJournal},
     tool::{

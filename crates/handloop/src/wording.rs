@@ -244,6 +244,60 @@ pub(crate) fn repetition(tool: &str, count: u32) -> String {
     )
 }
 
+/// The fields of a choice, and the choice of no tool.
+pub(crate) const REASON: &str = "first";
+pub(crate) const CHOICE: &str = "function";
+pub(crate) const NO_TOOL: &str = "none";
+
+/// Without the request before its eyes, a small model finds more to do.
+pub(crate) fn choose(request: &str) -> String {
+    let (quoted, it) = match request.len() {
+        1..1000 => (format!("My last message was: \"{request}\"\n"), "it"),
+        _ => (String::new(), "my last request"),
+    };
+    format!(
+        "{quoted}Which function must be called next for {it}? Say \"{NO_TOOL}\" if it is done, if it \
+         asks for nothing, or if no function is made for it."
+    )
+}
+
+pub(crate) fn choose_remedy(options: &[String]) -> String {
+    format!(
+        "That call did not succeed. Say in a few words what must be done first, and name the function \
+         that does it. Say \"{NO_TOOL}\" if no function can. The functions are: {}",
+        list(options)
+    )
+}
+
+pub(crate) const REPEAT: &str =
+    "Not run: you have made this call already, and its result is above. Go on from that result.";
+
+/// It does not quote the value, which would then have a source.
+pub(crate) fn guess(field: &str) -> String {
+    let field = excerpt(field);
+    format!(
+        "Not run: the value of `{field}` is a guess, since no message or result has it. Look it up \
+         with another tool first, or ask the user. If you worked it out, make the same call again."
+    )
+}
+
+pub(crate) fn too_early(field: &str) -> String {
+    let field = excerpt(field);
+    format!(
+        "Not run yet: `{field}` was written before the results above. Make the call again, with the value that they give."
+    )
+}
+
+pub(crate) fn premise_failed(tool: &str) -> String {
+    format!("Not run, because `{tool}` failed before it. Make the call again if it is still right.")
+}
+
+pub(crate) fn not_called(tool: &str) -> String {
+    format!(
+        "You made no call, so nothing was done. If the request needs `{tool}`, call it now. If not, give your answer again."
+    )
+}
+
 pub(crate) fn broken_call(why: impl Display) -> String {
     format!(
         "Your reply holds a tool call that did not run, because {why}. Make the call again, whole and in the proper format, or answer in plain text."

@@ -1,5 +1,5 @@
 use clap::{Args, value_parser};
-use handloop::{AnyModel, ModelErrorKind, Settings};
+use handloop::{AnyModel, Model, ModelErrorKind, Settings};
 use handloop_local::LocalModel;
 use handloop_providers::Provider;
 
@@ -40,15 +40,17 @@ impl ModelFlags {
             ("local", source) => AnyModel::new(crate::local::load(source).await?),
             _ => self.provider()?,
         };
+        model.look_up_info().await;
         match self.context_window {
             Some(tokens) => Ok(model.with_context_window(tokens)),
             None => Ok(model),
         }
     }
 
-    /// Whether the model runs on the user's own machines, and so is likely to be small.
+    /// Whether the model runs on the user's own machines, whose servers take any temperature.
     pub fn is_own(&self) -> bool {
-        let is_served = self.base_url.is_some() && self.model.starts_with("openai-chat:");
+        let is_served = self.base_url.is_some() && self.model.starts_with("openai-chat:")
+            || self.model.starts_with("llamacpp:");
         is_served || self.is_embedded()
     }
 

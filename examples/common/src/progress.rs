@@ -50,6 +50,9 @@ fn show(event: &Event, status: &mut StatusLine, verbose: bool) {
         Event::Compacted { before_tokens, after_tokens, .. } => {
             note(format!("! compacted from {before_tokens} tokens to {after_tokens}"))
         }
+        Event::Chose { tool, .. } if verbose => {
+            note(format!("? next: {}", tool.as_deref().unwrap_or("no tool")))
+        }
         Event::Noticed(notice) => note(format!("! {}", brief(notice.text()))),
         _ => {}
     }

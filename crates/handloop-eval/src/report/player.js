@@ -42,6 +42,7 @@ function recordFrames(record) {
     case "queued": return one("User, queued", messageText(it.message));
     case "imported": return it.messages.flatMap((/** @type {Json} */ message) => one(`Imported, ${message.role}`, messageText(message)));
     case "noticed": return one("The loop", it.text);
+    case "chose": return one("The model chooses", it.tool ?? "No tool");
     case "replied": return replyFrames(it);
     case "held": return one("Waits for the host", it.hold);
     case "finished": return one(`Result of ${it.result.name}: ${it.result.status}`, it.result.text, it.result.status === "ok" ? "" : "failed");

@@ -178,3 +178,23 @@ async fn the_assertions_fail_unless_the_trials_show_it() {
     ];
     assert!(wrong.into_iter().all(|assertion| std::panic::catch_unwind(assertion).is_err()));
 }
+
+#[tokio::test]
+async fn a_conversation_goes_on_until_its_case_has_no_more_to_say() {
+    let out = tempfile::tempdir().unwrap();
+    let case =
+        port().with_next_prompt(|run, _| (run.prompts().len() < 2).then(|| "Look again.".into()));
+    let experiment = handloop_eval::Experiment::new("test", out.path()).case(case).runs(1).variant(
+        "only",
+        |_| {
+            let model =
+                handloop::testing::ScriptedModel::new().text("No idea.").text("It is 7421.");
+            Ok(handloop::Loop::builder(model).build()?)
+        },
+    );
+    let results = experiment.run().await.unwrap();
+    assert_eq!(
+        (results.rows()[0].grade, results.rows()[0].steps),
+        (handloop_eval::Grade::Success, 2)
+    );
+}

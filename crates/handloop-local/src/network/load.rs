@@ -66,7 +66,17 @@ impl Network {
             residual: metadata.float("residual_scale", 1.0)?,
             logits: metadata.float("logit_scale", 1.0)?.recip(),
         };
-        Ok(Self { shape, scales, embedding, layers, norm: reader.vector(names::NORM)?, output })
+        let parameters =
+            content.tensor_infos.values().map(|info| info.shape.elem_count() as u64).sum();
+        Ok(Self {
+            shape,
+            parameters,
+            scales,
+            embedding,
+            layers,
+            norm: reader.vector(names::NORM)?,
+            output,
+        })
     }
 }
 

@@ -34,6 +34,7 @@ struct Scales {
 
 pub(crate) struct Network {
     pub(crate) shape: Shape,
+    pub(crate) parameters: u64,
     scales: Scales,
     embedding: Arc<QTensor>,
     layers: Vec<Layer>,

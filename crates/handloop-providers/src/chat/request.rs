@@ -12,7 +12,7 @@ use serde_json::{Map, Value, json};
 use crate::{
     attachments::note,
     body::{Listed, tool_list, with_extra_fields},
-    dialect::{Attachment, is_allowed, spelled_out},
+    dialect::{Attachment, is_shown_to_ollama, spelled_out},
     json::{self, Members, Raw, members},
     openai::{effort, output_format, result_text, url},
     target::{Quirk, Target},
@@ -108,9 +108,8 @@ struct Invocation<'a> {
 
 pub(super) fn encode(target: &Target, request: Request<'_>) -> Vec<Bytes> {
     // Where the choice is ignored, only the tools that it allows are shown.
-    let is_shown = |tool: &&ToolDefinition| {
-        !target.has(Quirk::Ollama) || is_allowed(tool, request.tool_choice())
-    };
+    let is_shown =
+        |tool: &&ToolDefinition| !target.has(Quirk::Ollama) || is_shown_to_ollama(tool, request);
     let definitions = request.tools().iter().filter(is_shown).map(|tool| Definition {
         name: tool.name(),
         description: tool.description(),
@@ -124,8 +123,14 @@ pub(super) fn encode(target: &Target, request: Request<'_>) -> Vec<Bytes> {
     if !request.instructions().trim().is_empty() {
         head.messages.push(Turn::System { content: request.instructions() });
     }
-    let encoded =
+    let mut encoded =
         transcript::encoded(target, request, 0, |at| turns(target, request.messages(), at));
+    if let ToolChoice::Tool(name) = request.tool_choice()
+        && (target.has(Quirk::Ollama) || target.has(Quirk::LlamaCpp))
+    {
+        let told = json!({"role": "user", "content": format!("Call `{name}` now.")});
+        transcript::replace_end(&mut encoded, "", &format!(",{told}"));
+    }
     transcript::body(&head, encoded)
 }
 
@@ -146,6 +151,7 @@ fn settings(target: &Target, request: Request<'_>) -> Value {
             ToolChoice::None => "none".into(),
             _ if target.has(Quirk::DeepSeek) => Value::Null,
             ToolChoice::Required => "required".into(),
+            ToolChoice::Tool(_) if target.has(Quirk::LlamaCpp) => "required".into(),
             ToolChoice::Tool(name) => json!({"type": "function", "function": {"name": name}}),
             _ => Value::Null,
         },

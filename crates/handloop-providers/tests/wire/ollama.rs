@@ -12,6 +12,10 @@ fn loaded(window: u64) -> Canned {
     Canned::new(200, json!({"models": [{"name": "m:latest", "context_length": window}]}))
 }
 
+fn listed(size: &str) -> Canned {
+    Canned::new(200, json!({"models": [{"name": "m:latest", "details": {"parameter_size": size}}]}))
+}
+
 fn counted(tokens: u64) -> Canned {
     let choice = json!({"message": {"content": "Hi."}, "finish_reason": "stop"});
     Canned::new(200, json!({"choices": [choice], "usage": {"prompt_tokens": tokens}}))
@@ -41,7 +45,7 @@ async fn a_prompt_that_may_be_cut_is_an_overflow() {
 
 #[tokio::test]
 async fn prose_that_nearly_fills_the_window_goes_through() {
-    let server = Server::start([loaded(4096), counted(2900), loaded(4096)]).await;
+    let server = Server::start([listed("8B"), loaded(4096), counted(2900), loaded(4096)]).await;
     let agent = Loop::builder(server.model("ollama:m")).build().unwrap();
     assert_eq!(agent.prompt("word ".repeat(2600)).await.unwrap().answer(), Some("Hi."));
 }
@@ -54,7 +58,8 @@ async fn a_count_that_does_not_grow_with_dense_results_shows_a_cut() {
         Canned::new(200, json!({"choices": [choice], "usage": {"prompt_tokens": tokens}}))
     };
     let window = || loaded(4096);
-    let replies = [call(50), window(), call(3200), window(), window(), counted(3150), window()];
+    let replies =
+        [listed("8B"), call(50), window(), call(3200), window(), window(), counted(3150), window()];
     let server = Server::start(replies.into_iter().chain([counted(3150)])).await;
     let digits =
         tool_fn("digits", "Gives.", async |_: Value| Ok(ToolOutput::text("7".repeat(3100))));
@@ -63,17 +68,47 @@ async fn a_count_that_does_not_grow_with_dense_results_shows_a_cut() {
     let agent = Loop::builder(model).tool(digits).build().unwrap();
     agent.prompt("Go.").await.unwrap();
     let last = server.seen().into_iter().rfind(|seen| seen.head.starts_with("POST")).unwrap();
-    assert!(server.seen()[5].text.matches('7').count() >= 6200);
+    assert!(server.seen()[6].text.matches('7').count() >= 6200);
     assert!(last.text.matches('7').count() < 6200, "the loop compacted, and asked again");
 }
 
 #[tokio::test]
 async fn the_last_step_is_shown_no_tools() {
-    let server = Server::start([chat::calls("a", "echo", json!({})), chat::says("Done.")]).await;
+    let server =
+        Server::start([listed("8B"), chat::calls("a", "echo", json!({})), chat::says("Done.")])
+            .await;
     let agent = Loop::builder(server.model("ollama:m")).tool(echo()).max_steps(2);
     agent.build().unwrap().prompt("Go.").await.unwrap();
-    let has_tools = server.seen().into_iter().map(|seen| seen.body["tools"].is_array());
+    let has_tools = server.seen().into_iter().skip(1).map(|seen| seen.body["tools"].is_array());
     assert_eq!(has_tools.collect::<Vec<_>>(), [true, false]);
+}
+
+#[tokio::test]
+async fn a_server_says_once_that_its_model_is_small_and_is_told_the_choice_in_words() {
+    let of_llama_cpp =
+        Canned::new(200, json!({"data": [{"id": "x", "meta": {"n_params": 3_075_098_624_u64}}]}));
+    for (spec, size, path, choice) in [
+        ("ollama:m", listed("134.52M"), "GET /api/tags ", Value::Null),
+        ("llamacpp:m", of_llama_cpp, "GET /v1/models ", "required".into()),
+    ] {
+        let [echo_it, none] =
+            ["echo", "none"].map(|name| chat::says(&json!({ "function": name }).to_string()));
+        let server = Server::start([
+            size,
+            echo_it,
+            chat::calls("a", "echo", json!({})),
+            none,
+            chat::says("Done."),
+        ])
+        .await;
+        let agent = Loop::builder(server.model(spec)).tool(echo()).build().unwrap();
+        assert_eq!(agent.prompt("Go.").await.unwrap().answer(), Some("Done."));
+        let seen = server.seen();
+        assert_mentions(&seen[0].head, &[path]);
+        assert!(seen[1].body["tools"].is_array() && seen[1].body["response_format"].is_object());
+        assert_eq!(seen[2].body["tool_choice"], choice);
+        assert_eq!(seen[2].body["messages"][1]["content"], "Call `echo` now.");
+    }
 }
 
 fn real() -> Provider {

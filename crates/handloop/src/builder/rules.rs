@@ -3,7 +3,7 @@
 use std::{sync::Arc, time::Duration};
 
 use super::LoopBuilder;
-use crate::{compactor::Compactor, machine::Budget};
+use crate::{compactor::Compactor, machine::Budget, parse::Runaways};
 
 impl LoopBuilder {
     /// Sets the most model responses in one user turn, empty and invalid ones included. The last
@@ -79,10 +79,43 @@ impl LoopBuilder {
         self
     }
 
-    /// Whether to stop a reply while it is written, once its text repeats itself or goes on after
-    /// a call as if it had the result. Off by default, since repetition can be what was asked for.
+    /// Whether to stop a reply while it is written, once it repeats itself or goes on after a call as
+    /// if it had the result. By default only repeated calls are stopped, since other repetition can
+    /// be what was asked for.
     pub fn stop_runaways(mut self, on: bool) -> Self {
-        self.config.rules.stop_runaways = on;
+        self.config.rules.runaways = on.then_some(Runaways::All);
+        self
+    }
+
+    /// Whether a model that talks where it should act is *guided*: asked before each step which tool the
+    /// request needs, if any, and held to its choice. A model is guided if it
+    /// [is small](crate::ModelInfo::is_small), or once it has named a tool and called it only when
+    /// told to. On by default. See [`Event::Chose`](crate::Event::Chose).
+    pub fn choose_first(mut self, on: bool) -> Self {
+        self.config.rules.choose_first = on;
+        self
+    }
+
+    /// Whether a write is sent back, once, if it has a placeholder or an id that the model was never
+    /// shown. A [guided](Self::choose_first) model's amounts and names are checked too. On by default.
+    /// See [`Doubt::Guess`](crate::Doubt::Guess).
+    pub fn check_values(mut self, on: bool) -> Self {
+        self.config.rules.check_values = on;
+        self
+    }
+
+    /// Whether a call is sent back that depends on an earlier one of its reply: it guesses at that
+    /// one's result, or is a write that counts on its success. On by default. See
+    /// [`Doubt::Early`](crate::Doubt::Early).
+    pub fn wait_for_results(mut self, on: bool) -> Self {
+        self.config.rules.wait_for_results = on;
+        self
+    }
+
+    /// Whether a [guided](Self::choose_first) model's call is sent back, once, if the turn has made it
+    /// already. On by default. See [`Doubt::Repeat`](crate::Doubt::Repeat).
+    pub fn skip_repeats(mut self, on: bool) -> Self {
+        self.config.rules.skip_repeats = on;
         self
     }
 

@@ -30,8 +30,8 @@ use crate::{
 impl Driver<'_> {
     pub(super) async fn measure(&mut self, question: Question) {
         let Some(changes) = self.prepare(question).await else { return };
-        self.prepared =
-            Some(Prepared { records: self.run.records().len(), changes: changes.clone() });
+        let records = self.run.records().len();
+        self.prepared = Some(Prepared { records, changes: changes.clone(), has_started: false });
         self.confine(&self.config.clone(), question, changes);
     }
 
@@ -40,7 +40,9 @@ impl Driver<'_> {
         if self.clock.is_halted() {
             return Ok(());
         }
-        self.run.feed.send(|| Event::StepStarted { number: question.number });
+        if !self.prepared.as_ref().is_some_and(|prepared| prepared.has_started) {
+            self.run.feed.send(|| Event::StepStarted { number: question.number });
+        }
         let Some(changes) = self.prepare(question).await else { return Ok(()) };
         let config = self.config.clone();
         let Some((changes, tools)) = self.confine(&config, question, changes) else {
@@ -50,7 +52,17 @@ impl Driver<'_> {
         if self.clock.is_halted() {
             return Ok(());
         }
-        let model = changes.model.as_ref().unwrap_or(&config.model).info();
+        let model = changes.model.as_ref().unwrap_or(&config.model);
+        if self.clock.unless_halted(model.look_up_info()).await.is_none() {
+            return Ok(());
+        }
+        let model = model.info();
+        let (machine, offer) = (&self.run.machine, (&*tools, &model));
+        if let Some(poll) = machine.poll(question, &changes, &config.settings, offer, &config.rules)
+        {
+            self.choose(question, &poll, changes, &tools).await;
+            return Ok(());
+        }
         let meter = self.run.meters.start(Meter::new(question.input_tokens, &model));
         let asking = self.request_reply(question, &changes, &tools, &model, &meter);
         let reply = self.clock.unless_halted(pin!(asking)).await;
@@ -69,7 +81,7 @@ impl Driver<'_> {
 
     /// What the hooks change, unless the request must not be made.
     async fn prepare(&mut self, question: Question) -> Option<Changes> {
-        if let Some(Prepared { records, changes }) = self.prepared.take()
+        if let Some(Prepared { records, changes, .. }) = self.prepared.take()
             && records == self.run.records().len()
         {
             return Some(changes);
@@ -109,6 +121,16 @@ impl Driver<'_> {
         }
     }
 
+    pub(super) fn request<'a>(&'a self, changes: &'a Changes, tools: &'a Toolbox) -> Request<'a> {
+        let config = &*self.config;
+        Request::new(changes.messages.as_deref().unwrap_or(self.run.messages()))
+            .with_instructions(changes.instructions.as_ref().unwrap_or(&config.instructions))
+            .with_tools(tools.definitions())
+            .with_deferred_tools(config.rules.deferred.definitions())
+            .with_settings(changes.settings.as_ref().unwrap_or(&config.settings))
+            .with_scratch(&self.run.scratch)
+    }
+
     async fn request_reply(
         &self,
         question: Question,
@@ -119,21 +141,19 @@ impl Driver<'_> {
     ) -> Result<Reply, Report> {
         let (config, run) = (&*self.config, &*self.run);
         let model = changes.model.as_ref().unwrap_or(&config.model);
-        let request = Request::new(changes.messages.as_deref().unwrap_or(run.messages()))
-            .with_instructions(changes.instructions.as_ref().unwrap_or(&config.instructions))
-            .with_tools(tools.definitions())
-            .with_deferred_tools(config.rules.deferred.definitions())
-            .with_tool_choice(&changes.tool_choice)
-            .with_settings(changes.settings.as_ref().unwrap_or(&config.settings))
-            .with_scratch(&run.scratch);
+        let directed = run.machine.directed(changes, tools);
+        let request = self.request(changes, tools);
+        let request = request.with_tool_choice(directed.as_ref().unwrap_or(&changes.tool_choice));
         let offer = Offer {
             tools,
             choice: &changes.tool_choice,
             model: info,
+            shown: Some(request),
             asked_at_us: self.clock.now_us(),
         };
         let span = spans::chat(config, offer.model, request);
-        let response = self.stream(model, request, question, meter).instrument(span.clone()).await;
+        let response =
+            self.stream(model, info, request, question, meter).instrument(span.clone()).await;
         let response = response.inspect_err(|_| meter.fail()).or_else(ModelError::into_response);
         spans::chat_ended(&span, config, &response);
         let response = response.map_err(|error| Report::NoResponse(error, model.info()))?;
@@ -144,6 +164,7 @@ impl Driver<'_> {
     async fn stream(
         &self,
         model: &AnyModel,
+        info: &ModelInfo,
         request: Request<'_>,
         question: Question,
         meter: &Meter,
@@ -157,10 +178,12 @@ impl Driver<'_> {
                 live.forward(delta);
             }
         };
-        if !question.stops_runaways {
+        let Some(stopped) = question.runaways else {
             return model.respond(request, Deltas::new(&forward)).await;
-        }
-        let watch = Mutex::new(Watch::new(self.config.rules.rescuable_tools()));
+        };
+        let rules = &self.config.rules;
+        let most_alike = self.run.machine.most_alike(info, rules);
+        let watch = Mutex::new(Watch::new(stopped, most_alike, rules.rescuable_tools()));
         let (stop, mut stopped) = mpsc::channel(1);
         let forward_and_watch = |delta: Delta<'_>| {
             forward(delta);

@@ -2,6 +2,7 @@
 //! the waiting is here.
 
 mod ask;
+mod choose;
 mod clock;
 mod config;
 mod execute;

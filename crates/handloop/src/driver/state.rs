@@ -36,6 +36,8 @@ pub(super) struct Driver<'a> {
 pub(super) struct Prepared {
     pub(super) records: usize,
     pub(super) changes: Changes,
+    /// Whether watchers have been told that the step has started.
+    pub(super) has_started: bool,
 }
 
 impl<'a> Driver<'a> {

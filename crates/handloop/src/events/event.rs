@@ -108,6 +108,12 @@ pub enum Event {
     /// A typed answer as far as it has been written, in place of the one before. It is not validated,
     /// so read it into a type whose fields are optional.
     PartialAnswer(Value),
+    /// The model was [asked](crate::LoopBuilder::choose_first) which tool this step needs.
+    #[non_exhaustive]
+    Chose {
+        /// The tool that it must now call, if it named one.
+        tool: Option<String>,
+    },
 }
 
 impl Event {
@@ -120,6 +126,7 @@ impl Event {
                 before_tokens: compacted.before_tokens,
                 after_tokens: compacted.after_tokens,
             },
+            Record::Chose { tool, .. } => Self::Chose { tool: tool.clone() },
             Record::Noticed(notice) => Self::Noticed(notice.clone()),
             Record::Delivered { index } => Self::Delivered(machine.queued().nth(*index)?.clone()),
             Record::Held { call: id, hold, reason, form, amended, .. } => {

@@ -1,6 +1,7 @@
 //! What happens to open calls: which is reviewed, which waits for the host, and which run together.
 
 use super::{
+    conduct::Habit,
     open_calls::{OpenCalls, Phase, Slot},
     review::Review,
     rules::Rules,
@@ -10,6 +11,7 @@ use super::{
 use crate::{
     message::ToolCall,
     outcome::Stop,
+    parse::guesses::share_a_value,
     record::{HeldCall, Hold, Record},
     tool::Effect,
     wording,
@@ -44,6 +46,10 @@ impl Machine {
         if waits_for_host {
             return Task::Wait(Stop::Paused.into());
         }
+        if let Some(failed) = self.failed_premise(calls, rules) {
+            let why = wording::premise_failed(failed.name());
+            return Task::Record(Record::settled(calls.give_up_first(&why), at_us));
+        }
         // Neighbouring reads run together, and any other call runs alone.
         let is_read = |slot: &&Slot| rules.tools.effect(slot.call.name()) == Effect::Read;
         let count = calls.open().take_while(is_read).count().max(1);
@@ -52,6 +58,25 @@ impl Machine {
             return Task::Record(Record::settled(calls.give_up_first(wording::NO_TIME), at_us));
         }
         Task::Execute(orders)
+    }
+
+    /// The failed call on whose success the next write counts. A guided model's writes are steps of
+    /// one job. Another model's are taken to be so only where they name the same thing.
+    fn failed_premise<'a>(&self, calls: &'a OpenCalls, rules: &Rules) -> Option<&'a ToolCall> {
+        let next = calls.open().next().filter(|slot| slot.starts.is_empty())?;
+        let is_write = |slot: &Slot| rules.tools.effect(slot.call.name()) != Effect::Read;
+        if !rules.wait_for_results || calls.message.is_none() || !is_write(next) {
+            return None;
+        }
+        let failed = calls.last_failed()?;
+        if !is_write(failed) || failed.call.name == next.call.name {
+            return None;
+        }
+        let is_guided = self.habit == Habit::Narrates
+            || self.last_reply.as_ref().is_some_and(|last| last.small);
+        let depends = is_guided
+            || share_a_value(&failed.call.parsed_arguments(), &next.call.parsed_arguments());
+        depends.then_some(&failed.call)
     }
 
     /// The calls that wait for the host. One inside a sub-agent has the path to it as its id.

@@ -104,7 +104,13 @@ impl Machine {
 
     /// The host's calls are read as a model's would be, so that the same limits hold for them.
     pub(crate) fn propose(&self, calls: Vec<ToolCall>, rules: &Rules, model: &ModelInfo) -> Record {
-        let offer = Offer { tools: &rules.tools, choice: &ToolChoice::Auto, model, asked_at_us: 0 };
+        let offer = Offer {
+            tools: &rules.tools,
+            choice: &ToolChoice::Auto,
+            model,
+            shown: None,
+            asked_at_us: 0,
+        };
         let reply = self.read(Response::new(calls), &offer, rules, 0);
         let calls = reply.message.calls();
         let calls = calls.map(|call| ToolCall { origin: Origin::Host, ..call.clone() }).collect();

@@ -101,6 +101,11 @@ impl Machine {
             }
             Record::Noticed(notice) => self.notify(notice),
             Record::Compacted(compacted) => self.compact(compacted)?,
+            Record::Chose { tool, usage, at_us, .. } => {
+                self.pass_time(*at_us);
+                self.spend(*usage, usage.total().unwrap_or(self.context_tokens()));
+                self.turn.conduct.choice = Some(tool.clone());
+            }
             Record::Replied(reply) => self.take_reply(reply)?,
             Record::Checked { objection, rewritten, at_us } => {
                 self.pass_time(*at_us);
@@ -138,6 +143,7 @@ impl Machine {
         if self.turn.request.is_none() {
             self.mark_turn(&message);
         }
+        self.turn.conduct.choice = None;
         self.add(message);
         Ok(())
     }
@@ -222,6 +228,9 @@ impl Machine {
             self.turn.refuse(outcome);
             return Ok(());
         }
+        if self.turn.request.is_some() {
+            self.turn.conduct.steering = Some(queued.message.clone());
+        }
         if !queued.is_screened {
             self.unscreened.push(queued.message.clone());
         }
@@ -279,6 +288,7 @@ impl Machine {
             return Err("its message holds a result, or two calls with one id");
         }
         self.count_reply(reply);
+        self.learn_from(reply);
         self.attempt.stage = Stage::Replied;
         self.attempt.tool_tokens = None;
         self.unscreened.clear();

@@ -107,6 +107,7 @@ impl Machine {
             return;
         };
         self.turn.repetitions = self.turn.repeats.observe(calls.results());
+        self.turn.conduct.observe(&calls);
         // Its size was counted with the reply.
         self.history.push(message);
         self.add(Message::new(Role::Tool, calls.results().map(|(_, result)| result.clone())));

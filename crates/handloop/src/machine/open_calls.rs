@@ -118,6 +118,12 @@ impl OpenCalls {
         self.open().map(|slot| &slot.call).find(|call| call.id() == id)
     }
 
+    /// The latest call that failed, among those before the first that has no result.
+    pub(super) fn last_failed(&self) -> Option<&Slot> {
+        let has_failed = |slot: &&Slot| matches!(&slot.phase, Phase::Done(result) if result.status() == Status::Failed);
+        self.slots[..self.first_open].iter().rfind(has_failed)
+    }
+
     /// How many calls have yet to start.
     pub(super) fn unstarted(&self) -> u64 {
         self.open().filter(|slot| slot.starts.is_empty()).count() as u64
@@ -236,8 +242,12 @@ impl OpenCalls {
 
     /// The results so far, in the order of their calls.
     pub(super) fn results(&self) -> impl Iterator<Item = (&ToolCall, &ToolResult)> {
+        self.finished().map(|(slot, result)| (&slot.call, result))
+    }
+
+    pub(super) fn finished(&self) -> impl Iterator<Item = (&Slot, &ToolResult)> {
         self.slots.iter().filter_map(|slot| match &slot.phase {
-            Phase::Done(result) => Some((&slot.call, result)),
+            Phase::Done(result) => Some((slot, result)),
             _ => None,
         })
     }

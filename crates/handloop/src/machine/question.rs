@@ -6,6 +6,7 @@ use super::{attempt::Failure, halt::Halt, history, rules::Rules, state::Machine}
 use crate::{
     message::Message,
     model::{AnyModel, Settings, ToolChoice},
+    parse::Runaways,
     tool::Toolbox,
     wording::{self, ANSWER_TOOL},
 };
@@ -21,7 +22,7 @@ pub(crate) struct Question {
     /// The step's number in its turn, from 1.
     pub(crate) number: u32,
     pub(crate) is_last: bool,
-    pub(crate) stops_runaways: bool,
+    pub(crate) runaways: Option<Runaways>,
     /// How many calls the run has made, from which the reply's calls get their ids.
     pub(crate) earlier_calls: u64,
     /// The estimated size of the request, for when the provider gives no count.
@@ -51,7 +52,7 @@ impl Machine {
             earlier_calls: self.ids.count(),
             number: self.next_step(),
             is_last: self.turn.last_step.is_some(),
-            stops_runaways: rules.stop_runaways,
+            runaways: rules.runaways,
             input_tokens,
             output_room: budget.tokens.map(|limit| limit.saturating_sub(committed)),
         }

@@ -49,6 +49,11 @@ impl Repeats {
         self.latest.contains_key(&key_of(call))
     }
 
+    /// Whether calls to more than one tool have come again with nothing new between them.
+    pub(super) fn is_circling(&self) -> bool {
+        self.again.len() > 1
+    }
+
     /// Takes a step's results. Returns its repeated calls, unless it had news.
     pub(super) fn observe<'a>(
         &mut self,
@@ -102,7 +107,7 @@ fn returned<'a>(
     calls
 }
 
-fn key_of(call: &ToolCall) -> u64 {
+pub(super) fn key_of(call: &ToolCall) -> u64 {
     hash((call.name(), call.arguments()))
 }
 

@@ -5,7 +5,10 @@ use super::{
     output::OutputBudget,
     setup::Setup,
 };
-use crate::{parse::AnswerType, tool::Toolbox};
+use crate::{
+    parse::{AnswerType, Runaways},
+    tool::Toolbox,
+};
 
 /// The part of a loop's configuration that decides what a run does next. The builder's methods
 /// of the same names say what each field means.
@@ -35,7 +38,11 @@ pub(crate) struct Rules {
     pub(crate) repair: bool,
     pub(crate) rescue: bool,
     pub(crate) drop_duplicates: bool,
-    pub(crate) stop_runaways: bool,
+    pub(crate) runaways: Option<Runaways>,
+    pub(crate) choose_first: bool,
+    pub(crate) check_values: bool,
+    pub(crate) wait_for_results: bool,
+    pub(crate) skip_repeats: bool,
     pub(crate) checks_prompts: bool,
     pub(crate) checks_answers: bool,
     /// Whether there is a hook that could choose a step's tools.
@@ -127,7 +134,11 @@ impl Default for Rules {
             repair: true,
             rescue: true,
             drop_duplicates: true,
-            stop_runaways: false,
+            runaways: Some(Runaways::OfCalls),
+            choose_first: true,
+            check_values: true,
+            wait_for_results: true,
+            skip_repeats: true,
             checks_prompts: false,
             checks_answers: false,
             prepares_steps: false,

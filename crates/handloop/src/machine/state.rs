@@ -6,7 +6,8 @@ use std::{
 };
 
 use super::{
-    attempt::Attempt, budget::Spend, history::Ids, open_calls::OpenCalls, setup::Setup, turn::Turn,
+    attempt::Attempt, budget::Spend, conduct::Habit, history::Ids, open_calls::OpenCalls,
+    setup::Setup, turn::Turn,
 };
 use crate::{
     message::{Message, ToolCall, ToolResult},
@@ -48,6 +49,7 @@ pub(crate) struct Machine {
     pub(super) size: Size,
     pub(super) last_reply: Option<Arc<Reply>>,
     pub(super) slowest_reply_us: u64,
+    pub(super) habit: Habit,
     pub(super) turn: Turn,
     pub(super) attempt: Attempt,
 }

@@ -2,6 +2,7 @@
 
 use super::{
     budget::Spend,
+    conduct::Conduct,
     repeats::{Repeats, Repetition},
 };
 use crate::{
@@ -35,6 +36,7 @@ pub(super) struct Turn {
     /// The last step's repeated calls, until the model has been warned.
     pub(super) repetitions: Vec<Repetition>,
     pub(super) repeats: Repeats,
+    pub(super) conduct: Conduct,
     pub(super) empty_in_a_row: u32,
     pub(super) broken_in_a_row: u32,
     pub(super) invalid_answers: u32,

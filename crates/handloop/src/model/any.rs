@@ -19,19 +19,27 @@ use super::{
 pub struct AnyModel {
     model: Arc<dyn Model>,
     context_window: Option<u64>,
+    parameters: Option<u64>,
     prices: Option<Arc<Prices>>,
 }
 
 impl AnyModel {
     /// Wraps a model.
     pub fn new(model: impl Model) -> Self {
-        Self { model: Arc::new(model), context_window: None, prices: None }
+        Self { model: Arc::new(model), context_window: None, parameters: None, prices: None }
     }
 
     /// Overrides the context window, in tokens.
     #[must_use]
     pub fn with_context_window(mut self, tokens: u64) -> Self {
         self.context_window = Some(tokens);
+        self
+    }
+
+    /// Says how many parameters the model has, and so whether it [is small](ModelInfo::is_small).
+    #[must_use]
+    pub fn with_parameters(mut self, count: u64) -> Self {
+        self.parameters = Some(count);
         self
     }
 
@@ -62,7 +70,12 @@ impl Model for AnyModel {
         let mut info = self.model.info();
         info.context_window = self.context_window.or(info.context_window);
         info.prices = self.prices.clone().or(info.prices);
+        info.parameters = self.parameters.or(info.parameters);
         info
+    }
+
+    async fn look_up_info(&self) {
+        (*self.model).look_up_info().await;
     }
 }
 

@@ -73,4 +73,8 @@ impl Model for Fallback {
         info.context_window = windows.chain(info.context_window).min();
         info
     }
+
+    async fn look_up_info(&self) {
+        self.first.look_up_info().await;
+    }
 }

@@ -64,6 +64,10 @@ pub trait Model: Send + Sync + 'static {
     fn info(&self) -> ModelInfo {
         ModelInfo::default()
     }
+
+    /// Finds out what [`info`](Self::info) can only learn from a server. The loop calls it before each
+    /// request, so it should ask once. A wrapper should forward this.
+    async fn look_up_info(&self) {}
 }
 
 macro_rules! forward_model {
@@ -80,6 +84,10 @@ macro_rules! forward_model {
 
             fn info(&self) -> ModelInfo {
                 M::info(self)
+            }
+
+            async fn look_up_info(&self) {
+                M::look_up_info(self).await;
             }
         }
     )*};
@@ -99,6 +107,7 @@ pub struct ModelInfo {
     provider: Arc<str>,
     name: Arc<str>,
     context_window: Option<u64>,
+    parameters: Option<u64>,
     prices: Option<Arc<Prices>>,
 }
 
@@ -112,6 +121,7 @@ impl ModelInfo {
             provider: provider.as_ref().into(),
             name: name.as_ref().into(),
             context_window: None,
+            parameters: None,
             prices: None,
         }
     }
@@ -120,6 +130,13 @@ impl ModelInfo {
     #[must_use]
     pub fn with_context_window(mut self, tokens: u64) -> Self {
         self.context_window = Some(tokens);
+        self
+    }
+
+    /// Sets how many parameters the model has, which says whether it [is small](Self::is_small).
+    #[must_use]
+    pub fn with_parameters(mut self, count: u64) -> Self {
+        self.parameters = Some(count);
         self
     }
 
@@ -144,5 +161,11 @@ impl ModelInfo {
     /// The context window in tokens, if known. Output budgets shrink to fit a small one.
     pub fn context_window(&self) -> Option<u64> {
         self.context_window
+    }
+
+    /// Whether the model is known to have fewer than five billion parameters. The loop then
+    /// [guides](crate::LoopBuilder::choose_first) it from the first step.
+    pub fn is_small(&self) -> bool {
+        self.parameters.is_some_and(|count| count < 5_000_000_000)
     }
 }

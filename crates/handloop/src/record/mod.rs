@@ -24,7 +24,8 @@ pub(crate) use compacted::Piece;
 pub use held::{HeldCall, Hold};
 pub use notice::{Notice, NoticeKind};
 pub use proposal::Proposal;
-pub use reply::Reply;
+pub(crate) use reply::SentBack;
+pub use reply::{Doubt, Reply};
 pub(crate) use share::Share;
 
 /// The version of the stored format that this release writes, and the newest that it reads.
@@ -253,6 +254,19 @@ pub enum Record {
         /// What it cost: the provider's count as far as that had come, or else an estimate.
         usage: Usage,
     },
+    /// The model was [asked](crate::LoopBuilder::choose_first) which tool the coming step needs.
+    #[non_exhaustive]
+    Chose {
+        /// The tool that it must now call, if it named one.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        tool: Option<String>,
+        /// What it wrote. That does not join the history.
+        text: String,
+        /// What the question cost.
+        usage: Usage,
+        /// The run's working time so far, in microseconds.
+        at_us: u64,
+    },
 }
 
 impl Record {
@@ -261,7 +275,7 @@ impl Record {
         match self {
             Self::Replied(reply) => reply.usage,
             Self::Compacted(compacted) => compacted.usage,
-            Self::Spent { usage } => *usage,
+            Self::Spent { usage } | Self::Chose { usage, .. } => *usage,
             Self::Nested { record, .. } => record.usage(),
             _ => Usage::default(),
         }

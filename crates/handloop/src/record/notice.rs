@@ -28,6 +28,8 @@ pub enum NoticeKind {
     Rejected,
     /// The reply was [stopped](crate::LoopBuilder::stop_runaways), since it repeated itself.
     Runaway,
+    /// The reply [made no call](crate::LoopBuilder::choose_first) to a tool that it had named.
+    NoCall,
 }
 
 impl Notice {

@@ -1,4 +1,4 @@
-use std::time::Duration;
+use std::{sync::Arc, time::Duration};
 
 use serde::{Deserialize, Serialize};
 
@@ -18,6 +18,12 @@ pub struct Reply {
     pub(crate) original: Option<Message>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub(crate) refusals: Vec<ToolResult>,
+    /// Which of the refused calls were well formed, and why they were refused.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(crate) sent_back: Vec<SentBack>,
+    /// Whether the model was known to be small.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub(crate) small: bool,
     /// What the model must be told about this reply.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) notice: Option<Notice>,
@@ -42,7 +48,31 @@ pub struct Reply {
     pub(crate) at_us: u64,
 }
 
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct SentBack {
+    pub(crate) call: Arc<str>,
+    pub(crate) doubt: Doubt,
+}
+
+/// Why the loop sent a well-formed call back to the model. See [`Reply::doubt`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Doubt {
+    /// It is a write, and one of its values [comes from nowhere](crate::LoopBuilder::check_values).
+    Guess,
+    /// It [needs the result](crate::LoopBuilder::wait_for_results) of an earlier call of its reply.
+    Early,
+    /// It has [been made already](crate::LoopBuilder::skip_repeats).
+    Repeat,
+}
+
 impl Reply {
+    /// Why the call with this id was sent back, if it was.
+    pub fn doubt(&self, call_id: &str) -> Option<Doubt> {
+        Some(self.sent_back.iter().find(|sent| *sent.call == *call_id)?.doubt)
+    }
+
     /// The message as it stands in the history, with its calls repaired or rescued. An empty
     /// reply has no parts and is not in the history, unless the token limit cut its reasoning short.
     pub fn message(&self) -> &Message {

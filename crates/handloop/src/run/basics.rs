@@ -56,10 +56,10 @@ impl Run {
         fork.values = self.values.clone();
         let mut steps_left = steps;
         for record in &self.records[1..] {
+            if steps_left == 0 && matches!(record, Record::Replied(_) | Record::Chose { .. }) {
+                break;
+            }
             if let Record::Replied(_) = record {
-                if steps_left == 0 {
-                    break;
-                }
                 steps_left -= 1;
             }
             fork.record(record.clone());

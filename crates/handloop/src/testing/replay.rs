@@ -53,6 +53,9 @@ impl ReplayModel {
         if let Some(window) = first.and_then(|reply| reply.context_window) {
             info = info.with_context_window(window);
         }
+        if first.is_some_and(|reply| reply.small) {
+            info = info.with_parameters(0);
+        }
         let remaining = run.records().iter().skip(1).cloned().collect();
         Self { info, progress: Mutex::new(Progress { machine: Machine::default(), remaining }) }
     }
@@ -87,6 +90,13 @@ impl Model for ReplayModel {
                 deltas.text(&written.text());
                 let response = Response::new(written.parts().to_vec());
                 let response = response.with_finish(reply.finish()).with_usage(reply.usage());
+                progress.advance()?;
+                return Ok(response);
+            }
+            if let Record::Chose { text, usage, .. } = record
+                && request.settings().output_schema.is_some()
+            {
+                let response = Response::text(text).with_usage(*usage);
                 progress.advance()?;
                 return Ok(response);
             }

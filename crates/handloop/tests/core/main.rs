@@ -15,6 +15,7 @@ mod faults;
 mod first_look;
 mod forms;
 mod grounded;
+mod guidance;
 mod halts;
 mod handoffs;
 mod hooks;

@@ -104,8 +104,8 @@ fn what_is_no_call_to_a_tool_or_is_in_a_quotation_stays_the_answer() {
     for text in [
         "I will add this:\n```json\n{\"name\": \"pie\", \"arguments\": {}}\n```",
         "I will write:\n```python\ncook(dish=name)\nprint(name)\n```",
-        "I will use `cook` next time, or `ring_bell()`.",
-        "The ring_bell() tool rings, and cook(dish) cooks.",
+        "Shall I use `cook` next time, or `ring_bell()`?",
+        "The ring_bell() tool rings, and cook(dish) cooks. Which is it to be?",
         "My job:\n```json\n{\"name\": \"cook\", \"age\": 31}\n```",
         "I will describe it:\n> CALL",
     ] {

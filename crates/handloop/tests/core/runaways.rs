@@ -43,7 +43,11 @@ async fn ramble(start: &'static str, endless: &'static str) -> Run {
 
 #[tokio::test]
 async fn a_reply_that_repeats_itself_is_stopped_and_the_history_has_one_round_of_it() {
-    for endless in ["Let me look at that again. ", "é", "The first line.\nAnd a second one.\n\n"] {
+    for endless in [
+        "Let me look at that again. ",
+        "Ещё раз посмотрю на это. ",
+        "The first line.\nAnd a second one.\n\n",
+    ] {
         let run = ramble("Well. ", endless).await;
         assert_eq!((run.answer(), notices(&run)), (Some("Done."), vec![NoticeKind::Runaway]));
         assert_eq!(run.replies().next().unwrap().finish(), Finish::Runaway);
@@ -77,4 +81,12 @@ async fn a_model_that_always_runs_away_is_stuck() {
     let model = Rambler { start: "", endless: "Again and again. ", replies: 99 };
     let run = finish(Loop::builder(model).tool(echo()).stop_runaways(true)).await;
     assert_eq!((stop(&run), run.answer(), run.replies().count()), (Stop::Stuck, None, 6));
+}
+
+#[tokio::test]
+async fn a_row_without_end_is_stopped_too() {
+    assert_eq!(
+        notices(&ramble("Well. ", "0, 0, 0, 0, 0, 0, 0, 0, 0, 0\n").await),
+        [NoticeKind::Runaway]
+    );
 }

@@ -2,7 +2,7 @@
 
 use std::{collections::BTreeSet, fmt, ops::RangeInclusive};
 
-use super::terms::{Term, has_extension, names, terms};
+use crate::parse::terms::{Term, has_extension, names, terms};
 use crate::wording::NOT_FOUND;
 
 /// Each claim costs a pass over the evidence, so only the first of a long answer are checked.

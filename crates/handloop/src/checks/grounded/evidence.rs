@@ -4,12 +4,10 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::Value;
 
-use super::{
-    claims::Citation,
-    terms::{Kind, Term, has_extension, names, terms},
-};
+use super::claims::Citation;
 use crate::{
     message::{Message, Role, Status, ToolCall, ToolResult},
+    parse::terms::{Kind, Term, has_extension, names, terms},
     record::Record,
     run::Run,
     tool::Effect,

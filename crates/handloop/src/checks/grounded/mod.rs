@@ -2,10 +2,10 @@
 
 mod claims;
 mod evidence;
-mod terms;
 
 use async_trait::async_trait;
 
+use crate::parse::terms::Term;
 use crate::{
     hooks::{Answer, Check},
     machine::Verdict,
@@ -14,7 +14,6 @@ use crate::{
 };
 use claims::{Citation, Claims};
 use evidence::Evidence;
-use terms::Term;
 
 /// The most faults of one answer that are named.
 const NAMED: usize = 4;

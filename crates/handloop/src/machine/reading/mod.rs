@@ -1,7 +1,9 @@
 //! Decides what a response means: which calls run, which are refused, and whether it is an answer.
 //! All of it takes linear time.
 
+mod doubts;
 mod draft;
+mod offer;
 mod reader;
 mod vetting;
 
@@ -9,24 +11,18 @@ use std::borrow::Cow;
 
 use super::{rules::Rules, state::Machine};
 use crate::{
-    model::{ModelInfo, Response, ToolChoice},
-    record::Reply,
+    model::{Finish, Response, ToolChoice},
+    record::{NoticeKind, Reply},
     tool::Toolbox,
     wording::ANSWER_TOOL,
 };
+use doubts::Doubter;
+pub(crate) use offer::Offer;
 use reader::Reader;
 
 /// How many calls over the step's limit get a result. Any more stay only in the reply's original,
 /// since their results alone would fill the context.
 const MAX_REFUSED: usize = 256;
-
-/// What the model was offered, and when.
-pub(crate) struct Offer<'a> {
-    pub(crate) tools: &'a Toolbox,
-    pub(crate) choice: &'a ToolChoice,
-    pub(crate) model: &'a ModelInfo,
-    pub(crate) asked_at_us: u64,
-}
 
 impl Machine {
     pub(crate) fn read(
@@ -40,13 +36,22 @@ impl Machine {
         let callable = callable(offer, rules);
         let reader = Reader { rules, callable: &callable, finish, made: &self.turn.repeats };
         let mut draft = reader.read(&original);
+        let is_answer = draft.calls.is_empty() && draft.notice.is_none() && finish == Finish::Stop;
+        let may_call = *offer.choice == ToolChoice::Auto && rules.answer.is_none();
+        if is_answer
+            && may_call
+            && let Some(text) = self.nudge(&original, draft.answer.as_deref(), offer.tools, rules)
+        {
+            draft.tell(NoticeKind::NoCall, text);
+        }
         draft.drop_calls_beyond(rules.max_calls_per_step.saturating_add(MAX_REFUSED));
         self.ids.assign(&mut draft.calls);
         let calls_left =
             self.budget(rules).calls.map(|limit| limit.saturating_sub(self.spent.calls));
         let window = self.window(offer.model);
         let refusal_bytes = rules.output.share(window, draft.calls.len()).bytes(None);
-        let refusals = reader.vet(&mut draft, calls_left, refusal_bytes);
+        let mut doubter = Doubter::new(self, rules, offer);
+        let refusals = reader.vet(&mut draft, &mut doubter, calls_left, refusal_bytes);
 
         let runnable = draft.calls.len() - refusals.len();
         let input = usage.input.unwrap_or_else(|| self.next_request(rules).tokens);
@@ -55,6 +60,8 @@ impl Machine {
             message: draft.take_message(),
             original: draft.is_changed.then(|| original.clone()),
             refusals,
+            sent_back: doubter.sent_back,
+            small: offer.model.is_small(),
             notice: draft.notice,
             answer: draft.answer,
             duplicates: draft.duplicates,

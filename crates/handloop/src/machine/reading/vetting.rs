@@ -1,6 +1,7 @@
 //! Decides for each call of a reply whether it may go on to the hooks, and mends it if it can.
 
 use super::{
+    doubts::Doubter,
     draft::Draft,
     reader::{Reader, Refusal},
 };
@@ -19,6 +20,7 @@ impl Reader<'_> {
     pub(super) fn vet(
         &self,
         draft: &mut Draft<'_>,
+        doubter: &mut Doubter<'_>,
         calls_left: Option<u64>,
         bytes: usize,
     ) -> Vec<ToolResult> {
@@ -38,7 +40,7 @@ impl Reader<'_> {
             } else {
                 self.mend(call)
             };
-            match vetted {
+            match vetted.and_then(|()| doubter.examine(call)) {
                 Ok(()) => accepted += 1,
                 Err(Refusal { status, text }) => {
                     let sendable = self.sendable(call.clone());

@@ -196,7 +196,7 @@ impl Scene {
 
     fn reply(&mut self, response: Response) {
         let (tools, model) = (&self.rules.tools, &self.model);
-        let offer = Offer { tools, choice: &ToolChoice::Auto, model, asked_at_us: 0 };
+        let offer = Offer { tools, choice: &ToolChoice::Auto, model, shown: None, asked_at_us: 0 };
         let reply = self.machine.read(response, &offer, &self.rules, self.at_us);
         self.record(&Record::Replied(Arc::new(reply)));
     }

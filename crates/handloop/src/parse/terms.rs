@@ -1,31 +1,31 @@
 //! The words, numbers and paths of a text, in a form in which two spellings compare equal.
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub(super) struct Term {
-    pub(super) written: String,
-    pub(super) key: String,
-    pub(super) kind: Kind,
+pub(crate) struct Term {
+    pub(crate) written: String,
+    pub(crate) key: String,
+    pub(crate) kind: Kind,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Kind {
+pub(crate) enum Kind {
     Word,
     Number,
     Path,
 }
 
 impl Term {
-    pub(super) fn path(written: &str) -> Self {
+    pub(crate) fn path(written: &str) -> Self {
         Self { written: written.into(), key: written.to_lowercase(), kind: Kind::Path }
     }
 
-    pub(super) fn is_number(&self) -> bool {
+    pub(crate) fn is_number(&self) -> bool {
         self.kind == Kind::Number
     }
 }
 
 /// `1,000`, `1_000` and `1000.0` are one number, and `30s` is a number and a word.
-pub(super) fn terms(mut text: &str) -> impl Iterator<Item = Term> {
+pub(crate) fn terms(mut text: &str) -> impl Iterator<Item = Term> {
     std::iter::from_fn(move || {
         text = text.trim_start_matches(|c| !is_word_character(c));
         let is_number = text.chars().next()?.is_ascii_digit() && !text.starts_with("0x");
@@ -71,7 +71,7 @@ fn plain_number(written: &str) -> String {
 }
 
 /// The runs of a text that could be a path or a dotted name, each with the text after it.
-pub(super) fn names(mut text: &str) -> impl Iterator<Item = (&str, &str)> {
+pub(crate) fn names(mut text: &str) -> impl Iterator<Item = (&str, &str)> {
     let is_part = |c: char| is_word_character(c) || matches!(c, '.' | '/' | '-' | '@');
     std::iter::from_fn(move || {
         text = &text[text.find(is_part)?..];
@@ -86,7 +86,7 @@ pub(super) fn names(mut text: &str) -> impl Iterator<Item = (&str, &str)> {
 }
 
 /// Whether a name ends as a file's does.
-pub(super) fn has_extension(name: &str) -> bool {
+pub(crate) fn has_extension(name: &str) -> bool {
     let Some((stem, extension)) = name.rsplit_once('.') else { return false };
     let is_short_word = (1..=5).contains(&extension.len())
         && extension.starts_with(|c: char| c.is_ascii_lowercase())
