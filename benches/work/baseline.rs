@@ -11,7 +11,7 @@ use handloop_eval::Trial;
 
 use crate::{Flags, Limits, server::Server};
 
-const CONTEST: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/contest");
+pub const CONTEST: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/contest");
 
 #[derive(Clone)]
 pub struct Baseline {

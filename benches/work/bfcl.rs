@@ -51,9 +51,13 @@ pub fn tasks(flags: &Flags) -> anyhow::Result<Vec<Task>> {
     Ok(tasks)
 }
 
-/// The turn's calls, but for searches for tools.
+/// The turn's calls, but for searches for tools and those that the loop sent back.
 pub fn own_calls(run: &Run) -> impl Iterator<Item = &ToolCall> {
-    run.turn_calls().map(|(call, _)| call).filter(|call| call.name() != "find_tools")
+    let was_sent_back =
+        |call: &ToolCall| run.replies().any(|reply| reply.doubt(call.id()).is_some());
+    run.turn_calls()
+        .map(|(call, _)| call)
+        .filter(move |call| call.name() != "find_tools" && !was_sent_back(call))
 }
 
 pub fn tool(definition: &Definition) -> AnyTool {

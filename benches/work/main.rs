@@ -10,10 +10,14 @@ mod code;
 mod many_tools;
 #[path = "../../examples/code/mending.rs"]
 mod mending;
+mod multi_turn;
+mod peer;
 mod questions;
 mod recall;
+mod remembering;
 mod repairs;
 mod server;
+mod services;
 #[path = "../../examples/code/test_command.rs"]
 mod test_command;
 
@@ -46,6 +50,15 @@ struct Flags {
     /// Run only every Nth task
     #[arg(long, value_name = "N", default_value_t = 1, value_parser = clap::value_parser!(u8).range(1..))]
     every: u8,
+    /// Which of the multi-turn tasks to run
+    #[arg(long, default_value = "base", value_parser = ["base", "miss_param", "miss_func"])]
+    category: String,
+    /// Leave out the multi-turn tasks that have more tools
+    #[arg(long, value_name = "N", default_value_t = 22)]
+    most_tools: usize,
+    /// Run only the tasks whose names hold one of these
+    #[arg(long, value_delimiter = ',', value_name = "TEXT")]
+    only: Vec<String>,
     /// The agents to run
     #[arg(long, value_delimiter = ',', default_value = "handloop")]
     agents: Vec<Agent>,
@@ -65,16 +78,42 @@ enum Work {
     Questions,
     /// HumanEvalFix, through `code`
     Repairs,
-    /// The Berkeley Function Calling Leaderboard, with and without the checks
+    /// Conversations of the Berkeley Function Calling Leaderboard, through the default loop
+    Turns,
+    /// Its single requests, as far as their first calls
     Calls,
     /// The same tasks with the tools of all of them, sent or deferred
     Tools,
 }
 
-#[derive(Clone, Copy, PartialEq, ValueEnum)]
+#[derive(Clone, Copy, Debug, PartialEq, ValueEnum)]
 enum Agent {
     Handloop,
+    /// handloop without the rules that get a model to act
+    Unguided,
+    NoChooseFirst,
+    NoCheckValues,
+    NoWaitForResults,
+    NoSkipRepeats,
+    /// Only for `turns`
+    Rig,
     Yoagent,
+}
+
+impl Agent {
+    fn name(self) -> String {
+        self.to_possible_value().map(|value| value.get_name().into()).unwrap_or_default()
+    }
+
+    fn switch(self, builder: LoopBuilder) -> LoopBuilder {
+        let keeps = |dropped_by| self != dropped_by && self != Self::Unguided;
+        let builder = if self == Self::Unguided { builder.stop_runaways(false) } else { builder };
+        builder
+            .choose_first(keeps(Self::NoChooseFirst))
+            .check_values(keeps(Self::NoCheckValues))
+            .wait_for_results(keeps(Self::NoWaitForResults))
+            .skip_repeats(keeps(Self::NoSkipRepeats))
+    }
 }
 
 /// What one trial may spend. It is the same for every agent.
@@ -92,6 +131,7 @@ async fn main() -> anyhow::Result<()> {
         Work::Recall => return recall::measure(&flags).await,
         Work::Questions => questions::experiment(&flags).await?,
         Work::Repairs => repairs::experiment(&flags).await?,
+        Work::Turns => return multi_turn::measure(&flags).await,
         Work::Calls => return calls::measure(&flags).await,
         Work::Tools => return many_tools::measure(&flags).await,
     };
@@ -107,8 +147,11 @@ impl Flags {
 
     fn named_experiment(&self, work: &str, cases: Vec<Case>) -> Experiment {
         let name = format!("{work}-{}", self.model.model).to_lowercase();
+        let is_wanted = |case: &Case| {
+            self.only.is_empty() || self.only.iter().any(|text| case.name().contains(text))
+        };
         Experiment::new(&name, self.out.join(name.replace(['/', ':'], "-")))
-            .cases(cases.into_iter().step_by(self.every.into()))
+            .cases(cases.into_iter().filter(is_wanted).step_by(self.every.into()))
             .runs(1)
             .concurrency(self.concurrency)
             .on_progress(|progress| eprintln!("{progress}"))

@@ -58,11 +58,10 @@ pub async fn experiment(flags: &Flags) -> anyhow::Result<Experiment> {
         flags.experiment(cases).measure("answered", |run, _| run.answer().is_some());
     if flags.agents.contains(&Agent::Handloop) {
         let builder = flags.builder(model.clone(), LIMITS);
-        let options = code::Options { is_small_model: flags.model.is_own(), ..Default::default() };
         experiment = experiment.variant("handloop", move |trial| {
             let shell = Shell::sandboxed(trial.root(), Sandbox::new())?;
             let workspace = workspace(trial.root()).open()?;
-            Ok(code::agent(builder(), &workspace, shell, options.clone())?.build()?)
+            Ok(code::agent(builder(), &workspace, shell, code::Options::default())?.build()?)
         });
     }
     if flags.agents.contains(&Agent::Yoagent) {

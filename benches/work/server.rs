@@ -41,11 +41,16 @@ impl Server {
             request.respond(reply)?;
         }
     }
+
+    /// Ends the wait for a request that a dropped `serve` left behind.
+    pub fn release(&self) {
+        self.0.unblock();
+    }
 }
 
 impl Drop for Server {
     fn drop(&mut self) {
-        self.0.unblock();
+        self.release();
     }
 }
 

@@ -188,3 +188,20 @@ async fn each_of_granites_multipliers_changes_the_reply() {
         assert_ne!(text().await, plain, "{key}");
     }
 }
+
+#[tokio::test]
+async fn no_parameter_is_made_up_where_the_schema_lists_them() {
+    let model = Checkpoint::new().load().await.unwrap();
+    let tools =
+        [handloop::ToolDefinition::new("a", "A.", json!({"type": "object", "properties": {}}))];
+    let messages = [Message::user("Go.")];
+    for seed in 0..4 {
+        let settings = babble(seed, 300);
+        let request = Request::new(&messages).with_tools(&tools).with_settings(&settings);
+        let response = model
+            .respond(request.with_tool_choice(&ToolChoice::Required), Deltas::default())
+            .await
+            .unwrap();
+        assert_eq!(response.message().calls().next().unwrap().arguments(), "{}");
+    }
+}

@@ -44,3 +44,18 @@ async fn live_responses() {
 async fn live_messages() {
     round_trip("anthropic:smollm2").await;
 }
+
+#[tokio::test]
+#[ignore = "needs a real model"]
+async fn live_llama_cpp_says_that_its_model_is_small_and_holds_it_to_the_form_of_a_choice() {
+    let url = std::env::var("HANDLOOP_TEST_URL").expect("set HANDLOOP_TEST_URL");
+    assert!(url.starts_with("http://127.0.0.1:"));
+    let model = Provider::builder("llamacpp:small").base_url(url).api_key(KEY).build().unwrap();
+    let agent = Loop::builder(model)
+        .tool(tool_fn("get_time", "Returns the time.", async |()| Ok("Noon.".into())))
+        .settings(Settings::new().with_temperature(0.0).with_max_output_tokens(40));
+    let mut run = Run::new("What time is it?");
+    agent.build().unwrap().step(&mut run).await.unwrap();
+    let is_choice = |record: &handloop::Record| matches!(record, handloop::Record::Chose { text, .. } if text.contains("\"function\""));
+    assert!(run.records().iter().any(is_choice), "{run:#?}");
+}

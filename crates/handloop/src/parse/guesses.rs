@@ -28,8 +28,10 @@ pub(crate) enum Scope {
 /// What the model has been shown.
 #[derive(Default)]
 pub(crate) struct Sources<'a> {
-    /// Messages, results, instructions and definitions, the latest first.
+    /// Messages and results, the latest first.
     pub(crate) shown: Vec<&'a str>,
+    /// Instructions and definitions. Their limits and examples are nothing to compute from.
+    pub(crate) preamble: Vec<&'a str>,
     /// Its own words, and the arguments of its calls that succeeded.
     pub(crate) written: Vec<&'a str>,
     pub(crate) failures: Vec<Failure<'a>>,
@@ -125,9 +127,9 @@ impl Sources<'_> {
         if let Some(text) =
             value.as_str().filter(|text| *scope == Scope::All && is_placeholder(field, text))
         {
-            return has_text(&self.shown, text);
+            return has_text(&self.shown, text) || has_text(&self.preamble, text);
         }
-        let mut texts = [&self.shown[..], &self.written].concat();
+        let mut texts = [&self.shown[..], &self.written, &self.preamble].concat();
         for failure in &self.failures {
             // A value is sent back only once: a model that gives it to the same tool again stands by it.
             // An error that echoes it is no source.
@@ -162,7 +164,7 @@ impl Sources<'_> {
         None
     }
 
-    /// Whether it is a recent number rounded or in another unit, or what two of them give.
+    /// Whether it is a recent number rounded or in cents, or what two of them give.
     fn gives(&self, number: f64) -> bool {
         let operands = self.shown.iter().flat_map(|text| numbers_in(text));
         let operands: Vec<_> = operands.take(MOST_OPERANDS).collect();
@@ -172,7 +174,8 @@ impl Sources<'_> {
                 let part = one * other / 100.0;
                 [one + other, one - other, one * other, one / other, part, one + part, one - part]
             };
-            [one.floor(), one.ceil(), one * 100.0, one / 100.0].iter().any(is_it)
+            let units = if is_small(*one) { [*one; 2] } else { [one * 100.0, one / 100.0] };
+            [one.floor(), one.ceil()].iter().chain(&units).any(is_it)
                 || operands.iter().flat_map(with).any(|result| is_it(&result))
         })
     }

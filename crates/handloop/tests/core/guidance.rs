@@ -24,8 +24,8 @@ impl Shop {
             let fails = arguments["fail"] == true;
             async move { if fails { Err(ToolError::new("Log in first.")) } else { Ok(output.into()) } }
         };
-        let tool =
-            tool_fn(name, "Takes a size: medium.", run).with_schema(json!({"type": "object"}));
+        let tool = tool_fn(name, "Takes a size: medium, from 1 to 777.", run)
+            .with_schema(json!({"type": "object"}));
         tool.with_options(ToolOptions::new(effect))
     }
 
@@ -264,6 +264,7 @@ async fn values_need_a_source_as_far_as_the_model_could_not_have_worked_them_out
         (json!({"order_id": "B-9904"}), true, true),
         (json!({"userIds": [5512]}), true, true),
         (json!({"price": 150}), false, true),
+        (json!({"price": 77700}), false, true),
         (json!({"price": 30, "count": 30}), false, true),
         (json!({"name": "John Doe"}), false, true),
         (json!({"order_id": "a-7731", "name": "ada byron", "size": "medium"}), false, false),

@@ -102,9 +102,9 @@ impl<'a> Doubter<'a> {
                 add_message(&mut sources, &messages[at], &messages[..at])?;
             }
         }
-        sources.shown.push(request.instructions());
+        sources.preamble.push(request.instructions());
         for tool in self.offer.tools.definitions() {
-            sources.shown.extend([tool.description(), tool.schema_text()]);
+            sources.preamble.extend([tool.description(), tool.schema_text()]);
         }
         Some(sources)
     }
