@@ -28,6 +28,7 @@ mod docs {
         many_tools "docs/many-tools.md"
         mcp "docs/mcp.md"
         skills "docs/skills.md"
+        guidance "docs/guidance.md"
         sloppy_models "docs/sloppy-models.md"
         the_loop "docs/loop.md"
         tools "docs/tools.md"
