@@ -81,6 +81,7 @@ fn tokens(record: &Record) -> u64 {
     match record {
         Record::Replied(reply) => reply.usage().total().unwrap_or(reply.context_tokens()),
         Record::Compacted(compacted) => compacted.usage().total().unwrap_or(0),
+        Record::Chose { usage, .. } | Record::Spent { usage, .. } => usage.total().unwrap_or(0),
         Record::Nested { record, .. } => tokens(record),
         _ => 0,
     }

@@ -5,7 +5,7 @@ use std::{
     fmt,
     sync::{
         Arc, OnceLock,
-        atomic::{AtomicBool, Ordering},
+        atomic::{AtomicBool, AtomicU32, Ordering},
     },
 };
 
@@ -26,6 +26,8 @@ use crate::{
 
 /// A reply that is still unfinished after this many requests counts as cut off.
 const MAX_PIECES: usize = 8;
+/// A server that has not answered a question about its model this often never will.
+const MAX_LOOK_UPS: u32 = 3;
 
 /// A model behind an HTTP API. It streams, and retries what may pass.
 ///
@@ -50,6 +52,7 @@ pub(crate) struct Inner {
     pub(crate) ollama_window: ollama::Window,
     /// What the server said of the model's size, once it has been asked.
     pub(crate) parameters: OnceLock<Option<u64>>,
+    pub(crate) look_ups: AtomicU32,
 }
 
 #[async_trait]
@@ -93,9 +96,10 @@ impl Model for Provider {
     }
 
     async fn look_up_info(&self) {
-        let Inner { sender, target, parameters, .. } = &*self.0;
+        let Inner { sender, target, parameters, look_ups, .. } = &*self.0;
         if size::is_told(target)
             && parameters.get().is_none()
+            && look_ups.fetch_add(1, Ordering::Relaxed) < MAX_LOOK_UPS
             && let Some(count) = size::ask(sender, target).await
         {
             parameters.get_or_init(|| count);

@@ -272,24 +272,32 @@ pub(crate) fn choose_remedy(options: &[String]) -> String {
 pub(crate) const REPEAT: &str =
     "Not run: you have made this call already, and its result is above. Go on from that result.";
 
+pub(crate) fn fields<'a>(names: impl IntoIterator<Item = &'a str>, between: &str) -> String {
+    names.into_iter().map(|name| format!("`{}`", excerpt(name))).collect::<Vec<_>>().join(between)
+}
+
 /// It does not quote the value, which would then have a source.
-pub(crate) fn guess(field: &str) -> String {
-    let field = excerpt(field);
+pub(crate) fn guess(fields: &str) -> String {
     format!(
-        "Not run: the value of `{field}` is a guess, since no message or result has it. Look it up \
+        "Not run: the value of {fields} is a guess, since no message or result has it. Look it up \
          with another tool first, or ask the user. If you worked it out, make the same call again."
     )
 }
 
-pub(crate) fn too_early(field: &str) -> String {
-    let field = excerpt(field);
+pub(crate) fn too_early(fields: &str) -> String {
     format!(
-        "Not run yet: `{field}` was written before the results above. Make the call again, with the value that they give."
+        "Not run yet: {fields} was written before the results above. Make the call again, with the value that they give."
     )
 }
 
 pub(crate) fn premise_failed(tool: &str) -> String {
-    format!("Not run, because `{tool}` failed before it. Make the call again if it is still right.")
+    format!(
+        "Not run, because `{tool}` did not succeed before it. Make the call again if it is still right."
+    )
+}
+
+pub(crate) fn unchosen(chosen: &str) -> String {
+    format!("Not run, because you said that `{chosen}` comes next.")
 }
 
 pub(crate) fn not_called(tool: &str) -> String {

@@ -72,6 +72,7 @@ impl ProviderBuilder {
             target,
             info,
             was_refused_summaries: AtomicBool::new(false),
+            look_ups: Default::default(),
             parameters: Default::default(),
             ollama_window: ollama::Window::default(),
         })))

@@ -1,6 +1,6 @@
 //! What a run remembers of how its model acts. `guidance.rs` draws the conclusions.
 
-use std::collections::BTreeSet;
+use std::{collections::BTreeSet, mem};
 
 use super::{open_calls::OpenCalls, repeats::key_of};
 use crate::{
@@ -28,6 +28,8 @@ pub(super) struct Conduct {
     pub(super) steering: Option<Message>,
     /// Whether the host has refused a call, or the model has run out of new ones.
     pub(super) is_left_alone: bool,
+    /// The calls that were sent back for their values.
+    pub(super) doubted: Vec<(ToolCall, Doubt)>,
     /// The writes that have succeeded, by the hash of the call.
     writes: BTreeSet<u64>,
     /// The other calls since the last of those, whose results therefore still hold.
@@ -63,6 +65,18 @@ impl Conduct {
         self.writes.contains(&key_of(call)) || self.others.contains(&key_of(call))
     }
 
+    /// The user may have given what was missing, or asked for something again.
+    pub(super) fn steer(&mut self, message: &Message) {
+        let Self { writes, doubted, was_nudged, .. } = mem::take(self);
+        *self = Self {
+            writes,
+            doubted,
+            was_nudged,
+            steering: Some(message.clone()),
+            ..Self::default()
+        };
+    }
+
     pub(super) fn take_reply(&mut self, reply: &Reply) {
         self.choice = None;
         self.was_nudged |=
@@ -70,6 +84,9 @@ impl Conduct {
         self.lacks_value = reply.sent_back.iter().any(|sent| sent.doubt == Doubt::Guess);
         self.sent_back.clear();
         for call in reply.message.calls() {
+            if let Some(doubt @ (Doubt::Guess | Doubt::Early)) = reply.doubt(call.id()) {
+                self.doubted.push((call.clone(), doubt));
+            }
             if matches!(reply.doubt(call.id()), Some(Doubt::Guess | Doubt::Repeat)) {
                 self.sent_back.insert(call.name().into());
                 // A model that makes it again unforced means it.

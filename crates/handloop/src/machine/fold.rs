@@ -5,6 +5,7 @@ use std::{collections::BTreeSet, mem, sync::Arc};
 use super::{
     attempt::{Attempt, Report, Stage},
     compaction::LEAST_WINDOW,
+    conduct::Habit,
     history,
     open_calls::{Misplaced, OpenCalls},
     state::{Machine, Measured, Queued},
@@ -160,10 +161,13 @@ impl Machine {
     /// Open calls are served to the end by the agent that made them.
     pub(super) fn change(&mut self, change: Change) {
         if self.open_calls.is_some() {
-            self.due_changes.push(change);
-        } else {
-            Arc::make_mut(&mut self.setup).change(change);
+            return self.due_changes.push(change);
         }
+        // Another agent may have another model.
+        if self.habit == Habit::Narrates && matches!(change, Change::HandTo(_) | Change::HandBack) {
+            self.habit = Habit::Acts;
+        }
+        Arc::make_mut(&mut self.setup).change(change);
     }
 
     /// An answer that a check halted leaves the history, and the host's own joins it.
@@ -198,6 +202,9 @@ impl Machine {
                 }
                 self.mark_turn(message);
             }
+            if message.calls().next().is_some() {
+                self.habit = Habit::Acts;
+            }
             self.ids.note(message.calls());
             self.add(message.clone());
         }
@@ -229,7 +236,7 @@ impl Machine {
             return Ok(());
         }
         if self.turn.request.is_some() {
-            self.turn.conduct.steering = Some(queued.message.clone());
+            self.turn.conduct.steer(&queued.message);
         }
         if !queued.is_screened {
             self.unscreened.push(queued.message.clone());

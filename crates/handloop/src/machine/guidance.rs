@@ -40,7 +40,13 @@ impl Machine {
 
     /// How often one call may come in a reply. Rolling a die ten times is no fault in a capable model.
     pub(crate) fn most_alike(&self, model: &ModelInfo, rules: &Rules) -> usize {
-        if self.is_guided(model) { 2 } else { rules.max_calls_per_step.max(2) }
+        let is_repeatable =
+            |name| rules.offered.get(name).is_some_and(|tool| tool.options().is_repeatable);
+        if self.is_guided(model) && rules.skip_repeats && !rules.offered.names().any(is_repeatable)
+        {
+            return 2;
+        }
+        rules.max_calls_per_step.max(2)
     }
 
     /// The request that comes before this step's own, if the model must choose first.
@@ -101,14 +107,15 @@ impl Machine {
         rules: &Rules,
     ) -> Option<String> {
         let conduct = &self.turn.conduct;
-        if !rules.choose_first || conduct.was_nudged || tools.is_empty() {
+        let has_steps_left = self.turn.steps.saturating_add(2) < rules.max_steps;
+        if !rules.choose_first || conduct.was_nudged || tools.is_empty() || !has_steps_left {
             return None;
         }
         // Its server did not hold it to its choice.
         if let Some(choice) = &conduct.choice {
             return choice.as_deref().map(wording::not_called);
         }
-        if !rules.rescue || self.habit != Habit::Unknown || self.turn.steps + 2 >= rules.max_steps {
+        if !rules.rescue || self.habit != Habit::Unknown {
             return None;
         }
         let whole = reply.text();

@@ -19,7 +19,8 @@ const NAME_BYTES: usize = 100;
 /// Which values must have a source.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Scope {
-    /// Those that no model can work out.
+    Placeholders,
+    /// Ids too, which no model can work out.
     Ids,
     /// Amounts and names too.
     All,
@@ -37,9 +38,8 @@ pub(crate) struct Sources<'a> {
     pub(crate) failures: Vec<Failure<'a>>,
 }
 
-/// A call that failed or was sent back.
+/// A call that did not succeed.
 pub(crate) struct Failure<'a> {
-    pub(crate) name: &'a str,
     pub(crate) arguments: &'a str,
     pub(crate) text: &'a str,
 }
@@ -65,7 +65,7 @@ pub(crate) fn share_a_value(one: &Value, other: &Value) -> bool {
 }
 
 fn collect<'a>(field: &'a str, value: &'a Value, scope: Scope, found: &mut Vec<Suspect<'a>>) {
-    let is_in_scope = scope == Scope::All || names_an_id(field);
+    let is_in_scope = scope == Scope::All || (scope == Scope::Ids && names_an_id(field));
     let is_suspect = match value {
         Value::Object(fields) => {
             return fields.iter().for_each(|(field, value)| collect(field, value, scope, found));
@@ -117,46 +117,36 @@ fn is_placeholder(field: &str, text: &str) -> bool {
 }
 
 impl Sources<'_> {
-    /// Whether a value for this tool has a source.
-    pub(crate) fn account_for(
-        &self,
-        Suspect { field, value, scope }: &Suspect<'_>,
-        tool: &str,
-    ) -> bool {
+    /// Whether a value has a source. `stood_by` are the arguments that it was sent back with before.
+    pub(crate) fn account_for(&self, suspect: &Suspect<'_>, stood_by: &[&str]) -> bool {
+        let Suspect { field, value, scope } = suspect;
         // A model that guesses this freely would stand by a placeholder too.
         if let Some(text) =
             value.as_str().filter(|text| *scope == Scope::All && is_placeholder(field, text))
         {
             return has_text(&self.shown, text) || has_text(&self.preamble, text);
         }
-        let mut texts = [&self.shown[..], &self.written, &self.preamble].concat();
-        for failure in &self.failures {
-            // A value is sent back only once: a model that gives it to the same tool again stands by it.
-            // An error that echoes it is no source.
-            if failure.name == tool {
-                texts.extend([failure.arguments, failure.text]);
-            } else if !has(&[failure.arguments], value) {
-                texts.push(failure.text);
-            }
-        }
+        let mut texts = [stood_by, &self.shown, &self.written, &self.preamble].concat();
+        // An error that echoes a value is no source for it.
+        let news = self.failures.iter().filter(|failure| !has(&[failure.arguments], value));
+        texts.extend(news.map(|failure| failure.text));
         let amount = value.as_f64().filter(|_| !names_an_id(field));
         has(&texts, value) || amount.is_some_and(|amount| self.gives(amount.abs()))
     }
 
     /// Two fields with one number that was shown only once. A small model fills a gap with what is at hand.
-    pub(crate) fn twins<'a>(&self, suspects: &[Suspect<'a>], tool: &str) -> Option<[&'a str; 2]> {
+    pub(crate) fn twins<'a>(
+        &self,
+        suspects: &[Suspect<'a>],
+        stood_by: &[&str],
+    ) -> Option<[&'a str; 2]> {
         let amounts = suspects.iter().filter(|suspect| suspect.scope == Scope::All);
         for (one, number) in amounts.filter_map(|suspect| Some((suspect, suspect.value.as_f64()?)))
         {
             let is_twin =
                 |other: &&Suspect<'_>| other.field != one.field && other.value == one.value;
             let Some(other) = suspects.iter().find(is_twin) else { continue };
-            let earlier = self
-                .failures
-                .iter()
-                .filter(|failure| failure.name == tool)
-                .map(|failure| failure.arguments);
-            let numbers = self.shown.iter().copied().chain(earlier).flat_map(numbers_in);
+            let numbers = stood_by.iter().chain(&self.shown).flat_map(|text| numbers_in(text));
             if numbers.filter(|shown| *shown == number).take(2).count() == 1 {
                 return Some([one.field, other.field]);
             }
@@ -184,7 +174,10 @@ impl Sources<'_> {
 fn has(texts: &[&str], value: &Value) -> bool {
     let Some(name) = value.as_str() else {
         let number = value.as_f64().unwrap_or_default().abs();
-        return texts.iter().any(|text| numbers_in(text).contains(&number));
+        // It is most often spelt the same, which is far quicker to find.
+        let spelt = number.to_string();
+        return texts.iter().any(|text| has_digits(text, &spelt))
+            || texts.iter().any(|text| numbers_in(text).contains(&number));
     };
     if has_text(texts, name) {
         return true;
@@ -201,6 +194,14 @@ fn has(texts: &[&str], value: &Value) -> bool {
     parts.filter(|part| part.len() > 2).all(|part| has_text(texts, part))
 }
 
+fn has_digits(text: &str, digits: &str) -> bool {
+    let is_part = |c: char| c.is_ascii_digit() || c == '.';
+    let mut places = text.match_indices(digits);
+    places.any(|(at, _)| {
+        !text[..at].ends_with(is_part) && !text[at + digits.len()..].starts_with(is_part)
+    })
+}
+
 /// In any letter case. The exact spelling is tried first, since that needs no copy.
 fn has_text(texts: &[&str], wanted: &str) -> bool {
     let lower = wanted.to_lowercase();
@@ -208,7 +209,7 @@ fn has_text(texts: &[&str], wanted: &str) -> bool {
         || texts.iter().any(|text| text.to_lowercase().contains(&lower))
 }
 
-/// A comma between digits can also be a decimal mark, so such a number has both readings.
+/// A comma between digits can group them, be a decimal mark or part a list, so it has all three readings.
 fn numbers_in(text: &str) -> Vec<f64> {
     let read = |text: &str| -> Vec<f64> {
         let numbers = terms(text).filter(|term| term.is_number());
@@ -218,12 +219,14 @@ fn numbers_in(text: &str) -> Vec<f64> {
     let runs = text.split(|c: char| !c.is_ascii_digit() && !matches!(c, '.' | ',' | '_'));
     let mut numbers = Vec::new();
     for run in runs.map(|run| run.trim_matches(['.', ',', '_'])).filter(|run| !run.is_empty()) {
-        numbers.extend(read(run));
+        let mut readings = read(run);
         if run.contains(',') {
-            let mut others = read(&run.replace('.', "").replace(',', "."));
-            others.retain(|other| !read(run).contains(other));
-            numbers.extend(others);
+            readings.extend(read(&run.replace('.', "").replace(',', ".")));
+            readings.extend(run.split(',').flat_map(read));
+            readings.sort_by(f64::total_cmp);
+            readings.dedup();
         }
+        numbers.extend(readings);
     }
     numbers
 }

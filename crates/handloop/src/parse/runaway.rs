@@ -3,7 +3,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::markup;
+use super::{markup, node::Fault};
 use crate::{
     message::{Content, Part, ToolCall},
     model::{Delta, Finish, Response},
@@ -76,8 +76,9 @@ impl<'a> Watch<'a> {
 
         if self.stopped == Runaways::OfCalls {
             let end = loop_start(&self.text)?;
-            let found = markup::scan(&self.text, self.tools?);
-            if found.calls.is_empty() && found.fault.is_none() {
+            // One call can hold a text that repeats itself.
+            let repeated = markup::scan(&self.text[end..], self.tools?);
+            if repeated.calls.len() < 2 && !matches!(repeated.fault, Some(Fault::Narrated)) {
                 return None;
             }
             return Some(Response::text(&self.text[..end]).with_finish(Finish::Runaway));
@@ -108,7 +109,7 @@ impl<'a> Watch<'a> {
         }
         // Some servers name all the calls first, and then send their arguments.
         let last =
-            self.calls.values().next_back().filter(|(_, arguments)| !arguments.is_empty())?;
+            self.calls.values().next_back().filter(|(_, arguments)| arguments.ends_with('}'))?;
         if self.calls.values().filter(|call| *call == last).count() < self.most_alike {
             return None;
         }

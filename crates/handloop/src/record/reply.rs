@@ -61,10 +61,12 @@ pub(crate) struct SentBack {
 pub enum Doubt {
     /// It is a write, and one of its values [comes from nowhere](crate::LoopBuilder::check_values).
     Guess,
-    /// It [needs the result](crate::LoopBuilder::wait_for_results) of an earlier call of its reply.
+    /// It [depends on](crate::LoopBuilder::wait_for_results) an earlier call of its reply.
     Early,
     /// It has [been made already](crate::LoopBuilder::skip_repeats).
     Repeat,
+    /// It is a write, made in place of the call that the model [had chosen](crate::LoopBuilder::choose_first).
+    Unchosen,
 }
 
 impl Reply {

@@ -31,7 +31,11 @@ impl Shop {
 
     fn agent(&self, model: impl Model) -> LoopBuilder {
         Loop::builder(model).tools([
-            self.tool("get_price", Effect::Read, r#"{"price": 227.16, "order_id": "A-7731"}"#),
+            self.tool(
+                "get_price",
+                Effect::Read,
+                r#"{"price": 227.16, "order_id": "A-7731", "ids":[101,102,103]}"#,
+            ),
             self.tool("place_order", Effect::Write, "Placed."),
             self.tool("log_in", Effect::Write, "In."),
         ])
@@ -270,6 +274,7 @@ async fn values_need_a_source_as_far_as_the_model_could_not_have_worked_them_out
         (json!({"order_id": "a-7731", "name": "ada byron", "size": "medium"}), false, false),
         (json!({"price": 1234.5, "count": 30, "card": "4242424242421881"}), false, false),
         (json!({"total": 6814.8, "cents": 22716, "rounded": 227, "count": 2}), false, false),
+        (json!({"order_id": 102}), false, false),
         (json!({"day": "2027-11-03", "path": "ada/byron"}), false, false),
         (json!({"note": "Thank you for your order", "html": "<br>"}), false, false),
         (json!({"note": "ご注文ありがとうございます"}), false, false),
@@ -375,6 +380,86 @@ async fn a_failed_call_that_comes_again_must_make_way_for_another() {
     let (shop, model) = (Shop::default(), model.text(choice("none")).text("It fails."));
     shop.agent(small(&model)).build().unwrap().prompt("Buy.").await.unwrap();
     assert_eq!((shop.ran().len(), options(&model, 4)), (1, json!(["none", "get_price", "log_in"])));
+}
+
+#[tokio::test]
+async fn no_write_runs_past_one_that_was_sent_back_and_a_read_may_follow_a_write() {
+    let [read, write] = ["get_price", "log_in"].map(|name| (name, json!({})));
+    let guess = ("place_order", json!({"order_id": "B-1000"}));
+    for (made, ran) in [
+        (vec![guess, write.clone(), read.clone()], vec!["get_price"]),
+        (vec![read.clone(), write, read.clone(), read], vec!["get_price", "log_in", "get_price"]),
+    ] {
+        let (shop, model) =
+            (Shop::default(), ScriptedModel::new().response(calls(&made)).text("Ok."));
+        let agent = shop.agent(small(&model)).choose_first(false).stop_runaways(false);
+        agent.build().unwrap().prompt("Go.").await.unwrap();
+        assert_eq!(shop.ran(), ran);
+    }
+}
+
+#[tokio::test]
+async fn a_required_call_that_is_another_write_than_the_chosen_one_does_not_run() {
+    let model = ScriptedModel::new().text(choice("get_price")).call("place_order", "{}");
+    let (shop, model) = (Shop::default(), model.text(choice("none")).text("Ok."));
+    let run = shop.agent(small(&model)).build().unwrap().prompt("Price?").await.unwrap();
+    assert_eq!((shop.ran().len(), doubts(&run)), (0, vec![Doubt::Unchosen]));
+}
+
+#[tokio::test]
+async fn an_imported_call_shows_that_the_model_acts() {
+    let (shop, answer) = (Shop::default(), "Yes, place_order succeeded.");
+    let model = ScriptedModel::new().call("place_order", "{}").text("Done.").text(answer);
+    let agent = shop.agent(model).build().unwrap();
+    let mut run =
+        Run::from_messages(agent.prompt("Buy.").await.unwrap().messages().to_vec()).unwrap();
+    run.push("Did it go through?");
+    assert_eq!(agent.run(&mut run).await.unwrap().answer(), Some(answer));
+}
+
+#[tokio::test]
+async fn steering_can_supply_the_value_that_was_missing() {
+    let model =
+        ScriptedModel::new().text(choice("place_order")).call("place_order", json!({"price": 150}));
+    let model = model.text(choice("none")).text("Ok.");
+    let (agent, mut run) =
+        (Shop::default().agent(small(&model)).build().unwrap(), Run::new("Buy."));
+    agent.step(&mut run).await.unwrap();
+    run.handle().steer("At 150.");
+    agent.run(&mut run).await.unwrap();
+    assert_eq!(options(&model, 2), json!(["none", "get_price", "place_order", "log_in"]));
+    assert!(model.requests()[2].messages.last().unwrap().text().contains("At 150."));
+}
+
+#[tokio::test]
+async fn one_call_may_hold_a_text_that_repeats_itself() {
+    let song = "Row, row, row your boat, gently down the stream. ".repeat(40);
+    let call = json!({"name": "place_order", "arguments": {"note": song}});
+    let (shop, model) = (
+        Shop::default(),
+        Slow(ScriptedModel::new().text(format!("<tool_call>{call}</tool_call>")).text("Ok.")),
+    );
+    shop.agent(model).build().unwrap().prompt("Sing.").await.unwrap();
+    assert_eq!(shop.ran(), ["place_order"]);
+}
+
+/// Gives the loop time to stop a reply after each word.
+struct Slow(ScriptedModel);
+
+#[async_trait]
+impl Model for Slow {
+    async fn respond(
+        &self,
+        request: Request<'_>,
+        deltas: Deltas<'_>,
+    ) -> Result<Response, ModelError> {
+        let response = self.0.respond(request, Deltas::default()).await?;
+        for word in response.message().text().split_inclusive(' ') {
+            deltas.text(word);
+            tokio::task::yield_now().await;
+        }
+        Ok(response)
+    }
 }
 
 /// Writes one piece again and again, as text or as a call's arguments. Later replies are an answer.

@@ -4,8 +4,9 @@ use std::{cell::OnceCell, collections::BTreeSet};
 
 use super::{offer::Offer, reader::Refusal};
 use crate::{
-    machine::{rules::Rules, state::Machine},
+    machine::{repeats::key_of, rules::Rules, state::Machine},
     message::{Content, Message, Role, Status, ToolCall},
+    model::ToolChoice,
     parse::guesses::{Failure, Scope, Sources, suspects},
     record::{Doubt, SentBack},
     tool::Effect,
@@ -20,16 +21,18 @@ pub(super) struct Doubter<'a> {
     is_guided: bool,
     /// `None` inside if the model has seen a file, from which any value could come.
     sources: OnceCell<Option<Sources<'a>>>,
-    /// The names and arguments of the calls that will run.
-    accepted: BTreeSet<(String, String)>,
+    /// The calls so far that will run.
+    accepted: Vec<ToolCall>,
+    /// The tools of the writes so far that will not.
+    held_writes: BTreeSet<String>,
     pub(super) sent_back: Vec<SentBack>,
 }
 
 impl<'a> Doubter<'a> {
     pub(super) fn new(machine: &'a Machine, rules: &'a Rules, offer: &'a Offer<'a>) -> Self {
         let is_guided = machine.is_guided(offer.model);
-        let (sources, accepted, sent_back) = Default::default();
-        Self { machine, rules, offer, is_guided, sources, accepted, sent_back }
+        let (sources, accepted, held_writes, sent_back) = Default::default();
+        Self { machine, rules, offer, is_guided, sources, accepted, held_writes, sent_back }
     }
 
     pub(super) fn examine(&mut self, call: &ToolCall) -> Result<(), Refusal> {
@@ -37,28 +40,50 @@ impl<'a> Doubter<'a> {
             return Ok(());
         }
         let Some((doubt, refusal)) = self.doubt(call) else {
-            let arguments = if self.is_guided { call.arguments() } else { "" };
-            self.accepted.insert((call.name().into(), arguments.into()));
+            self.accepted.push(call.clone());
             return Ok(());
         };
+        if self.is_write(call) {
+            self.held_writes.insert(call.name().into());
+        }
         self.sent_back.push(SentBack { call: call.id.clone(), doubt });
         Err(refusal)
     }
 
     fn doubt(&self, call: &ToolCall) -> Option<(Doubt, Refusal)> {
+        let (rules, is_write) = (self.rules, self.is_write(call));
+        if is_write && let Some(chosen) = self.unmet_choice(call) {
+            return Some((Doubt::Unchosen, Refusal::skipped(wording::unchosen(chosen))));
+        }
         if self.is_repeat(call) {
             return Some((Doubt::Repeat, Refusal::skipped(wording::REPEAT)));
         }
-        let follows_other_tool = self.accepted.iter().any(|(name, _)| name != call.name());
-        if self.rules.wait_for_results && follows_other_tool {
-            let field = self.guessed_field(call)?;
-            return Some((Doubt::Early, Refusal::skipped(wording::too_early(&field))));
+        if rules.wait_for_results
+            && is_write
+            && let Some(held) = self.held_writes.iter().find(|held| *held != call.name())
+        {
+            return Some((Doubt::Early, Refusal::skipped(wording::premise_failed(held))));
         }
-        if self.rules.check_values && self.rules.tools.effect(call.name()) != Effect::Read {
-            let field = self.guessed_field(call)?;
-            return Some((Doubt::Guess, Refusal::failed(wording::guess(&field))));
+        if rules.wait_for_results && self.accepted.iter().any(|earlier| earlier.name != call.name) {
+            let fields = self.guessed_fields(call)?;
+            return Some((Doubt::Early, Refusal::skipped(wording::too_early(&fields))));
+        }
+        if rules.check_values && is_write {
+            let fields = self.guessed_fields(call)?;
+            return Some((Doubt::Guess, Refusal::failed(wording::guess(&fields))));
         }
         None
+    }
+
+    fn is_write(&self, call: &ToolCall) -> bool {
+        self.rules.tools.effect(call.name()) != Effect::Read
+    }
+
+    /// The tool that the model chose, if it has yet to call that. Some servers can only require any call.
+    fn unmet_choice(&self, call: &ToolCall) -> Option<&str> {
+        let ToolChoice::Tool(chosen) = self.offer.shown?.tool_choice() else { return None };
+        let mut calls = self.accepted.iter().chain([call]);
+        calls.all(|call| call.name() != chosen).then_some(chosen)
     }
 
     fn is_repeat(&self, call: &ToolCall) -> bool {
@@ -69,16 +94,28 @@ impl<'a> Doubter<'a> {
         if tool.is_some_and(|tool| tool.options().is_repeatable) {
             return false;
         }
+        for earlier in self.accepted.iter().rev() {
+            if key_of(earlier) == key_of(call) {
+                return true;
+            }
+            // The read may be there to see what the write has done.
+            if self.is_write(earlier) && !self.is_write(call) {
+                return false;
+            }
+        }
         self.machine.turn.conduct.has_made(call)
-            || self.accepted.contains(&(call.name().into(), call.arguments().into()))
     }
 
-    /// The first field whose value comes from nowhere.
-    fn guessed_field(&self, call: &ToolCall) -> Option<String> {
-        let scope = if self.is_guided { Scope::All } else { Scope::Ids };
+    /// The fields whose values come from nowhere, if there are any.
+    fn guessed_fields(&self, call: &ToolCall) -> Option<String> {
+        let scope = match (self.is_guided, self.is_write(call)) {
+            (true, _) => Scope::All,
+            (false, true) => Scope::Ids,
+            (false, false) => Scope::Placeholders,
+        };
         // Most calls of most models have nothing to look for, and are not parsed again.
         let marks = ["id", "Id", "ID", "\"<", "\"{{"];
-        if scope == Scope::Ids && !marks.iter().any(|mark| call.arguments().contains(mark)) {
+        if scope != Scope::All && !marks.iter().any(|mark| call.arguments().contains(mark)) {
             return None;
         }
         let arguments = call.parsed_arguments();
@@ -87,10 +124,18 @@ impl<'a> Doubter<'a> {
             return None;
         }
         let sources = self.sources.get_or_init(|| self.gather()).as_ref()?;
-        match suspects.iter().find(|suspect| !sources.account_for(suspect, call.name())) {
-            Some(guess) => Some(guess.field.into()),
-            None => Some(sources.twins(&suspects, call.name())?.join("` or `")),
+        // A value is sent back only once. A model that gives it to the same tool again stands by it.
+        let doubted = self.machine.turn.conduct.doubted.iter().filter(|(earlier, doubt)| {
+            earlier.name == call.name && (*doubt == Doubt::Guess || !self.is_guided)
+        });
+        let stood_by: Vec<_> = doubted.map(|(earlier, _)| earlier.arguments()).collect();
+
+        let guesses = suspects.iter().filter(|suspect| !sources.account_for(suspect, &stood_by));
+        let fields: BTreeSet<_> = guesses.map(|guess| guess.field).collect();
+        if fields.is_empty() {
+            return Some(wording::fields(sources.twins(&suspects, &stood_by)?, " or "));
         }
+        Some(wording::fields(fields, " and "))
     }
 
     /// What compaction took out was shown too, and so was what a hook put in.
@@ -99,7 +144,7 @@ impl<'a> Doubter<'a> {
         let earlier = self.machine.uncompacted.iter().rev().map(Vec::as_slice);
         for messages in [request.messages()].into_iter().chain(earlier) {
             for at in (0..messages.len()).rev() {
-                add_message(&mut sources, &messages[at], &messages[..at])?;
+                add_message(&mut sources, &messages[at], messages[..at].last())?;
             }
         }
         sources.preamble.push(request.instructions());
@@ -113,9 +158,9 @@ impl<'a> Doubter<'a> {
 fn add_message<'a>(
     sources: &mut Sources<'a>,
     message: &'a Message,
-    before: &'a [Message],
+    before: Option<&'a Message>,
 ) -> Option<()> {
-    let mut calls = before.last().into_iter().flat_map(Message::calls);
+    let mut calls = before.into_iter().flat_map(Message::calls);
     for part in message.parts() {
         match part.content() {
             Content::Media(_) => return None,
@@ -123,15 +168,13 @@ fn add_message<'a>(
             Content::Text(text) => sources.shown.push(text),
             Content::ToolResult(result) if !result.media().is_empty() => return None,
             Content::ToolResult(result) => {
-                let Some(call) = calls.next() else { continue };
-                let (name, arguments) = (call.name(), call.arguments());
-                match result.status() {
-                    Status::Ok => {
-                        sources.shown.push(result.text());
-                        sources.written.push(arguments);
-                    }
-                    Status::Skipped => {}
-                    _ => sources.failures.push(Failure { name, arguments, text: result.text() }),
+                let (arguments, text) =
+                    (calls.next().map_or("", ToolCall::arguments), result.text());
+                if result.status() == Status::Ok {
+                    sources.shown.push(text);
+                    sources.written.push(arguments);
+                } else {
+                    sources.failures.push(Failure { arguments, text });
                 }
             }
             _ => {}
