@@ -36,6 +36,7 @@ mod repair;
 mod replicas;
 mod rescue;
 mod rewinding;
+mod runaway_calls;
 mod runaways;
 mod schemas;
 mod shared_cases;
