@@ -143,6 +143,7 @@ async fn removed_journal() -> Result<()> {
     let save = saving(json!({"type": "object", "properties": {"step": {"type": "integer"}}}));
     let agent = Loop::builder(model).tool(save).max_steps(2 * STEPS as u32).build()?;
     let mut run = Run::new("Go.");
+    run.skip_screening();
     run.keep_in(FileJournal::open(&path).await?).await?;
     agent.run(&mut run).await?;
     ensure!(run.answer() == Some("Done."), "{:?}", run.outcome());

@@ -37,7 +37,7 @@ async fn main() -> anyhow::Result<ExitCode> {
         .fold(Connection::command(program, arguments), |connection, (name, value)| {
             connection.env(name, value)
         });
-    let tools = connection.on_left_out(|why| note(format!("! {why}"))).tools().await?;
+    let tools = connection.on_left_out(|why| note(format!("! {why}"))).connect().await?.tools();
     let agent =
         flags.agent().await?.instructions("Use the tools to answer.").tools(tools).build()?;
 

@@ -72,7 +72,7 @@ fn desk(builder: LoopBuilder) -> Result<Loop, handloop::Error> {
             Ok(())
         })
         .before_tool(|call| match call.name() {
-            "refund" => Permission::AskBecause("Every refund needs a second pair of eyes.".into()),
+            "refund" => Permission::Ask("Every refund needs a second pair of eyes.".into()),
             _ => Permission::Allow,
         })
         .check(|answer: &Answer| {

@@ -6,7 +6,7 @@
 use std::{path::PathBuf, process::ExitCode};
 
 use clap::{Parser, Subcommand};
-use handloop::{Loop, Stop};
+use handloop::{Decision, Loop, Stop, testing::ScriptedModel};
 use handloop_examples::{ModelFlags, finish, note, unpadded};
 use handloop_fs::Workspace;
 use handloop_postgres::Postgres;
@@ -71,9 +71,17 @@ async fn main() -> anyhow::Result<ExitCode> {
                 .await?;
             return Ok(ExitCode::SUCCESS);
         }
-        Action::Start { name, prompt } => (name, client.start(name, prompt).await),
-        Action::Approve { name, call } => (name, client.approve(name, call).await),
-        Action::Deny { name, call, reason } => (name, client.deny(name, call, reason).await),
+        Action::Start { name, prompt } => {
+            // This process asks no model. Its loop is only where prompt checks would go.
+            let checks = Loop::builder(ScriptedModel::new()).build()?;
+            (name, client.start(&checks, name, prompt).await)
+        }
+        Action::Approve { name, call } => {
+            (name, client.decide(name, call, Decision::Approve).await)
+        }
+        Action::Deny { name, call, reason } => {
+            (name, client.decide(name, call, Decision::Deny(reason.clone())).await)
+        }
         Action::Steer { name, message } => (name, client.steer(name, message).await),
         Action::Cancel { name } => (name, client.cancel(name).await),
     };

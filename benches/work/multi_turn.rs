@@ -69,7 +69,7 @@ pub async fn measure(flags: &Flags) -> anyhow::Result<()> {
             let tool = |function| tool(function, &services);
             let builder = builder()
                 .tools(early.into_iter().map(tool))
-                .hidden_tools(late.into_iter().map(tool));
+                .tools(late.into_iter().map(tool).map(handloop::AnyTool::hidden));
             Ok(agent.switch(builder).build()?)
         });
     }

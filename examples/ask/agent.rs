@@ -1,6 +1,7 @@
 //! An agent that starts from the best passages for a question, and must answer from what it was shown.
 
-use handloop::{Grounded, LoopBuilder, Message, Step};
+use handloop::{LoopBuilder, Message, Step};
+use handloop_agents::Grounded;
 use handloop_examples::passages_for_prompt;
 use handloop_fs::Workspace;
 
@@ -19,7 +20,7 @@ pub fn agent(builder: LoopBuilder, workspace: &Workspace) -> LoopBuilder {
         // The first look has made the call that a small model would have to be led to.
         .choose_first(false)
         .prepare_step(remind)
-        .check(Grounded::new())
+        .hooks(Grounded::new())
         .stop_runaways(true)
 }
 

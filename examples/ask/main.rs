@@ -7,7 +7,7 @@ mod agent;
 use std::{io::Write, process::ExitCode};
 
 use clap::Parser;
-use handloop::Grounded;
+use handloop_agents::Grounded;
 use handloop_examples::{Flags, finish, inert, watch};
 
 #[tokio::main]

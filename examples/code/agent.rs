@@ -1,6 +1,7 @@
 //! A coding agent that starts from the failing test, and is not done until that passes.
 
-use handloop::{Grounded, LoopBuilder, Message, MustPass, Run, Status, ToolCall, json};
+use handloop::{LoopBuilder, Message, Run, Status, ToolCall, json};
+use handloop_agents::{Grounded, MustPass};
 use handloop_fs::Workspace;
 use handloop_shell::Shell;
 
@@ -44,9 +45,9 @@ pub fn agent(
         .tool(shell)
         .first_look(move |run| Vec::from_iter(test(run, first_command.as_deref())))
         .first_look(look_around)
-        .check(mending::SaveCode(workspace.clone()))
-        .check(MustPass::new(move |run| test(run, options.test.as_deref())))
-        .check(Grounded::only_citations())
+        .hooks(mending::SaveCode(workspace.clone()))
+        .hooks(MustPass::new(move |run| test(run, options.test.as_deref())))
+        .hooks(Grounded::only_citations())
         .stop_runaways(true))
 }
 

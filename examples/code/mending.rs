@@ -1,7 +1,9 @@
 //! While the test fails, the code in an answer is taken as the change. A small model writes a
 //! corrected function far better than it writes a call to `edit_file`.
 
-use handloop::{Answer, Check, Message, Origin, Role, Run, Status, Step, Verdict, async_trait};
+use handloop::{
+    Answer, Halt, Hooks, Message, Origin, Role, Run, Status, Step, Verdict, async_trait,
+};
 use handloop_fs::Workspace;
 
 const HOW: &str = "Say in one sentence what the bug is. Then write the whole corrected function in \
@@ -15,12 +17,12 @@ pub const RETRIES: u32 = 3;
 pub struct SaveCode(pub Workspace);
 
 #[async_trait]
-impl Check for SaveCode {
-    async fn check(&self, answer: &Answer<'_>) -> Verdict {
+impl Hooks for SaveCode {
+    async fn check_answer(&self, answer: &Answer<'_>) -> Result<Verdict, Halt> {
         if !test_fails(answer.run()) {
-            return Verdict::Accept;
+            return Ok(Verdict::Accept);
         }
-        self.0.suggested_edit(answer).await.map_or(Verdict::Accept, Verdict::Call)
+        Ok(self.0.suggested_edit(answer).await.map_or(Verdict::Accept, Verdict::Call))
     }
 
     fn holds_back(&self) -> bool {

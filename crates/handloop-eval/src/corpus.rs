@@ -7,10 +7,7 @@ use std::{
 
 use sha2::{Digest, Sha256};
 
-use crate::{
-    error::Error,
-    text::{self, Folded},
-};
+use crate::{error::Error, text::Folded};
 
 #[derive(Clone, Debug)]
 pub(crate) struct Corpus {
@@ -87,7 +84,7 @@ impl Corpus {
                 continue;
             }
             let bytes = fs::read(entry.path()).map_err(|why| Error::file(entry.path(), why))?;
-            let text = Folded::new(&text::decode(&bytes));
+            let text = Folded::new(&handloop_text::decode(&bytes));
             let held: Vec<_> = facts.iter().filter(|fact| text.has(fact)).cloned().collect();
             if !held.is_empty() {
                 holders.push((self.relative(entry.path()).display().to_string(), held));

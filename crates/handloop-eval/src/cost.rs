@@ -4,7 +4,7 @@ use std::fmt;
 
 use handloop::{Origin, Record, Run, Status, ToolDefinition};
 
-use crate::text::inert;
+use handloop_text::inert_line;
 
 /// One tool's cost and use. Its `Display` is a line for a log.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -57,7 +57,7 @@ pub fn tool_costs<'a>(
 impl fmt::Display for ToolCost {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Self { name, tokens, calls, failed, repaired, rescued } = self;
-        write!(f, "{}: about {tokens} tokens a request; ", inert(name))?;
+        write!(f, "{}: about {tokens} tokens a request; ", inert_line(name))?;
         write!(f, "{calls} calls, {failed} failed, {repaired} repaired, {rescued} rescued")
     }
 }

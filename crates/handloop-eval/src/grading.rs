@@ -2,7 +2,7 @@
 
 use std::{collections::BTreeMap, path::Path};
 
-use handloop::{Record, Run, Status, ToolResult, Value};
+use handloop::{FinishedCall, Record, Run, Status, Turn, Value};
 
 use crate::{case::Case, grade::Grade, row::Row, text::Folded};
 
@@ -26,15 +26,8 @@ pub(crate) fn assess(row: &mut Row, case: &Case, run: &Run, inherited: usize, ro
         }
     }
 
-    // From the records, since compaction takes results out of the messages.
-    let results = run.records().iter().flat_map(|record| match record {
-        Record::Finished { result, .. } => vec![result],
-        Record::Imported { messages, .. } => {
-            messages.iter().flat_map(|message| message.results()).collect()
-        }
-        _ => Vec::new(),
-    });
-    let results: Vec<_> = results.map(|result| Folded::new(&without_echoes(result, run))).collect();
+    let calls = run.turns().iter().flat_map(Turn::calls);
+    let results: Vec<_> = calls.map(|finished| Folded::new(&without_echoes(finished))).collect();
     let answer = Folded::new(run.answer().unwrap_or_default());
     for fact in &case.facts {
         let list = match (answer.has(fact), results.iter().any(|result| result.has(fact))) {
@@ -63,12 +56,9 @@ pub(crate) fn assess(row: &mut Row, case: &Case, run: &Run, inherited: usize, ro
 }
 
 /// A result without its own arguments in backticks. "No line matches `x`" is no source for x.
-fn without_echoes(result: &ToolResult, run: &Run) -> String {
-    let mut text = result.text().to_owned();
-    let mut calls = run.replies().flat_map(|reply| reply.message().calls());
-    if let Some(call) = calls.find(|call| call.id() == result.call_id())
-        && let Ok(Value::Object(arguments)) = call.arguments().parse()
-    {
+fn without_echoes(finished: &FinishedCall) -> String {
+    let mut text = finished.result().text().to_owned();
+    if let Ok(Value::Object(arguments)) = finished.call().arguments().parse() {
         for written in arguments.values().filter_map(Value::as_str) {
             text = text.replace(&format!("`{written}`"), "");
         }

@@ -4,7 +4,7 @@ use std::{collections::BTreeSet, fmt};
 
 use handloop::{ToolDefinition, Value};
 
-use crate::text::inert;
+use handloop_text::inert_line;
 
 const LEAST_WORDS: usize = 8;
 const MOST_TOOLS: usize = 20;
@@ -77,7 +77,7 @@ impl Finding {
 impl fmt::Display for Finding {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let tool = self.tool.as_ref().map(|tool| format!("{tool}: ")).unwrap_or_default();
-        f.write_str(&inert(&(tool + &self.advice)))
+        f.write_str(&inert_line(&(tool + &self.advice)))
     }
 }
 

@@ -8,7 +8,7 @@ use std::{
 use handloop::{AnyTool, FileJournal};
 use serde::Deserialize;
 
-use crate::{blocking::blocking, case::Case, error::Error, text};
+use crate::{blocking::blocking, case::Case, error::Error};
 
 /// The cases and sets of descriptions in a TOML file. Its paths are relative to the file.
 ///
@@ -82,7 +82,7 @@ impl Suite {
         let path = path.as_ref();
         let owned = path.to_owned();
         let bytes = blocking(move || std::fs::read(&owned).map_err(|why| Error::file(&owned, why)));
-        let text = text::decode(&bytes.await?).replace("\r\n", "\n").replace('\r', "\n");
+        let text = handloop_text::decode(&bytes.await?).replace("\r\n", "\n").replace('\r', "\n");
         let file: File = toml::from_str(&text).map_err(|why| Error::file(path, why))?;
         let mut cases = Vec::new();
         for entry in file.case {

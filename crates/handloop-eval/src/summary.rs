@@ -1,8 +1,9 @@
 //! Results as tables of words, for the terminal and the report alike.
 
+use handloop_text::inert_line;
 use std::fmt;
 
-use crate::{grade::Grade, results::Results, stats::PValue, text::inert};
+use crate::{grade::Grade, results::Results, stats::PValue};
 
 /// Lines of cells, the first being the header.
 pub(crate) type Grid = Vec<Vec<String>>;
@@ -73,12 +74,12 @@ impl fmt::Display for Results {
         for line in &grid {
             let cells =
                 line.iter().enumerate().map(|(at, cell)| format!("{cell:0$}", width(at).min(200)));
-            writeln!(f, "{}", inert(cells.collect::<Vec<_>>().join("   ").trim_end()))?;
+            writeln!(f, "{}", inert_line(cells.collect::<Vec<_>>().join("   ").trim_end()))?;
         }
         write!(f, "Brackets hold 95% intervals.")?;
         for lines in [self.verdicts(), self.notes()].iter().filter(|lines| !lines.is_empty()) {
             writeln!(f)?;
-            lines.iter().try_for_each(|line| write!(f, "\n{}", inert(line)))?;
+            lines.iter().try_for_each(|line| write!(f, "\n{}", inert_line(line)))?;
         }
         Ok(())
     }

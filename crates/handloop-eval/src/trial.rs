@@ -148,6 +148,8 @@ async fn keep(run: &mut Run, path: PathBuf) -> Result<(), Error> {
     // If it cannot be removed, opening it says why.
     blocking(move || Ok(std::fs::remove_file(stale).ok())).await?;
     let journal = FileJournal::open(&path).await.map_err(|why| Error::file(&path, why))?;
+    // A case's prompts are the experimenter's own.
+    run.skip_screening();
     run.keep_in(journal).await.map_err(|why| Error::file(&path, why))
 }
 

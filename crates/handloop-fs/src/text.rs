@@ -5,7 +5,6 @@ use std::{
     io::{self, Read},
 };
 
-use chardetng::{EncodingDetector, Iso2022JpDetection, Utf8Detection};
 use encoding_rs::{Encoding, UTF_8, UTF_16BE, UTF_16LE, WINDOWS_1252};
 use encoding_rs_io::DecodeReaderBytesBuilder;
 
@@ -27,8 +26,9 @@ impl Format {
             // That is how UTF-32 starts.
             Some((_, 2)) if sample[2..].starts_with(&[0, 0]) => return None,
             Some(marked) => marked,
-            None if memchr::memchr(0, sample).is_some() => (despite_zeros(sample)?, 0),
-            None => (unmarked(sample), 0),
+            None if is_binary(sample) => return None,
+            None if is_utf8(sample) => (UTF_8, 0),
+            None => (handloop_text::encoding_of(sample), 0),
         };
         // The sample's end can fall between a CR and its LF.
         let whole = &sample[..sample.len().min(SAMPLE_BYTES - 2)];
@@ -59,54 +59,17 @@ impl Format {
     }
 }
 
-/// UTF-8, unless invalid bytes outnumber the characters that only UTF-8 would spell that way.
-fn unmarked(sample: &[u8]) -> &'static Encoding {
-    if is_utf8(sample) {
-        return UTF_8;
-    }
-    let (mut wide, mut invalid) = (0, 0);
-    for chunk in sample.utf8_chunks() {
-        wide += chunk.valid().chars().filter(|c| !c.is_ascii()).count();
-        invalid += usize::from(!chunk.invalid().is_empty());
-    }
-    if wide >= invalid {
-        return UTF_8;
-    }
-    let mut detector = EncodingDetector::new(Iso2022JpDetection::Deny);
-    detector.feed(sample, sample.len() < SAMPLE_BYTES);
-    detector.guess(None, Utf8Detection::Deny)
-}
-
 fn is_utf8(sample: &[u8]) -> bool {
     let valid = Encoding::utf8_valid_up_to(sample);
     // The sample's end can fall inside a character.
     valid == sample.len() || (sample.len() == SAMPLE_BYTES && valid + 4 > SAMPLE_BYTES)
 }
 
-/// The encoding of a sample with zeros in it, unless it is binary. Source code can have a few, in a
-/// string or by accident.
-fn despite_zeros(sample: &[u8]) -> Option<&'static Encoding> {
-    if let Some(utf16) = unmarked_utf16(sample) {
-        return Some(utf16);
-    }
+/// Source code can have a few zeros, in a string or by accident.
+fn is_binary(sample: &[u8]) -> bool {
     let is_control = |byte: &&u8| byte.is_ascii_control() && !byte.is_ascii_whitespace();
-    let has_few = || sample.iter().filter(is_control).count() <= 1 + sample.len() / 10;
-    (is_utf8(sample) && has_few()).then_some(UTF_8)
-}
-
-/// Mostly Latin text in UTF-16 has a zero as one byte of most pairs, and no control characters.
-fn unmarked_utf16(sample: &[u8]) -> Option<&'static Encoding> {
-    let is_text = |unit: fn([u8; 2]) -> u16| {
-        let (pairs, odd) = sample.as_chunks::<2>();
-        let units = || pairs.iter().copied().map(unit);
-        let is_control = |unit: u16| unit < 0x20 && !matches!(unit, 0x09 | 0x0a | 0x0d);
-        let mostly_latin = || units().filter(|unit| *unit < 0x80).count() * 2 > pairs.len();
-        odd.is_empty() && pairs.len() > 1 && !units().any(is_control) && mostly_latin()
-    };
-    if is_text(u16::from_le_bytes) {
-        return Some(UTF_16LE);
-    }
-    is_text(u16::from_be_bytes).then_some(UTF_16BE)
+    let has_many = || sample.iter().filter(is_control).count() > 1 + sample.len() / 10;
+    memchr::memchr(0, sample).is_some() && (!is_utf8(sample) || has_many())
 }
 
 struct CrAsLf<R>(R);

@@ -79,7 +79,7 @@ impl Child {
         // It can close its output a moment before its last words have been read.
         tokio::time::sleep(Duration::from_millis(100)).await;
         let bytes = self.stderr.lock().unwrap_or_else(PoisonError::into_inner);
-        match String::from_utf8_lossy(&bytes).replace(char::is_control, " ").trim() {
+        match handloop_text::inert_line(&handloop_text::decode(&bytes)).trim() {
             "" => String::new(),
             words => format!("; it last said: {words}"),
         }
@@ -92,11 +92,9 @@ fn located(program: &OsString) -> PathBuf {
     if program.components().count() != 1 {
         return program;
     }
-    let folders = std::env::var_os("PATH").unwrap_or_default();
-    let mut candidates = std::env::split_paths(&folders).map(|folder| folder.join(&program));
-    let found = candidates.find(|path| path.is_file());
     // It may start in another folder than ours.
-    found.and_then(|path| std::path::absolute(path).ok()).unwrap_or(program.clone())
+    let found = which::which_global(&program).ok();
+    found.and_then(|path| std::path::absolute(path).ok()).unwrap_or(program)
 }
 
 fn spawn(launch: &Launch) -> io::Result<std::process::Child> {

@@ -40,7 +40,7 @@ struct Shared {
     session: Arc<Session>,
     choice: Choice,
     instructions: String,
-    /// The tools for resources, if they are wanted and the server has any.
+    /// The tools for resources, if the server has any.
     extras: Vec<AnyTool>,
     /// The list that our tools were last made from, and those tools.
     made: Mutex<(Arc<[Entry]>, Vec<AnyTool>)>,
@@ -52,7 +52,6 @@ pub(crate) struct Choice {
     pub(crate) filter: ToolFilter,
     pub(crate) prefix: String,
     pub(crate) is_trusted: bool,
-    pub(crate) wants_resources: bool,
     pub(crate) on_left_out: Box<dyn Fn(&Error) + Send + Sync>,
 }
 
@@ -60,7 +59,7 @@ impl Client {
     pub(crate) fn new(session: Session, link: &Link, choice: Choice) -> Result<Self, Error> {
         let (entries, session) = (session.tools.entries(), Arc::new(session));
         let mut extras = Vec::new();
-        if choice.wants_resources && link.capabilities.resources.is_some() {
+        if link.capabilities.resources.is_some() {
             extras.extend(resources::tools(&session));
         }
         let instructions = link.instructions.clone();

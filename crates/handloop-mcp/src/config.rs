@@ -111,10 +111,7 @@ fn read(path: &Path) -> Result<(File, PathBuf), Box<dyn std::error::Error>> {
     {
         return Err(format!("it is over the limit of {MAX_FILE_BYTES} bytes").into());
     }
-    let (text, _, is_garbled) = encoding_rs::UTF_8.decode(&bytes);
-    if is_garbled {
-        return Err("it is neither UTF-8 nor UTF-16 with a byte order mark".into());
-    }
+    let text = handloop_text::decode(&bytes);
     if let Some(line) = escapes::line_with_stray_backslash(&text) {
         return Err(
             format!("a string on line {line} has a single backslash; write each as \\\\").into()
@@ -199,8 +196,8 @@ fn at_command(
         program = folder.join(program);
     } else if let Some(path) = entry.env.get("PATH") {
         let path = variables.text(path)?;
-        let mut candidates = env::split_paths(&path).map(|bin| folder.join(bin).join(&program));
-        program = candidates.find(|candidate| candidate.is_file()).unwrap_or(program.clone());
+        let bins = env::split_paths(&path).map(|bin| folder.join(bin));
+        program = which::which_in(&program, env::join_paths(bins).ok(), &folder).unwrap_or(program);
     }
     let arguments: Result<Vec<_>, _> =
         entry.args.iter().map(|value| variables.text(value)).collect();

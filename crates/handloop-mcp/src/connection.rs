@@ -1,7 +1,5 @@
 use std::{ffi::OsString, fmt, panic::AssertUnwindSafe, path::PathBuf, time::Duration};
 
-use handloop::AnyTool;
-
 #[cfg(feature = "http")]
 use crate::place::Address;
 use crate::{
@@ -20,7 +18,7 @@ use crate::{
 ///
 /// # #[tokio::main] async fn main() {
 /// let connection = Connection::command("no-such-server", ["--stdio"]).env("LOG", "off").prefix("ext_");
-/// assert_eq!(connection.tools().await.unwrap_err().kind(), ErrorKind::Connection);
+/// assert_eq!(connection.connect().await.unwrap_err().kind(), ErrorKind::Connection);
 /// # }
 /// ```
 #[must_use]
@@ -67,7 +65,6 @@ impl Connection {
             filter: ToolFilter::default(),
             prefix: String::new(),
             is_trusted: false,
-            wants_resources: true,
             on_left_out: Box::new(|error| tracing::warn!("{error}")),
         };
         Self { settings, choice: AssertUnwindSafe(choice), mistake: None }
@@ -189,16 +186,6 @@ impl Connection {
         }
         let (session, link) = Session::open(self.settings).await?;
         Client::new(session, &link, self.choice.0)
-    }
-
-    /// Connects, and gives only the [tools](Client::tools) that the server itself has now. The connection
-    /// lasts as long as any of them does.
-    ///
-    /// # Errors
-    /// As for [`connect`](Self::connect).
-    pub async fn tools(mut self) -> Result<Vec<AnyTool>, Error> {
-        self.choice.wants_resources = false;
-        Ok(self.connect().await?.tools())
     }
 
     /// Takes only the tools that its file allows.

@@ -207,7 +207,6 @@ fn blames_file(error: &ModelError) -> bool {
         words.any(|word| signs.iter().any(|sign| word.starts_with(sign)))
     };
     match error.kind() {
-        _ if error.broken_call().is_some() => false,
         ModelErrorKind::BadRequest => says(&FILE_WORDS),
         // llama.cpp and Ollama take it for a failure of their own.
         ModelErrorKind::Server => says(&["image", "audio", "multimodal"]),

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use handloop::{ModelError, ModelErrorKind as Kind};
+use handloop::{Finish, ModelError, ModelErrorKind as Kind, Response, Usage};
 use serde::Deserialize;
 use serde_json::Value;
 
@@ -120,7 +120,7 @@ pub(crate) fn from_body(status: Option<u16>, body: &str) -> ModelError {
     };
     if error["code"] == "tool_use_failed" {
         let written = error["failed_generation"].as_str().unwrap_or_default();
-        return ModelError::new(Kind::BadRequest, message).with_broken_call(written);
+        return ModelError::new(Kind::BadRequest, message).with_source(BrokenCall(written.into()));
     }
     let mut failure = ModelError::new(kind, message);
     let delay = |detail: &Value| seconds(detail["retryDelay"].as_str()?.strip_suffix('s')?);
@@ -224,4 +224,16 @@ pub(crate) fn wrong_protocol(body: &str) -> ModelError {
         describe(body)
     );
     ModelError::new(Kind::BadRequest, message)
+}
+
+/// What a model wrote, where its provider refuses the request because that is no valid call.
+#[derive(Debug, thiserror::Error)]
+#[error("the model wrote a call that the provider could not read")]
+struct BrokenCall(String);
+
+/// The reply that a refusal stands for, if it is one. A refused request is not charged for.
+pub(crate) fn broken_reply(error: &ModelError) -> Option<Response> {
+    let BrokenCall(written) = std::error::Error::source(error)?.downcast_ref()?;
+    let usage = Usage::default().with_cost(0.0);
+    Some(Response::text(written).with_finish(Finish::BrokenCall).with_usage(usage))
 }

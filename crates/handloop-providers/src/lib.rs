@@ -15,7 +15,6 @@
 //! // Any server that speaks the protocol. With an address of its own, a key is optional.
 //! let nearby = handloop_providers::Provider::builder("openai-chat:smollm2")
 //!     .base_url("http://127.0.0.1:8080/v1")
-//!     .context_window(8192)
 //!     .build()?;
 //! # Ok(()) }
 //! ```

@@ -8,6 +8,7 @@ use reqwest::header::HeaderMap;
 
 use crate::{
     credentials::{Credentials, missing},
+    failure,
     http::{Connection, Failed, Retries, Transport},
     presets::Preset,
     rate::{Pass, RateLimit},
@@ -56,6 +57,9 @@ impl Sender {
                 }
                 Err(failed) => failed,
             };
+            if let Some(reply) = failure::broken_reply(&failed.error) {
+                return Ok(reply);
+            }
             // While others are being served, a 429 only means that this request's turn has not come.
             let is_limited = failed.error.kind() == ModelErrorKind::RateLimit;
             let served_before = mem::replace(&mut served, rate_limit.served());
@@ -139,6 +143,6 @@ impl Sender {
         if self.preset.name == "azure" && message.contains("/v1/responses") {
             message += " (use the provider `azure-responses`)";
         }
-        error.clone().with_message(message.replace(char::is_control, " "))
+        error.clone().with_message(handloop_text::inert_line(&message))
     }
 }

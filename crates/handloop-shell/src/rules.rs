@@ -3,7 +3,7 @@
 
 use std::io;
 
-use handloop::{BeforeTool, Effect, Hooks, Permission, async_trait};
+use handloop::{BeforeTool, Effect, Halt, Hooks, Permission, async_trait};
 use tree_sitter::{Node, Parser};
 
 /// Nobody writes a rule for a longer line, and parsing it would hold up the runtime.
@@ -62,14 +62,14 @@ impl AskUnless {
 
 #[async_trait]
 impl Hooks for AskUnless {
-    async fn before_tool(&self, call: &mut BeforeTool<'_>) -> Permission {
+    async fn before_tool(&self, call: &mut BeforeTool<'_>) -> Result<Permission, Halt> {
         let is_allowed = match call.name() {
             "run_command" | "start_job" => {
                 call.arguments()["command"].as_str().is_some_and(|line| self.allows(line))
             }
             _ => call.effect() == Effect::Read,
         };
-        if is_allowed { Permission::Allow } else { Permission::Ask }
+        Ok(if is_allowed { Permission::Allow } else { Permission::Ask(String::new()) })
     }
 }
 

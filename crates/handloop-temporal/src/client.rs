@@ -1,6 +1,6 @@
 use std::{fmt, sync::Arc, time::Duration};
 
-use handloop::{Journal, JournalError, Message, Record, Run, ToolOutput, Value};
+use handloop::{Decision, Journal, JournalError, Loop, Message, Record, Run};
 use temporalio_client::{
     ClientOptions, Connection, ConnectionOptions, TlsOptions, Url, WorkflowStartOptions,
     errors::WorkflowGetResultError, tonic::Code,
@@ -8,7 +8,7 @@ use temporalio_client::{
 
 use crate::{
     cache::Cache,
-    command::{Command, Decision},
+    command::{Command, SentDecision},
     error::{Error, ErrorKind},
     step::Journals,
     workflow::{PAYLOAD_BYTES, RunWorkflow, State},
@@ -99,13 +99,21 @@ impl Client {
         self
     }
 
-    /// Begins a run. The prompt goes straight to the journal, so it can be of any size. Calling
-    /// again with the same name and prompt is safe, and begins nothing twice.
+    /// Begins a run. The prompt passes the [checks](handloop::Hooks::check_prompt) of `agent`, and goes
+    /// straight to the journal, so it can be of any size. No model is asked here, so a process that has
+    /// none can give a loop with only those checks. Calling again with the same name and prompt is safe,
+    /// and begins nothing twice.
     ///
     /// # Errors
-    /// If the name is that of a run with another prompt, or the journal or Temporal fails.
-    pub async fn start(&self, name: &str, prompt: impl Into<Message>) -> Result<(), Error> {
+    /// If the name is that of a run with another prompt, or a check, the journal or Temporal fails.
+    pub async fn start(
+        &self,
+        agent: &Loop,
+        name: &str,
+        prompt: impl Into<Message>,
+    ) -> Result<(), Error> {
         let (mut run, journal) = (Run::new(prompt), (self.journals)(name));
+        agent.screen(&mut run).await?;
         match run.keep_in(journal.clone()).await {
             Err(error) if error.kind() == handloop::ErrorKind::Conflict => {
                 let first = |run: &Run| run.records().get(1).cloned();
@@ -197,45 +205,16 @@ impl Client {
         }
     }
 
-    /// As [`Run::approve`]. A decision is for the call as it is held now: if that runs and is held
-    /// again, it needs another.
-    pub async fn approve(&self, name: &str, call_id: &str) -> Result<(), Error> {
-        self.decide(name, call_id, Decision::Approve).await
-    }
-
-    /// As [`Run::approve_with`].
-    pub async fn approve_with(
-        &self,
-        name: &str,
-        call_id: &str,
-        arguments: Value,
-    ) -> Result<(), Error> {
-        self.decide(name, call_id, Decision::ApproveWith { arguments }).await
-    }
-
-    /// As [`Run::fill`].
-    pub async fn fill(&self, name: &str, call_id: &str, answers: Value) -> Result<(), Error> {
-        self.decide(name, call_id, Decision::Fill { answers }).await
-    }
-
-    /// As [`Run::deny`].
-    pub async fn deny(&self, name: &str, call_id: &str, reason: &str) -> Result<(), Error> {
-        self.decide(name, call_id, Decision::Deny { reason: reason.into() }).await
-    }
-
-    /// As [`Run::supply`], for an output of up to 1 MiB.
-    pub async fn supply(
-        &self,
-        name: &str,
-        call_id: &str,
-        output: impl Into<ToolOutput>,
-    ) -> Result<(), Error> {
-        self.decide(name, call_id, output.into().into()).await
-    }
-
-    /// As [`Run::fail`].
-    pub async fn fail(&self, name: &str, call_id: &str, message: &str) -> Result<(), Error> {
-        self.decide(name, call_id, Decision::Fail { message: message.into() }).await
+    /// As [`Run::decide`], with an output of up to 1 MiB. A decision is for the call as it is held now:
+    /// if that runs and is held again, it needs another.
+    pub async fn decide(&self, name: &str, call_id: &str, decision: Decision) -> Result<(), Error> {
+        let mut copy = self.get(name).await?;
+        let (call, seen) = (call_id.into(), copy.records().len());
+        // It is tried on a copy first, so that a wrong one is refused here and now.
+        copy.decide(call_id, decision.clone())?;
+        let unknown = || Error::new(ErrorKind::Decision, "this client cannot send such a decision");
+        let decision = SentDecision::of(decision).ok_or_else(unknown)?;
+        self.send(name, Command::Decide { call, seen, decision }).await
     }
 
     /// As [`RunHandle::steer`](handloop::RunHandle::steer), for a message of up to 1 MiB.
@@ -255,14 +234,6 @@ impl Client {
     /// for each call.
     pub async fn cancel(&self, name: &str) -> Result<(), Error> {
         self.tell(name, Command::Cancel).await
-    }
-
-    /// Tries the decision on a copy first, so that a wrong one is refused here and now.
-    async fn decide(&self, name: &str, call: &str, decision: Decision) -> Result<(), Error> {
-        let mut copy = self.get(name).await?;
-        let seen = copy.records().len();
-        decision.clone().apply(&mut copy, call)?;
-        self.send(name, Command::Decide { call: call.into(), seen, decision }).await
     }
 
     /// With the queue, since two services in one namespace can give their runs the same names.

@@ -2,7 +2,7 @@
 //!
 //! An activity can run twice, so applying a command again must change nothing.
 
-use handloop::{Change, Media, Message, Record, Run, ToolOutput, Value, serde_json};
+use handloop::{Change, Decision, Media, Message, Record, Run, ToolOutput, Value, serde_json};
 use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -26,14 +26,15 @@ pub(crate) enum Command {
     Decide {
         call: String,
         seen: usize,
-        decision: Decision,
+        decision: SentDecision,
     },
     Cancel,
 }
 
+/// A [`Decision`] in the form that is stored.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub(crate) enum Decision {
+pub(crate) enum SentDecision {
     Approve,
     Deny {
         reason: String,
@@ -77,7 +78,7 @@ impl Command {
                 // If it was held again, it ran in between, and approving that would repeat a write.
                 if !since(run, seen).any(|record| holds(record, &call)) {
                     // Of two decisions on one call, the second finds it held no more.
-                    let _ = decision.apply(run, &call);
+                    let _ = run.decide(&call, decision.into());
                 }
             }
             Self::Cancel => run.handle().cancel(),
@@ -85,15 +86,36 @@ impl Command {
     }
 }
 
-impl Decision {
-    pub(crate) fn apply(self, run: &mut Run, call: &str) -> Result<(), handloop::Error> {
-        match self {
-            Self::Approve => run.approve(call),
-            Self::ApproveWith { arguments } => run.approve_with(call, arguments),
-            Self::Fill { answers } => run.fill(call, answers),
-            Self::Fail { message } => run.fail(call, &message),
-            Self::Deny { reason } => run.deny(call, &reason),
-            Self::Supply { text, media, data, ends_run, changes } => {
+impl SentDecision {
+    /// `None` for a kind of decision that is newer than this crate.
+    pub(crate) fn of(decision: Decision) -> Option<Self> {
+        Some(match decision {
+            Decision::Approve => Self::Approve,
+            Decision::ApproveWith(arguments) => Self::ApproveWith { arguments },
+            Decision::Fill(answers) => Self::Fill { answers },
+            Decision::Fail(message) => Self::Fail { message },
+            Decision::Deny(reason) => Self::Deny { reason },
+            Decision::Supply(output) => Self::Supply {
+                text: output.as_text().into(),
+                media: output.media().into(),
+                data: output.data().cloned(),
+                ends_run: output.ends_run(),
+                changes: output.changes().into(),
+            },
+            _ => return None,
+        })
+    }
+}
+
+impl From<SentDecision> for Decision {
+    fn from(sent: SentDecision) -> Self {
+        match sent {
+            SentDecision::Approve => Self::Approve,
+            SentDecision::ApproveWith { arguments } => Self::ApproveWith(arguments),
+            SentDecision::Fill { answers } => Self::Fill(answers),
+            SentDecision::Fail { message } => Self::Fail(message),
+            SentDecision::Deny { reason } => Self::Deny(reason),
+            SentDecision::Supply { text, media, data, ends_run, changes } => {
                 let mut output = ToolOutput::text(text);
                 for file in media {
                     output = output.with_media(file);
@@ -104,20 +126,8 @@ impl Decision {
                 if let Some(data) = data {
                     output = output.with_data(data);
                 }
-                run.supply(call, if ends_run { output.ending_run() } else { output })
+                Self::Supply(if ends_run { output.ending_run() } else { output })
             }
-        }
-    }
-}
-
-impl From<ToolOutput> for Decision {
-    fn from(output: ToolOutput) -> Self {
-        Self::Supply {
-            text: output.as_text().into(),
-            media: output.media().into(),
-            data: output.data().cloned(),
-            ends_run: output.ends_run(),
-            changes: output.changes().into(),
         }
     }
 }

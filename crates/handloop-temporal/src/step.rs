@@ -69,7 +69,7 @@ impl Steps {
 impl Steps {
     async fn work(
         &self,
-        StepInput { run: name, commands, then_step }: StepInput,
+        StepInput { run: name, mut commands, then_step }: StepInput,
         lease: Lease,
         ctx: &ActivityContext,
     ) -> Result<StepOutput, String> {
@@ -78,13 +78,25 @@ impl Steps {
             Ok(opened) => opened,
             Err(error) => return settle(&error),
         };
+        // A cancel would keep the prompt checks from seeing the messages that came before it.
+        let cancel = commands.pop_if(|last| *last == Command::Cancel);
         for command in commands {
             command.apply(&mut run);
         }
 
         let handle = run.handle();
+        let advancing = async {
+            // The workflow forgets a message once this step succeeds, so without it the step must not.
+            if !run.queued().is_empty() {
+                self.agent.screen(&mut run).await.map_err(|why| why.to_string())?;
+            }
+            if let Some(cancel) = cancel {
+                cancel.apply(&mut run);
+            }
+            Ok::<_, String>(self.advance(&mut run, then_step).await)
+        };
         let stepped = tokio::select! {
-            stepped = self.advance(&mut run, then_step) => stepped,
+            stepped = advancing => stepped?,
             // Dropping the step is a crash, which the journal is made for.
             () = abandoned(ctx, lease, handle) => return Err("the worker gave the step up".into()),
         };
@@ -107,7 +119,7 @@ impl Steps {
 
     async fn advance(&self, run: &mut Run, then_step: bool) -> Result<Option<Stop>, Error> {
         let mut stepped = if then_step { self.agent.step(run).await } else { Ok(None) };
-        // The loop leaves a message unstored if the prompt checks could not see it, but the workflow
+        // The loop leaves a supplied result unstored if the hooks could not see it, but the workflow
         // is about to forget it.
         let has_journal = !stepped
             .as_ref()

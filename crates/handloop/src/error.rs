@@ -118,7 +118,7 @@ impl From<Failure> for Error {
             Failure::Model(error) => error.into(),
             Failure::Mistake(mistake) => Self::new(ErrorKind::Config, mistake),
             Failure::Hook(cause) => {
-                let mut error = Self::new(ErrorKind::Hook, "a hook or a check failed");
+                let mut error = Self::new(ErrorKind::Hook, "a hook failed");
                 error.0.source = Some(cause);
                 error
             }

@@ -21,9 +21,11 @@ pub enum ErrorKind {
     Decision,
     /// The run has no answer of the type asked for.
     Answer,
-    /// A hook, check, stop condition, compactor, model or journal panicked. The run is as it was
+    /// A hook, compactor, model or journal panicked. The run is as it was
     /// before, and running again takes it up. A tool's panic is only a failed result.
     Panic,
-    /// A hook or a check [failed](crate::Halt::error). Its cause is the error's `source()`.
+    /// A hook [failed](crate::Halt::error). Its cause is the error's `source()`.
     Hook,
+    /// A user's message could not be [saved](crate::Run::save) yet. The run still has it.
+    Unscreened,
 }

@@ -31,7 +31,6 @@
 // Layer: what is made of a loop.
 mod blocking;
 mod builder;
-mod checks;
 mod observation;
 mod recap;
 mod stores;
@@ -56,8 +55,9 @@ mod journal;
 // Layer: every rule of a run.
 mod machine;
 
-// Layer: what is stored.
+// Layer: what is stored, and the conversation that it adds up to.
 mod record;
+mod transcript;
 
 // Layer: the two traits, and reading what a model wrote.
 mod model;
@@ -80,19 +80,18 @@ pub use serde_json::{self, Value, json};
 pub use crate::{
     blocking::blocking,
     builder::LoopBuilder,
-    checks::{Grounded, MustPass},
     compactor::{Compaction, Compactor, Summarize},
     driver::Loop,
     error::Error,
     error_kind::ErrorKind,
     events::{Event, Events},
-    hooks::{AfterTool, Answer, BeforeTool, Check, Hooks, Prompt, PromptCheck, Step},
+    hooks::{AfterTool, Answer, BeforeTool, Hooks, OrHalt, Outgoing, Prompt, Step},
     journal::{Append, Journal, JournalError, JournalErrorKind},
-    machine::{Budget, Halt, Permission, Verdict},
+    machine::{Budget, Decision, Halt, Permission, Verdict},
     message::{Content, Media, Message, Origin, Part, Role, Status, ToolCall, ToolResult},
     model::{
         AnyModel, Delta, Deltas, Effort, Fallback, Finish, Model, ModelError, ModelErrorKind,
-        ModelInfo, Prices, Request, Response, Scratch, Settings, ToolChoice, Usage,
+        ModelInfo, Prices, Purpose, Request, Response, Scratch, Settings, ToolChoice, Usage,
     },
     observation::Observation,
     outcome::{Outcome, Rejection, RunState, Stop},
@@ -103,6 +102,7 @@ pub use crate::{
         AnyTool, CallContext, Change, Effect, Form, OrTell, Tool, ToolArgs, ToolDefinition,
         ToolError, ToolOptions, ToolOutput, WithContext, tool_fn,
     },
+    transcript::{FinishedCall, Turn},
 };
 
 /// What it takes to write tools and run them. It includes the `schemars` crate, so that

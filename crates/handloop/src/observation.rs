@@ -1,13 +1,14 @@
 //! Calls that the host makes, outside any step.
 
-use serde_json::Value;
+use std::sync::Arc;
 
+use serde_json::Value;
 use tokio::task::JoinSet;
 
 use crate::{
-    driver::{Clock, Job, Loop},
+    driver::{Clock, Config, Done, Job, Loop},
     error::Error,
-    machine::{Failure, Order, output},
+    machine::{Ended, Failure, Halt, Order, Review, output},
     message::{Message, Part, Role, Status, ToolCall, ToolResult},
     model::Model,
     run::Run,
@@ -64,12 +65,12 @@ impl Observation {
 impl Loop {
     /// Runs a tool for the host, and records nothing: no change that it makes, and no hook's halt.
     ///
-    /// Validation, the timeout, `after_tool` and the output budget apply, and `before_tool` does
-    /// not. The run lends its values, its handle cancels the call, and its [events](Run::events)
-    /// carry the tool's progress and then end.
+    /// Validation, the hooks on calls, the timeout and the output budget apply. You are the one who
+    /// would approve it, so `Ask` lets it run. The run lends its values, its handle cancels the call, and
+    /// its [events](Run::events) carry the tool's progress and then end.
     ///
     /// # Errors
-    /// If the tool fails fatally. Any other failure is in the result.
+    /// If the tool fails fatally, or a hook fails. Any other failure is in the result.
     pub async fn call_tool(
         &self,
         run: &Run,
@@ -79,23 +80,57 @@ impl Loop {
         let _closing = run.feed.close_on_drop();
         let mut call = ToolCall::new(name, arguments.to_string());
         call.id = id::unique().into();
-        let config = self.config.serving(run.machine.setup()).map_err(Failure::Mistake)?;
+        let calling = self.call_for_host(run, &call);
+        let (result, data) = match Clock::start(run).wait(calling).await {
+            Ok(called) => called?,
+            Err(_) => {
+                run.mailbox.cancel.lower();
+                (ToolResult::new(&call, Status::Interrupted, wording::INTERRUPTED), None)
+            }
+        };
+        Ok(Observation { call, result, data })
+    }
+
+    /// The call's result, and its data for the host.
+    async fn call_for_host(
+        &self,
+        run: &Run,
+        call: &ToolCall,
+    ) -> Result<(ToolResult, Option<Value>), Error> {
+        let refused = |status, text| Ok((ToolResult::new(call, status, text), None));
+        let halted = |halt: Halt| {
+            halt.into_outcome()?;
+            refused(Status::Skipped, wording::NOT_STARTED)
+        };
+        let config = self.config.serving(&run.machine)?;
+        let sourced = match config.sourced_tools(run).await {
+            Ok(sourced) => sourced,
+            Err(halt) => return halted(halt),
+        };
+        let config = Config::clone(&config).equipped(&run.machine, Some(sourced));
+        let config = Arc::new(config.map_err(Failure::Mistake)?);
         let order = Order::for_host(call.clone(), &config.rules, &config.model.info());
+
+        // The hooks see only valid calls. Any other fails before its tool runs.
+        if order.tool.as_ref().is_some_and(|tool| tool.accepts(&call.parsed_arguments())) {
+            let mut review = Review::for_host(call.clone(), order.effect, order.output_bytes);
+            if let Err(halt) = config.before_tool(run, &mut review).await {
+                return halted(halt);
+            }
+            if let Some(denial) = review.denial() {
+                return Ok((denial, None));
+            }
+        }
         let mut jobs = JoinSet::new();
         jobs.spawn(Job::new(&config, run, order, None).run());
-        let joined = Clock::start(run).unless_halted(jobs.join_next()).await;
-
-        let Some(Some(Ok(done))) = joined else {
-            run.mailbox.cancel.lower();
-            let result = ToolResult::new(&call, Status::Interrupted, wording::INTERRUPTED);
-            return Ok(Observation { call, result, data: None });
+        let Some(Ok(Done { order, ended })) = jobs.join_next().await else {
+            return refused(Status::Interrupted, wording::INTERRUPTED);
         };
-        if let Some(error) = done.fatal {
-            return Err(error);
-        }
-        let data = done.output.data.clone();
-        let result = output::result(&call, done.status, done.output, done.order.output_bytes);
-        Ok(Observation { call, result, data })
+        let Ended::Returned(returned) = ended? else {
+            return refused(Status::Failed, wording::CANNOT_WAIT);
+        };
+        let data = returned.output.data.clone();
+        Ok((output::result(call, returned.status, returned.output, order.output_bytes), data))
     }
 }
 

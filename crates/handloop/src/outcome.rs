@@ -16,7 +16,7 @@ pub struct Outcome {
     pub(crate) cut_off: Option<Box<str>>,
 }
 
-/// An answer that did not pass the loop's [checks](crate::Check).
+/// An answer that did not pass the loop's [checks](crate::Hooks::check_answer).
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Rejection {
     pub(crate) answer: String,
@@ -42,7 +42,7 @@ impl Outcome {
     }
 
     /// The answer, if there is one. It is whole, never blank, never a call's markup, and has passed all
-    /// the loop's [checks](crate::Check) unless the host [gave it](crate::Halt::answer).
+    /// the loop's [checks](crate::Hooks::check_answer) unless the host [gave it](crate::Halt::answer).
     pub fn answer(&self) -> Option<&str> {
         self.answer.as_deref().filter(|_| self.stop != Stop::Truncated)
     }
@@ -67,7 +67,7 @@ impl Outcome {
         self.rejection.as_deref()
     }
 
-    /// Why a hook or a check [halted](crate::Halt::reason) the turn, if it said.
+    /// Why a hook [halted](crate::Halt::reason) the turn, if it said.
     pub fn reason(&self) -> Option<&str> {
         self.reason.as_deref()
     }
@@ -139,9 +139,9 @@ pub enum Stop {
     Paused,
     /// A tool failed fatally.
     Failed,
-    /// No answer passed the [checks](crate::Check). [`Outcome::rejection`] has the last.
+    /// No answer passed the [checks](crate::Hooks::check_answer). [`Outcome::rejection`] has the last.
     Rejected,
-    /// A hook or a check [halted](crate::Halt) the turn, with a reason or an answer of its own.
+    /// A hook [halted](crate::Halt) the turn, with a reason or an answer of its own.
     Halted,
 }
 

@@ -2,7 +2,7 @@
 
 use crate::{
     driver::{Config, Loop},
-    events::Event,
+    events::{Event, events_of, without_unchecked_words},
     machine::Machine,
     message::{Message, Role, ToolResult},
     record::Record,
@@ -30,34 +30,29 @@ impl Loop {
         let mut machine = Machine::default();
         let mut turns: Vec<Vec<Event>> = Vec::new();
         for record in &run.records()[1..] {
-            let mut events = events_of(record, &machine);
+            let events = retell(record, &machine, holds_back);
             let applied = machine.apply(record);
             debug_assert_eq!(applied, Ok(()));
-            if holds_back {
-                events = events.into_iter().filter_map(|event| hold_back(event, record)).collect();
-                if let (Record::Checked { .. }, Some(answer)) = (record, machine.passed_answer()) {
-                    events.push(Event::Text(answer.into()));
-                }
-            }
             if let Record::Revised { result } = record {
                 revise(result, &mut turns);
             }
             if let Record::Imported { messages } = record {
                 add_imported(messages, &mut turns);
             }
-            if machine.prompts().len() != turns.len() {
-                turns.resize_with(machine.prompts().len(), Vec::new);
+            if machine.transcript.turns().len() != turns.len() {
+                turns.resize_with(machine.transcript.turns().len(), Vec::new);
             } else if let Some(turn) = turns.last_mut() {
                 turn.extend(events);
             }
         }
+        turns.resize_with(run.turns().len(), Vec::new);
         turns
     }
 }
 
-/// The records do not say which agent held a turn back, so one that does speaks for all.
+/// An older reply does not say whether it was held back, so one agent that holds back speaks for all.
 fn any_holds_back(config: &Config) -> bool {
-    config.hold_back_answers || config.members().iter().any(|(_, member)| member.hold_back_answers)
+    config.rules.holds_back || config.members().iter().any(|(_, member)| member.rules.holds_back)
 }
 
 /// Shows a supplied result as the hooks left it.
@@ -71,26 +66,33 @@ fn revise(revised: &ToolResult, turns: &mut [Vec<Event>]) {
     }
 }
 
-/// What may be seen of the event, if anything.
-fn hold_back(mut event: Event, record: &Record) -> Option<Event> {
-    event.hide_answer(record);
-    event.without_unchecked_words()
-}
-
-/// The machine has yet to apply the record.
-fn events_of(record: &Record, machine: &Machine) -> Vec<Event> {
+/// The events of a record, with those that a live run sends around it. The machine has yet to apply it.
+fn retell(record: &Record, machine: &Machine, is_always_held: bool) -> Vec<Event> {
+    let holds_back = is_always_held
+        || match record {
+            Record::Replied(reply) => reply.held_back,
+            _ => machine.was_held_back(),
+        };
+    let mut events = events_of(record, machine, holds_back);
+    let mut around = Vec::new();
     match record {
-        Record::Replied(reply) => {
-            vec![Event::StepStarted { number: machine.next_step() }, Event::Replied(reply.clone())]
+        Record::Replied(_) | Record::Chose { .. } => {
+            events.splice(..0, machine.step_to_begin().map(|number| Event::StepStarted { number }));
         }
-        Record::Stopped { outcome, .. } => vec![Event::Stopped(outcome.clone())],
+        Record::Stopped { outcome, .. } => around.push(Event::Stopped(outcome.clone())),
         Record::Nested { call, record } => {
-            let Some(sub_agent) = machine.sub_agent(call) else { return Vec::new() };
+            let inner =
+                machine.sub_agent(call).map(|sub_agent| retell(record, sub_agent, holds_back));
             let nest = |event| Event::Nested { call_id: call.to_string(), event: Box::new(event) };
-            events_of(record, sub_agent).into_iter().map(nest).collect()
+            around.extend(inner.into_iter().flatten().map(nest));
         }
-        _ => Vec::from_iter(Event::of_record(record, machine)),
+        _ => {}
     }
+    if holds_back {
+        around = around.into_iter().filter_map(without_unchecked_words).collect();
+    }
+    events.append(&mut around);
+    events
 }
 
 /// A conversation from elsewhere has no replies, so its steps are told as text and finished calls.

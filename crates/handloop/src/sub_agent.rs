@@ -14,6 +14,7 @@ use crate::{
     error::Error,
     error_kind::ErrorKind,
     events::{Event, Feed},
+    machine::{Place, Subordinate},
     outcome::{Outcome, Stop},
     run::Run,
     support::sync::lock,
@@ -34,7 +35,7 @@ impl Loop {
     /// Makes the loop a tool that takes a `task` and returns the answer: a sub-agent, with a
     /// context of its own.
     ///
-    /// Its calls also pass the parent's `before_tool` and `after_tool` hooks, at any depth, and one
+    /// Its requests and calls also pass the parent's hooks, at any depth, and a call
     /// that is held pauses the parent. What it spends counts against the parent's budgets, and its events arrive as
     /// [`Event::Nested`]. It is a read if all its own tools are, and has no timeout.
     ///
@@ -102,8 +103,8 @@ impl Loop {
             return Err(ToolError::new(wording::TOO_DEEP));
         };
         let mut config = Config { rules, ..Config::clone(&self.config) };
-        config.obey(&parent.config);
-        Ok(Self { config: Arc::new(config) })
+        config.obey(&parent.config, Subordinate::SubAgent);
+        Ok(Self { config: Arc::new(config), ..self.clone() })
     }
 
     /// Runs, and passes the events on to whoever watches the parent.
@@ -131,7 +132,7 @@ impl Loop {
 fn only_reads(config: &Config) -> bool {
     let tools = &config.rules.tools;
     // Nobody knows what a source will give later.
-    config.tool_sources.is_empty() && tools.names().all(|name| tools.effect(name) == Effect::Read)
+    !config.rules.has(Place::Tools) && tools.names().all(|name| tools.effect(name) == Effect::Read)
 }
 
 /// A tool that is called outside any run has no parent.

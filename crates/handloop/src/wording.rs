@@ -157,7 +157,10 @@ fn if_short(request: &str) -> Option<&str> {
     (1..300).contains(&request.len()).then_some(request)
 }
 
-pub(crate) fn first_look(found: &[(ToolCall, ToolResult)], request: &str) -> String {
+pub(crate) fn first_look<'a>(
+    found: impl Iterator<Item = (&'a ToolCall, &'a ToolResult)>,
+    request: &str,
+) -> String {
     let mut text = String::new();
     for (call, result) in found {
         let (tool, on, output) = (call.name(), subject(call, request), result.text());
@@ -182,11 +185,10 @@ fn subject(call: &ToolCall, request: &str) -> String {
 
 pub(crate) const RUNAWAY: &str = "Your reply was stopped, because it kept repeating itself. Make the next call, or answer briefly.";
 pub(crate) const NO_VERDICT: &str = "The checks kept asking for calls, and gave no verdict.";
-/// The mark of an answer which says that the information was not found.
-pub(crate) const NOT_FOUND: &str = "[not found]";
-pub(crate) const NOTHING_LOOKED_UP: &str = "It rests on no tool's result. If no tool is made for \
-    this request, call none: begin your answer with [not found], and say that you could not look it up.";
-const OR_ADMIT: &str = "If the results do not have the answer, begin with [not found], and say that you could not find it.";
+pub(crate) const ANSWER_ALONE: &str =
+    "Not run: give your final answer by itself, once you have the results of your other calls.";
+/// It stands in the records for a tool's output that ended the run, and that no check came to see.
+pub(crate) const UNCHECKED: &str = "(The answer was not checked, and has been dropped.)";
 
 pub(crate) fn rejected(reason: &str) -> String {
     format!("That answer was not accepted. {reason}")
@@ -194,47 +196,6 @@ pub(crate) fn rejected(reason: &str) -> String {
 
 pub(crate) fn could_not_check(result: &ToolResult) -> String {
     format!("It could not be checked with `{}`. {}", result.name(), result.text())
-}
-
-pub(crate) fn still_fails(call: &ToolCall, result: &ToolResult) -> String {
-    let (tool, arguments, output) = (call.name(), call.arguments(), result.text());
-    format!(
-        "After your change, `{tool}` with {arguments} still fails:\n{output}\nFind the cause, and correct it."
-    )
-}
-
-pub(crate) fn nothing_changed(call: &ToolCall) -> String {
-    let (tool, arguments) = (call.name(), call.arguments());
-    format!(
-        "Nothing has been changed, so `{tool}` with {arguments} still fails. Find the cause, and correct it."
-    )
-}
-
-pub(crate) fn unfounded(terms: &[&str]) -> String {
-    let terms = list(terms.iter().map(|term| format!("`{}`", excerpt(term))));
-    format!(
-        "No tool's result has {terms}. State only what the results show, or look it up. {OR_ADMIT}"
-    )
-}
-
-pub(crate) fn unseen_citation(cited: impl Display, places: &[String]) -> String {
-    format!(
-        "No tool has shown you {cited}.{} Answer again, and cite a line that was shown. {OR_ADMIT}",
-        sentence(places)
-    )
-}
-
-pub(crate) fn wrong_citation(cited: impl Display, places: &[String]) -> String {
-    format!(
-        "The text at {cited} does not say that.{} Answer again, and cite the line that does. {OR_ADMIT}",
-        sentence(places)
-    )
-}
-
-/// Some clauses as a sentence after a space, or nothing if there are none.
-fn sentence(clauses: &[String]) -> String {
-    let clauses = list(clauses);
-    if clauses.is_empty() { clauses } else { format!(" {clauses}.") }
 }
 
 pub(crate) fn repetition(tool: &str, count: u32) -> String {
@@ -395,4 +356,8 @@ pub(crate) fn shortened(start: &str) -> String {
     format!(
         "{start}\n[Shortened to save room. If you need the rest, ask for that part again, unless that would repeat a change.]"
     )
+}
+
+pub(crate) fn too_large(start: &str) -> String {
+    format!("{start}\n[The rest of this message was too large to be read.]")
 }

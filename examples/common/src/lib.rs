@@ -8,7 +8,8 @@ mod progress;
 mod terminal;
 
 pub use flags::{Flags, workspace, wrong_usage};
+pub use handloop_text::inert;
 pub use looks::passages_for_prompt;
 pub use model::ModelFlags;
 pub use progress::{call_line, finish, watch};
-pub use terminal::{brief, inert, length_warning, log_errors, note, revealed, unpadded};
+pub use terminal::{brief, length_warning, log_errors, note, revealed, unpadded};

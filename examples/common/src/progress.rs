@@ -4,8 +4,9 @@ use std::{
 };
 
 use handloop::{Error, Event, Loop, Origin, Outcome, Run, Status, Stop, ToolCall};
+use handloop_text::inert;
 
-use crate::terminal::{brief, inert, note};
+use crate::terminal::{brief, note};
 
 /// Runs a turn, with its progress on stderr. Ctrl-C cancels it.
 pub async fn watch(agent: &Loop, run: &mut Run, verbose: bool) -> Result<Outcome, Error> {

@@ -1,5 +1,6 @@
 use std::io::Write;
 
+use handloop_text::inert;
 use icu_properties::{CodePointSetData, props::DefaultIgnorableCodePoint};
 
 /// More blank lines or spaces in a row than this are counted, not shown.
@@ -7,21 +8,6 @@ const MAX_BLANK_LINES: usize = 2;
 const MAX_SPACES: usize = 40;
 /// A text with more rows than this may not be on the screen all at once.
 const SCREEN_ROWS: usize = 20;
-
-/// Text from a model or a file, with nothing left in it that a terminal would obey.
-pub fn inert(text: &str) -> String {
-    let visible = text.replace("\r\n", "\n");
-    let visible = visible.chars().map(|c| match c {
-        '\n' | '\t' => c,
-        // Unicode has a picture for each ASCII control character.
-        '\0'..='\x1f' => char::from_u32(0x2400 + c as u32).unwrap_or('\u{fffd}'),
-        // These reverse the text around them.
-        '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}' => '\u{fffd}',
-        _ if c.is_control() => '\u{fffd}',
-        _ => c,
-    });
-    visible.collect()
-}
 
 /// Text for a person to approve. It is [inert], and each character in it can be seen.
 pub fn revealed(text: &str) -> String {
@@ -99,7 +85,7 @@ mod tests {
             (format!("rm -r a{}ls", "\n".repeat(60)), "rm -r a\n⟨59 blank lines⟩\nls"),
             (format!("ls{};rm a", " ".repeat(500)), "ls⟨500 spaces⟩;rm a"),
             ("ls\u{200b}\u{a0}\u{e0041}\u{3164}".into(), r"ls\u{200b}\u{a0}\u{e0041}\u{3164}"),
-            ("rm a\rls\u{1b}[2K\u{202e}".into(), r"rm a\rls␛[2K\u{202e}"),
+            ("rm a\rls\u{1b}[2K\u{202e}".into(), r"rm a\rls\u{1b}[2K\u{202e}"),
             ("echo é 語\n\n    ls".into(), "echo é 語\n\n    ls"),
         ] {
             assert_eq!(unpadded(&command), shown);

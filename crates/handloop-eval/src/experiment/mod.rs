@@ -10,13 +10,13 @@ use std::{
 };
 
 use handloop::{Loop, Run};
+use handloop_text::inert_line;
 
 use crate::{
     case::Case,
     error::Error,
     results::Results,
     row::Row,
-    text::inert,
     trial::{Measure, Trial, Variant},
 };
 
@@ -66,7 +66,7 @@ impl fmt::Display for Progress<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{}/{}", self.done, self.total)?;
         let Some(Row { variant, case, run, grade, .. }) = self.row else { return Ok(()) };
-        write!(f, " {}, {}, run {run}: {grade}", inert(variant), inert(case))
+        write!(f, " {}, {}, run {run}: {grade}", inert_line(variant), inert_line(case))
     }
 }
 

@@ -38,7 +38,12 @@ function recordFrames(record) {
     case "prompted": return one("User", messageText(it.message));
     case "observed": return one("The host's own call", messageText(it.message));
     case "proposed": return it.calls.flatMap((/** @type {Json} */ call) => one(`The host calls ${call.name}`, call.arguments));
-    case "checked": return it.objection === undefined ? one("The checks", "The answer passed.") : one("The checks", it.objection, "failed");
+    case "screened": return it.message ? one("The prompt checks made that", messageText(it.message)) : [];
+    case "rewound": return one("Rewound", `The conversation goes back to before turn ${it.turn}, counted from 0.`);
+    case "checked": return [
+      ...(it.rewritten ? one("The checks made that", it.rewritten) : []),
+      ...(it.objection === undefined ? one("The checks", "The answer passed.") : one("The checks", it.objection, "failed")),
+    ];
     case "queued": return one("User, queued", messageText(it.message));
     case "imported": return it.messages.flatMap((/** @type {Json} */ message) => one(`Imported, ${message.role}`, messageText(message)));
     case "noticed": return one("The loop", it.text);

@@ -14,7 +14,6 @@ use crate::{
     error::{Error, ErrorKind},
     private,
     row::Row,
-    text,
 };
 
 const NAME: &str = "runs.tsv";
@@ -120,7 +119,7 @@ fn parse(bytes: &[u8]) -> Result<Contents, String> {
         Err(error) if error.error_len().is_none() => &bytes[..error.valid_up_to()],
         _ => bytes,
     };
-    let text = text::decode(whole);
+    let text = handloop_text::decode(whole);
     let mut reader = csv::ReaderBuilder::new();
     reader.delimiter(b'\t').has_headers(false).flexible(true);
     let lines: Result<Vec<_>, _> = reader.from_reader(text.as_bytes()).into_records().collect();

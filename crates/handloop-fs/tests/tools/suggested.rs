@@ -1,4 +1,4 @@
-use handloop::{Answer, Check, Loop, Verdict, async_trait, json, testing::ScriptedModel};
+use handloop::{Answer, Halt, Hooks, Loop, Verdict, async_trait, json, testing::ScriptedModel};
 use handloop_fs::Workspace;
 
 use crate::support::*;
@@ -6,9 +6,9 @@ use crate::support::*;
 struct Save(Workspace);
 
 #[async_trait]
-impl Check for Save {
-    async fn check(&self, answer: &Answer<'_>) -> Verdict {
-        self.0.suggested_edit(answer).await.map_or(Verdict::Accept, Verdict::Call)
+impl Hooks for Save {
+    async fn check_answer(&self, answer: &Answer<'_>) -> Result<Verdict, Halt> {
+        Ok(self.0.suggested_edit(answer).await.map_or(Verdict::Accept, Verdict::Call))
     }
 }
 
@@ -24,7 +24,7 @@ async fn after(files: &[(&str, &str)], answer: &str) -> String {
     let agent =
         Loop::builder(model).tools(workspace.reading_tools()).tools(workspace.writing_tools());
     let run =
-        agent.check(Save(workspace.clone())).build().unwrap().prompt("Fix it.").await.unwrap();
+        agent.hooks(Save(workspace.clone())).build().unwrap().prompt("Fix it.").await.unwrap();
     assert_eq!(run.answer(), Some(answer));
     std::fs::read_to_string(project.path(files[0].0)).unwrap()
 }

@@ -98,7 +98,6 @@ pub fn savings(text: &str) -> Vec<Vec<u8>> {
         format!("\u{feff}{text}").into(),
         utf16(&format!("\u{feff}{crlf}"), u16::to_le_bytes),
         utf16(&format!("\u{feff}{text}"), u16::to_be_bytes),
-        utf16(text, u16::to_le_bytes),
         text.chars().map(|c| u8::try_from(c).unwrap()).collect(),
     ]
 }

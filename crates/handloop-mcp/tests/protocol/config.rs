@@ -82,13 +82,12 @@ fn a_file_is_read_however_it_was_saved_or_is_explained() {
     let file = tempfile::NamedTempFile::new().unwrap();
     let text = "\u{feff}{// Ours.\r\n\"mcpServers\": {\"café\": {\"command\": \"x\",}}}\r\n";
     let wide: Vec<_> = text.encode_utf16().flat_map(u16::to_le_bytes).collect();
-    for bytes in [text.into(), wide, text.replace("mcpServers", "servers").into()] {
+    let ansi = text.chars().skip(1).map(|c| c as u8).collect();
+    for bytes in [text.into(), wide, ansi, text.replace("mcpServers", "servers").into()] {
         fs::write(&file, bytes).unwrap();
         assert_eq!(read_config(&file).unwrap()[0].name(), Some("café"));
     }
-    for (bytes, expected) in
-        [(&b"{\n,"[..], "line 2"), (b"{}", "mcpServers"), (b"\"\xe9\"", "UTF-8")]
-    {
+    for (bytes, expected) in [(&b"{\n,"[..], "line 2"), (b"{}", "mcpServers")] {
         fs::write(&file, bytes).unwrap();
         let error = read_config(&file).unwrap_err();
         assert!(

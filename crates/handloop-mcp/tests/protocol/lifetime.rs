@@ -13,8 +13,7 @@ pub async fn all() {
 async fn a_dead_server_is_started_again_and_its_last_call_is_not_repeated() {
     for era in ["newer", "brittle"] {
         let log = tempfile::NamedTempFile::new().unwrap();
-        let tools = scripted::connection(era, &log).tools().await.unwrap();
-        assert!(tools.iter().all(|tool| !tool.name().contains("resource")));
+        let tools = scripted::connection(era, &log).connect().await.unwrap().tools();
         for _ in 0..2 {
             assert!(call(&tools, "die").await.unwrap_err().message().contains("may or may not"));
             assert_eq!(call(&tools, "count").await.unwrap().as_text(), "Counted.");

@@ -25,7 +25,7 @@ async fn call(tools: &[AnyTool], name: &str) -> Result<ToolOutput, ToolError> {
 }
 
 async fn all_pages_are_listed_and_results_keep_their_kind(connection: Connection) {
-    let tools = connection.prefix("m_").tools().await.unwrap();
+    let tools = connection.prefix("m_").connect().await.unwrap().tools();
     assert_eq!(
         tools.iter().map(AnyTool::name).collect::<Vec<_>>(),
         ["m_env_all", "m_see", "m_fail", "m_hang", "m_state", "m_die"]
@@ -40,14 +40,20 @@ async fn all_pages_are_listed_and_results_keep_their_kind(connection: Connection
 }
 
 async fn a_server_gets_only_what_the_host_gives_it() {
-    let tools =
-        ourselves("by-hand").env("GIVEN", "yes").only(["env.all"]).trusted().tools().await.unwrap();
+    let tools = ourselves("by-hand")
+        .env("GIVEN", "yes")
+        .only(["env.all"])
+        .trusted()
+        .connect()
+        .await
+        .unwrap()
+        .tools();
     assert_eq!((tools.len(), tools[0].options().effect()), (1, Effect::Read));
     assert_eq!(call(&tools, "env_all").await.unwrap().as_text(), r#"[("GIVEN", "yes")]"#);
 }
 
 async fn a_dropped_call_is_cancelled_and_the_process_ends_with_its_tools() {
-    let tools = ourselves("by-hand").tools().await.unwrap();
+    let tools = ourselves("by-hand").connect().await.unwrap().tools();
     tokio::time::timeout(Duration::from_millis(200), call(&tools, "hang")).await.unwrap_err();
     let mut state = String::new();
     eventually(async || {
@@ -73,7 +79,7 @@ async fn eventually(mut holds: impl AsyncFnMut() -> bool) {
 }
 
 async fn a_server_that_dies_hangs_or_is_missing_is_explained() {
-    let tools = ourselves("by-hand").tools().await.unwrap();
+    let tools = ourselves("by-hand").connect().await.unwrap().tools();
     assert!(call(&tools, "die").await.unwrap_err().message().contains("was lost"));
     assert!(call(&tools, "state").await.is_ok());
     for (connection, expected) in [
@@ -85,7 +91,7 @@ async fn a_server_that_dies_hangs_or_is_missing_is_explained() {
         ),
         (ourselves("by-hand").only(["sea"]), "no tool `sea`"),
     ] {
-        let error = connection.tools().await.unwrap_err().to_string();
+        let error = connection.connect().await.unwrap_err().to_string();
         assert!(error.contains(expected), "{error}");
     }
 }
@@ -93,24 +99,25 @@ async fn a_server_that_dies_hangs_or_is_missing_is_explained() {
 async fn an_http_failure_is_named_and_shows_no_secret() {
     let tools = Connection::url(serve_over_http(Tools::Plain, Replies::Events))
         .bearer_token("dummy")
-        .tools()
+        .connect()
         .await
-        .unwrap();
+        .unwrap()
+        .tools();
     assert!(call(&tools, "die").await.unwrap_err().message().contains("HTTP 429"));
     assert!(call(&tools, "state").await.is_ok());
 
     let closed = std::net::TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap();
     let connection = || Connection::url(format!("http://{closed}/mcp?key=hunter2"));
-    assert!(!connection().tools().await.unwrap_err().to_string().contains("hunter2"));
+    assert!(!connection().connect().await.unwrap_err().to_string().contains("hunter2"));
     for misplaced in [connection().env("A", "b"), ourselves("by-hand").bearer_token("dummy")] {
-        assert_eq!(misplaced.tools().await.unwrap_err().kind(), handloop_mcp::ErrorKind::Config);
+        assert_eq!(misplaced.connect().await.unwrap_err().kind(), handloop_mcp::ErrorKind::Config);
     }
 }
 
 async fn an_odd_tool_or_reply_costs_only_itself(connection: Connection) {
     let (sender, left_out) = std::sync::mpsc::channel();
     let connection = connection.on_left_out(move |why| sender.send(why.to_string()).unwrap());
-    let tools = connection.tools().await.unwrap();
+    let tools = connection.connect().await.unwrap().tools();
     let names: Vec<_> = tools.iter().map(AnyTool::name).collect();
     assert_eq!(names, ["a_b_2", "a_b", "bound", "tuple", "raw", "bare"]);
     let why = left_out.try_recv().unwrap();
@@ -148,7 +155,7 @@ async fn an_odd_tool_or_reply_costs_only_itself(connection: Connection) {
 
 async fn a_tool_that_needs_a_task_is_not_offered_by_a_server_that_replies_in_json() {
     let connection = Connection::url(serve_over_http(Tools::Odd, Replies::Json));
-    let tools = connection.header("Authorization", "Bearer dummy").tools().await.unwrap();
+    let tools = connection.header("Authorization", "Bearer dummy").connect().await.unwrap().tools();
     assert_eq!(tools.last().unwrap().name(), "bare");
 }
 

@@ -102,7 +102,7 @@ async fn signing_in(server: &[PathBuf]) {
 
     let browser = Browser::default();
     for _ in 0..2 {
-        let tools = Connection::url(&url).oauth(browser.clone()).tools().await.unwrap();
+        let tools = Connection::url(&url).oauth(browser.clone()).connect().await.unwrap().tools();
         let before = browser.tokens.lock().unwrap().clone().unwrap();
         call(&tools, "revoke").await.unwrap();
         assert_eq!(call(&tools, "count").await.unwrap().as_text(), "Counted.");
@@ -113,7 +113,8 @@ async fn signing_in(server: &[PathBuf]) {
 
 async fn the_filesystem_server(program: &Path) {
     let root = tempfile::tempdir().unwrap();
-    let tools = on_stdio(&[program.into(), root.path().into()]).trusted().tools().await.unwrap();
+    let tools =
+        on_stdio(&[program.into(), root.path().into()]).trusted().connect().await.unwrap().tools();
     let tool = |name| tools.iter().find(|tool| tool.name() == name).unwrap();
     let (path, read) = (root.path().join("note.txt"), tool("read_text_file"));
     tool("write_file").call(json!({"path": path, "content": "héllo"})).await.unwrap();
@@ -147,6 +148,7 @@ async fn the_server_of_everything(connection: Connection) {
 }
 
 async fn the_time_server(program: &Path) {
-    let tools = on_stdio(&[program.into()]).only(["get_current_time"]).tools().await.unwrap();
+    let tools =
+        on_stdio(&[program.into()]).only(["get_current_time"]).connect().await.unwrap().tools();
     assert!(tools[0].call(json!({"timezone": "UTC"})).await.unwrap().as_text().contains("+00:00"));
 }

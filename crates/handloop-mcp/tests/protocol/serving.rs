@@ -53,7 +53,7 @@ async fn a_clients_calls_come_from_one_run_and_another_sessions_from_another() {
     for seconds in [20, 20, 60] {
         let connection =
             Connection::url(&url).start_timeout(std::time::Duration::from_secs(seconds));
-        let tools = connection.tools().await.unwrap();
+        let tools = connection.connect().await.unwrap().tools();
         for _ in 0..2 {
             runs.insert(call(&tools, "who").await.unwrap().as_text().to_owned());
         }

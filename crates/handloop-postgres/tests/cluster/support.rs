@@ -56,6 +56,7 @@ pub fn writer(writes: usize) -> (LoopBuilder, Arc<AtomicUsize>) {
 
 pub async fn prompted(store: &Postgres, id: &str) -> Run {
     let mut run = Run::new("Go.");
+    run.skip_screening();
     run.keep_in(store.journal(id)).await.unwrap();
     run
 }

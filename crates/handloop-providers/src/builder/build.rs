@@ -92,9 +92,7 @@ impl ProviderBuilder {
             facts.set(Capability::Images, true);
             facts.set(Capability::Documents, true);
         }
-        facts.context_window = self.context_window.or(facts.context_window);
         facts.output_limit = self.output_limit.or(facts.output_limit);
-        facts.prices = self.prices.clone().or(facts.prices);
         for (capability, is_accepted) in &self.capabilities {
             facts.set(*capability, *is_accepted);
         }

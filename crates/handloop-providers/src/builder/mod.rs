@@ -4,7 +4,6 @@ mod build;
 
 use std::{error::Error, fmt, time::Duration};
 
-use handloop::Prices;
 use serde_json::{Map, Value};
 
 use crate::{
@@ -24,10 +23,9 @@ use crate::{
 ///
 /// let model = Provider::builder("vllm:my-model")
 ///     .base_url("http://127.0.0.1:8000/v1")
-///     .context_window(32_768)
 ///     .body_field("top_k", 20)
 ///     .build()?;
-/// assert_eq!(model.info().context_window(), Some(32_768));
+/// assert_eq!(model.info().name(), "my-model");
 /// # Ok::<(), handloop::ModelError>(())
 /// ```
 #[must_use]
@@ -40,9 +38,7 @@ pub struct ProviderBuilder {
     headers: Vec<(String, String)>,
     extra_fields: Map<String, Value>,
     like: Option<String>,
-    context_window: Option<u64>,
     output_limit: Option<u64>,
-    prices: Option<Prices>,
     capabilities: Vec<(Capability, bool)>,
     place: Place,
     network: Network,
@@ -109,12 +105,6 @@ impl ProviderBuilder {
         self
     }
 
-    /// Sets the prices, in place of the list prices in dollars that a known model has.
-    pub fn prices(mut self, prices: Prices) -> Self {
-        self.prices = Some(prices);
-        self
-    }
-
     /// Says whether the model takes something. An unknown one is taken to accept everything.
     pub fn accepts(mut self, capability: Capability, is_accepted: bool) -> Self {
         self.capabilities.push((capability, is_accepted));
@@ -141,12 +131,6 @@ impl ProviderBuilder {
     ) -> Self {
         self.place.aws_credentials =
             Some(aws_credential_types::provider::SharedCredentialsProvider::new(source));
-        self
-    }
-
-    /// Sets the model's context window in tokens. Output budgets shrink to fit a small one.
-    pub fn context_window(mut self, tokens: u64) -> Self {
-        self.context_window = Some(tokens);
         self
     }
 

@@ -33,13 +33,10 @@ async fn a_known_model_has_its_window_and_its_cached_and_tiered_prices() {
 #[tokio::test]
 async fn the_hosts_word_goes_before_the_tables() {
     let server = Server::start([used(1000, 0)]).await;
-    let builder = server.builder("openai-chat:gpt-5.5").context_window(9);
-    let model = builder.prices(Prices::per_million(1.0, 2.0)).build().unwrap();
+    let model = AnyModel::new(server.builder("openai-chat:gpt-5.5").build().unwrap());
+    let model = model.with_context_window(9).with_prices(Prices::per_million(0.0, 1.0));
     assert_eq!(model.info().context_window(), Some(9));
-    assert_eq!(micro_dollars(ask(&model).await.unwrap().usage()), Some(3000.0));
-
-    let wrapped = AnyModel::new(model).with_prices(Prices::per_million(0.0, 1.0));
-    let response = wrapped.respond(Request::new(&[Message::user("Hi.")]), Deltas::default()).await;
+    let response = model.respond(Request::new(&[Message::user("Hi.")]), Deltas::default()).await;
     assert_eq!(micro_dollars(response.unwrap().usage()), Some(1000.0));
 
     let misspelt = server.builder(chat::CHAT).like("openai:gtp-6").build();

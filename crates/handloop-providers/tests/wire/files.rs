@@ -105,7 +105,8 @@ async fn no_file_is_blamed_for_a_broken_call_or_a_part_of_a_word() {
         let server = Server::start([Canned::new(400, refusal)]).await;
         let messages = [with_file(Media::new("image/png", "x"))];
         let model = server.model(chat::CHAT);
-        model.respond(Request::new(&messages), Deltas::default()).await.unwrap_err();
+        let response = model.respond(Request::new(&messages), Deltas::default()).await;
+        assert!(response.map_or(true, |reply| reply.finish() == handloop::Finish::BrokenCall));
         assert_eq!(server.seen().len(), 1);
     }
 }

@@ -90,7 +90,7 @@ async fn an_error_has_the_providers_words_wait_and_request_id() {
         .header("x-request-id", "req_9")
         .header("retry-after", 7);
     let error = read(CHAT, reply).await.unwrap_err();
-    assert_eq!(error.to_string(), "HTTP 429: Slow [2J down. (request req_9)");
+    assert_eq!(error.to_string(), r"HTTP 429: Slow\u{1b}[2J down. (request req_9)");
     assert_eq!(error.retry_after(), Some(Duration::from_secs(7)));
 }
 

@@ -101,7 +101,7 @@ pub fn agent(ledger: &Ledger) -> Loop {
         .tools(["write", "hang", "guarded", "guarded_hang"].map(writing))
         .tool(read.with_effect(Effect::Read))
         .before_tool(|call| match call.name().starts_with("guarded") {
-            true => Permission::Ask,
+            true => Permission::Ask(String::new()),
             false => Permission::Allow,
         })
         .max_steps(u32::MAX);

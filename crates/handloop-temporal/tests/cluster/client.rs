@@ -1,4 +1,4 @@
-use handloop::{Change, Run, RunState, Status, Stop, ToolOutput, json};
+use handloop::{Change, Decision, Run, RunState, Status, Stop, ToolOutput, json};
 use handloop_temporal::ErrorKind;
 
 use crate::{
@@ -29,9 +29,15 @@ async fn a_script_gives_the_same_conversation_as_in_process() {
             local.handle().steer(format!("hint{decision}"));
             client.steer(&id, format!("hint{decision}")).await.unwrap();
             let decided = match decision {
-                0 => (local.approve(&call), client.approve(&id, &call).await),
-                1 => (local.deny(&call, "No."), client.deny(&id, &call, "No.").await),
-                _ => (local.supply(&call, "Mine."), client.supply(&id, &call, "Mine.").await),
+                0 => (local.approve(&call), client.decide(&id, &call, Decision::Approve).await),
+                1 => (
+                    local.deny(&call, "No."),
+                    client.decide(&id, &call, Decision::Deny("No.".into())).await,
+                ),
+                _ => (
+                    local.supply(&call, "Mine."),
+                    client.decide(&id, &call, Decision::Supply("Mine.".into())).await,
+                ),
             };
             assert!(matches!(decided, (Ok(()), Ok(()))));
             agent.run(&mut local).await.unwrap();
@@ -40,6 +46,7 @@ async fn a_script_gives_the_same_conversation_as_in_process() {
 
         local.push("more");
         agent.run(&mut local).await.unwrap();
+        assert!(!json!(client.get(&id).await.unwrap()).to_string().contains("forbidden"));
         client.follow_up(&id, "more").await.unwrap();
         let remote = client.wait(&id).await.unwrap();
         assert_eq!((remote.messages(), remote.outcome()), (local.messages(), local.outcome()));
@@ -53,9 +60,12 @@ async fn every_command_can_reach_one_workflow() {
     with_fleet("client::every_command_can_reach_one_workflow", async |fleet| {
         let (_worker, client) = (fleet.worker(), &fleet.client);
         let id = fleet.start("guarded guarded guarded hang read").await;
-        client.deny(&id, &fleet.held(&id).await.0, "No.").await.unwrap();
-        client.supply(&id, &fleet.held(&id).await.0, "Mine.").await.unwrap();
-        client.approve(&id, &fleet.held(&id).await.0).await.unwrap();
+        client.decide(&id, &fleet.held(&id).await.0, Decision::Deny("No.".into())).await.unwrap();
+        client
+            .decide(&id, &fleet.held(&id).await.0, Decision::Supply("Mine.".into()))
+            .await
+            .unwrap();
+        client.decide(&id, &fleet.held(&id).await.0, Decision::Approve).await.unwrap();
         fleet.ledger.until("wrote ", 2).await;
         client.steer(&id, "one").await.unwrap();
         client.cancel(&id).await.unwrap();
@@ -76,11 +86,20 @@ async fn answers_arguments_failures_and_changes_reach_a_workflow() {
     with_fleet("client::answers_arguments_failures_and_changes_reach_a_workflow", async |fleet| {
         let (_worker, client) = (fleet.worker(), &fleet.client);
         let id = fleet.start("ask guarded guarded guarded read").await;
-        client.fill(&id, &fleet.held(&id).await.0, json!({"which": 2})).await.unwrap();
-        client.approve_with(&id, &fleet.held(&id).await.0, json!({"mine": 1})).await.unwrap();
-        client.fail(&id, &fleet.held(&id).await.0, "It broke.").await.unwrap();
+        client
+            .decide(&id, &fleet.held(&id).await.0, Decision::Fill(json!({"which": 2})))
+            .await
+            .unwrap();
+        client
+            .decide(&id, &fleet.held(&id).await.0, Decision::ApproveWith(json!({"mine": 1})))
+            .await
+            .unwrap();
+        client
+            .decide(&id, &fleet.held(&id).await.0, Decision::Fail("It broke.".into()))
+            .await
+            .unwrap();
         let withdrawing = ToolOutput::text("Mine.").with_change(Change::Withdraw("read".into()));
-        client.supply(&id, &fleet.held(&id).await.0, withdrawing).await.unwrap();
+        client.decide(&id, &fleet.held(&id).await.0, Decision::Supply(withdrawing)).await.unwrap();
 
         let run = client.wait(&id).await.unwrap();
         assert_eq!(
@@ -154,13 +173,13 @@ async fn mistakes_are_refused_and_large_messages_get_through() {
     with_fleet("client::mistakes_are_refused_and_large_messages_get_through", async |fleet| {
         let client = &fleet.client;
         let id = fleet.start("read").await;
-        client.start(&id, "read").await.unwrap();
+        client.start(&fleet.checks(), &id, "read").await.unwrap();
         assert_eq!(client.get(&id).await.unwrap().state(), RunState::Active);
         for (refused, kind) in [
-            (client.start(&id, "write").await, ErrorKind::Exists),
+            (client.start(&fleet.checks(), &id, "write").await, ErrorKind::Exists),
             (client.steer("nonesuch", "Hello?").await, ErrorKind::NotFound),
             (client.wait("nonesuch").await.map(drop), ErrorKind::NotFound),
-            (client.approve(&id, "c00000001").await, ErrorKind::Decision),
+            (client.decide(&id, "c00000001", Decision::Approve).await, ErrorKind::Decision),
             (client.steer(&id, "x".repeat(1 << 20)).await, ErrorKind::TooLarge),
         ] {
             assert_eq!(refused.unwrap_err().kind(), kind);
@@ -184,12 +203,13 @@ async fn guardrails_and_a_handoff_outlive_their_worker() {
         let (first, client) = (fleet.worker(), &fleet.client);
         let refused = fleet.start("forbidden").await;
         assert_eq!(fleet.answer(&refused).await, "No.");
+        assert!(!json!(client.get(&refused).await.unwrap()).to_string().contains("forbidden"));
         let id = fleet.start("transfer_to_other guarded_other").await;
         let (call, _) = fleet.held(&id).await;
         drop(first);
 
         let _second = fleet.worker();
-        client.approve_with(&id, &call, json!({"mine": 1})).await.unwrap();
+        client.decide(&id, &call, Decision::ApproveWith(json!({"mine": 1}))).await.unwrap();
         let run = client.wait(&id).await.unwrap();
         assert_eq!((run.agent(), statuses(&run)), (Some("other"), vec![Status::Ok; 2]));
         assert!(run.turn_calls().last().unwrap().1.text().contains("mine"));
@@ -220,6 +240,7 @@ async fn a_client_reads_only_what_is_new_unless_the_name_has_another_run() {
         let store = handloop_postgres::Postgres::connect(url).await.unwrap();
         store.delete(&id).await.unwrap();
         let mut other = Run::new("read write read write read write read");
+        other.skip_screening();
         other.keep_in(store.journal(&id)).await.unwrap();
         agent(&fleet.ledger).run(&mut other).await.unwrap();
         assert_eq!(client.get(&id).await.unwrap().records(), other.records());

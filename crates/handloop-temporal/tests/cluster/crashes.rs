@@ -4,7 +4,7 @@ use std::{
     time::Duration,
 };
 
-use handloop::{Hold, Run};
+use handloop::{Decision, Hold, Run};
 use tokio::time::sleep;
 
 use crate::fleet::{Fleet, Process, with_fleet};
@@ -19,8 +19,12 @@ async fn see_through(fleet: &Fleet, id: &str) -> usize {
         };
         assert_eq!(call.hold(), Hold::Interrupted);
         match fleet.ledger.lines(&format!("wrote {}-{}", run.id(), call.id())).is_empty() {
-            true => fleet.client.approve(id, call.id()).await.unwrap(),
-            false => fleet.client.supply(id, call.id(), "It was written.").await.unwrap(),
+            true => fleet.client.decide(id, call.id(), Decision::Approve).await.unwrap(),
+            false => fleet
+                .client
+                .decide(id, call.id(), Decision::Supply("It was written.".into()))
+                .await
+                .unwrap(),
         }
     }
     unreachable!()
@@ -63,9 +67,9 @@ async fn what_was_sent_applies_once_however_often_its_step_is_tried() {
         // All of these go with one step, and the second approval is a double click.
         worker.signal("-STOP");
         client.steer(&id, "once").await.unwrap();
-        client.approve(&id, &call).await.unwrap();
+        client.decide(&id, &call, Decision::Approve).await.unwrap();
         let copy = client.get(&id).await.unwrap();
-        client.approve(&id, &call).await.unwrap();
+        client.decide(&id, &call, Decision::Approve).await.unwrap();
         assert_eq!(copy.held().count(), 1);
         worker.signal("-CONT");
 
@@ -73,7 +77,7 @@ async fn what_was_sent_applies_once_however_often_its_step_is_tried() {
         drop(worker);
         let _worker = fleet.worker();
         assert_eq!(fleet.held(&id).await, (call.clone(), Hold::Interrupted));
-        client.deny(&id, &call, "It was written.").await.unwrap();
+        client.decide(&id, &call, Decision::Deny("It was written.".into())).await.unwrap();
         assert_eq!(fleet.answer(&id).await, "Done. once");
         assert_eq!(fleet.ledger.lines("wrote ").len(), 1);
     })
@@ -167,11 +171,11 @@ async fn an_approval_survives_a_restart_of_everything() {
         fleet.held(&after).await;
 
         drop(workers);
-        fleet.client.approve(&before, &call).await.unwrap();
+        fleet.client.decide(&before, &call, Decision::Approve).await.unwrap();
         drop(first);
         let _second = server(&fleet, &port.to_string()).await;
         let _worker = fleet.worker();
-        fleet.client.approve(&after, &call).await.unwrap();
+        fleet.client.decide(&after, &call, Decision::Approve).await.unwrap();
         for id in [before, after] {
             let run: Run = fleet.client.wait(&id).await.unwrap();
             assert_eq!(run.answer(), Some("Done."));

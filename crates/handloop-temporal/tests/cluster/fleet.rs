@@ -72,10 +72,14 @@ impl Fleet {
         Self { client, ledger, test: self.test, address, _folder }
     }
 
+    pub fn checks(&self) -> handloop::Loop {
+        agent(&self.ledger)
+    }
+
     /// Starts a run under a new id.
     pub async fn start(&self, script: &str) -> String {
         let id = Run::default().id().to_owned();
-        self.client.start(&id, script).await.unwrap();
+        self.client.start(&self.checks(), &id, script).await.unwrap();
         id
     }
 

@@ -189,6 +189,10 @@ impl Chats {
         if run.prompt().is_none() {
             return Ok(self.at_rest(&run));
         }
+        // Every client is shown the prompt from here on, so the checks come first.
+        if let Err(error) = agent.screen(&mut run).await {
+            return Ok(Follower::at_rest(Turn::all(&agent, &run), Ending::failed(&id, &error)));
+        }
 
         let (writer, log) = watch::channel(Log::new(Turn::all(&agent, &run)));
         *running = Some(Running { log: log.clone(), handle: run.handle() });

@@ -5,7 +5,7 @@
 
 use std::fmt;
 
-use handloop::{Message, Record, Run};
+use handloop::{Message, Run, Turn};
 use http::StatusCode;
 
 use super::refusal::Refusal;
@@ -81,8 +81,9 @@ impl Prompt {
         }
         // The client lost its connection before it learnt that the message had arrived.
         if self.place == Place::End
-            && run.labels().last().is_some_and(|label| self.has_id_of(*label))
-            && run.prompt().is_some_and(|last| self.repeats(last, run))
+            && let Some(last) = run.turns().last()
+            && self.has_id_of(last.label())
+            && self.repeats(last)
         {
             return Ok(());
         }
@@ -96,19 +97,18 @@ impl Prompt {
     /// `None` if the prompt begins a turn after all the others.
     fn replaced_turn(&self, run: &Run) -> Result<Option<usize>, Refusal> {
         let Place::Instead { how, named, expected } = self.place else { return Ok(None) };
-        let (prompts, labels) = (run.prompts(), run.labels());
-        let is_repeat = |turn: usize| {
-            how != Redo::Edit && prompts.get(turn).is_some_and(|old| self.repeats(old, run))
-        };
+        let (turns, labels) = (run.turns(), run.labels());
+        let is_repeat =
+            |turn: usize| how != Redo::Edit && turns.get(turn).is_some_and(|old| self.repeats(old));
         let turn = match (labels.iter().rposition(|label| self.has_id_of(*label)), named, expected)
         {
             (Some(turn), ..) => turn,
             (None, Some(turn), _) if is_repeat(turn) => turn,
-            (None, Some(turn), _) if how == Redo::Edit && turn < prompts.len() => turn,
+            (None, Some(turn), _) if how == Redo::Edit && turn < turns.len() => turn,
             // A turn that the host began has no label.
             (None, None, Some(turn)) if is_repeat(turn) && labels[turn].is_none() => turn,
             // The message never arrived.
-            (None, None, Some(turn)) if turn == prompts.len() => return Ok(None),
+            (None, None, Some(turn)) if turn == turns.len() => return Ok(None),
             (None, None, None) => return Ok(None),
             _ => return Err(behind()),
         };
@@ -124,9 +124,8 @@ impl Prompt {
     }
 
     /// A prompt that a check has changed cannot be compared.
-    fn repeats(&self, old: &Message, run: &Run) -> bool {
-        let made_it = |record: &Record| matches!(record, Record::Screened { message: Some(changed), .. } if changed == old);
-        old.text() == self.message.text() || run.records().iter().any(made_it)
+    fn repeats(&self, old: &Turn) -> bool {
+        old.is_prompt_changed() || old.prompt().text() == self.message.text()
     }
 }
 

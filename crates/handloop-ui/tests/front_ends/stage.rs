@@ -6,8 +6,8 @@ use std::{
 };
 
 use handloop::{
-    Answer, AnyTool, Check, Effect, Error, Form, Loop, LoopBuilder, MemoryJournal, Run, ToolError,
-    ToolOutput, Value, Verdict, WithContext, async_trait, json, tool_fn,
+    Answer, AnyTool, Effect, Error, Form, Loop, LoopBuilder, MemoryJournal, Run, ToolError,
+    ToolOutput, Value, Verdict, WithContext, json, tool_fn,
 };
 use handloop_ui::{Chat, Chats, ClientData, client_tool};
 
@@ -23,24 +23,19 @@ pub struct Stage {
     journals: Arc<Mutex<HashMap<String, MemoryJournal>>>,
 }
 
-struct Polite;
-
-#[async_trait]
-impl Check for Polite {
-    async fn check(&self, answer: &Answer<'_>) -> Verdict {
-        match answer.text() {
-            text if text.contains("rude") => Verdict::Reject("Be polite.".into()),
-            text if text.contains("4111") => Verdict::Rewrite(text.replace("4111", "****")),
-            text if text.contains("dear") => match answer.run().turn_calls().last() {
-                Some((_, paid)) if paid.text() == "Paid." => Verdict::Accept,
-                Some((call, _)) if call.name() == "pay" => {
-                    Verdict::Reject("It is not paid for.".into())
-                }
-                _ => Verdict::Call(handloop::ToolCall::new("pay", r#"{"euros": 2}"#)),
-            },
-            text if text.contains("Psst") => Verdict::Rewrite(text.replace(" Psst.", "")),
-            _ => Verdict::Accept,
-        }
+fn polite(answer: &Answer<'_>) -> Verdict {
+    match answer.text() {
+        text if text.contains("rude") => Verdict::Reject("Be polite.".into()),
+        text if text.contains("4111") => Verdict::Rewrite(text.replace("4111", "****")),
+        text if text.contains("dear") => match answer.run().turn_calls().last() {
+            Some((_, paid)) if paid.text() == "Paid." => Verdict::Accept,
+            Some((call, _)) if call.name() == "pay" => {
+                Verdict::Reject("It is not paid for.".into())
+            }
+            _ => Verdict::Call(handloop::ToolCall::new("pay", r#"{"euros": 2}"#)),
+        },
+        text if text.contains("Psst") => Verdict::Rewrite(text.replace(" Psst.", "")),
+        _ => Verdict::Accept,
     }
 }
 
@@ -90,10 +85,10 @@ impl Stage {
             }))
             .tool(client_tool("zone", "Runs in the page.", json!({"type": "object"})))
             .before_tool(|call| match call.call().name() {
-                "pay" => handloop::Permission::AskBecause("It costs money.".into()),
+                "pay" => handloop::Permission::Ask("It costs money.".into()),
                 _ => handloop::Permission::Allow,
             })
-            .check(Polite)
+            .check(polite)
             // Pages must cope with text that is taken back.
             .hold_back_answers(false)
     }

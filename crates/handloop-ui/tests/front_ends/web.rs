@@ -167,6 +167,7 @@ async fn a_turn_that_a_crash_left_is_only_shown_until_a_request_takes_it_up() {
     let stage = Stage::default();
     let mut run = stage.clone().open("c".into()).await.unwrap();
     run.push("Hi");
+    run.skip_screening();
     run.save().await.unwrap();
 
     let chats = stage.chats();
@@ -242,4 +243,16 @@ async fn a_request_for_another_host_or_from_another_site_is_refused() {
         assert_eq!(ag_ui::respond(&chats, empty()).await.status(), status, "{headers:?}");
         assert_eq!(ag_ui::reconnect(&chats, empty()).await.status(), status, "{headers:?}");
     }
+}
+
+#[tokio::test]
+async fn a_running_turn_shows_its_prompt_only_as_the_checks_left_it() {
+    let stage = Stage::default();
+    let waits = r#"[[{"await": "go"}, {"say": "Noted."}]]"#;
+    let chats = stage.chats_of(stage.builder().check_prompt(move |prompt| prompt.set_text(waits)));
+    let running =
+        ai_sdk::respond(&chats, request(json!({"id": "c", "messages": [user("4242")]}))).await;
+    assert_eq!(messages(&chats).await[0]["parts"][0]["text"], waits);
+    stage.puppet.open("go");
+    assert!(read(running).await.1.contains("Noted."));
 }

@@ -3,21 +3,17 @@
 mod hooks;
 mod rules;
 
-use std::{
-    collections::{BTreeMap, BTreeSet},
-    fmt,
-    sync::Arc,
-};
+use std::{collections::BTreeMap, fmt, sync::Arc};
 
 use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
 
 use crate::{
     compactor::Summarize,
-    driver::{Config, Given, Loop},
+    driver::{Config, Loop},
     error::Error,
     error_kind::ErrorKind,
-    machine::{Rules, Setup},
+    machine::{Given, Machine, Place, Rules},
     model::{AnyModel, Model, ModelInfo, Settings},
     parse::AnswerType,
     tool::{AnyTool, Change, Effect, ToolOutput, Toolbox, tool_fn},
@@ -46,7 +42,6 @@ pub struct LoopBuilder {
     config: Config,
     instructions: String,
     tools: Vec<AnyTool>,
-    hidden: BTreeSet<String>,
 }
 
 impl Loop {
@@ -55,23 +50,15 @@ impl Loop {
         let config = Config {
             model: AnyModel::new(model),
             name: String::new(),
-            given: Arc::default(),
-            instructions: String::new(),
-            settings: Settings::new(),
             rules: Rules::default(),
-            tool_sources: Vec::new(),
             hooks: Vec::new(),
-            prompt_checks: Vec::new(),
-            checks: Vec::new(),
-            first_looks: Vec::new(),
-            stop_conditions: Vec::new(),
+            first_sourced: Toolbox::default(),
             team: Vec::new(),
-            hold_back_answers: false,
             hold_back_choice: None,
             trace_content: false,
             compactor: Some(Arc::new(Summarize::new())),
         };
-        Self { config: Arc::new(config) }.to_builder()
+        LoopBuilder { config, instructions: String::new(), tools: Vec::new() }
     }
 
     /// A builder with all that this loop has. Any run can go on with the loop that it makes.
@@ -87,12 +74,11 @@ impl Loop {
     /// # Ok::<(), handloop::Error>(())
     /// ```
     pub fn to_builder(&self) -> LoopBuilder {
-        let Given { instructions, tools, hidden } = &*self.config.given;
+        let Given { instructions, tools } = &*self.config.rules.given;
         LoopBuilder {
             config: Config::clone(&self.config),
             instructions: instructions.clone(),
             tools: tools.to_vec(),
-            hidden: hidden.clone(),
         }
     }
 }
@@ -126,48 +112,9 @@ impl LoopBuilder {
         self
     }
 
-    /// Adds tools that the model neither sees nor pays for until they are offered: for a step by
-    /// [a hook](crate::Step::tools_mut), or from then on by a [`Change`].
-    pub fn hidden_tools(mut self, tools: impl IntoIterator<Item = impl Into<AnyTool>>) -> Self {
-        for tool in tools {
-            let tool = tool.into();
-            self.hidden.insert(tool.name().into());
-            self.tools.push(tool);
-        }
-        self
-    }
-
-    /// Adds tools that can change while a run goes on, such as an MCP server's. `source` is asked at
-    /// every step, so it should give clones of a list that it keeps, and must not block. A tool of its
-    /// whose name is illegal or taken, or whose schema is unusable, is left out with a warning.
-    ///
-    /// ```
-    /// use std::sync::{Arc, Mutex};
-    ///
-    /// use handloop::{Loop, testing::ScriptedModel, tool_fn};
-    ///
-    /// # #[tokio::main] async fn main() -> Result<(), handloop::Error> {
-    /// let plugins = Arc::new(Mutex::new(Vec::new()));
-    /// let (model, installed) = (ScriptedModel::new().text("Hello."), plugins.clone());
-    /// let agent = Loop::builder(model.clone()).tool_source(move || installed.lock().unwrap().clone()).build()?;
-    ///
-    /// plugins.lock().unwrap().push(tool_fn("ping", "Returns pong.", async |()| Ok("pong".into())));
-    /// agent.prompt("Hi.").await?;
-    /// assert_eq!(model.requests()[0].tools.len(), 1);
-    /// # Ok(()) }
-    /// ```
-    pub fn tool_source(
-        mut self,
-        source: impl Fn() -> Vec<AnyTool> + Send + Sync + 'static,
-    ) -> Self {
-        self.config.tool_sources.push(Arc::new(source));
-        self
-    }
-
     /// Removes the tool with this name, if there is one.
     pub fn without_tool(mut self, name: &str) -> Self {
         self.tools.retain(|tool| tool.name() != name);
-        self.hidden.remove(name);
         self
     }
 
@@ -175,8 +122,8 @@ impl LoopBuilder {
     /// should say when to use it.
     ///
     /// You go on running this loop. From the next step, `agent`'s model, instructions, tools and hooks
-    /// serve the run, with its whole history, until another [`Change`]. This loop's checks, its hooks on
-    /// calls, its stop conditions, its budgets, its step cap and its answer type still hold.
+    /// serve the run, with its whole history, until another [`Change`]. This loop's budgets, step cap and
+    /// answer type still hold, and so do its hooks but for `tools`, `first_look` and `prepare_step`.
     ///
     /// ```
     /// use handloop::{Loop, testing::ScriptedModel};
@@ -202,7 +149,7 @@ impl LoopBuilder {
 
     /// Sets how the model should write.
     pub fn settings(mut self, settings: Settings) -> Self {
-        self.config.settings = settings;
+        self.config.rules.settings = settings;
         self
     }
 
@@ -233,18 +180,24 @@ impl LoopBuilder {
     /// If a tool's name is illegal or taken, two agents have one name, a schema is unusable, or a limit
     /// makes no sense.
     pub fn build(self) -> Result<Loop, Error> {
-        let Self { mut config, instructions, tools, hidden } = self;
+        let Self { mut config, instructions, tools } = self;
         let invalid = |problem: String| Error::new(ErrorKind::Config, problem);
         config.rules.check().map_err(|problem| invalid(problem.into()))?;
         check_team(&config).map_err(invalid)?;
-        let any_holds_back = config.checks.iter().any(|check| check.holds_back());
-        config.hold_back_answers = config.hold_back_choice.unwrap_or(any_holds_back);
+        let rewrites = config.hooks_at(Place::CheckAnswer).any(|hooks| hooks.holds_back());
+        let rules = &mut config.rules;
+        rules.places = config.hooks.iter().flat_map(|hook| hook.places.clone()).collect();
+        rules.rewrites_answers = rewrites;
+        rules.holds_back = config.hold_back_choice.unwrap_or(rewrites);
         // A held answer is let out when it has passed, even if there is nothing to pass.
-        config.rules.checks_answers = !config.checks.is_empty() || config.hold_back_answers;
-        let tools = Toolbox::new(tools).map_err(invalid)?;
-        config.given = Arc::new(Given { instructions, tools, hidden });
-        config.equip(&Setup::default()).map_err(invalid)?;
-        Ok(Loop { config: Arc::new(config) })
+        rules.checks_answers = rules.has(Place::CheckAnswer) || rules.holds_back;
+        rules.given =
+            Arc::new(Given { instructions, tools: Toolbox::new(tools).map_err(invalid)? });
+
+        let (new_run, sourced) = (Machine::default(), config.first_sourced.to_vec());
+        let listed = config.clone().equipped(&new_run, Some(sourced)).map_err(invalid)?;
+        let config = Arc::new(config.equipped(&new_run, None).map_err(invalid)?);
+        Ok(Loop { config, listed_tools: listed.rules.offered })
     }
 }
 

@@ -3,13 +3,13 @@
 mod notes;
 mod summarize;
 
-use std::sync::Arc;
+use std::{fmt, sync::Arc};
 
 use async_trait::async_trait;
 
 use crate::{
     message::{Message, Role, estimated_tokens},
-    model::{AnyModel, ModelError, Usage},
+    model::{AnyModel, Model, ModelError, ModelInfo, Request, Response},
 };
 pub use summarize::Summarize;
 
@@ -61,8 +61,13 @@ macro_rules! forward_compactor {
 }
 forward_compactor!(Arc, Box);
 
+/// Sends a request as the loop sends its own.
+#[async_trait]
+pub(crate) trait Sender: Sync {
+    async fn send(&self, model: &AnyModel, request: Request<'_>) -> Result<Response, ModelError>;
+}
+
 /// A history that has to shrink. See [`Compactor`].
-#[derive(Debug)]
 pub struct Compaction<'a> {
     pub(crate) messages: &'a [Message],
     pub(crate) request: Option<&'a Message>,
@@ -70,7 +75,7 @@ pub struct Compaction<'a> {
     pub(crate) target: u64,
     /// Whether a model has refused the history, so that a poor result is better than none.
     pub(crate) is_forced: bool,
-    pub(crate) usage: Usage,
+    pub(crate) sender: &'a dyn Sender,
 }
 
 impl<'a> Compaction<'a> {
@@ -102,13 +107,27 @@ impl<'a> Compaction<'a> {
         estimated_tokens(messages)
     }
 
-    /// The loop's model.
-    pub fn model(&self) -> &'a AnyModel {
-        self.model
+    /// What is known about the loop's model.
+    pub fn model_info(&self) -> ModelInfo {
+        self.model.info()
     }
 
-    /// Counts what a request of the compactor's own cost, towards the run's usage and budgets.
-    pub fn spend(&mut self, usage: Usage) {
-        self.usage += usage;
+    /// Asks a model, or with `None` the loop's own. The request passes the loop's
+    /// [hooks](crate::Hooks::before_request), and counts towards the run's usage and budgets.
+    ///
+    /// # Errors
+    /// If the model gives no response, or the turn has been stopped.
+    pub async fn ask(
+        &self,
+        model: Option<&AnyModel>,
+        request: Request<'_>,
+    ) -> Result<Response, ModelError> {
+        self.sender.send(model.unwrap_or(self.model), request).await
+    }
+}
+
+impl fmt::Debug for Compaction<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Compaction").field("target", &self.target).finish_non_exhaustive()
     }
 }

@@ -3,10 +3,7 @@
 use super::Compaction;
 use crate::{
     message::{Message, Role},
-    model::{
-        AnyModel, Deltas, Finish, Meter, Model, ModelError, ModelErrorKind, Request, Response,
-        Settings,
-    },
+    model::{AnyModel, Finish, Model, ModelError, ModelErrorKind, Request, Response, Settings},
     parse::markup,
     tool::Toolbox,
     wording,
@@ -25,7 +22,7 @@ const TAG_TOKENS: u64 = 12;
 pub(super) async fn on(
     messages: &[Message],
     model: &AnyModel,
-    job: &mut Compaction<'_>,
+    job: &Compaction<'_>,
 ) -> Result<Option<String>, ModelError> {
     let room = match model.info().context_window() {
         Some(window) => job.target().min(window / 2),
@@ -44,7 +41,7 @@ pub(super) async fn on(
         let request = Request::new(&prompt)
             .with_instructions(wording::SUMMARY_INSTRUCTIONS)
             .with_settings(&settings);
-        let response = match respond(model, request, job).await {
+        let response = match job.ask(Some(model), request).await {
             Err(error)
                 if error.kind() == ModelErrorKind::ContextOverflow
                     && part.len() > LEAST_PART_BYTES =>
@@ -69,19 +66,6 @@ pub(super) async fn on(
         rest = after;
     }
     Ok(Some(notes))
-}
-
-/// Charges the job for the request in advance, since a cancel drops it without notice.
-async fn respond(
-    model: &AnyModel,
-    request: Request<'_>,
-    job: &mut Compaction<'_>,
-) -> Result<Response, ModelError> {
-    let before = job.usage;
-    job.spend(Meter::new(job.size(request.messages()), &model.info()).total());
-    let response = model.respond(request, Deltas::default()).await;
-    job.usage = before;
-    response.inspect(|response| job.spend(response.usage()))
 }
 
 /// The notes, if the response came to its end and has them in the form that was asked for. Most providers

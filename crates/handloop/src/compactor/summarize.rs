@@ -56,7 +56,8 @@ impl Summarize {
 #[async_trait]
 impl Compactor for Summarize {
     async fn compact(&self, job: &mut Compaction<'_>) -> Result<Vec<Message>, ModelError> {
-        let (messages, target) = (job.messages(), job.target());
+        let (messages, target) = (without_unread(job), job.target());
+        let job = &Compaction { messages: &messages, ..*job };
         let mut split = recent_from(job, target / 2);
         let mut recent = fitted(job, &messages[split..], target * 3 / 4);
         if job.size(&recent) > target {
@@ -72,12 +73,30 @@ impl Compactor for Summarize {
         if job.size(&shortened) <= target || replaceable < target / 4 {
             return Ok(shortened);
         }
-        let model = self.model.as_ref().unwrap_or(job.model());
+        let model = self.model.as_ref().unwrap_or(job.model);
         let Some(notes) = notes::on(old, model, job).await? else { return Ok(shortened) };
         let summary = Message::user(wording::summary(&notes, others.len()));
         let (first, later) = tasks.split_at(tasks.len().min(1));
         Ok([first, &[summary], later, &recent].concat())
     }
+}
+
+/// The messages with only the start of any that was too large to be answered. No model has read such
+/// a message, so there is nothing in it to keep notes of.
+fn without_unread(job: &Compaction<'_>) -> Vec<Message> {
+    let window = job.model.info().context_window().unwrap_or(u64::MAX);
+    let mut messages = job.messages().to_vec();
+    let request =
+        job.request.and_then(|request| messages.iter().position(|own| own.ptr_eq(request)));
+    let answered = messages.iter().rposition(|message| message.role() == Role::Assistant);
+    for (at, message) in messages[..request.unwrap_or(0)].iter_mut().enumerate() {
+        let is_answered = answered.is_some_and(|answered| at < answered);
+        let most = if is_answered { window } else { job.target() };
+        if message.role() == Role::User && message.estimated_tokens() > most {
+            *message = Message::user(wording::too_large(start(&message.text(), STUB_BYTES)));
+        }
+    }
+    messages
 }
 
 /// Where the recent turns begin: as many as fit, at least the last step, and never at a result.

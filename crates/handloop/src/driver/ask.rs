@@ -1,202 +1,213 @@
-//! One request to the model.
+//! Requests to a model: a step's, a choice's and a compactor's. They all go through `send`.
 
-use std::{
-    borrow::Cow,
-    pin::pin,
-    sync::{Arc, Mutex},
-};
+use std::{pin::pin, sync::Mutex};
 
+use async_trait::async_trait;
 use futures::future::{Either, select};
 use tokio::sync::mpsc;
 use tracing::Instrument;
 
 use super::{
-    config::Config,
     spans,
-    state::{Driver, Prepared},
+    state::{Driver, Setback},
 };
 use crate::{
-    error::Error,
+    compactor::{Compaction, Sender},
     events::{Event, Live},
-    hooks::Step,
-    machine::{Changes, Offer, Question, Report},
-    model::{AnyModel, Delta, Deltas, Meter, Model, ModelError, ModelInfo, Request, Response},
-    parse::Watch,
-    record::{Record, Reply},
+    hooks::Outgoing,
+    machine::{Halt, Place, Plan, Question, Report},
+    message::estimated_tokens,
+    model::{
+        AnyModel, Delta, Deltas, Meter, Model, ModelError, ModelErrorKind, Purpose, Request,
+        Response, Usage,
+    },
     support::sync::lock,
-    tool::Toolbox,
 };
 
+/// What came of a request.
+#[derive(Default)]
+struct Sent {
+    /// There is none if a hook, a cancel or the deadline came in the way.
+    response: Option<Result<Response, ModelError>>,
+    /// What it cost, apart from that response.
+    wasted: Usage,
+    halt: Option<Halt>,
+}
+
 impl Driver<'_> {
-    pub(super) async fn measure(&mut self, question: Question) {
-        let Some(changes) = self.prepare(question).await else { return };
-        let records = self.run.records().len();
-        self.prepared = Some(Prepared { records, changes: changes.clone(), has_started: false });
-        self.confine(&self.config.clone(), question, changes);
-    }
-
-    pub(super) async fn ask(&mut self, question: Question) -> Result<(), Error> {
+    pub(super) async fn ask(&mut self, question: &Question) -> Result<(), Setback> {
         self.save().await?;
-        if self.clock.is_halted() {
-            return Ok(());
+        self.clock.check()?;
+        if let Some(number) = question.step {
+            self.run.feed.send(|| Event::StepStarted { number });
         }
-        if !self.prepared.as_ref().is_some_and(|prepared| prepared.has_started) {
-            self.run.feed.send(|| Event::StepStarted { number: question.number });
+        let (run, prepared) = (&*self.run, &question.prepared);
+        let request = question.request(&run.machine, &self.config.rules).with_scratch(&run.scratch);
+        let outgoing =
+            Outgoing { request, model: &prepared.model, purpose: question.purpose(), run };
+        let model = prepared.changes.model.as_ref().unwrap_or(&self.config.model);
+        let asked_at_us = self.clock.now_us();
+        let Sent { response, wasted, halt } = self.send(model, outgoing, Some(question)).await;
+
+        self.run.record_spent(wasted);
+        // A halt comes first, so that no crash leaves the reply without it.
+        if let Some(halt) = halt {
+            self.recover(halt.into())?;
         }
-        let Some(changes) = self.prepare(question).await else { return Ok(()) };
-        let config = self.config.clone();
-        let Some((changes, tools)) = self.confine(&config, question, changes) else {
+        let Some(response) = response else { return Ok(()) };
+        let times = [asked_at_us, self.clock.now_us()];
+        match self.run.machine.answer(question, response, &self.config.rules, times) {
+            Ok(record) => self.run.record(record),
+            Err(error) => self.run.machine.hear(Report::NoResponse(error, prepared.model.clone())),
+        }
+        Ok(self.save().await?)
+    }
+
+    pub(super) async fn compact(&mut self, plan: Plan) -> Result<(), Setback> {
+        let Some(compactor) = &self.config.compactor else {
+            self.run.machine.hear(Report::NotShrunk);
             return Ok(());
         };
-        // A hook may have cancelled so that this request would not be sent.
-        if self.clock.is_halted() {
-            return Ok(());
+        let (machine, sender) =
+            (&self.run.machine, ForCompactor { driver: self, sent: Mutex::default() });
+        let mut job = Compaction {
+            messages: machine.messages(),
+            request: machine.transcript.prompt(),
+            model: &self.config.model,
+            target: plan.target,
+            is_forced: plan.is_forced(),
+            sender: &sender,
+        };
+        let offered = self.clock.wait(compactor.compact(&mut job)).await.ok();
+        let Sent { wasted: usage, halt, .. } = std::mem::take(&mut *lock(&sender.sent));
+        let offered = offered.filter(|_| halt.is_none() && self.clock.check().is_ok());
+        if let Some(Err(error)) = &offered {
+            tracing::warn!(kind = ?error.kind(), "the history could not be compacted");
         }
-        let model = changes.model.as_ref().unwrap_or(&config.model);
-        if self.clock.unless_halted(model.look_up_info()).await.is_none() {
-            return Ok(());
+        let weighed = machine.weigh(plan, offered, usage, &self.config.rules);
+        if let Some(record) = weighed.record {
+            self.run.record(record);
         }
-        let model = model.info();
-        let (machine, offer) = (&self.run.machine, (&*tools, &model));
-        if let Some(poll) = machine.poll(question, &changes, &config.settings, offer, &config.rules)
-        {
-            self.choose(question, &poll, changes, &tools).await;
-            return Ok(());
-        }
-        let meter = self.run.meters.start(Meter::new(question.input_tokens, &model));
-        let asking = self.request_reply(question, &changes, &tools, &model, &meter);
-        let reply = self.clock.unless_halted(pin!(asking)).await;
-        self.run.meters.stop(&meter);
-        self.run.record_spent(if reply.is_some() { meter.failed() } else { meter.total() });
-        match reply {
-            Some(Ok(reply)) => {
-                self.run.record(Record::Replied(Arc::new(reply)));
-                self.save().await?;
-            }
-            Some(Err(report)) => self.run.machine.hear(report),
-            None => {}
-        }
-        Ok(())
+        self.run.machine.hear(weighed.report);
+        halt.map_or(Ok(()), |halt| Err(halt.into()))
     }
 
-    /// What the hooks change, unless the request must not be made.
-    async fn prepare(&mut self, question: Question) -> Option<Changes> {
-        if let Some(Prepared { records, changes, .. }) = self.prepared.take()
-            && records == self.run.records().len()
-        {
-            return Some(changes);
-        }
-        let Config { instructions, settings, rules, hooks, .. } = &*self.config;
-        let mut step = Step::new(self.run, question, instructions, settings, &rules.offered);
-        for hooks in hooks {
-            self.clock.unless_halted(hooks.prepare_step(&mut step)).await?;
-            if step.is_halted() {
-                break;
-            }
-        }
-        let mut changes = step.into_changes();
-        if let Some(halt) = changes.halt.take() {
-            self.conclude(halt.into_record(self.clock.now_us()));
-            return None;
-        }
-        Some(changes)
-    }
-
-    /// The changes within the machine's limits and the tools to offer, unless they are impossible.
-    fn confine<'a>(
-        &mut self,
-        config: &'a Config,
-        question: Question,
-        mut changes: Changes,
-    ) -> Option<(Changes, Cow<'a, Toolbox>)> {
-        match question.confine(&mut changes, &config.settings, &config.rules) {
-            Ok(tools) => {
-                self.run.machine.hear(Report::Offered(tools.estimated_tokens()));
-                Some((changes, tools))
-            }
-            Err(failure) => {
-                self.run.machine.hear(failure.into());
-                None
-            }
-        }
-    }
-
-    pub(super) fn request<'a>(&'a self, changes: &'a Changes, tools: &'a Toolbox) -> Request<'a> {
-        let config = &*self.config;
-        Request::new(changes.messages.as_deref().unwrap_or(self.run.messages()))
-            .with_instructions(changes.instructions.as_ref().unwrap_or(&config.instructions))
-            .with_tools(tools.definitions())
-            .with_deferred_tools(config.rules.deferred.definitions())
-            .with_settings(changes.settings.as_ref().unwrap_or(&config.settings))
-            .with_scratch(&self.run.scratch)
-    }
-
-    async fn request_reply(
+    /// Sends a request past the hooks, and counts what it costs however it ends.
+    async fn send(
         &self,
-        question: Question,
-        changes: &Changes,
-        tools: &Toolbox,
-        info: &ModelInfo,
-        meter: &Meter,
-    ) -> Result<Reply, Report> {
-        let (config, run) = (&*self.config, &*self.run);
-        let model = changes.model.as_ref().unwrap_or(&config.model);
-        let directed = run.machine.directed(changes, tools);
-        let request = self.request(changes, tools);
-        let request = request.with_tool_choice(directed.as_ref().unwrap_or(&changes.tool_choice));
-        let offer = Offer {
-            tools,
-            choice: &changes.tool_choice,
-            model: info,
-            shown: Some(request),
-            asked_at_us: self.clock.now_us(),
+        model: &AnyModel,
+        outgoing: Outgoing<'_>,
+        question: Option<&Question>,
+    ) -> Sent {
+        for hooks in self.config.hooks_at(Place::Request) {
+            match self.clock.wait(hooks.before_request(&outgoing)).await {
+                // A hook may have cancelled so that this request would not be sent.
+                Ok(Ok(())) if self.clock.check().is_ok() => {}
+                Ok(Err(halt)) => return Sent { halt: Some(halt), ..Sent::default() },
+                _ => return Sent::default(),
+            }
+        }
+        let request = outgoing.request;
+        let input_tokens = match question {
+            Some(question) => question.input_tokens,
+            None => estimated_tokens(request.messages()),
         };
-        let span = spans::chat(config, offer.model, request);
-        let response =
-            self.stream(model, info, request, question, meter).instrument(span.clone()).await;
-        let response = response.inspect_err(|_| meter.fail()).or_else(ModelError::into_response);
-        spans::chat_ended(&span, config, &response);
-        let response = response.map_err(|error| Report::NoResponse(error, model.info()))?;
-        Ok(run.machine.read(response, &offer, &config.rules, self.clock.now_us()))
+        let meter = self.run.meters.start(Meter::new(input_tokens, outgoing.model));
+        let span = spans::chat(&self.config, outgoing.model, request);
+        let step = question.filter(|_| outgoing.purpose == Purpose::Step);
+        let responding = pin!(self.stream(model, request, step, &meter).instrument(span.clone()));
+        let response = self.clock.wait(responding).await.ok();
+        let mut wasted = meter.total();
+        if let Some(response) = &response {
+            spans::chat_ended(&span, &self.config, response);
+            wasted = meter.wasted(response);
+        }
+        let sent = self.after_request(&outgoing, response, wasted).await;
+        self.run.meters.stop(&meter);
+        sent
     }
 
-    /// Gets the model's response and passes its deltas on. A runaway is stopped by dropping it.
+    /// Tells the hooks what a request cost. Its response counts only if they have all heard that.
+    async fn after_request(
+        &self,
+        outgoing: &Outgoing<'_>,
+        response: Option<Result<Response, ModelError>>,
+        wasted: Usage,
+    ) -> Sent {
+        let mut usage = wasted;
+        if let Some(Ok(response)) = &response {
+            usage += response.usage();
+        }
+        let mut sent = Sent { response, wasted, halt: None };
+        for hooks in self.config.hooks_at(Place::Request) {
+            let heard = self.clock.wait_with_grace(hooks.after_request(outgoing, usage)).await;
+            let has_failed = match &heard {
+                Ok(heard) => heard.as_ref().is_err_and(Halt::is_error),
+                Err(_) => true,
+            };
+            if has_failed {
+                (sent.response, sent.wasted) = (None, usage);
+            }
+            if let Ok(Err(halt)) = heard {
+                sent.halt.get_or_insert(halt);
+            }
+        }
+        sent
+    }
+
+    /// Gets the model's response. A step's deltas go to the watchers, and a runaway is stopped by dropping it.
     async fn stream(
         &self,
         model: &AnyModel,
-        info: &ModelInfo,
         request: Request<'_>,
-        question: Question,
+        step: Option<&Question>,
         meter: &Meter,
     ) -> Result<Response, ModelError> {
-        let feed = &self.run.feed;
-        let live = Live::new(feed, question.earlier_calls, self.config.rules.answer.as_ref());
-        let is_watched = feed.is_watched();
-        let forward = |delta: Delta<'_>| {
+        let (feed, rules) = (&self.run.feed, &self.config.rules);
+        let watched = step.filter(|_| feed.is_watched());
+        let live = watched.map(|step| Live::new(feed, step.earlier_calls, rules.answer.as_ref()));
+        let watch = step.and_then(|step| self.run.machine.watch(step, rules)).map(Mutex::new);
+        let (stop, mut stopped) = mpsc::channel(1);
+        let hear = |delta: Delta<'_>| {
             meter.hear(delta);
-            if is_watched {
+            if let Some(live) = &live {
                 live.forward(delta);
             }
-        };
-        let Some(stopped) = question.runaways else {
-            return model.respond(request, Deltas::new(&forward)).await;
-        };
-        let rules = &self.config.rules;
-        let most_alike = self.run.machine.most_alike(info, rules);
-        let watch = Mutex::new(Watch::new(stopped, most_alike, rules.rescuable_tools()));
-        let (stop, mut stopped) = mpsc::channel(1);
-        let forward_and_watch = |delta: Delta<'_>| {
-            forward(delta);
-            if let Some(kept) = lock(&watch).add(delta) {
+            if let Some(kept) = watch.as_ref().and_then(|watch| lock(watch).add(delta)) {
                 // The channel is full only if the reply has been stopped already.
                 let _ = stop.try_send(kept);
             }
         };
-        let responding = model.respond(request, Deltas::new(&forward_and_watch));
-        match select(responding, pin!(stopped.recv())).await {
+        match select(model.respond(request, Deltas::new(&hear)), pin!(stopped.recv())).await {
             Either::Left((response, _)) => response,
             Either::Right((Some(kept), _)) => Ok(kept.with_usage(meter.unfinished())),
             Either::Right((None, responding)) => responding.await,
         }
+    }
+}
+
+/// Sends a compactor's requests, and adds up what came of them.
+struct ForCompactor<'a> {
+    driver: &'a Driver<'a>,
+    sent: Mutex<Sent>,
+}
+
+#[async_trait]
+impl Sender for ForCompactor<'_> {
+    async fn send(&self, model: &AnyModel, request: Request<'_>) -> Result<Response, ModelError> {
+        let stopped = || ModelError::new(ModelErrorKind::Other, "the turn has been stopped");
+        if lock(&self.sent).halt.is_some() || self.driver.clock.check().is_err() {
+            return Err(stopped());
+        }
+        let (info, run) = (model.info(), &*self.driver.run);
+        let outgoing = Outgoing { request, model: &info, purpose: Purpose::Compaction, run };
+        let Sent { response, wasted, halt } = self.driver.send(model, outgoing, None).await;
+        let total = &mut *lock(&self.sent);
+        total.wasted += wasted;
+        if let Some(Ok(response)) = &response {
+            total.wasted += response.usage();
+        }
+        total.halt = total.halt.take().or(halt);
+        response.unwrap_or_else(|| Err(stopped()))
     }
 }

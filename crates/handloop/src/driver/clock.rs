@@ -8,7 +8,7 @@ use crate::{
     run::{Mailbox, Run},
 };
 
-/// How long a journal still has to answer once the run has been halted.
+/// How long a journal, or a hook that hears what was spent, still has once the turn is cut short.
 const GRACE: Duration = Duration::from_secs(1);
 
 /// A run's working time, and the two things that can cut a wait short: a cancel and the deadline.
@@ -17,12 +17,19 @@ pub(crate) struct Clock {
     worked_before_us: u64,
     deadline: Option<Instant>,
     mailbox: Arc<Mailbox>,
+    /// Whether the machine was told of a cancel when it chose the latest task. The end of the turn
+    /// takes the cancel itself away.
+    pub(super) has_seen_cancel: bool,
 }
+
+/// There was a cancel, or the deadline came.
+pub(crate) struct CutShort;
 
 impl Clock {
     pub(crate) fn start(run: &Run) -> Self {
         let (started, worked_before_us) = (Instant::now(), run.machine.elapsed_us());
-        Self { started, worked_before_us, deadline: None, mailbox: run.mailbox.clone() }
+        let mailbox = run.mailbox.clone();
+        Self { started, worked_before_us, deadline: None, mailbox, has_seen_cancel: false }
     }
 
     /// Sets the deadline, which moves when a turn begins.
@@ -36,36 +43,41 @@ impl Clock {
         self.worked_before_us.saturating_add(micros(self.started.elapsed()))
     }
 
-    pub(super) fn is_halted(&self) -> bool {
+    pub(super) fn has_deadline(&self) -> bool {
+        self.deadline.is_some()
+    }
+
+    /// Fails if nothing more may begin.
+    pub(super) fn check(&self) -> Result<(), CutShort> {
         let is_late = self.deadline.is_some_and(|deadline| deadline <= Instant::now());
-        is_late || self.mailbox.cancel.is_raised()
+        if is_late || self.mailbox.cancel.is_raised() { Err(CutShort) } else { Ok(()) }
     }
 
-    /// Like [`unless_halted`](Self::unless_halted), for work that deserves a moment to finish. The
-    /// end of a turn takes its cancel away, so the caller says whether there was one.
-    pub(super) async fn unless_long_halted<T>(
-        &self,
-        work: impl Future<Output = T>,
-        was_cancelled: bool,
-    ) -> Option<T> {
-        let mut work = pin!(work);
-        if !was_cancelled && let Some(done) = self.unless_halted(&mut work).await {
-            return Some(done);
-        }
-        timeout(GRACE, work).await.ok()
-    }
-
-    /// Gives `None` if the run was halted first. The machine then says what follows.
-    pub(crate) async fn unless_halted<T>(&self, work: impl Future<Output = T>) -> Option<T> {
+    /// Waits for the work until a cancel or the deadline.
+    pub(crate) async fn wait<T>(&self, work: impl Future<Output = T>) -> Result<T, CutShort> {
         let (work, cancelled) = (pin!(work), pin!(self.mailbox.cancel.raised()));
         let race = select(work, cancelled);
         let first = match self.deadline {
-            Some(deadline) => timeout_at(deadline, race).await.ok()?,
+            Some(deadline) => timeout_at(deadline, race).await.map_err(|_| CutShort)?,
             None => race.await,
         };
         match first {
-            Either::Left((done, _)) => Some(done),
-            Either::Right(_) => None,
+            Either::Left((done, _)) => Ok(done),
+            Either::Right(_) => Err(CutShort),
         }
+    }
+
+    /// Like [`wait`](Self::wait), for work that deserves a moment to finish.
+    pub(super) async fn wait_with_grace<T>(
+        &self,
+        work: impl Future<Output = T>,
+    ) -> Result<T, CutShort> {
+        let mut work = pin!(work);
+        if !self.has_seen_cancel
+            && let Ok(done) = self.wait(&mut work).await
+        {
+            return Ok(done);
+        }
+        timeout(GRACE, work).await.map_err(|_| CutShort)
     }
 }

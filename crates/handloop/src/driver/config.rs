@@ -1,107 +1,89 @@
 //! All that a loop is made of, and how that is fitted to one run.
 
-use std::{collections::BTreeSet, sync::Arc};
+use std::sync::Arc;
 
 use crate::{
     compactor::Compactor,
-    hooks::{Check, Hooks, Policy, PromptCheck},
-    machine::{Rules, Setup},
-    message::{ToolCall, tokens_in},
-    model::{AnyModel, Settings},
-    run::Run,
-    tool::{AnyTool, Toolbox},
-    wording,
+    hooks::{AfterTool, Hooks},
+    machine::{Failure, Machine, Place, Returned, Rules, Subordinate},
+    message::{Status, ToolCall},
+    model::{AnyModel, Model},
+    support::values::Values,
+    tool::{AnyTool, ToolOutput, Toolbox},
 };
-
-type StopCondition = dyn Fn(&Run) -> bool + Send + Sync;
-type ToolSource = dyn Fn() -> Vec<AnyTool> + Send + Sync;
-type FirstLook = dyn Fn(&Run) -> Vec<ToolCall> + Send + Sync;
 
 /// The builder's methods of the same names say what each field means.
 #[derive(Clone)]
 pub(crate) struct Config {
     pub(crate) model: AnyModel,
     pub(crate) name: String,
-    pub(crate) given: Arc<Given>,
-    /// The host's instructions, with what the loop adds to them.
-    pub(crate) instructions: String,
-    pub(crate) settings: Settings,
     pub(crate) rules: Rules,
-    pub(crate) tool_sources: Vec<Arc<ToolSource>>,
-    pub(crate) hooks: Vec<Arc<dyn Hooks>>,
-    pub(crate) prompt_checks: Vec<Arc<dyn PromptCheck>>,
-    pub(crate) checks: Vec<Arc<dyn Check>>,
-    pub(crate) first_looks: Vec<Arc<FirstLook>>,
-    pub(crate) stop_conditions: Vec<Arc<StopCondition>>,
+    pub(crate) hooks: Vec<Hook>,
+    /// What its sources gave when they were added. Only [`Loop::tools`](super::Loop::tools) shows them.
+    pub(crate) first_sourced: Toolbox,
     pub(crate) compactor: Option<Arc<dyn Compactor>>,
     /// The agents to which it can hand a conversation, with their names.
     pub(crate) team: Vec<(String, Arc<Config>)>,
-    pub(crate) hold_back_answers: bool,
-    /// What the host said about that, which overrides its checks.
+    /// What the host said about holding answers back, which overrides its checks.
     pub(crate) hold_back_choice: Option<bool>,
     pub(crate) trace_content: bool,
 }
 
-/// The instructions and tools as the host gave them.
-#[derive(Default)]
-pub(crate) struct Given {
-    pub(crate) instructions: String,
-    pub(crate) tools: Toolbox,
-    pub(crate) hidden: BTreeSet<String>,
+#[derive(Clone)]
+pub(crate) struct Hook {
+    pub(crate) hooks: Arc<dyn Hooks>,
+    pub(crate) places: Vec<Place>,
 }
 
 impl Config {
-    /// The loop as it serves a run with this setup.
-    pub(crate) fn serving(self: &Arc<Self>, setup: &Setup) -> Result<Arc<Self>, String> {
-        if setup.is_usual() && self.tool_sources.is_empty() {
+    pub(crate) fn hooks_at(&self, place: Place) -> impl Iterator<Item = &dyn Hooks> {
+        self.hooks.iter().filter(move |hook| hook.places.contains(&place)).map(|hook| &*hook.hooks)
+    }
+
+    /// The loop as it serves this run, without the tools that hooks give.
+    pub(crate) fn serving(self: &Arc<Self>, machine: &Machine) -> Result<Arc<Self>, Failure> {
+        if machine.setup().is_usual() {
             return Ok(self.clone());
         }
-        let mut config = match &setup.agent {
-            Some(name) => self.member(name).ok_or_else(|| {
-                format!(
-                    "the run was handed to the agent {name:?}, for which the loop has no `handoff`"
-                )
-            })?,
+        let config = match &machine.setup().agent {
             None => Self::clone(self),
+            Some(name) => self.member(name).ok_or_else(|| {
+                Failure::Mistake(format!(
+                    "the run was handed to the agent {name:?}, for which the loop has no `handoff`"
+                ))
+            })?,
         };
-        config.equip(setup)?;
-        Ok(Arc::new(config))
+        config.equipped(machine, None).map(Arc::new).map_err(Failure::Mistake)
     }
 
-    /// Works out the instructions and tools from those that were given.
-    pub(crate) fn equip(&mut self, setup: &Setup) -> Result<(), String> {
-        let (given, rules) = (&self.given, &mut self.rules);
-        if setup.answer.is_some() {
-            rules.answer.clone_from(&setup.answer);
+    /// With the instructions and tools for this run. `sourced` is `None` if the hooks have yet to be asked.
+    pub(crate) fn equipped(
+        mut self,
+        machine: &Machine,
+        sourced: Option<Vec<AnyTool>>,
+    ) -> Result<Self, String> {
+        self.rules.awaits_tools = sourced.is_none() && self.rules.has(Place::Tools);
+        for problem in
+            machine.equip(&mut self.rules, sourced.unwrap_or_default(), &self.model.info())?
+        {
+            tracing::warn!("a source's tool is left out: {problem}");
         }
-        self.instructions.clone_from(&given.instructions);
-        rules.tools.clone_from(&given.tools);
-        for tool in self.tool_sources.iter().flat_map(|source| source()) {
-            // A source is often someone else's server, whose mistake must not end the run.
-            if rules.answer.is_some() && tool.name() == wording::ANSWER_TOOL {
-                continue;
-            }
-            if let Err(problem) = rules.tools.add(tool) {
-                tracing::warn!("a source's tool is left out: {problem}");
-            }
-        }
-        rules.choose_offers(&given.hidden, setup);
-        if let Some(answer) = &rules.answer {
-            rules.tools.add(answer.tool.clone())?;
-            rules.offered.add(answer.tool.clone())?;
-            let joined = format!("{}\n\n{}", given.instructions, wording::answer_instructions());
-            self.instructions = joined.trim_start().into();
-        }
-        rules.instruction_tokens = tokens_in(self.instructions.len());
-        Ok(())
+        Ok(self)
     }
 
-    /// Puts its calls under another agent's `before_tool` and `after_tool` hooks too.
-    pub(crate) fn obey(&mut self, superior: &Self) {
-        self.rules.sees_results |= superior.rules.sees_results;
-        for hooks in &superior.hooks {
-            self.hooks.push(Arc::new(Policy(hooks.clone())));
+    /// Puts it under the guardrails of another agent.
+    pub(crate) fn obey(&mut self, superior: &Self, role: Subordinate) {
+        self.rules.inherit(&superior.rules, role);
+        let (mut first, mut last) = (Vec::new(), Vec::new());
+        for Hook { hooks, places } in &superior.hooks {
+            for place in places.iter().filter(|place| place.binds(role)) {
+                // A superior sees what comes in first, and what goes out last.
+                let list = if *place == Place::CheckPrompt { &mut first } else { &mut last };
+                list.push(Hook { hooks: hooks.clone(), places: vec![*place] });
+            }
         }
+        self.hooks.splice(..0, first);
+        self.hooks.append(&mut last);
     }
 
     /// Every agent that a conversation can reach from this one, with its name.
@@ -119,12 +101,24 @@ impl Config {
         let mut found = self.team.iter().find_map(|(name, member)| {
             if name == wanted { Some(Self::clone(member)) } else { member.member(wanted) }
         })?;
-        found.obey(self);
-        found.rules.inherit(&self.rules);
-        found.prompt_checks.splice(..0, self.prompt_checks.iter().cloned());
-        found.checks.extend_from_slice(&self.checks);
-        found.stop_conditions.extend_from_slice(&self.stop_conditions);
-        found.hold_back_answers |= self.hold_back_answers;
+        found.obey(self, Subordinate::Successor);
         Some(found)
+    }
+
+    /// Shows the hooks a call's output. Those after a halt see it too, since they may be there to redact it.
+    pub(super) async fn after_tool(
+        &self,
+        call: &ToolCall,
+        values: &Values,
+        status: Status,
+        output: ToolOutput,
+    ) -> Result<Returned, Failure> {
+        let (mut view, mut first_halt) = (AfterTool { call, values, status, output }, None);
+        for hooks in self.hooks_at(Place::AfterTool) {
+            if let Err(halt) = hooks.after_tool(&mut view).await {
+                first_halt.get_or_insert(halt.into_outcome()?);
+            }
+        }
+        Ok(Returned { status: view.status, output: view.output, halt: first_halt })
     }
 }

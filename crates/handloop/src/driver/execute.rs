@@ -17,7 +17,7 @@ use super::{
 use crate::{
     error::Error,
     error_kind::ErrorKind,
-    machine::{Order, Report},
+    machine::{Ended, Order, Report},
     record::Record,
 };
 
@@ -56,7 +56,7 @@ impl Driver<'_> {
                     Poll::Pending => Poll::Pending,
                 }
             });
-            match self.clock.unless_halted(news).await {
+            match self.clock.wait(news).await.ok() {
                 Some(News::Relayed(relayed)) => self.store(relayed).await?,
                 Some(News::Ended(joined)) => self.finish(*joined).await?,
                 Some(News::AllEnded) | None => break,
@@ -72,11 +72,14 @@ impl Driver<'_> {
         }
         let saved = self.save().await;
         let is_in_time = orders.iter().all(|order| order.can_begin(self.clock.now_us()));
-        if saved.is_ok() && is_in_time && !self.clock.is_halted() {
+        if saved.is_ok() && is_in_time && self.clock.check().is_ok() {
             return Ok(true);
         }
         for order in orders {
-            self.run.record(Record::Allowed { call: order.call.id.clone() });
+            self.run.record(Record::Allowed {
+                call: order.call.id.clone(),
+                effect: Some(order.effect),
+            });
         }
         saved.map(|()| false)
     }
@@ -106,9 +109,13 @@ impl Driver<'_> {
 
     async fn finish(&mut self, joined: Result<Done, JoinError>) -> Result<(), Error> {
         // A job catches every panic, so it fails only when the runtime shuts down.
-        let mut done = joined.map_err(|error| Error::new(ErrorKind::Tool, error.to_string()))?;
-        self.fatal = done.fatal.take();
-        for record in done.into_records(self.clock.now_us()) {
+        let Done { order, ended } =
+            joined.map_err(|error| Error::new(ErrorKind::Tool, error.to_string()))?;
+        let ended = ended.unwrap_or_else(|fatal| {
+            self.fatal = Some(fatal);
+            Ended::Fatally
+        });
+        for record in self.run.machine.ended(&order, ended, self.clock.now_us()) {
             self.run.record(record);
         }
         if self.fatal.is_some() {

@@ -10,14 +10,11 @@ use super::{
 use crate::{
     error::Error,
     error_kind::ErrorKind,
-    hooks::AfterTool,
-    machine::Order,
+    machine::{Ended, Order},
     message::Status,
-    outcome::Outcome,
-    record::{Hold, Record},
     run::Run,
     support::panic::caught,
-    tool::{CallContext, CallSite, Form, ToolError, ToolOutput},
+    tool::{CallContext, CallSite, ToolError, ToolOutput},
     wording,
 };
 
@@ -31,13 +28,8 @@ pub(crate) struct Job {
 /// What came of a job.
 pub(crate) struct Done {
     pub(crate) order: Order,
-    pub(crate) status: Status,
-    pub(crate) output: ToolOutput,
-    pub(crate) fatal: Option<Error>,
-    /// How a hook has said that the turn must end.
-    halting: Option<Outcome>,
-    is_suspended: bool,
-    form: Option<Box<Form>>,
+    /// An error is fatal.
+    pub(crate) ended: Result<Ended, Error>,
 }
 
 impl Job {
@@ -57,21 +49,21 @@ impl Job {
     }
 
     pub(crate) async fn run(self) -> Done {
-        let returned = self.call_tool().await;
-        let is_suspended = returned.as_ref().is_err_and(|error| error.suspends);
-        let form = returned.as_ref().err().and_then(ToolError::form).cloned().map(Box::new);
-        let reviewed = match returned {
+        let ended = match self.call_tool().await {
             Ok(output) => self.after_tool(Status::Ok, output).await,
-            Err(error) if is_suspended => Ok((Status::Failed, error.message().into(), None)),
+            Err(error) if error.suspends => {
+                Ok(Ended::Suspended(error.form().cloned().map(Box::new)))
+            }
             Err(error) if error.is_fatal() => Err(self.fatal().caused_by(error.into_error())),
             Err(error) => self.after_tool(Status::Failed, error.to_output()).await,
         };
-        let ((status, output, halting), fatal) = match reviewed {
-            Ok(reviewed) => (reviewed, None),
-            Err(error) => ((Status::Failed, wording::FATAL.into(), None), Some(error)),
-        };
-        spans::tool_ended(&self.config, status, &output);
-        Done { order: self.order, status, output, fatal, halting, is_suspended, form }
+        match &ended {
+            Ok(Ended::Returned(done)) => {
+                spans::tool_ended(&self.config, done.status, done.output.as_text())
+            }
+            _ => spans::tool_ended(&self.config, Status::Failed, ""),
+        }
+        Done { order: self.order, ended }
     }
 
     fn fatal(&self) -> Error {
@@ -80,8 +72,7 @@ impl Job {
 
     async fn call_tool(&self) -> Result<ToolOutput, ToolError> {
         let (tools, name) = (&self.config.rules.tools, self.order.call.name());
-        // A stored run can be resumed by a loop with other tools.
-        let Some(tool) = tools.get(name) else {
+        let Some(tool) = &self.order.tool else {
             return Err(ToolError::new(wording::unknown_tool(name, tools.names())));
         };
         let mut guard = CancelOnDrop { context: &self.context, has_returned: false };
@@ -104,45 +95,13 @@ impl Job {
     }
 
     /// A hook that panics or fails is fatal, since it may have been about to redact the output.
-    async fn after_tool(
-        &self,
-        status: Status,
-        output: ToolOutput,
-    ) -> Result<(Status, ToolOutput, Option<Outcome>), Error> {
-        let (call, values) = (&self.order.call, &self.context.values);
-        let mut view = AfterTool { call, values, status, output, halt: None };
-        let mut halting = None;
-        for hooks in &self.config.hooks {
-            if let Err(message) = caught(async { hooks.after_tool(&mut view).await }).await {
-                return Err(self.fatal().caused_by(format!("`after_tool` panicked: {message}")));
-            }
-            if let Some(halt) = view.halt.take() {
-                halting.get_or_insert(halt.into_outcome()?);
-            }
+    async fn after_tool(&self, status: Status, output: ToolOutput) -> Result<Ended, Error> {
+        let showing =
+            self.config.after_tool(&self.order.call, &self.context.values, status, output);
+        match caught(showing).await {
+            Ok(returned) => Ok(Ended::Returned(returned?)),
+            Err(panic) => Err(self.fatal().caused_by(format!("`after_tool` panicked: {panic}"))),
         }
-        Ok((view.status, view.output, halting))
-    }
-}
-
-impl Done {
-    /// A halt comes first, so that no crash leaves the result without it.
-    pub(super) fn into_records(self, at_us: u64) -> Vec<Record> {
-        if self.is_suspended {
-            let (call, hold) = (self.order.call.id, Hold::Suspended);
-            return vec![Record::Held {
-                call,
-                hold,
-                reason: None,
-                form: self.form,
-                amended: None,
-                at_us,
-            }];
-        }
-        let mut records = self.order.finished(self.status, self.output, at_us);
-        if let Some(outcome) = self.halting {
-            records.insert(0, Record::Halted { outcome, at_us });
-        }
-        records
     }
 }
 

@@ -2,11 +2,10 @@
 //! the waiting is here.
 
 mod ask;
-mod choose;
 mod clock;
 mod config;
+mod consult;
 mod execute;
-mod host;
 mod job;
 mod parent;
 mod spans;
@@ -26,13 +25,13 @@ use crate::{
     model::{Model, ModelInfo, Settings},
     outcome::Outcome,
     run::Run,
-    tool::ToolDefinition,
+    tool::{ToolDefinition, Toolbox},
 };
 pub(crate) use clock::Clock;
-pub(crate) use config::{Config, Given};
-pub(crate) use job::Job;
+pub(crate) use config::{Config, Hook};
+pub(crate) use job::{Done, Job};
 pub(crate) use parent::Parent;
-use state::Driver;
+use state::{Driver, Setback};
 use storing::without_panic;
 
 /// An agent: a model, its tools and the rules between them.
@@ -56,6 +55,7 @@ use storing::without_panic;
 #[derive(Clone)]
 pub struct Loop {
     pub(crate) config: Arc<Config>,
+    pub(crate) listed_tools: Toolbox,
 }
 
 impl Loop {
@@ -66,17 +66,18 @@ impl Loop {
 
     /// Its system prompt.
     pub fn instructions(&self) -> &str {
-        &self.config.instructions
+        &self.config.rules.instructions
     }
 
     /// How it asks its model to write.
     pub fn settings(&self) -> &Settings {
-        &self.config.settings
+        &self.config.rules.settings
     }
 
-    /// What its model is told about the tools that a new run offers.
+    /// What its model is told about the tools that a new run offers. Those of a
+    /// [source](crate::LoopBuilder::tool_source) are as they were when it was added.
     pub fn tools(&self) -> &[ToolDefinition] {
-        self.config.rules.offered.definitions()
+        self.listed_tools.definitions()
     }
 
     /// Begins a run with `prompt`, and [runs](Self::run) it.
@@ -153,30 +154,80 @@ impl Loop {
         }
         result
     }
+
+    /// Shows the [prompt checks](crate::Hooks::check_prompt) the messages that the run has been given, and
+    /// [saves](Run::save) it. Running does this first, so call it only to store a message without running on.
+    ///
+    /// ```
+    /// use handloop::{Loop, MemoryJournal, Run, testing::ScriptedModel};
+    ///
+    /// # #[tokio::main] async fn main() -> Result<(), handloop::Error> {
+    /// let agent = Loop::builder(ScriptedModel::new()).check_prompt(|prompt| prompt.set_text("***")).build()?;
+    /// let journal = MemoryJournal::new();
+    /// let mut run = Run::open(journal.clone()).await?;
+    /// run.push("hunter2");
+    ///
+    /// agent.screen(&mut run).await?;
+    /// assert_eq!(Run::open(journal).await?.messages()[0].text(), "***");
+    /// # Ok(()) }
+    /// ```
+    ///
+    /// # Errors
+    /// If a check fails or is cancelled, or the journal fails.
+    pub async fn screen(&self, run: &mut Run) -> Result<(), Error> {
+        without_panic(screen_messages(&mut Driver::start(&self.config, run))).await?;
+        run.clear_drafts();
+        run.save_cleared().await?;
+        run.check_screened()
+    }
 }
 
 async fn perform_tasks(driver: &mut Driver<'_>) -> Result<Option<Outcome>, Error> {
     loop {
-        match driver.next_task() {
-            Task::Record(record) => driver.run.record(record),
+        let performed = match driver.next_task() {
+            Task::Record(record) => {
+                driver.run.record(record);
+                continue;
+            }
             Task::Screen { message, patience } => driver.screen(message, patience).await,
-            Task::Look(index) => driver.look(index),
+            Task::Equip => driver.equip().await,
+            Task::Look(index) => driver.look(index).await,
+            Task::Prepare(preparation) => driver.prepare(preparation).await,
             Task::Compact(plan) => driver.compact(plan).await,
-            Task::Measure(question) => driver.measure(question).await,
-            Task::Ask(question) => driver.ask(question).await?,
+            Task::Ask(question) => driver.ask(&question).await,
             Task::Review(review) => driver.review(review).await,
-            Task::Execute(orders) => driver.execute(orders).await?,
+            Task::Execute(orders) => driver.execute(orders).await.map_err(Setback::Broken),
             Task::Revise(supplied) => driver.revise(*supplied).await,
+            Task::AfterStep => driver.after_step().await,
             Task::Check(judgement) => driver.check(judgement).await,
             Task::EndStep => {
                 driver.save().await?;
-                if !driver.is_stalled {
-                    return Ok(None);
+                if driver.is_stalled {
+                    continue;
                 }
+                return Ok(None);
             }
             Task::Stop(outcome) => return driver.stop(outcome).map(Some),
             Task::Wait(outcome) => return Ok(Some(driver.wait(outcome))),
             Task::Fail(failure) => return Err(failure.into()),
+        };
+        if let Err(setback) = performed {
+            driver.recover(setback)?;
+        }
+    }
+}
+
+/// Performs only the tasks of screening. A cancel leaves the rest for later.
+async fn screen_messages(driver: &mut Driver<'_>) -> Result<(), Error> {
+    driver.fit_to_run()?;
+    loop {
+        let letter = driver.take_mail();
+        let task = driver.run.machine.screen(&driver.config.rules, letter.as_ref());
+        let Some(Task::Screen { message, patience }) = task else { return Ok(()) };
+        match driver.screen(message, patience).await {
+            Ok(()) => {}
+            Err(Setback::Failed(failure)) => return Err(failure.into()),
+            Err(_) => return Ok(()),
         }
     }
 }

@@ -12,7 +12,6 @@ use crate::{
     model::{Finish, Model, ModelError, ModelInfo, Request, Response, Usage},
     outcome::Outcome,
     run::Run,
-    tool::ToolOutput,
 };
 
 pub(super) fn agent(config: &Config, run: &Run) -> Span {
@@ -121,9 +120,9 @@ pub(super) fn tool(config: &Config, call: &ToolCall) -> Span {
 }
 
 /// Ends the current span, which is the tool's.
-pub(super) fn tool_ended(config: &Config, status: Status, output: &ToolOutput) {
+pub(super) fn tool_ended(config: &Config, status: Status, output: &str) {
     let span = Span::current();
-    span.record("gen_ai.tool.call.result", config.trace_content.then(|| output.as_text()));
+    span.record("gen_ai.tool.call.result", config.trace_content.then_some(output));
     if status != Status::Ok {
         failed(&span, status);
     }

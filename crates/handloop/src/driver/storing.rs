@@ -11,17 +11,16 @@ const STALLED: &str = "the turn was stopped while the journal did not answer, so
     may not be stored; `save` tries again";
 
 impl Driver<'_> {
-    /// Stores what has been recorded. After a cancel or the deadline, a journal that does not
+    /// Stores what has been recorded, up to the first draft. After a cancel or the deadline, a journal that does not
     /// answer soon is [given up on](Self::is_stalled), and the machine then ends the turn.
     pub(super) async fn save(&mut self) -> Result<(), Error> {
         self.take_mail();
-        // Only a halt or an error leaves a message unchecked, and then nothing is about to start.
-        let must_wait = self.config.rules.checks_prompts && self.run.would_store_unscreened();
-        if self.is_stalled || must_wait {
+        self.run.clear_drafts();
+        if self.is_stalled || !self.run.has_journal() {
             return Ok(());
         }
-        let saving = without_panic(self.run.save_records());
-        let Some(saved) = self.clock.unless_long_halted(saving, self.has_seen_cancel).await else {
+        let saving = without_panic(self.run.save_cleared());
+        let Ok(saved) = self.clock.wait_with_grace(saving).await else {
             self.is_stalled = true;
             return Ok(());
         };

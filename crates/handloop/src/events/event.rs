@@ -5,11 +5,9 @@ use serde_json::Value;
 
 use crate::{
     error_kind::ErrorKind,
-    machine::Machine,
     message::{Message, ToolCall, ToolResult},
     outcome::Outcome,
-    record::{HeldCall, Notice, Record, Reply},
-    wording::ANSWER_TOOL,
+    record::{HeldCall, Notice, Reply},
 };
 
 /// Something that is happening in a run. It serialises as `{"type": …, "data": …}`, a form that
@@ -117,78 +115,6 @@ pub enum Event {
 }
 
 impl Event {
-    /// The event that a record gives, if any. The machine has yet to apply the record.
-    pub(crate) fn of_record(record: &Record, machine: &Machine) -> Option<Self> {
-        let call = |id: &str| machine.open_call(id).cloned();
-        let event = match record {
-            Record::Replied(reply) => Self::Replied(reply.clone()),
-            Record::Compacted(compacted) => Self::Compacted {
-                before_tokens: compacted.before_tokens,
-                after_tokens: compacted.after_tokens,
-            },
-            Record::Chose { tool, .. } => Self::Chose { tool: tool.clone() },
-            Record::Noticed(notice) => Self::Noticed(notice.clone()),
-            Record::Delivered { index } => Self::Delivered(machine.queued().nth(*index)?.clone()),
-            Record::Held { call: id, hold, reason, form, amended, .. } => {
-                let call = amended.clone().or_else(|| call(id))?;
-                Self::CallHeld(HeldCall::new(call, *hold, reason.clone(), form.clone()))
-            }
-            Record::Started { call: id, .. } => Self::CallStarted(call(id)?),
-            Record::Finished { result, data, .. } => Self::CallFinished {
-                call: call(result.call_id())?,
-                result: result.clone(),
-                data: data.clone(),
-            },
-            _ => return None,
-        };
-        Some(event)
-    }
-
-    /// A result that ends the run is an answer, which the checks have yet to see.
-    pub(crate) fn hide_answer(&mut self, record: &Record) {
-        match (self, record) {
-            (Self::CallFinished { result, .. }, Record::Finished { answer: Some(_), .. }) => {
-                *result = result.saying("");
-            }
-            (Self::Nested { event, .. }, Record::Nested { record, .. }) => {
-                event.hide_answer(record)
-            }
-            _ => {}
-        }
-    }
-
-    /// The event for a watcher that may see no unchecked answer, nor anything that could quote one.
-    pub(crate) fn without_unchecked_words(self) -> Option<Self> {
-        match self {
-            Self::Text(_)
-            | Self::Reasoning(_)
-            | Self::Arguments { .. }
-            | Self::PartialAnswer(_)
-            | Self::Replied(_)
-            | Self::Noticed(_) => None,
-            Self::CallHeld(HeldCall { call, .. })
-            | Self::CallStarted(call)
-            | Self::CallFinished { call, .. }
-                if call.name() == ANSWER_TOOL =>
-            {
-                None
-            }
-            Self::Calling { name, .. } if name == ANSWER_TOOL => None,
-            Self::Stopped(outcome) => Some(Self::Stopped(Outcome { rejection: None, ..outcome })),
-            Self::Nested { call_id, event } => {
-                let event = match event.without_unchecked_words()? {
-                    // A sub-agent's answer is shown as its call's result, once the hooks have seen it.
-                    Self::Stopped(outcome) => {
-                        Self::Stopped(Outcome { answer: None, cut_off: None, ..outcome })
-                    }
-                    event => event,
-                };
-                Some(Self::Nested { call_id, event: Box::new(event) })
-            }
-            event => Some(event),
-        }
-    }
-
     /// Whether it is one piece of a longer text.
     pub(super) fn is_delta(&self) -> bool {
         match self {

@@ -9,7 +9,7 @@ use std::{
 
 use futures::Stream;
 
-use super::event::Event;
+use super::{event::Event, telling::without_unchecked_words};
 use crate::support::sync::lock;
 
 /// Progress is the one event that a tool can send without limit, so a slow watcher's is dropped.
@@ -122,10 +122,10 @@ impl Feed {
         });
     }
 
-    /// Sends an answer that has passed the checks or needs none.
-    pub(crate) fn release(&self, answer: &str) {
+    /// Sends an event from which all that is held back has been taken already.
+    pub(crate) fn release(&self, event: &Event) {
         lock(&self.0).each(|queue| {
-            queue.push(Event::Text(answer.into()));
+            queue.push(event.clone());
             queue.wake();
         });
     }
@@ -134,7 +134,7 @@ impl Feed {
         let watchers = &mut *lock(&self.0);
         let holds_back = watchers.holds_back;
         watchers.each(|queue| {
-            let event = if holds_back { make().without_unchecked_words() } else { Some(make()) };
+            let event = if holds_back { without_unchecked_words(make()) } else { Some(make()) };
             if let Some(event) = event {
                 queue.push(event);
                 wake(queue);

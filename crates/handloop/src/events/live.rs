@@ -23,7 +23,7 @@ pub(crate) struct Live<'a> {
 
 impl<'a> Live<'a> {
     pub(crate) fn new(feed: &'a Feed, earlier_calls: u64, answer: Option<&'a AnswerType>) -> Self {
-        let answer = answer.filter(|_| feed.is_watched()).map(|answer| Filling::new(answer).into());
+        let answer = answer.map(|answer| Filling::new(answer).into());
         Self { feed, earlier_calls, calls_begun: AtomicU64::new(0), answer }
     }
 

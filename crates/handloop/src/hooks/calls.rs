@@ -3,7 +3,6 @@
 use serde_json::Value;
 
 use crate::{
-    machine::Halt,
     message::{Status, ToolCall},
     run::Run,
     support::values::Values,
@@ -47,7 +46,7 @@ impl BeforeTool<'_> {
         self.call
     }
 
-    /// Whether the host has approved it. Asking again for the same reason then counts as allowing it.
+    /// Whether the host has approved it, or made it itself. Asking again for the same reason then counts as allowing it.
     pub fn is_approved(&self) -> bool {
         self.is_approved
     }
@@ -85,7 +84,6 @@ pub struct AfterTool<'a> {
     pub(crate) values: &'a Values,
     pub(crate) status: Status,
     pub(crate) output: ToolOutput,
-    pub(crate) halt: Option<Halt>,
 }
 
 impl AfterTool<'_> {
@@ -129,11 +127,5 @@ impl AfterTool<'_> {
     pub fn fail(&mut self, message: impl Into<String>) {
         self.status = Status::Failed;
         self.output = ToolOutput::text(message);
-    }
-
-    /// Keeps the turn from going on. Later hooks still see the output, and it is recorded as they
-    /// leave it, so replace what the model must not read in the next turn.
-    pub fn halt(&mut self, halt: Halt) {
-        self.halt.get_or_insert(halt);
     }
 }

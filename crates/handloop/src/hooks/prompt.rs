@@ -1,16 +1,9 @@
-//! Checking a user's message before it counts.
-
-use async_trait::async_trait;
-
 use crate::{
-    machine::Halt,
     message::{Message, Part},
     run::Run,
 };
 
-/// Sees each message of a user's before the loop stores or sends it: prompts, steering, follow-ups
-/// and imported ones. Add one with [`LoopBuilder::check_prompt`](crate::LoopBuilder::check_prompt).
-/// A closure is one too.
+/// A user's message that is about to count. See [`Hooks::check_prompt`](super::Hooks::check_prompt).
 ///
 /// ```
 /// use handloop::{Halt, Loop, Prompt, testing::ScriptedModel};
@@ -29,21 +22,6 @@ use crate::{
 /// assert!(!format!("{:?}", run.records()).contains("hunter2"));
 /// # Ok(()) }
 /// ```
-#[async_trait]
-pub trait PromptCheck: Send + Sync + 'static {
-    /// Lets the message through, perhaps changed, or refuses it with a halt. A refused message never
-    /// joins the conversation, and neither does the halt's answer.
-    async fn check(&self, prompt: &mut Prompt<'_>) -> Result<(), Halt>;
-}
-
-#[async_trait]
-impl<F: Fn(&mut Prompt<'_>) -> Result<(), Halt> + Send + Sync + 'static> PromptCheck for F {
-    async fn check(&self, prompt: &mut Prompt<'_>) -> Result<(), Halt> {
-        self(prompt)
-    }
-}
-
-/// A user's message that is about to count. See [`PromptCheck`].
 #[derive(Debug)]
 pub struct Prompt<'a> {
     pub(crate) message: Message,

@@ -1,9 +1,8 @@
 use crate::{
-    machine::{Changes, Halt, Question},
+    machine::{Changes, Preparation, Rules},
     message::Message,
     model::{AnyModel, Model, Settings, ToolChoice},
     run::Run,
-    tool::Toolbox,
 };
 
 /// The request that is about to be made.
@@ -23,33 +22,14 @@ use crate::{
 #[derive(Debug)]
 pub struct Step<'a> {
     run: &'a Run,
-    question: Question,
-    usual_instructions: &'a str,
-    usual_settings: &'a Settings,
-    usual_tools: &'a Toolbox,
+    preparation: Preparation,
+    usual: &'a Rules,
     changes: Changes,
 }
 
 impl<'a> Step<'a> {
-    pub(crate) fn new(
-        run: &'a Run,
-        question: Question,
-        usual_instructions: &'a str,
-        usual_settings: &'a Settings,
-        usual_tools: &'a Toolbox,
-    ) -> Self {
-        Self {
-            run,
-            question,
-            usual_instructions,
-            usual_settings,
-            usual_tools,
-            changes: Changes::default(),
-        }
-    }
-
-    pub(crate) fn is_halted(&self) -> bool {
-        self.changes.halt.is_some()
+    pub(crate) fn new(run: &'a Run, preparation: Preparation, usual: &'a Rules) -> Self {
+        Self { run, preparation, usual, changes: Changes::default() }
     }
 
     pub(crate) fn into_changes(self) -> Changes {
@@ -60,12 +40,12 @@ impl<'a> Step<'a> {
 impl Step<'_> {
     /// The step's number in this user turn, from 1.
     pub fn number(&self) -> u32 {
-        self.question.number
+        self.preparation.number
     }
 
     /// Whether a limit makes this the turn's last step. No hook can allow calls in it.
     pub fn is_last(&self) -> bool {
-        self.question.is_last
+        self.preparation.is_last
     }
 
     /// The run so far.
@@ -91,7 +71,7 @@ impl Step<'_> {
 
     /// The instructions that will be sent.
     pub fn instructions(&self) -> &str {
-        self.changes.instructions.as_deref().unwrap_or(self.usual_instructions)
+        self.changes.instructions.as_deref().unwrap_or(&self.usual.instructions)
     }
 
     /// Sends these instructions instead.
@@ -106,18 +86,17 @@ impl Step<'_> {
 
     /// The step's settings, to change.
     pub fn settings_mut(&mut self) -> &mut Settings {
-        self.changes.settings.get_or_insert_with(|| self.usual_settings.clone())
+        self.changes.settings.get_or_insert_with(|| self.usual.settings.clone())
     }
 
-    /// The names of the tools that will be offered, to change. [Hidden](crate::LoopBuilder::hidden_tools)
-    /// tools can be added.
-    pub fn tools_mut(&mut self) -> &mut Vec<String> {
-        self.changes
-            .tools
-            .get_or_insert_with(|| self.usual_tools.names().map(String::from).collect())
+    /// The names of the tools that will be offered.
+    pub fn tools(&self) -> Vec<String> {
+        let usual = || self.usual.offered.names().map(String::from).collect();
+        self.changes.tools.clone().unwrap_or_else(usual)
     }
 
-    /// Offers only these tools. The model does not see the others, and a call to one does not run.
+    /// Offers only these tools, which can be [hidden](crate::AnyTool::hidden) ones. The model does not see
+    /// the others, and a call to one does not run.
     pub fn set_tools(&mut self, names: impl IntoIterator<Item = impl Into<String>>) {
         self.changes.tools = Some(names.into_iter().map(Into::into).collect());
     }
@@ -130,10 +109,5 @@ impl Step<'_> {
     /// Forbids calls. The definitions are still sent, so that prompt caches hold.
     pub fn disable_tools(&mut self) {
         self.set_tool_choice(ToolChoice::None);
-    }
-
-    /// Sends nothing, and keeps the turn from going on. Later hooks are not asked.
-    pub fn halt(&mut self, halt: Halt) {
-        self.changes.halt = Some(halt);
     }
 }

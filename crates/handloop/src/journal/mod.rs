@@ -35,8 +35,8 @@ pub use error::{JournalError, JournalErrorKind};
 ///
 /// # #[tokio::main] async fn main() -> Result<(), handloop::Error> {
 /// let store = MemoryJournal::new();
-/// Run::new("Hello.").keep_in(Logged(store.clone())).await?;
-/// assert_eq!(store.read(0).await?.len(), 2);
+/// Run::default().keep_in(Logged(store.clone())).await?;
+/// assert_eq!(store.read(0).await?.len(), 1);
 /// # Ok(()) }
 /// ```
 #[async_trait]

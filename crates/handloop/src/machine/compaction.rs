@@ -4,8 +4,9 @@ use super::{
     attempt::{Failure, Report, Stage},
     budget::lower,
     history,
+    open_calls::Misplaced,
     rules::Rules,
-    state::Machine,
+    state::{Machine, Measured},
 };
 use crate::{
     message::{Message, estimated_tokens},
@@ -14,7 +15,7 @@ use crate::{
 };
 
 /// A smaller request that overflows says more about its images or the server than about the window.
-pub(super) const LEAST_WINDOW: u64 = 1024;
+const LEAST_WINDOW: u64 = 1024;
 
 /// What the machine has decided about a compaction.
 #[derive(Debug, PartialEq)]
@@ -42,9 +43,10 @@ impl Machine {
     /// A request is preceded by at most one compaction, and by one more for each overflow.
     pub(super) fn plan_compaction(&self, rules: &Rules, model: &ModelInfo) -> Option<Plan> {
         match &self.attempt.stage {
-            Stage::Undecided | Stage::Announced => {
+            Stage::Undecided | Stage::Decided => {
                 let window = self.window(model)?;
-                let is_worth_shrinking = self.size.estimated > self.target(rules, window) / 4 * 5;
+                let is_worth_shrinking =
+                    self.transcript.tokens() > self.target(rules, window) / 4 * 5;
                 if !is_worth_shrinking || !self.fills_window(self.next_request(rules).tokens, model)
                 {
                     return None;
@@ -87,18 +89,18 @@ impl Machine {
             return Weighed { record: None, report };
         }
         // What was spent is recorded even though nothing came of it.
-        Weighed { record: Some(self.compacted(plan, &self.history, usage, rules)), report }
+        Weighed { record: Some(self.compacted(plan, self.messages(), usage, rules)), report }
     }
 
     /// A compaction breaks the provider's prompt cache, so it must save at least a tenth.
     fn is_worth_using(&self, messages: &[Message]) -> bool {
-        estimated_tokens(messages) * 10 <= estimated_tokens(&self.history) * 9
+        estimated_tokens(messages) * 10 <= estimated_tokens(self.messages()) * 9
     }
 
     fn compacted(&self, plan: Plan, messages: &[Message], usage: Usage, rules: &Rules) -> Record {
         let estimated = estimated_tokens(messages).saturating_add(self.preamble_tokens(rules));
         Record::Compacted(Compacted {
-            pieces: Piece::between(&self.history, messages),
+            pieces: Piece::between(self.messages(), messages),
             usage,
             before_tokens: self.next_request(rules).tokens,
             after_tokens: (estimated as f64 * self.scale(rules)) as u64,
@@ -106,9 +108,30 @@ impl Machine {
         })
     }
 
+    pub(super) fn take_compaction(&mut self, compacted: &Compacted) -> Result<(), Misplaced> {
+        let messages = Piece::assemble(self.messages(), &compacted.pieces);
+        let messages = messages.filter(|messages| history::check(messages).is_ok());
+        let messages = messages.ok_or("it leaves no valid history")?;
+        for unscreened in &mut self.unscreened {
+            if let Some(landing) = &mut unscreened.landing {
+                landing.message = messages.iter().rposition(|kept| *kept == unscreened.message);
+            }
+        }
+        self.transcript.compact(messages);
+        self.spend(compacted.usage, compacted.usage.total().unwrap_or(0));
+        let (tokens, estimated) = (compacted.after_tokens, self.transcript.tokens());
+        self.measured = Some(Measured { tokens, estimated, tool_tokens: None });
+        if let Some(model) = &compacted.too_large_for
+            && compacted.before_tokens >= LEAST_WINDOW
+        {
+            self.refused_sizes.insert(model.clone(), compacted.before_tokens);
+        }
+        Ok(())
+    }
+
     /// The model's window, or less if it has refused less.
     pub(super) fn window(&self, model: &ModelInfo) -> Option<u64> {
-        lower(model.context_window(), self.size.refused.get(model.name()).copied())
+        lower(model.context_window(), self.refused_sizes.get(model.name()).copied())
     }
 
     /// Whether a request of this size takes more than four fifths of the window.
@@ -126,7 +149,7 @@ impl Machine {
     /// How many tokens the provider counts for each one that we estimate.
     fn scale(&self, rules: &Rules) -> f64 {
         let counted = self.next_request(rules).tokens.max(1);
-        let estimated = self.size.estimated.saturating_add(self.preamble_tokens(rules)).max(1);
+        let estimated = self.transcript.tokens().saturating_add(self.preamble_tokens(rules)).max(1);
         counted as f64 / estimated as f64
     }
 }

@@ -47,6 +47,12 @@ pub(super) enum Habit {
     Narrates,
 }
 
+impl Habit {
+    pub(super) fn is_guided(self, is_small: bool) -> bool {
+        is_small || self == Self::Narrates
+    }
+}
+
 impl Conduct {
     /// The tools from which the model chooses.
     pub(super) fn options(&self, tools: &Toolbox) -> Vec<String> {

@@ -5,15 +5,10 @@
 
 use serde_json::{Value, json};
 
-use super::{
-    conduct::Habit,
-    question::{Changes, Question},
-    rules::Rules,
-    state::Machine,
-};
+use super::{attempt::Prepared, conduct::Habit, rules::Rules, state::Machine};
 use crate::{
     message::{Message, Role},
-    model::{Effort, ModelError, ModelErrorKind, ModelInfo, Response, Settings, ToolChoice},
+    model::{Effort, ModelError, ModelErrorKind, ModelInfo, Response, Settings, ToolChoice, Usage},
     record::{Record, Reply},
     tool::Toolbox,
     wording::{self, ANSWER_TOOL, CHOICE, NO_TOOL, REASON},
@@ -27,22 +22,21 @@ const CHOICE_TOKENS: u64 = 128;
 const MOST_NAMED: usize = 2;
 
 /// The request for a choice, as it differs from the step's own.
-pub(crate) struct Poll {
-    pub(crate) messages: Vec<Message>,
-    pub(crate) settings: Settings,
+#[derive(Debug)]
+pub(super) struct Poll {
+    pub(super) messages: Vec<Message>,
+    pub(super) settings: Settings,
     options: Vec<String>,
 }
 
 impl Machine {
-    pub(crate) fn is_guided(&self, model: &ModelInfo) -> bool {
-        model.is_small() || self.habit == Habit::Narrates
-    }
-
     /// How often one call may come in a reply. Rolling a die ten times is no fault in a capable model.
-    pub(crate) fn most_alike(&self, model: &ModelInfo, rules: &Rules) -> usize {
+    pub(super) fn most_alike(&self, model: &ModelInfo, rules: &Rules) -> usize {
         let is_repeatable =
             |name| rules.offered.get(name).is_some_and(|tool| tool.options().is_repeatable);
-        if self.is_guided(model) && rules.skip_repeats && !rules.offered.names().any(is_repeatable)
+        if self.habit.is_guided(model.is_small())
+            && rules.skip_repeats
+            && !rules.offered.names().any(is_repeatable)
         {
             return 2;
         }
@@ -50,22 +44,21 @@ impl Machine {
     }
 
     /// The request that comes before this step's own, if the model must choose first.
-    pub(crate) fn poll(
+    pub(super) fn poll(
         &self,
-        question: Question,
-        changes: &Changes,
-        usual_settings: &Settings,
-        (tools, model): (&Toolbox, &ModelInfo),
+        Prepared { changes, tools, model }: &Prepared,
+        input_tokens: u64,
+        output_room: Option<u64>,
         rules: &Rules,
     ) -> Option<Poll> {
         let conduct = &self.turn.conduct;
-        let is_wanted = rules.choose_first && self.is_guided(model) && conduct.choice.is_none();
+        let is_wanted = rules.choose_first
+            && self.habit.is_guided(model.is_small())
+            && conduct.choice.is_none();
         let is_going_nowhere = conduct.is_left_alone
             || conduct.fruitless_steps >= FRUITLESS_STEPS
             || self.turn.repeats.is_circling();
-        let has_room = question
-            .output_room
-            .is_none_or(|room| room > 2 * (question.input_tokens + CHOICE_TOKENS));
+        let has_room = output_room.is_none_or(|room| room > 2 * (input_tokens + CHOICE_TOKENS));
         if !is_wanted || is_going_nowhere || !has_room || changes.tool_choice != ToolChoice::Auto {
             return None;
         }
@@ -74,27 +67,35 @@ impl Machine {
             return None;
         }
 
-        let mut messages = changes.messages.clone().unwrap_or_else(|| self.history.clone());
+        let mut messages = changes.messages.clone().unwrap_or_else(|| self.messages().into());
         let (question, form) = if conduct.needs_remedy {
             (wording::choose_remedy(&options), reasoned_form(&options))
         } else {
             // They are said again only as they stand in the messages, which a hook may have redacted.
-            let said = self.turn.request.iter().chain(&conduct.steering);
+            let said = self.transcript.prompt().into_iter().chain(&conduct.steering);
             let said: Vec<_> =
                 said.filter(|said| messages.contains(said)).map(Message::text).collect();
             (wording::choose(&said.join("\n")), form(&options))
         };
         messages.push(Message::user(question));
-        let settings = changes.settings.as_ref().unwrap_or(usual_settings).clone();
+        let settings = changes.settings.as_ref().unwrap_or(&rules.settings).clone();
         let settings = settings.with_max_output_tokens(CHOICE_TOKENS).with_effort(Effort::None);
         Some(Poll { messages, settings: settings.with_output_schema(form), options })
     }
 
-    /// The tool choice that the model is sent. Its reply is still read by the hooks' own.
-    pub(crate) fn directed(&self, changes: &Changes, tools: &Toolbox) -> Option<ToolChoice> {
-        let name = self.turn.conduct.choice.as_ref()?.as_ref()?;
-        let may_direct = changes.tool_choice == ToolChoice::Auto && tools.get(name).is_some();
-        may_direct.then(|| ToolChoice::Tool(name.clone()))
+    /// The tool choice that holds the model to its own, where the hooks have left it free.
+    pub(super) fn directed(&self, Prepared { changes, tools, .. }: &Prepared) -> ToolChoice {
+        match (&changes.tool_choice, &self.turn.conduct.choice) {
+            (ToolChoice::Auto, Some(Some(name))) if tools.get(name).is_some() => {
+                ToolChoice::Tool(name.clone())
+            }
+            (choice, _) => choice.clone(),
+        }
+    }
+
+    pub(super) fn take_choice(&mut self, tool: Option<String>, usage: Usage) {
+        self.spend(usage, usage.total().unwrap_or(self.context_tokens()));
+        self.turn.conduct.choice = Some(tool);
     }
 
     /// What to tell a model whose reply would be the answer, if it should have been a call.
@@ -132,7 +133,7 @@ impl Machine {
     }
 
     fn was_said(&self, name: &str) -> bool {
-        let mut others = self.history.iter().filter(|message| message.role() != Role::Assistant);
+        let mut others = self.messages().iter().filter(|message| message.role() != Role::Assistant);
         others.any(|message| message.text().contains(name))
     }
 
@@ -147,7 +148,7 @@ impl Machine {
 impl Poll {
     /// A reply that cannot be read is no choice, and leaves the step to the model. So does a server
     /// that cannot be asked in this way.
-    pub(crate) fn read(
+    pub(super) fn read(
         &self,
         response: Result<Response, ModelError>,
         at_us: u64,

@@ -9,7 +9,7 @@ use crate::{
     support::cause::Cause,
 };
 
-/// What any hook or check can do to keep a turn from going on. No further request is sent and no
+/// What any [hook](crate::Hooks) can return as its error, to keep a turn from going on. No further request is sent and no
 /// further call starts. One that comes from inside a sub-agent ends its parent's turn too.
 ///
 /// ```
@@ -17,7 +17,7 @@ use crate::{
 ///
 /// # #[tokio::main] async fn main() -> Result<(), handloop::Error> {
 /// let agent = Loop::builder(ScriptedModel::new())
-///     .prepare_step(|step| step.halt(Halt::answer("We are closed until Monday.")))
+///     .prepare_step(|_| Err(Halt::answer("We are closed until Monday.")))
 ///     .build()?;
 ///
 /// let run = agent.prompt("Hello?").await?;
@@ -40,7 +40,7 @@ impl Halt {
         Self(Ok(Outcome { answer, ..Stop::Halted.into() }))
     }
 
-    /// Says that the hook could not decide, as when a policy service is down. The loop returns an
+    /// Says that the hook could not decide, as when a policy service is down. `?` makes one of any error. The loop returns an
     /// [error](crate::ErrorKind::Hook) with this cause, and running again asks the hook again.
     ///
     /// From `after_tool` or a sub-agent it is [fatal](crate::ToolError::fatal) instead, since the tool
@@ -49,11 +49,25 @@ impl Halt {
         Self(Err(Cause::new(cause)))
     }
 
+    pub(crate) fn condition() -> Self {
+        Self(Ok(Stop::Condition.into()))
+    }
+
+    pub(crate) fn is_error(&self) -> bool {
+        self.0.is_err()
+    }
+
     pub(crate) fn into_outcome(self) -> Result<Outcome, Failure> {
         self.0.map_err(Failure::Hook)
     }
 
     pub(crate) fn into_record(self, at_us: u64) -> Result<Record, Failure> {
         Ok(Record::Halted { outcome: self.into_outcome()?, at_us })
+    }
+}
+
+impl<E: Error + Send + Sync + 'static> From<E> for Halt {
+    fn from(cause: E) -> Self {
+        Self::error(cause)
     }
 }

@@ -26,9 +26,9 @@ pub(crate) fn check(messages: &[Message]) -> Result<(), String> {
     }
 }
 
-/// Whether the message is valid wherever a turn can begin.
-pub(super) fn can_stand_alone(message: &Message) -> bool {
-    check(slice::from_ref(message)).is_ok()
+/// Fails unless the message is valid wherever a turn can begin.
+pub(super) fn check_alone(message: &Message) -> Result<(), &'static str> {
+    check(slice::from_ref(message)).map_err(|_| "its message cannot stand alone")
 }
 
 /// The id of a run's call with this number, from 1.

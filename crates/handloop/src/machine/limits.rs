@@ -2,6 +2,7 @@
 
 use super::{
     budget::{Budget, Spend},
+    place::Place,
     repeats::Repetition,
     rules::Rules,
     state::Machine,
@@ -29,14 +30,10 @@ impl Machine {
     /// What the run may have spent by the end of this turn.
     pub(crate) fn budget(&self, rules: &Rules) -> Budget {
         // What the last turn spent must not keep the next from beginning.
-        if self.outcome.is_some() {
+        if self.outcome().is_some() {
             return rules.budget;
         }
         rules.budget.within(rules.turn_budget, self.turn.spent_before)
-    }
-
-    pub(super) fn is_out_of_time(&self, rules: &Rules, at_us: u64) -> bool {
-        self.budget(rules).time_left_us(at_us) == Some(0)
     }
 
     /// The limit that allows no further request.
@@ -73,7 +70,7 @@ impl Machine {
         if let Some(reason) = self.reason_for_last_step(rules, at_us) {
             if rules.last_step_answers {
                 let schema = rules.answer.as_ref().map(|answer| answer.schema.as_str());
-                let text = wording::last_step(reason, &self.turn.request_text(), schema);
+                let text = wording::last_step(reason, &self.transcript.prompt_text(), schema);
                 return Outlook::Tell(Notice { kind: NoticeKind::LastStep(reason), text });
             }
             // The other limits leave room for one more step like any other.
@@ -117,7 +114,7 @@ impl Machine {
 
     /// Whether a limit is near only because of tools that a hook may not offer after all.
     pub(super) fn hangs_on_tools(&self, rules: &Rules, now: Now<'_>) -> bool {
-        if !rules.prepares_steps
+        if !rules.has(Place::PrepareStep)
             || self.attempt.tool_tokens.is_some()
             || self.out_of_tries(rules).is_some()
         {
@@ -142,7 +139,7 @@ impl Machine {
             return chosen;
         }
         match self.last_reply.as_ref().and_then(|reply| reply.tool_tokens) {
-            Some(last) if rules.prepares_steps => last,
+            Some(last) if rules.has(Place::PrepareStep) => last,
             _ => rules.offered.estimated_tokens(),
         }
     }
@@ -154,7 +151,7 @@ impl Machine {
 
     fn request_offering(&self, tool_tokens: u64, rules: &Rules) -> Spend {
         let with_tools = self.context_tokens().saturating_add(tool_tokens);
-        let tokens = match self.size.measured {
+        let tokens = match self.measured {
             // A measured size already includes the instructions, and the tools of its time.
             Some(measured) => {
                 with_tools.saturating_sub(measured.tool_tokens.unwrap_or(tool_tokens))

@@ -4,16 +4,15 @@
 //! driver performs the task and records what came of it. So a run that is loaded from its records
 //! goes on exactly as the one that wrote them would have.
 //!
-//! Start at `next.rs`. Each of the files that it draws on holds the rules about one thing.
+//! Start at `next.rs`, and then read `phases` in the order of a turn.
 
 mod attempt;
 mod budget;
-mod calls;
-mod checking;
 mod compaction;
 mod conduct;
+mod drafts;
+mod equipment;
 mod fold;
-mod fold_calls;
 mod guidance;
 mod halt;
 pub(crate) mod history;
@@ -23,11 +22,12 @@ mod next;
 mod open_calls;
 mod order;
 pub(crate) mod output;
+mod phases;
+mod place;
 mod question;
 mod reading;
 mod repeats;
 mod review;
-mod rewind;
 mod rules;
 mod screening;
 mod setup;
@@ -37,21 +37,22 @@ mod task;
 #[cfg(test)]
 mod tests;
 mod turn;
+mod turns;
 mod verdict;
 
-pub(crate) use attempt::{Failure, Report};
+pub(crate) use attempt::{Changes, Failure, Report};
 pub use budget::Budget;
 pub(crate) use budget::micros;
 pub(crate) use compaction::Plan;
-pub(crate) use guidance::Poll;
+pub(crate) use drafts::{Drafts, Unvetted};
 pub use halt::Halt;
-pub(crate) use host::Decision;
-pub(crate) use order::{Allowance, Order};
-pub(crate) use question::{Changes, Question};
-pub(crate) use reading::Offer;
+pub use host::Decision;
+pub(crate) use order::{Allowance, Ended, Order, Returned};
+pub(crate) use place::{Place, Subordinate};
+pub(crate) use question::{Preparation, Question};
 pub use review::Permission;
 pub(crate) use review::Review;
-pub(crate) use rules::Rules;
+pub(crate) use rules::{Given, Rules};
 pub(crate) use screening::screened;
 pub(crate) use setup::Setup;
 pub(crate) use state::{Machine, Supplied};

@@ -1,13 +1,14 @@
 //! The calls of one reply or proposal, from being proposed until each has its result.
 
-use std::sync::Arc;
+use std::{collections::BTreeSet, sync::Arc};
 
 use serde_json::Value;
 
 use crate::{
-    message::{Message, Status, ToolCall, ToolResult},
-    record::{Hold, Proposal, Reply, Share},
+    message::{Status, ToolCall, ToolResult},
+    record::{Hold, Share},
     tool::{Effect, FilledForm, Form},
+    transcript::FinishedCall,
     wording,
 };
 
@@ -16,8 +17,6 @@ pub(crate) type Misplaced = &'static str;
 
 #[derive(Clone, Debug)]
 pub(super) struct OpenCalls {
-    /// The reply that made the calls. The host's calls have none, and stay out of the history.
-    pub(super) message: Option<Message>,
     pub(super) output_share: Share,
     slots: Vec<Slot>,
     /// Every call before this one has its result.
@@ -28,100 +27,100 @@ pub(super) struct OpenCalls {
 #[derive(Clone, Debug)]
 pub(super) struct Slot {
     pub(super) call: ToolCall,
-    pub(super) phase: Phase,
+    pub(super) progress: Progress,
     /// The effect with which it started, each time that it did.
     pub(super) starts: Vec<Effect>,
     /// Whether the host has decided a call of its sub-agent since then.
     pub(super) is_decided_inside: bool,
-    /// Why it is held, if it is and a reason was given.
-    pub(super) reason: Option<String>,
-    /// What its tool asks a person, while it is held for that.
-    pub(super) form: Option<Box<Form>>,
     /// What the tool gets when it runs again.
     pub(super) filled_form: Option<FilledForm>,
-    /// Whether the host has approved it since it was last held.
-    pub(super) is_approved: bool,
     /// Each reason for which the host has let it run. A hook can ask without giving one.
     pub(super) approved_reasons: Vec<Option<String>>,
     /// The arguments that the host approved it with, until it is allowed with them.
     pub(super) amendment: Option<Arc<str>>,
     /// Whether the call has the host's arguments.
     pub(super) is_amended: bool,
-    /// Its output, if that ends the run.
-    answer: Option<String>,
 }
 
 #[derive(Clone, Debug)]
-pub(super) enum Phase {
+pub(super) enum Progress {
     /// It must not run, and this will be its result.
     Refused(ToolResult),
     Proposed,
-    Allowed,
-    Held(Hold),
+    /// With the effect that the hooks were told of, if the record says.
+    Allowed(Option<Effect>),
+    Held(Waiting),
     Started(Effect),
-    Done(ToolResult),
+    Done(ToolResult, Option<Output>),
+}
+
+#[derive(Clone, Debug)]
+pub(super) struct Waiting {
+    pub(super) hold: Hold,
+    pub(super) reason: Option<String>,
+    /// What its tool asks a person.
+    pub(super) form: Option<Box<Form>>,
+}
+
+/// A tool's output that ends the run.
+#[derive(Clone, Debug)]
+pub(super) struct Output {
+    pub(super) text: String,
+    /// The position of its record.
+    pub(super) record: usize,
 }
 
 impl OpenCalls {
-    /// `None` if the reply has no calls.
-    pub(super) fn of_reply(reply: &Reply) -> Option<Self> {
-        let calls = Self::new(reply.message.calls(), &reply.refusals, reply.output_share)?;
-        Some(Self { message: Some(reply.message.clone()), ..calls })
-    }
-
-    /// `None` if the proposal has no calls.
-    pub(super) fn of_proposal(proposal: &Proposal) -> Option<Self> {
-        Self::new(proposal.calls.iter(), &proposal.refusals, proposal.output_share)
-    }
-
     /// The refusals are in the order of their calls.
-    fn new<'a>(
-        calls: impl Iterator<Item = &'a ToolCall>,
+    pub(super) fn new<'a>(
+        calls: impl IntoIterator<Item = &'a ToolCall>,
         refusals: &[ToolResult],
         output_share: Share,
-    ) -> Option<Self> {
+    ) -> Result<Self, Misplaced> {
         let mut refusals = refusals.iter().peekable();
-        let mut slots = Vec::new();
+        let (mut slots, mut ids) = (Vec::new(), BTreeSet::new());
         for call in calls {
-            let phase = match refusals.next_if(|refusal| refusal.call_id == call.id) {
-                Some(refusal) => Phase::Refused(refusal.clone()),
-                None => Phase::Proposed,
+            if !ids.insert(call.id()) {
+                return Err("it holds two calls with one id");
+            }
+            let progress = match refusals.next_if(|refusal| refusal.call_id == call.id) {
+                Some(refusal) => Progress::Refused(refusal.clone()),
+                None => Progress::Proposed,
             };
-            let call = call.clone();
             slots.push(Slot {
-                call,
-                phase,
+                call: call.clone(),
+                progress,
                 starts: Vec::new(),
                 is_decided_inside: false,
-                reason: None,
-                form: None,
                 filled_form: None,
-                is_approved: false,
                 approved_reasons: Vec::new(),
                 amendment: None,
                 is_amended: false,
-                answer: None,
             });
         }
-        if slots.is_empty() {
-            return None;
-        }
-        Some(Self { message: None, output_share, slots, first_open: 0 })
+        Ok(Self { output_share, slots, first_open: 0 })
     }
 
     /// The calls that have no result yet, in order.
     pub(super) fn open(&self) -> impl Iterator<Item = &Slot> {
-        self.slots[self.first_open..].iter().filter(|slot| !slot.is_done())
+        self.slots[self.first_open..].iter().filter(|slot| slot.result().is_none())
     }
 
-    pub(super) fn call(&self, id: &str) -> Option<&ToolCall> {
-        self.open().map(|slot| &slot.call).find(|call| call.id() == id)
+    pub(super) fn slot(&self, id: &str) -> Option<&Slot> {
+        self.open().find(|slot| slot.call.id() == id)
+    }
+
+    pub(super) fn slot_mut(&mut self, id: &str) -> Result<&mut Slot, Misplaced> {
+        let mut slots = self.slots[self.first_open..].iter_mut();
+        let found = slots.find(|slot| slot.call.id() == id && slot.result().is_none());
+        found.ok_or("its call is not open")
     }
 
     /// The latest call that failed, among those before the first that has no result.
-    pub(super) fn last_failed(&self) -> Option<&Slot> {
-        let has_failed = |slot: &&Slot| matches!(&slot.phase, Phase::Done(result) if result.status() == Status::Failed);
-        self.slots[..self.first_open].iter().rfind(has_failed)
+    pub(super) fn last_failed(&self) -> Option<&ToolCall> {
+        let has_failed =
+            |slot: &&Slot| slot.result().map(ToolResult::status) == Some(Status::Failed);
+        Some(&self.slots[..self.first_open].iter().rfind(has_failed)?.call)
     }
 
     /// How many calls have yet to start.
@@ -130,14 +129,9 @@ impl OpenCalls {
     }
 
     /// The result for the first call that has none, when the run cannot wait for it.
-    pub(super) fn abandon_first(&self) -> ToolResult {
-        self.give_up_first(wording::NOT_STARTED)
-    }
-
-    /// The same, with what to say if that call never started.
     pub(super) fn give_up_first(&self, why_not_started: &str) -> ToolResult {
         let slot = &self.slots[self.first_open];
-        if let Phase::Refused(result) = &slot.phase {
+        if let Progress::Refused(result) = &slot.progress {
             return result.clone();
         }
         if !slot.starts.is_empty() {
@@ -146,54 +140,26 @@ impl OpenCalls {
         ToolResult::new(&slot.call, Status::Skipped, why_not_started)
     }
 
-    pub(super) fn slot_mut(&mut self, id: &str) -> Result<&mut Slot, Misplaced> {
-        let mut slots = self.slots[self.first_open..].iter_mut();
-        slots.find(|slot| slot.call.id() == id && !slot.is_done()).ok_or("its call is not open")
-    }
-
-    pub(super) fn hold(
-        &mut self,
-        id: &str,
-        hold: Hold,
-        reason: Option<String>,
-        form: Option<Box<Form>>,
-    ) -> Result<(), Misplaced> {
-        let slot = self.slot_mut(id)?;
-        slot.phase = Phase::Held(hold);
-        slot.reason = reason;
-        slot.form = form;
-        // The tool has used its answers by now. After a crash, nobody knows that it has.
-        if hold == Hold::Suspended {
-            slot.filled_form = None;
-        }
-        slot.is_approved = false;
-        slot.amendment = None;
-        Ok(())
-    }
-
     pub(super) fn approve(
         &mut self,
         id: &str,
         amended: Option<&ToolCall>,
     ) -> Result<(), Misplaced> {
         let slot = self.slot_mut(id)?;
-        slot.approved_reasons.push(slot.reason.take());
+        slot.approved_reasons.push(slot.waiting().and_then(|waiting| waiting.reason.clone()));
         slot.amendment = amended.map(|call| call.arguments.clone());
-        self.release(id)
+        slot.progress = Progress::Proposed;
+        self.review_again();
+        Ok(())
     }
 
+    /// Answering a form approves nothing.
     pub(super) fn fill(&mut self, id: &str, answers: &Value) -> Result<(), Misplaced> {
         let slot = self.slot_mut(id)?;
-        let form = slot.form.take().ok_or("its call has no form")?;
-        slot.filled_form = Some(FilledForm { form: *form, answers: answers.clone() });
-        self.release(id)
-    }
-
-    /// Sends a call that the host has decided on back to the hooks.
-    fn release(&mut self, id: &str) -> Result<(), Misplaced> {
-        let slot = self.slot_mut(id)?;
-        slot.phase = Phase::Proposed;
-        slot.is_approved = true;
+        let form = slot.waiting().and_then(|waiting| waiting.form.clone());
+        let form = *form.ok_or("its call has no form")?;
+        slot.filled_form = Some(FilledForm { form, answers: answers.clone() });
+        slot.progress = Progress::Proposed;
         self.review_again();
         Ok(())
     }
@@ -201,8 +167,8 @@ impl OpenCalls {
     /// A decision can come a day late, so no call that has waited for it keeps its permission.
     pub(super) fn review_again(&mut self) {
         for slot in &mut self.slots[self.first_open..] {
-            if let Phase::Allowed = slot.phase {
-                slot.phase = Phase::Proposed;
+            if let Progress::Allowed(_) = slot.progress {
+                slot.progress = Progress::Proposed;
             }
         }
     }
@@ -211,28 +177,34 @@ impl OpenCalls {
         &mut self,
         result: &ToolResult,
         answer: Option<&str>,
-    ) -> Result<(), Misplaced> {
+        record: usize,
+    ) -> Result<FinishedCall, Misplaced> {
         let slot = self.slot_mut(result.call_id())?;
-        let was_held = matches!(slot.phase, Phase::Held(_));
-        slot.phase = Phase::Done(result.clone());
-        slot.answer = answer.map(String::from);
+        let was_held = slot.waiting().is_some();
+        let output = answer.map(|text| Output { text: text.into(), record });
+        slot.progress = Progress::Done(result.clone(), output);
+        let effect = slot.starts.last().copied();
+        let finished = FinishedCall { call: slot.call.clone(), result: result.clone(), effect };
         if was_held {
             self.review_again();
         }
-        while self.slots.get(self.first_open).is_some_and(Slot::is_done) {
+        while self.slots.get(self.first_open).is_some_and(|slot| slot.result().is_some()) {
             self.first_open += 1;
         }
-        Ok(())
+        Ok(finished)
     }
 
     /// Replaces the result that a call already has.
     pub(super) fn revise(&mut self, revised: &ToolResult) {
-        let Some(slot) = self.slots.iter_mut().find(|slot| slot.call.id == revised.call_id) else {
-            return;
-        };
-        slot.phase = Phase::Done(revised.clone());
-        if let Some(answer) = &mut slot.answer {
-            *answer = revised.text().into();
+        for slot in &mut self.slots {
+            if let Progress::Done(result, output) = &mut slot.progress
+                && result.call_id == revised.call_id
+            {
+                if let Some(output) = output.as_mut().filter(|_| result.text() != revised.text()) {
+                    output.text = revised.text().into();
+                }
+                *result = revised.clone();
+            }
         }
     }
 
@@ -246,25 +218,71 @@ impl OpenCalls {
     }
 
     pub(super) fn finished(&self) -> impl Iterator<Item = (&Slot, &ToolResult)> {
-        self.slots.iter().filter_map(|slot| match &slot.phase {
-            Phase::Done(result) => Some((slot, result)),
-            _ => None,
-        })
+        self.slots.iter().filter_map(|slot| Some((slot, slot.result()?)))
     }
 
-    /// The output of the first call that ended the run.
-    pub(super) fn into_answer(self) -> Option<String> {
-        self.slots.into_iter().find_map(|slot| slot.answer)
+    /// The first call that ended the run, with its output.
+    pub(super) fn answer(&self) -> Option<(&ToolCall, &Output)> {
+        self.slots.iter().find_map(|slot| match &slot.progress {
+            Progress::Done(_, Some(output)) => Some((&slot.call, output)),
+            _ => None,
+        })
     }
 }
 
 impl Slot {
-    pub(super) fn amend(&mut self, arguments: Arc<str>) {
-        self.call.arguments = arguments;
-        self.is_amended = true;
+    /// Straight after a start, this says that the call did not begin after all.
+    pub(super) fn allow(&mut self, effect: Option<Effect>) {
+        if let Progress::Started(_) = self.progress {
+            self.starts.pop();
+        }
+        self.progress = Progress::Allowed(effect);
+        if let Some(arguments) = self.amendment.take() {
+            self.amend(arguments);
+        }
     }
 
-    fn is_done(&self) -> bool {
-        matches!(self.phase, Phase::Done(_))
+    pub(super) fn start(&mut self, effect: Effect) {
+        self.progress = Progress::Started(effect);
+        self.starts.push(effect);
+        self.is_decided_inside = false;
+    }
+
+    pub(super) fn hold(
+        &mut self,
+        hold: Hold,
+        reason: &Option<String>,
+        form: &Option<Box<Form>>,
+        amended: Option<&ToolCall>,
+    ) {
+        if let Some(amended) = amended {
+            self.amend(amended.arguments.clone());
+        }
+        self.amendment = None;
+        self.progress =
+            Progress::Held(Waiting { hold, reason: reason.clone(), form: form.clone() });
+        // The tool has used its answers by now. After a crash, nobody knows that it has.
+        if hold == Hold::Suspended {
+            self.filled_form = None;
+        }
+    }
+
+    pub(super) fn waiting(&self) -> Option<&Waiting> {
+        let Progress::Held(waiting) = &self.progress else { return None };
+        Some(waiting)
+    }
+
+    pub(super) fn is_refused(&self) -> bool {
+        matches!(self.progress, Progress::Refused(_))
+    }
+
+    fn result(&self) -> Option<&ToolResult> {
+        let Progress::Done(result, _) = &self.progress else { return None };
+        Some(result)
+    }
+
+    fn amend(&mut self, arguments: Arc<str>) {
+        self.call.arguments = arguments;
+        self.is_amended = true;
     }
 }

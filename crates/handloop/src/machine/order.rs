@@ -1,6 +1,6 @@
-//! The limits under which one call runs.
+//! The limits under which one call runs, and the records of how it ended.
 
-use std::{collections::BTreeSet, sync::Arc, time::Duration};
+use std::time::Duration;
 
 use super::{
     budget::{Budget, Spend, lower},
@@ -12,8 +12,9 @@ use super::{
 use crate::{
     message::{Status, ToolCall},
     model::ModelInfo,
-    record::{Record, Share},
-    tool::{Change, Effect, FilledForm, ToolOutput},
+    outcome::Outcome,
+    record::{Hold, Record, Share},
+    tool::{AnyTool, Change, Effect, FilledForm, Form, ToolOutput, Toolbox},
     wording,
 };
 
@@ -25,6 +26,8 @@ const LEAST_WRITE_US: u64 = 1_000_000;
 #[derive(Debug)]
 pub(crate) struct Order {
     pub(crate) call: ToolCall,
+    /// A stored run can be resumed by a loop that lacks it.
+    pub(crate) tool: Option<AnyTool>,
     /// Whether its arguments are the host's, which the model must then be told.
     is_amended: bool,
     pub(crate) effect: Effect,
@@ -40,8 +43,25 @@ pub(crate) struct Order {
     /// What its sub-agent had recorded before a crash or a pause.
     pub(crate) earlier_records: Vec<Record>,
     pub(crate) filled_form: Option<FilledForm>,
-    /// The deferred tools that are not on offer yet.
-    unfound: Arc<BTreeSet<String>>,
+    /// The tools that it can find, and those that were on offer when it began.
+    deferred: Toolbox,
+    offered: Toolbox,
+}
+
+/// How a call that has started came to its end.
+pub(crate) enum Ended {
+    Returned(Returned),
+    /// Its tool waits for the host, perhaps for the answers to a form.
+    Suspended(Option<Box<Form>>),
+    Fatally,
+}
+
+/// What a tool gave back, as the hooks have left it.
+pub(crate) struct Returned {
+    pub(crate) status: Status,
+    pub(crate) output: ToolOutput,
+    /// How a hook has said that the turn must end.
+    pub(crate) halt: Option<Outcome>,
 }
 
 /// What a sub-agent that serves a call may use.
@@ -78,32 +98,12 @@ impl Order {
         self.allowance.writing_us = lower(self.allowance.writing_us, Some(writing_us));
     }
 
-    /// The records of what its tool gave back.
-    pub(crate) fn finished(&self, status: Status, output: ToolOutput, at_us: u64) -> Vec<Record> {
-        let mut found_tools = Vec::new();
-        for change in output.changes() {
-            if let Change::Offer(name) = change
-                && self.unfound.contains(name)
-            {
-                found_tools.push(name.clone());
-            }
-        }
-        let mut records = output::finished(&self.call, status, output, self.output_bytes, at_us);
-        if let Some(Record::Finished { result, .. }) = records.last_mut() {
-            result.found_tools = found_tools;
-            if self.is_amended {
-                let text = wording::amended(self.call.arguments(), result.text());
-                *result = result.saying(&text).with_media(result.media().to_vec());
-            }
-        }
-        records
-    }
-
     fn new(call: ToolCall, rules: &Rules, share: Share) -> Self {
-        let tool = rules.tools.get(call.name());
+        let tool = rules.tool(call.name());
         let options = tool.map(|tool| tool.options().clone()).unwrap_or_default();
         Self {
             call,
+            tool: tool.cloned(),
             is_amended: false,
             effect: options.effect(),
             timeout: options.timeout.unwrap_or(rules.tool_timeout),
@@ -118,7 +118,8 @@ impl Order {
             },
             earlier_records: Vec::new(),
             filled_form: None,
-            unfound: rules.unfound.clone(),
+            deferred: rules.deferred.clone(),
+            offered: rules.offered.clone(),
         }
     }
 }
@@ -155,6 +156,41 @@ impl Machine {
             orders.push(order);
         }
         orders
+    }
+
+    /// The records of how a call ended. A halt comes first, so that no crash leaves the result without it.
+    pub(crate) fn ended(&self, order: &Order, ended: Ended, at_us: u64) -> Vec<Record> {
+        let Returned { status, mut output, halt } = match ended {
+            Ended::Returned(returned) => returned,
+            Ended::Fatally => {
+                Returned { status: Status::Failed, output: wording::FATAL.into(), halt: None }
+            }
+            Ended::Suspended(form) => {
+                let (call, hold) = (order.call.id.clone(), Hold::Suspended);
+                return vec![Record::Held { call, hold, reason: None, form, amended: None, at_us }];
+            }
+        };
+        let mut found_tools = Vec::new();
+        output.changes.retain(|change| {
+            let Change::Offer(name) = change else { return true };
+            if order.deferred.get(name).is_none() || order.offered.get(name).is_some() {
+                return true;
+            }
+            // What was withdrawn while a search ran stays withdrawn.
+            let is_found = !self.setup.has_withdrawn(name);
+            found_tools.extend(is_found.then(|| name.clone()));
+            is_found
+        });
+        let mut records = Vec::from_iter(halt.map(|outcome| Record::Halted { outcome, at_us }));
+        records.extend(output::finished(&order.call, status, output, order.output_bytes, at_us));
+        if let Some(Record::Finished { result, .. }) = records.last_mut() {
+            result.found_tools = found_tools;
+            if order.is_amended {
+                let text = wording::amended(order.call.arguments(), result.text());
+                *result = result.saying(&text).with_media(result.media().to_vec());
+            }
+        }
+        records
     }
 
     /// Holds a sub-agent's rules to what its parent allows. `None` if it may not run at all.

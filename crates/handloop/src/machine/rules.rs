@@ -1,27 +1,43 @@
-use std::{collections::BTreeSet, sync::Arc, time::Duration};
+//! A loop's limits and switches.
+
+use std::{sync::Arc, time::Duration};
 
 use super::{
     budget::{Budget, Spend},
     output::OutputBudget,
-    setup::Setup,
+    place::{Place, Subordinate},
 };
 use crate::{
+    model::Settings,
     parse::{AnswerType, Runaways},
-    tool::Toolbox,
+    tool::{AnyTool, Effect, Toolbox},
 };
+
+/// The instructions and tools as the host gave them.
+#[derive(Debug, Default)]
+pub(crate) struct Given {
+    pub(crate) instructions: String,
+    pub(crate) tools: Toolbox,
+}
 
 /// The part of a loop's configuration that decides what a run does next. The builder's methods
 /// of the same names say what each field means.
 #[derive(Clone, Debug)]
 pub(crate) struct Rules {
+    pub(crate) given: Arc<Given>,
+    /// The host's instructions, with what the loop adds to them.
+    pub(crate) instructions: String,
+    pub(crate) settings: Settings,
     /// Every tool that can run, on offer or not.
     pub(crate) tools: Toolbox,
     /// The tools that a step offers, unless a hook chooses others.
     pub(crate) offered: Toolbox,
     /// The tools that a search can find, whether or not one has.
     pub(crate) deferred: Toolbox,
-    /// The names of those that are not on offer yet.
-    pub(super) unfound: Arc<BTreeSet<String>>,
+    /// The tools of the agents that handed the conversation on. Only their checks can call them.
+    pub(super) superiors_tools: Toolbox,
+    /// Whether the tools that hooks give are still to be added.
+    pub(crate) awaits_tools: bool,
     pub(crate) answer: Option<AnswerType>,
     pub(crate) budget: Budget,
     pub(crate) turn_budget: Budget,
@@ -43,14 +59,14 @@ pub(crate) struct Rules {
     pub(crate) check_values: bool,
     pub(crate) wait_for_results: bool,
     pub(crate) skip_repeats: bool,
-    pub(crate) checks_prompts: bool,
+    /// Where the hooks have a say. A place is here once for each hook.
+    pub(crate) places: Vec<Place>,
+    /// Whether an answer stands only once it has passed the checks, if there are any or not.
     pub(crate) checks_answers: bool,
-    /// Whether there is a hook that could choose a step's tools.
-    pub(crate) prepares_steps: bool,
-    /// Whether there is a hook that could change a result.
-    pub(crate) sees_results: bool,
-    /// How many first looks a turn begins with.
-    pub(crate) first_looks: usize,
+    /// Whether a check could take words out of an answer, which is then not stored before it has seen it.
+    pub(crate) rewrites_answers: bool,
+    /// Whether watchers get none of the model's words until the checks have passed.
+    pub(crate) holds_back: bool,
     /// The estimated size of the instructions.
     pub(crate) instruction_tokens: u64,
     /// In a sub-agent, the working time after which its parent has no time left for a write.
@@ -58,34 +74,39 @@ pub(crate) struct Rules {
 }
 
 impl Rules {
-    /// Works out which of its tools are on offer to a run with this setup, and which can be found.
-    pub(crate) fn choose_offers(&mut self, hidden: &BTreeSet<String>, setup: &Setup) {
-        self.offered = self.tools.filtered(|tool| match setup.offers.get(tool.name()) {
-            Some(is_offered) => *is_offered,
-            None => !tool.is_deferred && !hidden.contains(tool.name()),
-        });
-        self.deferred = self.tools.filtered(|tool| {
-            let is_withdrawn = setup.offers.get(tool.name()) == Some(&false);
-            tool.is_deferred && !is_withdrawn && !hidden.contains(tool.name())
-        });
-        let unfound = self.deferred.names().filter(|name| !setup.offers.contains_key(*name));
-        self.unfound = Arc::new(unfound.map(String::from).collect());
+    pub(crate) fn has(&self, place: Place) -> bool {
+        self.places.contains(&place)
     }
 
-    /// The tools whose calls are looked for in a reply's text, unless that is turned off.
-    pub(crate) fn rescuable_tools(&self) -> Option<&Toolbox> {
-        self.rescue.then_some(&self.tools)
+    pub(super) fn count(&self, place: Place) -> usize {
+        self.places.iter().filter(|own| **own == place).count()
     }
 
-    /// Holds an agent to the limits of the one that handed it the conversation.
-    pub(crate) fn inherit(&mut self, superior: &Self) {
+    /// The tool that would serve a call which has been accepted.
+    pub(super) fn tool(&self, name: &str) -> Option<&AnyTool> {
+        self.tools.get(name).or_else(|| self.superiors_tools.get(name))
+    }
+
+    pub(super) fn effect(&self, name: &str) -> Effect {
+        self.tool(name).map(|tool| tool.options().effect()).unwrap_or_default()
+    }
+
+    /// Holds an agent to the guardrails of the one that it works under. A successor gets its limits
+    /// too, where a sub-agent gets a share of them with each call.
+    pub(crate) fn inherit(&mut self, superior: &Self, role: Subordinate) {
+        self.places.extend(superior.places.iter().filter(|place| place.binds(role)));
+        self.holds_back |= superior.holds_back;
+        if role == Subordinate::SubAgent {
+            return;
+        }
+        self.checks_answers |= superior.checks_answers;
+        self.rewrites_answers |= superior.rewrites_answers;
+        self.superiors_tools.extend(superior.given.tools.to_vec());
         self.budget = self.budget.within(superior.budget, Spend::default());
         self.turn_budget = self.turn_budget.within(superior.turn_budget, Spend::default());
         self.max_steps = self.max_steps.min(superior.max_steps);
         self.max_depth = self.max_depth.min(superior.max_depth);
         self.last_write_us = superior.last_write_us;
-        self.checks_prompts |= superior.checks_prompts;
-        self.checks_answers |= superior.checks_answers;
         // Whoever runs the loop reads the answer as its type.
         if superior.answer.is_some() {
             self.answer.clone_from(&superior.answer);
@@ -114,10 +135,14 @@ impl Rules {
 impl Default for Rules {
     fn default() -> Self {
         Self {
+            given: Arc::default(),
+            instructions: String::new(),
+            settings: Settings::new(),
             tools: Toolbox::default(),
             offered: Toolbox::default(),
             deferred: Toolbox::default(),
-            unfound: Arc::default(),
+            superiors_tools: Toolbox::default(),
+            awaits_tools: false,
             answer: None,
             budget: Budget::default(),
             turn_budget: Budget::default(),
@@ -139,11 +164,10 @@ impl Default for Rules {
             check_values: true,
             wait_for_results: true,
             skip_repeats: true,
-            checks_prompts: false,
+            places: Vec::new(),
             checks_answers: false,
-            prepares_steps: false,
-            sees_results: false,
-            first_looks: 0,
+            rewrites_answers: false,
+            holds_back: false,
             instruction_tokens: 0,
             last_write_us: None,
         }

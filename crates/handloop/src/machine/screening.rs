@@ -1,37 +1,41 @@
-//! The checks on a user's message, which it passes before the loop stores or sends it.
+//! The checks on a user's message, which it passes before it is stored or sent.
 
 use std::time::Duration;
 
 use super::{
     attempt::Failure,
+    budget::lower,
     halt::Halt,
     history,
     open_calls::Misplaced,
+    place::Place,
     rules::Rules,
-    state::Machine,
-    task::{Now, Task},
+    state::{Machine, Screening, Unscreened},
+    task::Task,
+    turn::Halting,
 };
 use crate::{message::Message, outcome::Outcome, record::Record, wording};
 
 impl Machine {
-    /// The task for a message that the prompt checks have yet to see, if there is one.
-    pub(super) fn screen(&self, rules: &Rules, now: Now<'_>) -> Option<Task> {
-        let is_cut_short = now.is_cancelled
-            || self.attempt.has_failed_tool
-            || self.is_out_of_time(rules, now.at_us);
-        if !rules.checks_prompts || is_cut_short {
+    /// The task for the earliest message that the prompt checks have yet to see, if there is one. A
+    /// handle's `letter` comes last, and joins the run only once they have.
+    pub(crate) fn screen(&self, rules: &Rules, letter: Option<&Message>) -> Option<Task> {
+        if !rules.has(Place::CheckPrompt) {
             return None;
         }
-        let message = self.unscreened().next().or(now.letter)?.clone();
-        // Between turns, no turn's deadline would end a check that hangs.
-        let patience = rules.turn_budget.time_us.filter(|_| self.outcome.is_some());
+        let message = self.unscreened().next().map(|(_, message)| message).or(letter)?.clone();
+        // Between turns, no deadline would end a check that hangs.
+        let patience = lower(rules.turn_budget.time_us, rules.budget.time_us);
         Some(Task::Screen { message, patience: patience.map(Duration::from_micros) })
     }
 
-    /// The users' messages that neither the prompt checks nor a model has seen, oldest first.
-    pub(crate) fn unscreened(&self) -> impl Iterator<Item = &Message> {
-        let queued = self.queue.iter().filter(|queued| !queued.is_screened);
-        self.unscreened.iter().chain(queued.map(|queued| &queued.message))
+    /// The messages that neither the checks nor a model has seen, with the positions of their records.
+    pub(crate) fn unscreened(&self) -> impl Iterator<Item = (usize, &Message)> {
+        let landed = self.unscreened.iter().map(|landed| (landed.record, &landed.message));
+        landed.chain(self.queue.iter().filter_map(|queued| match queued.screening {
+            Screening::Awaited(record) => Some((record, &queued.message)),
+            _ => None,
+        }))
     }
 
     pub(super) fn take_screening(
@@ -39,38 +43,56 @@ impl Machine {
         replacement: Option<&Message>,
         refusal: Option<&Outcome>,
     ) -> Result<(), Misplaced> {
-        if replacement.is_some_and(|message| !history::can_stand_alone(message)) {
-            return Err("its message cannot stand alone");
-        }
+        replacement.map(history::check_alone).transpose()?;
+        self.goes_unscreened = false;
         if !self.unscreened.is_empty() {
-            let original = self.unscreened.remove(0);
-            self.replace_landed(&original, replacement.unwrap_or(&original), refusal);
+            let landed = self.unscreened.remove(0);
+            if replacement.is_some() || refusal.is_some() {
+                self.replace_landed(&landed, replacement.unwrap_or(&landed.message), refusal);
+            }
             return Ok(());
         }
-        let queued = self.queue.iter_mut().find(|queued| !queued.is_screened);
+        let mut queue = self.queue.iter_mut();
+        let queued = queue.find(|queued| matches!(queued.screening, Screening::Awaited(_)));
         let queued = queued.ok_or("no message waits for a check")?;
-        queued.is_screened = true;
-        queued.refusal = refusal.cloned();
+        queued.screening = Screening::Passed;
         if let Some(message) = replacement {
             queued.message = message.clone();
+            queued.screening = Screening::Changed;
+        }
+        if let Some(outcome) = refusal {
+            queued.screening = Screening::Refused(outcome.clone());
         }
         Ok(())
     }
 
-    /// A refused message leaves the history. It halts this turn only if it began it.
-    fn replace_landed(&mut self, old: &Message, new: &Message, refusal: Option<&Outcome>) {
-        if let Some(at) = self.history.iter().rposition(|message| message.ptr_eq(old)) {
-            self.splice_history(at, refusal.is_none().then(|| new.clone()));
+    /// A refused message leaves the conversation. It halts this turn only if it began it.
+    fn replace_landed(&mut self, old: &Unscreened, new: &Message, refusal: Option<&Outcome>) {
+        let Some(landing) = old.landing else { return };
+        let kept = refusal.is_none().then(|| new.clone());
+        if let Some(at) = landing.message {
+            self.splice_message(at, kept.clone());
         }
-        if let Some(mark) = self.marks.iter_mut().rfind(|mark| mark.prompt.ptr_eq(old)) {
-            mark.prompt = new.clone();
+        if !landing.is_prompt {
+            return self.transcript.change_steering(landing.turn, &old.message, kept);
         }
-        if self.turn.request.as_ref().is_some_and(|request| request.ptr_eq(old)) {
-            self.turn.request = Some(new.clone());
-            if let Some(outcome) = refusal {
-                self.turn.refuse(outcome.clone());
+        self.transcript.change_prompt(landing.turn, new.clone());
+        if let Some(outcome) = refusal
+            && landing.turn + 1 == self.marks.len()
+        {
+            self.turn.halting = Some(Halting::Refusal(outcome.clone()));
+        }
+    }
+
+    /// Replaces or removes a message, and keeps track of those that wait for the checks.
+    pub(super) fn splice_message(&mut self, at: usize, new: Option<Message>) {
+        if new.is_none() {
+            let landings = self.unscreened.iter_mut().filter_map(|later| later.landing.as_mut());
+            for place in landings.filter_map(|landing| landing.message.as_mut()) {
+                *place -= usize::from(*place > at);
             }
         }
+        self.transcript.splice(at, new);
     }
 }
 

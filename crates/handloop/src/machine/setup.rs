@@ -2,16 +2,23 @@
 
 use std::collections::BTreeMap;
 
-use crate::{parse::AnswerType, tool::Change};
+use crate::parse::AnswerType;
 
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Setup {
     /// The agent that has the conversation, unless that is the loop itself.
     pub(crate) agent: Option<String>,
-    /// Whether a tool is on offer, for each that a change has named.
-    pub(crate) offers: BTreeMap<String, bool>,
+    /// For each tool that a change has named, what the latest said.
+    pub(super) offers: BTreeMap<String, Offering>,
     /// The type of this turn's answer, if it has one of its own.
-    pub(crate) answer: Option<AnswerType>,
+    pub(super) answer: Option<AnswerType>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Offering {
+    Withdrawn,
+    /// With how many calls the run had made when it was last offered or called.
+    Offered(u64),
 }
 
 impl Setup {
@@ -20,16 +27,7 @@ impl Setup {
         self.agent.is_none() && self.offers.is_empty() && self.answer.is_none()
     }
 
-    pub(super) fn change(&mut self, change: Change) {
-        match change {
-            Change::Offer(tool) => {
-                self.offers.insert(tool, true);
-            }
-            Change::Withdraw(tool) => {
-                self.offers.insert(tool, false);
-            }
-            Change::HandTo(agent) => self.agent = Some(agent),
-            Change::HandBack => self.agent = None,
-        }
+    pub(super) fn has_withdrawn(&self, tool: &str) -> bool {
+        self.offers.get(tool) == Some(&Offering::Withdrawn)
     }
 }

@@ -6,8 +6,13 @@ use std::{
 };
 
 use super::{
-    attempt::Attempt, budget::Spend, conduct::Habit, history::Ids, open_calls::OpenCalls,
-    setup::Setup, turn::Turn,
+    attempt::Attempt,
+    budget::Spend,
+    conduct::Habit,
+    history::Ids,
+    open_calls::{Misplaced, OpenCalls},
+    setup::Setup,
+    turn::{Phase, TurnState},
 };
 use crate::{
     message::{Message, ToolCall, ToolResult},
@@ -16,42 +21,43 @@ use crate::{
     parse::AnswerType,
     record::{Record, Reply},
     tool::Change,
+    transcript::Transcript,
 };
 
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Machine {
-    /// It is always valid, since a reply with calls joins it only together with all their results.
-    pub(super) history: Vec<Message>,
-    /// The latest calls, while some of them have no result.
-    pub(super) open_calls: Option<OpenCalls>,
+    pub(crate) transcript: Transcript,
+    pub(super) turn: TurnState,
+    /// One for each turn of the transcript.
+    pub(super) marks: Vec<Mark>,
+    pub(super) attempt: Attempt,
+    /// The position of the latest record, where the run's creation has 0.
+    pub(super) position: usize,
     /// The sub-agents that serve open calls, by the id of the call.
     pub(super) sub_agents: BTreeMap<Arc<str>, SubAgent>,
-    /// The host's messages that have not joined the history yet.
+    /// The host's messages that have not landed yet.
     pub(super) queue: Vec<Queued>,
     /// The keys of all the messages that were ever queued.
     pub(super) queued_keys: BTreeSet<Arc<str>>,
-    /// The users' messages in the history that neither the prompt checks nor a model has seen.
-    pub(super) unscreened: Vec<Message>,
+    /// The users' messages that have landed, and that neither the prompt checks nor a model has seen.
+    pub(super) unscreened: Vec<Unscreened>,
+    /// Whether the latest message that a model saw had passed no prompt check.
+    pub(crate) goes_unscreened: bool,
     /// The results from the host that neither the hooks nor a model has seen.
     pub(super) supplied: Vec<Supplied>,
-    /// One for each turn of the conversation.
-    pub(super) marks: Vec<Mark>,
-    /// The history as it was before each compaction.
-    pub(super) uncompacted: Vec<Vec<Message>>,
     pub(super) setup: Arc<Setup>,
-    /// Changes that wait until the open calls have their results.
-    pub(super) due_changes: Vec<Change>,
-    /// It is set from the end of one turn until the next begins.
-    pub(super) outcome: Option<Outcome>,
+    /// A change of agent that waits until the open calls have their results.
+    pub(super) due_handoff: Option<Change>,
     pub(super) ids: Ids,
     pub(super) usage: Usage,
     pub(super) spent: Spend,
-    pub(super) size: Size,
+    /// The latest count of a whole request.
+    pub(super) measured: Option<Measured>,
+    /// The size that each model has refused, by its name.
+    pub(super) refused_sizes: BTreeMap<String, u64>,
     pub(super) last_reply: Option<Arc<Reply>>,
     pub(super) slowest_reply_us: u64,
     pub(super) habit: Habit,
-    pub(super) turn: Turn,
-    pub(super) attempt: Attempt,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -65,9 +71,36 @@ pub(super) struct Queued {
     pub(super) message: Message,
     /// A follow-up waits for the end of the turn. Any other message steers it.
     pub(super) is_follow_up: bool,
-    pub(super) is_screened: bool,
-    /// If the prompt checks refused it, how the turn ends in which it would have landed.
-    pub(super) refusal: Option<Outcome>,
+    pub(super) screening: Screening,
+}
+
+#[derive(Clone, Debug)]
+pub(super) enum Screening {
+    /// With the position of its record.
+    Awaited(usize),
+    Passed,
+    Changed,
+    /// With how the turn ends in which it would have landed.
+    Refused(Outcome),
+}
+
+#[derive(Clone, Debug)]
+pub(super) struct Unscreened {
+    pub(super) message: Message,
+    /// The position of its record.
+    pub(super) record: usize,
+    /// Its place among that record's messages.
+    pub(super) index: usize,
+    /// Where it stands, unless it has been rewound.
+    pub(super) landing: Option<Landing>,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Landing {
+    pub(super) turn: usize,
+    pub(super) is_prompt: bool,
+    /// Its place among the messages, unless a compaction has taken it out.
+    pub(super) message: Option<usize>,
 }
 
 /// A result from the host that the hooks have yet to see.
@@ -75,53 +108,37 @@ pub(super) struct Queued {
 pub(crate) struct Supplied {
     pub(crate) call: ToolCall,
     pub(crate) result: ToolResult,
-    pub(super) is_answer: bool,
+    /// The position of its record.
+    pub(super) record: usize,
     pub(super) output_bytes: usize,
 }
 
-/// How things stood when a turn began.
+/// What a rewind needs of a turn, beside its transcript.
 #[derive(Clone, Debug)]
 pub(super) struct Mark {
-    pub(super) prompt: Message,
-    pub(super) label: Option<Arc<str>>,
-    /// How many compactions there had been.
-    pub(super) compactions: usize,
-    /// How long the history was.
-    pub(super) messages: usize,
+    /// The setup with which it began.
     pub(super) setup: Arc<Setup>,
-    /// How the turn ended. It is set when the next begins.
-    pub(super) outcome: Option<Outcome>,
-    /// Its answer, which counts only once it has passed the checks.
-    pub(super) ending: Option<Outcome>,
+    /// The phase that it is in if all later turns are rewound. It is set when the next begins.
+    pub(super) left_in: Phase,
 }
 
-/// The size of the conversation, in tokens.
-#[derive(Clone, Debug, Default)]
-pub(super) struct Size {
-    /// Our own estimate of the history.
-    pub(super) estimated: u64,
-    pub(super) measured: Option<Measured>,
-    /// The size that each model has refused, by its name.
-    pub(super) refused: BTreeMap<String, u64>,
-}
-
-/// The latest count of a whole request.
 #[derive(Clone, Copy, Debug, Default)]
 pub(super) struct Measured {
     pub(super) tokens: u64,
-    /// Our estimate of the history at that time.
+    /// Our estimate of the messages at that time.
     pub(super) estimated: u64,
     /// Our estimate of the tools that it offered, if that is known.
     pub(super) tool_tokens: Option<u64>,
 }
 
 impl Machine {
-    pub(crate) fn history(&self) -> &[Message] {
-        &self.history
+    pub(crate) fn messages(&self) -> &[Message] {
+        self.transcript.messages()
     }
 
     pub(crate) fn outcome(&self) -> Option<&Outcome> {
-        self.outcome.as_ref()
+        let Phase::Ended { outcome, .. } = &self.turn.phase else { return None };
+        Some(outcome)
     }
 
     pub(crate) fn usage(&self) -> Usage {
@@ -143,24 +160,29 @@ impl Machine {
         Arc::make_mut(&mut self.setup).answer = Some(answer);
     }
 
-    /// Whether a hook or a check has halted the turn, which has yet to stop.
+    /// Whether a hook has halted the turn, which has yet to stop.
     pub(crate) fn is_halting(&self) -> bool {
-        self.turn.halting.is_some() && self.outcome.is_none()
+        self.turn.halting.is_some() && self.outcome().is_none()
     }
 
-    /// The message that began this turn.
-    pub(crate) fn request(&self) -> Option<&Message> {
-        self.turn.request.as_ref()
+    pub(super) fn open_calls(&self) -> Option<&OpenCalls> {
+        let Phase::Calling(calling) = &self.turn.phase else { return None };
+        Some(&calling.calls)
     }
 
-    /// How many calls the run had made when this turn began.
-    pub(crate) fn earlier_calls(&self) -> u64 {
-        self.turn.earlier_calls
+    pub(super) fn calls_mut(&mut self) -> Result<&mut OpenCalls, Misplaced> {
+        let Phase::Calling(calling) = &mut self.turn.phase else { return Err("no call is open") };
+        Ok(&mut calling.calls)
     }
 
     /// The call with this id, if it has no result yet.
     pub(crate) fn open_call(&self, id: &str) -> Option<&ToolCall> {
-        self.open_calls.as_ref()?.call(id)
+        Some(&self.open_calls()?.slot(id)?.call)
+    }
+
+    /// Whether this call was refused as its reply was read, and has yet to be told so.
+    pub(crate) fn is_refused(&self, id: &str) -> bool {
+        self.open_calls().and_then(|calls| calls.slot(id)).is_some_and(|slot| slot.is_refused())
     }
 
     /// The machine of the sub-agent that serves an open call.
@@ -168,9 +190,14 @@ impl Machine {
         Some(&self.sub_agents.get(call_id)?.machine)
     }
 
-    /// The number of this turn's next step, from 1.
-    pub(crate) fn next_step(&self) -> u32 {
-        self.turn.steps.saturating_add(1)
+    /// Whether the latest reply was kept from watchers.
+    pub(crate) fn was_held_back(&self) -> bool {
+        self.last_reply.as_ref().is_some_and(|reply| reply.held_back)
+    }
+
+    /// The number of the step that the next request begins, from 1. After a choice, it has begun.
+    pub(crate) fn step_to_begin(&self) -> Option<u32> {
+        (!self.attempt.has_chosen).then_some(self.turn.steps.saturating_add(1))
     }
 
     pub(crate) fn queued(&self) -> impl Iterator<Item = &Message> {
@@ -182,34 +209,30 @@ impl Machine {
         matches!(record, Record::Queued { key: Some(key), .. } if self.queued_keys.contains(key))
     }
 
-    /// Whether a step has ended and the turn would go on, which is the moment for stop conditions.
-    pub(crate) fn is_between_steps(&self) -> bool {
-        let goes_on = self.outcome.is_none() && self.turn.ending.is_none() && !self.is_halting();
-        let is_busy = self.open_calls.is_some() || self.attempt.is_asking();
-        goes_on && !is_busy && !self.attempt.has_failed() && self.turn.steps > 0
-    }
-
-    /// The size of the history, with the last request's instructions and tools.
+    /// The size of the messages, with the last request's instructions and tools.
     pub(crate) fn context_tokens(&self) -> u64 {
-        let measured = self.size.measured.unwrap_or_default();
-        let added_since = self.size.estimated.saturating_sub(measured.estimated);
+        let measured = self.measured.unwrap_or_default();
+        let added_since = self.transcript.tokens().saturating_sub(measured.estimated);
         measured.tokens.saturating_add(added_since)
     }
 
-    /// The place of the queued message that lands first. Steering goes before follow-ups.
-    pub(super) fn next_queued(&self) -> Option<usize> {
+    pub(super) fn spend(&mut self, usage: Usage, tokens: u64) {
+        self.usage += usage;
+        self.spent.tokens = self.spent.tokens.saturating_add(tokens);
+        self.spent.cost = self.usage.cost().unwrap_or(0.0);
+    }
+
+    /// The delivery of the queued message that lands first. Steering goes before follow-ups.
+    pub(super) fn next_delivery(&self) -> Option<Record> {
         if self.queue.is_empty() {
             return None;
         }
-        Some(self.queue.iter().position(|queued| !queued.is_follow_up).unwrap_or(0))
+        self.next_steering().or(Some(Record::Delivered { index: 0 }))
     }
 
-    /// The place of the first queued message that may land in the middle of a turn.
-    pub(super) fn next_steering(&self) -> Option<usize> {
-        // With no turn to follow, a follow-up is the first.
-        if self.history.is_empty() {
-            return self.next_queued();
-        }
-        self.queue.iter().position(|queued| !queued.is_follow_up)
+    /// The delivery of the first queued message that may land in the middle of a turn.
+    pub(super) fn next_steering(&self) -> Option<Record> {
+        let index = self.queue.iter().position(|queued| !queued.is_follow_up)?;
+        Some(Record::Delivered { index })
     }
 }

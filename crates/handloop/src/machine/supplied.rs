@@ -3,69 +3,49 @@
 
 use super::{
     open_calls::Misplaced,
+    order::Returned,
     output,
-    rules::Rules,
     state::{Machine, Supplied},
-    task::Task,
+    turn::Phase,
 };
-use crate::{
-    message::{Message, Role, Status, ToolResult},
-    record::Record,
-    tool::ToolOutput,
-};
+use crate::{message::ToolResult, record::Record};
 
 impl Supplied {
-    /// The record of what the hooks made of it.
-    pub(crate) fn revised(&self, status: Status, output: ToolOutput) -> Record {
-        Record::Revised { result: output::result(&self.call, status, output, self.output_bytes) }
+    /// The records of what the hooks made of it.
+    pub(crate) fn revised(&self, returned: Returned, at_us: u64) -> Vec<Record> {
+        let Returned { status, output, halt } = returned;
+        let result = output::result(&self.call, status, output, self.output_bytes);
+        let halted = halt.map(|outcome| Record::Halted { outcome, at_us });
+        halted.into_iter().chain([Record::Revised { result }]).collect()
     }
 }
 
 impl Machine {
-    pub(super) fn revise(&self, rules: &Rules) -> Option<Task> {
-        if !rules.sees_results {
-            return None;
-        }
-        Some(Task::Revise(Box::new(self.supplied.first()?.clone())))
-    }
-
-    pub(super) fn note_supplied(
-        &mut self,
-        result: &ToolResult,
-        is_answer: bool,
-    ) -> Result<(), Misplaced> {
+    pub(super) fn note_supplied(&mut self, result: &ToolResult) -> Result<(), Misplaced> {
+        let record = self.position;
         let calls = self.calls_mut()?;
         let output_bytes = calls.output_share.bytes(None);
         let call = calls.slot_mut(result.call_id())?.call.clone();
-        self.supplied.push(Supplied { call, result: result.clone(), is_answer, output_bytes });
+        self.supplied.push(Supplied { call, result: result.clone(), record, output_bytes });
         Ok(())
     }
 
     /// Puts the result in the place of the supplied one, wherever that has come to by now.
     pub(super) fn take_revision(&mut self, revised: &ToolResult) -> Result<(), Misplaced> {
-        let is_its = |result: &ToolResult| result.call_id() == revised.call_id();
-        if !self.supplied.first().is_some_and(|first| is_its(&first.result)) {
+        if !self.supplied.first().is_some_and(|first| first.call.id == revised.call_id) {
             return Err("no such supplied result waits for the hooks");
         }
-        let supplied = self.supplied.remove(0);
-        if let Some(calls) = &mut self.open_calls {
+        // An answer can be longer than the result that was cut from it, and stays so if that is unchanged.
+        if self.supplied.remove(0).result.text() != revised.text()
+            && let Phase::Checking(checking) = &mut self.turn.phase
+            && checking.source.call.as_ref() == Some(&revised.call_id)
+        {
+            checking.ending.answer = Some(revised.text().into());
+        }
+        if let Ok(calls) = self.calls_mut() {
             calls.revise(revised);
         }
-        for result in self.turn.hosts_results().filter(|result| is_its(result)) {
-            *result = revised.clone();
-        }
-        if let Some(at) = self.history.iter().rposition(|message| message.results().any(is_its)) {
-            let results = self.history[at].results();
-            let results =
-                results.map(|result| if is_its(result) { revised } else { result }.clone());
-            self.splice_history(at, Some(Message::new(Role::Tool, results)));
-        }
-        if supplied.is_answer
-            && revised.text() != supplied.result.text()
-            && let Some(ending) = &mut self.turn.ending
-        {
-            ending.answer = Some(revised.text().into());
-        }
+        self.transcript.revise(revised);
         Ok(())
     }
 }

@@ -3,8 +3,13 @@
 use std::time::Duration;
 
 use super::{
-    attempt::Failure, compaction::Plan, order::Order, question::Question, review::Review,
-    state::Supplied, verdict::Judgement,
+    attempt::Failure,
+    compaction::Plan,
+    order::Order,
+    question::{Preparation, Question},
+    review::Review,
+    state::Supplied,
+    verdict::Judgement,
 };
 use crate::{message::Message, model::ModelInfo, outcome::Outcome, record::Record};
 
@@ -16,8 +21,6 @@ pub(crate) struct Now<'a> {
     /// The loop's own model, whose window the history must fit.
     pub(crate) model: &'a ModelInfo,
     pub(crate) is_cancelled: bool,
-    /// Whether one of the host's stop conditions holds.
-    pub(crate) meets_condition: bool,
     /// A handle's message that is not recorded until the prompt checks have seen it.
     pub(crate) letter: Option<&'a Message>,
 }
@@ -29,20 +32,24 @@ pub(crate) enum Task {
     Record(Record),
     /// Ask the prompt checks about a message, and fail if they take longer than `patience`.
     Screen { message: Message, patience: Option<Duration> },
-    /// Ask the host's first look with this index for its calls.
+    /// Ask the hooks for the tools that they have now.
+    Equip,
+    /// Ask the first look with this index for its calls.
     Look(usize),
+    /// Ask the hooks to prepare a step.
+    Prepare(Preparation),
     /// Have the history made smaller.
     Compact(Plan),
-    /// Ask the hooks which tools they would offer, since a limit depends on that.
-    Measure(Question),
     /// Ask the model.
-    Ask(Question),
+    Ask(Box<Question>),
     /// Ask the hooks whether a call may run.
     Review(Review),
     /// Run these calls together.
     Execute(Vec<Order>),
     /// Show the hooks a result that the host supplied.
     Revise(Box<Supplied>),
+    /// Ask the hooks whether the turn may go on after its latest step.
+    AfterStep,
     /// Ask the checks whether this answer may stand.
     Check(Judgement),
     /// Return to the host. The step is over, and the turn goes on with another.

@@ -1,38 +1,30 @@
-//! The part of the state that starts afresh with each user message.
+//! The part of the state that starts afresh with each turn.
+
+use std::sync::Arc;
 
 use super::{
     budget::Spend,
     conduct::Conduct,
+    open_calls::OpenCalls,
     repeats::{Repeats, Repetition},
 };
 use crate::{
-    message::{Message, ToolCall, ToolResult},
     outcome::{Outcome, Rejection, Stop},
-    record::Notice,
+    record::{Notice, Reply},
 };
 
 #[derive(Clone, Debug, Default)]
-pub(super) struct Turn {
-    /// The message that began it.
-    pub(super) request: Option<Message>,
-    /// How many calls the run had made before it.
-    pub(super) earlier_calls: u64,
+pub(super) struct TurnState {
+    pub(super) phase: Phase,
+    /// How a hook has said that it must end. That can come in any phase.
+    pub(super) halting: Option<Halting>,
     /// What the run had spent before it.
     pub(super) spent_before: Spend,
-    pub(super) looks_taken: usize,
-    /// What the first looks found, until the model has been shown it.
-    pub(super) unshown: Vec<(ToolCall, ToolResult)>,
     pub(super) steps: u32,
-    /// The answer or refusal that ends the turn, once there is one.
-    pub(super) ending: Option<Outcome>,
-    /// How a hook or a check has said that it must end.
-    pub(super) halting: Option<Outcome>,
-    /// Whether that was for a message which never joined the conversation.
-    pub(super) is_refused: bool,
+    /// How many of them the `after_step` hooks have seen, in this process.
+    pub(super) steps_seen: u32,
     /// Set once the model has been told that its next reply is the last.
     pub(super) last_step: Option<LastStep>,
-    /// What the model must still be told about its last reply.
-    pub(super) due_notice: Option<Notice>,
     /// The last step's repeated calls, until the model has been warned.
     pub(super) repetitions: Vec<Repetition>,
     pub(super) repeats: Repeats,
@@ -40,10 +32,95 @@ pub(super) struct Turn {
     pub(super) empty_in_a_row: u32,
     pub(super) broken_in_a_row: u32,
     pub(super) invalid_answers: u32,
-    pub(super) checking: Checking,
     /// The latest answer that failed a check.
     pub(super) rejection: Option<Rejection>,
     pub(super) rejections: u32,
+}
+
+/// Where a turn stands. Each phase has a file in `phases`.
+#[derive(Clone, Debug)]
+pub(super) enum Phase {
+    /// The host's first looks are made, before the model is asked.
+    Looking(Looking),
+    /// Only the model can move the turn on.
+    Asking {
+        /// What it must first be told about its last reply.
+        due_notice: Option<Notice>,
+    },
+    /// Some calls have no result yet.
+    Calling(Calling),
+    /// The model has answered or refused.
+    Checking(Checking),
+    Ended {
+        outcome: Outcome,
+        /// Where it would go on if it were reopened.
+        left_in: Box<Phase>,
+    },
+}
+
+#[derive(Clone, Copy, Debug, Default)]
+pub(super) struct Looking {
+    pub(super) taken: usize,
+    /// How many of the turn's calls came before the looks.
+    pub(super) earlier_calls: usize,
+}
+
+#[derive(Clone, Debug)]
+pub(super) struct Calling {
+    pub(super) calls: OpenCalls,
+    pub(super) maker: Maker,
+}
+
+/// Who made some calls, and so which phase follows their results.
+#[derive(Clone, Debug)]
+pub(super) enum Maker {
+    Look(Looking),
+    Model {
+        reply: Arc<Reply>,
+        /// The position of the reply's record.
+        record: usize,
+    },
+    Check(Box<Checking>),
+}
+
+#[derive(Clone, Debug)]
+pub(super) struct Checking {
+    /// How the turn ends if nothing objects.
+    pub(super) ending: Outcome,
+    pub(super) verdict: Judged,
+    /// How many calls the checks have had made about this answer.
+    pub(super) calls: usize,
+    /// The checks that have rewritten it, by their place among the checks.
+    pub(super) rewriters: Vec<usize>,
+    pub(super) source: Source,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Judged {
+    Unseen,
+    /// The checks have seen it, and want a call's result before they decide.
+    Undecided,
+    Passed,
+    Failed,
+}
+
+/// Where an answer's words stand.
+#[derive(Clone, Debug)]
+pub(super) struct Source {
+    /// The position of the first record that has them.
+    pub(super) record: usize,
+    /// The place of their reply among the messages.
+    pub(super) message: usize,
+    /// The call whose output they are, if they are one's.
+    pub(super) call: Option<Arc<str>>,
+}
+
+#[derive(Clone, Debug)]
+pub(super) enum Halting {
+    /// A hook has halted the turn.
+    Halt(Outcome),
+    /// A check has refused a message, which never joined the conversation.
+    Refusal(Outcome),
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -54,37 +131,26 @@ pub(super) struct LastStep {
     pub(super) steps_before: u32,
 }
 
-/// How far the checks on the latest answer have come.
-#[derive(Clone, Debug, Default)]
-pub(super) enum Checking {
-    #[default]
-    NotBegun,
-    /// They have asked for calls, and these are the results so far.
-    Calling(Vec<ToolResult>),
-    Passed,
-    Failed,
+impl Default for Phase {
+    fn default() -> Self {
+        Self::Looking(Looking::default())
+    }
 }
 
-impl Turn {
-    pub(super) fn after(earlier_calls: u64, spent_before: Spend) -> Self {
-        Self { earlier_calls, spent_before, ..Self::default() }
+impl Checking {
+    pub(super) fn of(ending: Outcome, source: Source) -> Self {
+        Self { ending, verdict: Judged::Unseen, calls: 0, rewriters: Vec::new(), source }
+    }
+}
+
+impl Halting {
+    pub(super) fn outcome(&self) -> &Outcome {
+        let (Self::Halt(outcome) | Self::Refusal(outcome)) = self;
+        outcome
     }
 
-    pub(super) fn refuse(&mut self, outcome: Outcome) {
-        self.halting = Some(outcome);
-        self.is_refused = true;
-    }
-
-    /// The results of the host's own calls that it keeps.
-    pub(super) fn hosts_results(&mut self) -> impl Iterator<Item = &mut ToolResult> {
-        let checks = match &mut self.checking {
-            Checking::Calling(results) => results.as_mut_slice(),
-            _ => &mut [],
-        };
-        self.unshown.iter_mut().map(|(_, result)| result).chain(checks)
-    }
-
-    pub(super) fn request_text(&self) -> String {
-        self.request.as_ref().map(Message::text).unwrap_or_default()
+    /// Whatever halted a sub-agent, its parent's conversation has the call that led to it.
+    pub(super) fn for_parent(&self) -> Self {
+        Self::Halt(self.outcome().clone())
     }
 }

@@ -1,37 +1,46 @@
 //! What becomes of an answer, when several checks have a say.
 
-use super::halt::Halt;
 use crate::message::ToolCall;
 
-/// What a [`Check`](crate::Check) makes of an answer.
-#[derive(Clone, Debug, PartialEq, Eq)]
+/// What a [check](crate::Hooks::check_answer) makes of an answer.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Verdict {
     /// It may stand.
+    #[default]
     Accept,
     /// It may not. The model reads this reason, so say what to do next.
     Reject(String),
     /// Make this call, and then ask again. It is approved and recorded like any other, and its
     /// result is in [`Run::turn_calls`](crate::Run::turn_calls). The model does not see it.
     Call(ToolCall),
-    /// This stands in its place, for the checks that follow, in the outcome and in the history. It
-    /// must not be blank, and must fit the answer's type if there is one.
+    /// This stands in its place: for the checks that follow, in the outcome, in the conversation and
+    /// in the journal. It must not be blank, and must fit the answer's type if there is one. The check
+    /// is not asked about this answer again.
     Rewrite(String),
-    /// It may not stand, and the turn goes no further. It leaves the history.
-    Halt(Halt),
 }
 
 /// An answer on its way through the checks.
 #[derive(Debug)]
 pub(crate) struct Judgement {
     original: String,
+    earlier_rewriters: Vec<usize>,
     pub(super) rewritten: Option<String>,
+    /// The checks that have rewritten it this time, by their place among the checks.
+    pub(super) rewriters: Vec<usize>,
+    /// The first objection or call.
     pub(super) verdict: Verdict,
 }
 
 impl Judgement {
-    pub(super) fn of(answer: &str) -> Self {
-        Self { original: answer.into(), rewritten: None, verdict: Verdict::Accept }
+    pub(super) fn of(answer: &str, earlier_rewriters: &[usize]) -> Self {
+        Self {
+            original: answer.into(),
+            earlier_rewriters: earlier_rewriters.into(),
+            rewritten: None,
+            rewriters: Vec::new(),
+            verdict: Verdict::Accept,
+        }
     }
 
     /// The answer as the checks so far have left it.
@@ -39,17 +48,22 @@ impl Judgement {
         self.rewritten.as_ref().unwrap_or(&self.original)
     }
 
-    pub(crate) fn hear(&mut self, verdict: Verdict) {
-        match verdict {
-            Verdict::Rewrite(text) => {
-                self.rewritten = Some(text).filter(|text| *text != self.original)
-            }
-            verdict => self.verdict = verdict,
-        }
+    /// Whether to ask the check at this place. An answer is stored even if it is sent back or waits
+    /// for a call, so a check that could redact it is always asked.
+    pub(crate) fn wants(&self, check: usize, could_rewrite: bool) -> bool {
+        !self.earlier_rewriters.contains(&check)
+            && (could_rewrite || self.verdict == Verdict::Accept)
     }
 
-    /// Whether no further check is asked.
-    pub(crate) fn is_settled(&self) -> bool {
-        self.verdict != Verdict::Accept
+    pub(crate) fn hear(&mut self, check: usize, verdict: Verdict) {
+        match verdict {
+            Verdict::Rewrite(text) if text == self.text() => {}
+            Verdict::Rewrite(text) => {
+                self.rewritten = Some(text);
+                self.rewriters.push(check);
+            }
+            verdict if self.verdict == Verdict::Accept => self.verdict = verdict,
+            _ => {}
+        }
     }
 }

@@ -1,9 +1,5 @@
 use std::{error::Error, fmt, time::Duration};
 
-use super::{
-    response::{Finish, Response},
-    usage::Usage,
-};
 use crate::support::cause::Cause;
 
 /// Why a [`Model`](crate::Model) gave no response.
@@ -27,7 +23,6 @@ pub struct ModelError {
     request_id: Option<String>,
     status: Option<u16>,
     source: Option<Cause>,
-    broken_call: Option<Box<str>>,
 }
 
 /// The kinds of [`ModelError`] that call for different handling.
@@ -62,7 +57,6 @@ impl ModelError {
             request_id: None,
             status: None,
             source: None,
-            broken_call: None,
         }
     }
 
@@ -92,27 +86,6 @@ impl ModelError {
     pub fn with_source(mut self, source: impl Into<Box<dyn Error + Send + Sync>>) -> Self {
         self.source = Some(Cause::new(source));
         self
-    }
-
-    /// Says that the provider refused a call which the model wrote, as `written` if it says. The loop
-    /// then takes that for a [broken](crate::Finish::BrokenCall) reply, and goes on.
-    #[must_use]
-    pub fn with_broken_call(mut self, written: impl Into<String>) -> Self {
-        self.broken_call = Some(written.into().into());
-        self
-    }
-
-    /// What the model wrote, if the provider [refused its call](Self::with_broken_call).
-    pub fn broken_call(&self) -> Option<&str> {
-        self.broken_call.as_deref()
-    }
-
-    /// The reply that this stands for, if it is one. A refused request is not charged for.
-    pub(crate) fn into_response(self) -> Result<Response, Self> {
-        let Some(written) = &self.broken_call else { return Err(self) };
-        Ok(Response::text(&**written)
-            .with_finish(Finish::BrokenCall)
-            .with_usage(Usage::default().with_cost(0.0)))
     }
 
     /// Replaces the message, and keeps all else.

@@ -6,6 +6,8 @@ use std::sync::{Arc, Mutex};
 use super::{
     ModelInfo,
     deltas::Delta,
+    error::ModelError,
+    response::Response,
     usage::{Prices, Usage},
 };
 use crate::{message::tokens_in, support::sync::lock};
@@ -43,7 +45,7 @@ impl Meter {
     }
 
     /// Ends an attempt that failed. One that the model had not begun to answer costs nothing.
-    pub(crate) fn fail(&self) {
+    fn fail(&self) {
         let reading = &mut *lock(&self.reading);
         let mut failed = reading.failed;
         if reading.written_bytes > 0 || reading.counted != Usage::default() {
@@ -52,8 +54,11 @@ impl Meter {
         *reading = Reading { failed, ..Reading::default() };
     }
 
-    /// The cost of the attempts that failed.
-    pub(crate) fn failed(&self) -> Usage {
+    /// The cost of the attempts that failed, once the request has ended in this way.
+    pub(crate) fn wasted(&self, ended: &Result<Response, ModelError>) -> Usage {
+        if ended.is_err() {
+            self.fail();
+        }
         lock(&self.reading).failed
     }
 
@@ -65,7 +70,7 @@ impl Meter {
 
     /// The cost of all attempts, if the request is given up now.
     pub(crate) fn total(&self) -> Usage {
-        let mut total = self.failed();
+        let mut total = lock(&self.reading).failed;
         total += self.unfinished();
         total
     }

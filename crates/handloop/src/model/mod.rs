@@ -20,7 +20,7 @@ pub use deltas::{Delta, Deltas};
 pub use error::{ModelError, ModelErrorKind};
 pub use fallback::Fallback;
 pub(crate) use meter::{Meter, Meters};
-pub use request::{Request, ToolChoice};
+pub use request::{Purpose, Request, ToolChoice};
 pub use response::{Finish, Response};
 pub use scratch::Scratch;
 pub use settings::{Effort, Settings};

@@ -43,6 +43,18 @@ pub enum ToolChoice {
     Tool(String),
 }
 
+/// Why the loop makes a request.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Purpose {
+    /// For a step's reply.
+    Step,
+    /// To have the model [say which tool](crate::LoopBuilder::choose_first) a step needs.
+    Choice,
+    /// For a [compactor](crate::Compactor).
+    Compaction,
+}
+
 impl<'a> Request<'a> {
     /// A request for the message that follows `messages`, without instructions or tools.
     pub fn new(messages: &'a [Message]) -> Self {

@@ -43,6 +43,11 @@ impl Shape {
     }
 }
 
+/// The arguments in which an answer travels that is no object itself.
+pub(crate) fn wrapped(json: &str) -> String {
+    format!("{{\"{VALUE}\":{json}}}")
+}
+
 fn deserializes<T: DeserializeOwned>(value: &Value) -> serde_json::Result<()> {
     T::deserialize(value).map(drop)
 }

@@ -4,7 +4,7 @@
 
 use serde_json::Value;
 
-use super::terms::terms;
+use handloop_text::terms;
 
 /// Each value costs a pass over the conversation, so no more of one call's are looked for.
 const MOST_VALUES: usize = 16;

@@ -14,10 +14,9 @@ mod runaway;
 mod schemas;
 mod strings;
 mod tag;
-pub(crate) mod terms;
 mod unwrap;
 
-pub(crate) use answer::AnswerType;
+pub(crate) use answer::{AnswerType, wrapped};
 pub(crate) use coerce::coerce;
 pub(crate) use node::Fault;
 pub(crate) use partial::Filling;

@@ -39,7 +39,7 @@ impl HeldCall {
         self.hold
     }
 
-    /// Why a hook [asked](crate::Permission::AskBecause), with a line for each hook, or what was wrong
+    /// Why a hook [asked](crate::Permission::Ask), with a line for each hook, or what was wrong
     /// with the arguments that it was [approved with](crate::Run::approve_with).
     pub fn reason(&self) -> Option<&str> {
         self.reason.as_deref()

@@ -101,6 +101,9 @@ pub enum Record {
     Allowed {
         /// The call.
         call: Arc<str>,
+        /// Its tool's effect at the time. The hooks are asked again if that changes before it starts.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        effect: Option<Effect>,
     },
     /// A call began to wait for the host.
     #[non_exhaustive]
@@ -176,7 +179,7 @@ pub enum Record {
         /// What the model reads.
         message: Message,
     },
-    /// The [checks](crate::Check) judged the latest answer.
+    /// The [checks](crate::Hooks::check_answer) judged the latest answer.
     #[non_exhaustive]
     Checked {
         /// What was wrong with it, unless it passed.
@@ -188,7 +191,7 @@ pub enum Record {
         /// The run's working time so far, in microseconds.
         at_us: u64,
     },
-    /// The [prompt checks](crate::PromptCheck) judged the earliest message that had yet to pass them.
+    /// The [prompt checks](crate::Hooks::check_prompt) judged the earliest message that had yet to pass them.
     #[non_exhaustive]
     Screened {
         /// What takes its place, if they changed or refused it.
@@ -200,7 +203,7 @@ pub enum Record {
         /// The run's working time so far, in microseconds.
         at_us: u64,
     },
-    /// A hook or a check [halted](crate::Halt) the turn. It stops once its open calls are closed.
+    /// A hook [halted](crate::Halt) the turn. It stops once its open calls are closed.
     #[non_exhaustive]
     Halted {
         /// How it ends.
@@ -281,6 +284,21 @@ impl Record {
         }
     }
 
+    /// The run's working time when it was made, in microseconds, or 0 if it does not say.
+    pub(crate) fn at_us(&self) -> u64 {
+        match self {
+            Self::Replied(reply) => reply.at_us,
+            Self::Held { at_us, .. }
+            | Self::Finished { at_us, .. }
+            | Self::Stopped { at_us, .. }
+            | Self::Checked { at_us, .. }
+            | Self::Screened { at_us, .. }
+            | Self::Halted { at_us, .. }
+            | Self::Chose { at_us, .. } => *at_us,
+            _ => 0,
+        }
+    }
+
     /// The records that take back the starts with which `records` end, however deeply nested.
     pub(crate) fn withdrawals(records: &[Self]) -> Vec<Self> {
         records.iter().rev().map_while(Self::withdrawal).collect()
@@ -288,12 +306,18 @@ impl Record {
 
     fn withdrawal(&self) -> Option<Self> {
         match self {
-            Self::Started { call, .. } => Some(Self::Allowed { call: call.clone() }),
+            Self::Started { call, effect } => {
+                Some(Self::Allowed { call: call.clone(), effect: Some(*effect) })
+            }
             Self::Nested { call, record } => {
                 Some(Self::Nested { call: call.clone(), record: Box::new(record.withdrawal()?) })
             }
             _ => None,
         }
+    }
+
+    pub(crate) fn held(call: &ToolCall, hold: Hold, reason: Option<String>, at_us: u64) -> Self {
+        Self::Held { call: call.id.clone(), hold, reason, form: None, amended: None, at_us }
     }
 
     /// The result of a call that the loop or the host settled, not its tool.

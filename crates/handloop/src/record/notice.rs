@@ -24,7 +24,7 @@ pub enum NoticeKind {
     BrokenCall,
     /// The reply does not fit the answer's type.
     InvalidAnswer,
-    /// A [check](crate::Check) sent the answer back.
+    /// A [check](crate::Hooks::check_answer) sent the answer back.
     Rejected,
     /// The reply was [stopped](crate::LoopBuilder::stop_runaways), since it repeated itself.
     Runaway,

@@ -11,6 +11,12 @@ pub struct Proposal {
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub(crate) refusals: Vec<ToolResult>,
     pub(crate) output_share: Share,
+    /// What the checks have made of the answer so far, if they have changed it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) rewritten: Option<String>,
+    /// Which of them did, by their place among the checks.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(crate) rewriters: Vec<usize>,
 }
 
 impl Proposal {

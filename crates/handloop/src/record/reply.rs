@@ -24,6 +24,9 @@ pub struct Reply {
     /// Whether the model was known to be small.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub(crate) small: bool,
+    /// Whether its words were kept from watchers.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub(crate) held_back: bool,
     /// What the model must be told about this reply.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) notice: Option<Notice>,
@@ -77,6 +80,7 @@ impl Reply {
 
     /// The message as it stands in the history, with its calls repaired or rescued. An empty
     /// reply has no parts and is not in the history, unless the token limit cut its reasoning short.
+    /// An answer is as the checks left it, and has no parts if its turn ended before they could see it.
     pub fn message(&self) -> &Message {
         &self.message
     }

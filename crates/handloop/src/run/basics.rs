@@ -9,7 +9,7 @@ use crate::{
     error::Error,
     error_kind::ErrorKind,
     events::Events,
-    machine::history,
+    machine::{Unvetted, history},
     message::Message,
     model::Usage,
     outcome::{Outcome, RunState},
@@ -54,16 +54,19 @@ impl Run {
     pub fn fork(&self, steps: usize) -> Self {
         let mut fork = Self::default();
         fork.values = self.values.clone();
+        fork.unvetted = self.unvetted;
         let mut steps_left = steps;
-        for record in &self.records[1..] {
+        for record in self.records[1..self.cleared].iter().cloned().chain(self.drafts_to_copy()) {
             if steps_left == 0 && matches!(record, Record::Replied(_) | Record::Chose { .. }) {
                 break;
             }
             if let Record::Replied(_) = record {
                 steps_left -= 1;
             }
-            fork.record(record.clone());
+            let added = fork.add_stored(record);
+            debug_assert!(added.is_ok());
         }
+        fork.cleared = self.cleared.min(fork.records.len());
         fork
     }
 
@@ -172,24 +175,31 @@ impl Run {
     }
 
     /// The conversation, which can always be sent to a model. A reply with calls appears only
-    /// once all of them have results.
+    /// once all of them have results, and an answer that is [held back](crate::Hooks::holds_back) only
+    /// once the checks have seen it.
     pub fn messages(&self) -> &[Message] {
-        self.machine.history()
+        let messages = self.machine.messages();
+        &messages[..self.withheld_answer().unwrap_or(messages.len())]
     }
 
     /// The message that began the latest turn.
     pub fn prompt(&self) -> Option<&Message> {
-        self.machine.request()
+        self.machine.transcript.prompt()
     }
 
-    /// All that has happened, in order.
+    /// All that has happened, in order, rewound turns included. The latest can be drafts, which no
+    /// journal has: a message that the prompt checks may yet change, and what came after it. An answer
+    /// that is [held back](crate::Hooks::holds_back) is here only once the checks have seen it.
     pub fn records(&self) -> &[Record] {
+        let unvetted =
+            Unvetted { messages: false, results: false, answers: self.withheld_answer().is_some() };
         &self.records
+            [..self.machine.first_draft(self.cleared, unvetted).unwrap_or(self.records.len())]
     }
 
     /// The reply of each step, with its usage and context size.
     pub fn replies(&self) -> impl DoubleEndedIterator<Item = &Reply> {
-        self.records.iter().filter_map(|record| match record {
+        self.records().iter().filter_map(|record| match record {
             Record::Replied(reply) => Some(&**reply),
             _ => None,
         })

@@ -1,11 +1,10 @@
 //! A run: its records, the machine that they fold into, and what ties it to the outside.
 
 mod basics;
-mod calls;
 mod decisions;
+mod drafts;
 mod handle;
 mod link;
-mod screening;
 mod storing;
 mod turns;
 
@@ -14,8 +13,8 @@ use std::{fmt, mem, sync::Arc};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 use crate::{
-    events::{Event, Feed},
-    machine::Machine,
+    events::{Feed, events_of},
+    machine::{Machine, Unvetted},
     model::{Meters, Scratch, Usage},
     record::{Record, VERSION, too_new},
     support::{id, sync::lock, values::Values},
@@ -43,6 +42,10 @@ use link::Link;
 pub struct Run {
     pub(crate) id: Arc<str>,
     records: Vec<Record>,
+    /// How many of the records are known to be no drafts.
+    cleared: usize,
+    /// What the hooks of the latest loop that served it must see before it is stored.
+    unvetted: Option<Unvetted>,
     link: Option<Link>,
     pub(crate) machine: Machine,
     pub(crate) mailbox: Arc<Mailbox>,
@@ -67,6 +70,8 @@ impl Run {
         Self {
             records: vec![Record::Created { version, id: id.clone() }],
             id,
+            cleared: 1,
+            unvetted: None,
             link: None,
             machine: Machine::default(),
             mailbox: Arc::default(),
@@ -91,6 +96,7 @@ impl Run {
         for record in records {
             run.add_stored(record)?;
         }
+        run.cleared = run.records.len();
         Ok(run)
     }
 
@@ -105,13 +111,11 @@ impl Run {
 
     /// Adds what has just happened, and tells the watchers.
     pub(crate) fn record(&mut self, record: Record) {
-        if self.feed.is_watched()
-            && let Some(mut event) = Event::of_record(&record, &self.machine)
-        {
-            if self.feed.holds_back() {
-                event.hide_answer(&record);
+        self.amend(&record);
+        if self.feed.is_watched() {
+            for event in events_of(&record, &self.machine, self.feed.holds_back()) {
+                self.feed.release(&event);
             }
-            self.feed.send(|| event.clone());
         }
         let applied = self.machine.apply(&record);
         debug_assert_eq!(applied, Ok(()), "{record:?}");
@@ -163,7 +167,8 @@ impl fmt::Debug for Run {
 impl Serialize for Run {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         let letters = lock(&self.mailbox.letters).clone();
-        serializer.collect_seq(self.records.iter().chain(&letters))
+        let drafts = self.drafts_to_copy();
+        serializer.collect_seq(self.records[..self.cleared].iter().chain(&drafts).chain(&letters))
     }
 }
 

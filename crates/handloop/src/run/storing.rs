@@ -3,9 +3,14 @@
 use super::{Run, link::Link};
 use crate::{
     error::Error,
+    error_kind::ErrorKind,
     journal::{Journal, JournalError},
+    outcome::RunState,
     record::Record,
 };
+
+const UNSCREENED: &str = "a message cannot be stored, since no loop's prompt checks have seen it; \
+    call `Loop::screen` first, or `Run::skip_screening` if there are no checks";
 
 impl Run {
     /// The run that a journal holds, or a new one without messages if it is empty. From here on
@@ -21,31 +26,72 @@ impl Run {
         Ok(run)
     }
 
-    /// Stores the run in an empty journal, and keeps it there from now on.
+    /// Stores the run in an empty journal, and keeps it there from now on. For a new run,
+    /// [open](Self::open) the journal and then push the prompt.
     ///
     /// # Errors
-    /// If the journal is not empty, or cannot be written.
+    /// If the journal is not empty or cannot be written, or if a message [waits](Self::save) for its checks.
     pub async fn keep_in(&mut self, journal: impl Journal) -> Result<(), Error> {
-        let mut link = Link::new(journal, 0);
-        link.save(&self.id, self.records(), self.state()).await?;
-        self.link = Some(link);
+        self.check_screened()?;
+        let (mut link, end) = (Link::new(journal, 0), self.settled());
+        link.save(&self.id, &self.records[..end], self.state_after(end)).await?;
+        (self.link, self.cleared) = (Some(link), end);
         Ok(())
     }
 
     /// Stores what the journal does not have yet. The loop does this itself; call it to keep a
-    /// decision or a message without running on. Without a journal it does nothing.
+    /// decision without running on. Without a journal it does nothing.
+    ///
+    /// A user's message is stored only once a loop has [screened](crate::Loop::screen) it, unless the
+    /// run's earlier messages show that its loop has no prompt checks.
     ///
     /// # Errors
-    /// If the journal cannot be written, in which case calling again is safe, or if another writer
-    /// has [taken over](crate::ErrorKind::Conflict).
+    /// If a message [waits](ErrorKind::Unscreened) for that, once all before it is stored. If the journal
+    /// cannot be written, in which case calling again is safe, or if another writer has
+    /// [taken over](ErrorKind::Conflict).
     pub async fn save(&mut self) -> Result<(), Error> {
-        self.collect_mail();
-        self.save_records().await
+        if !self.is_screened() {
+            self.collect_mail();
+        }
+        if !self.has_journal() {
+            return Ok(());
+        }
+        self.cleared = self.settled();
+        self.save_cleared().await?;
+        self.check_screened()
     }
 
-    pub(crate) async fn save_records(&mut self) -> Result<(), Error> {
+    /// Lets the messages that it has now be stored as they are. It is for a process that has no loop.
+    /// A loop's prompt checks still see them before any model does.
+    pub fn skip_screening(&mut self) {
+        self.collect_mail();
+        if self.withheld_answer().is_none() {
+            self.cleared = self.records.len();
+        }
+    }
+
+    pub(crate) fn has_journal(&self) -> bool {
+        self.link.is_some()
+    }
+
+    /// Fails if a message waits for the prompt checks.
+    pub(crate) fn check_screened(&self) -> Result<(), Error> {
+        let is_draft = self.machine.unscreened().any(|(record, _)| record >= self.cleared);
+        if self.is_screened() && (is_draft || self.first_letter().is_some()) {
+            return Err(Error::new(ErrorKind::Unscreened, UNSCREENED));
+        }
+        Ok(())
+    }
+
+    pub(crate) async fn save_cleared(&mut self) -> Result<(), Error> {
+        let state = self.state_after(self.cleared);
         let Some(link) = &mut self.link else { return Ok(()) };
-        Ok(link.save(&self.id, &self.records, self.machine.state()).await?)
+        Ok(link.save(&self.id, &self.records[..self.cleared], state).await?)
+    }
+
+    /// A run that has drafts after these records has work to do.
+    fn state_after(&self, records: usize) -> RunState {
+        if records == self.records.len() { self.state() } else { RunState::Active }
     }
 
     /// Takes in what other processes have added to the journal, without reading the rest again.
@@ -59,6 +105,7 @@ impl Run {
             self.add_stored(record)?;
             if let Some(link) = &mut self.link {
                 link.saved += 1;
+                self.cleared = link.saved;
             }
         }
         Ok(())

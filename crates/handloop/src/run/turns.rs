@@ -1,12 +1,17 @@
-//! Changing the course of a conversation: its answer's type, its tools, its agent and its past.
+//! The turns of a conversation, and changing its course: its answer's type, its tools, its agent and its past.
 
 use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
 
 use super::Run;
 use crate::{
-    error::Error, error_kind::ErrorKind, message::Message, parse::AnswerType, record::Record,
+    error::Error,
+    error_kind::ErrorKind,
+    message::{Message, ToolCall, ToolResult},
+    parse::AnswerType,
+    record::Record,
     tool::Change,
+    transcript::Turn,
 };
 
 impl Run {
@@ -33,14 +38,24 @@ impl Run {
         self.machine.setup().agent.as_deref()
     }
 
-    /// The message that began each turn, those that compaction took out of the messages included.
-    pub fn prompts(&self) -> Vec<Message> {
-        self.machine.prompts().cloned().collect()
+    /// The conversation as it now stands, turn by turn.
+    pub fn turns(&self) -> &[Turn] {
+        self.machine.transcript.turns()
     }
 
-    /// For each of the [prompts](Self::prompts), the [label](Self::push_labelled) that it was given.
+    /// The message that began each of the [turns](Self::turns).
+    pub fn prompts(&self) -> Vec<Message> {
+        self.turns().iter().map(|turn| turn.prompt().clone()).collect()
+    }
+
+    /// The [label](Self::push_labelled) of each of the [turns](Self::turns).
     pub fn labels(&self) -> Vec<Option<&str>> {
-        self.machine.labels().collect()
+        self.turns().iter().map(Turn::label).collect()
+    }
+
+    /// The [calls](Turn::calls) of the latest turn, each with its result.
+    pub fn turn_calls(&self) -> impl Iterator<Item = (&ToolCall, &ToolResult)> {
+        self.machine.transcript.calls().iter().map(|finished| (finished.call(), finished.result()))
     }
 
     /// Goes back to just before one of the [prompts](Self::prompts), counted from 0, and returns it.
@@ -68,8 +83,8 @@ impl Run {
     /// # Errors
     /// If there is no such turn.
     pub fn rewind(&mut self, turn: usize) -> Result<Message, Error> {
-        let Some(prompt) = self.machine.prompts().nth(turn).cloned() else {
-            let count = self.prompts().len();
+        let Some(prompt) = self.turns().get(turn).map(|turn| turn.prompt().clone()) else {
+            let count = self.turns().len();
             let message =
                 format!("there is no turn {turn}: they count from 0, and the run has {count}");
             return Err(Error::new(ErrorKind::History, message));

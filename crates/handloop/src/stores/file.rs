@@ -113,6 +113,10 @@ impl Journal for FileJournal {
 
 impl State {
     fn write(&mut self, records: &[Record]) -> io::Result<()> {
+        if let Some(text) = &self.end.converted {
+            self.file.replace(text.as_bytes())?;
+            self.end.converted = None;
+        }
         let bytes = self.end.bytes_for(records)?;
         self.file.write_at(self.end.offset, &bytes)?;
         self.end.advance(&bytes);

@@ -1,8 +1,6 @@
-//! The JSON Lines form of a run. A file that an editor has saved as UTF-16 goes on as that.
+//! The JSON Lines form of a run.
 
-use std::borrow::Cow;
-
-use encoding_rs::{Encoding, UTF_8, UTF_16BE, UTF_16LE};
+use encoding_rs::UTF_8;
 use serde_json::Value;
 
 use crate::{
@@ -10,6 +8,7 @@ use crate::{
     run::Run,
 };
 
+const MARK: &[u8] = "\u{feff}".as_bytes();
 const FIRST_LINE_START: &str = r#"{"created":"#;
 
 /// Where a file's whole records end, and how to go on from there.
@@ -18,43 +17,42 @@ pub(super) struct End {
     pub(super) offset: u64,
     /// Whether the last record lacks its newline.
     is_mid_line: bool,
-    encoding: &'static Encoding,
+    /// The records in UTF-8, if an editor has saved the file as UTF-16. They replace it at the next append.
+    pub(super) converted: Option<String>,
 }
 
 /// The records in a file's bytes. Whatever follows their end is a torn last line.
 pub(super) fn parse(bytes: &[u8]) -> Result<(Vec<Record>, End), String> {
-    let encoding = Encoding::for_bom(bytes).map_or(UTF_8, |(encoding, _)| encoding);
-    let (text, _) = encoding.decode_without_bom_handling(bytes);
+    let (text, encoding, _) = UTF_8.decode(bytes);
+    let mark = if bytes.starts_with(MARK) { MARK.len() } else { 0 };
     let (mut records, mut line_numbers) = (Vec::new(), Vec::new());
-    let mut end = End { offset: 0, is_mid_line: false, encoding };
+    let mut end = End { offset: mark as u64, is_mid_line: false, converted: None };
     for (mut line, number) in text.split_inclusive('\n').zip(1_usize..) {
         if !records.is_empty() {
             // A crash can leave half a character at the end of the file.
             line = line.trim_end_matches(char::REPLACEMENT_CHARACTER);
         }
         let at_line = |problem: String| format!("line {number} {problem}");
-        let json = if number == 1 { line.trim_start_matches('\u{feff}') } else { line };
         if records.is_empty() {
-            check_version(json).map_err(at_line)?;
+            check_version(line).map_err(at_line)?;
         }
-        match serde_json::from_str(json) {
+        match serde_json::from_str(line) {
             Ok(record) => {
                 records.push(record);
                 line_numbers.push(number);
             }
-            Err(_) if json.trim_ascii().is_empty() => {}
-            Err(why) if !why.is_data() && is_torn(json, &records) => break,
+            Err(_) if line.trim_ascii().is_empty() => {}
+            Err(why) if !why.is_data() && is_torn(line, &records) => break,
             Err(why) => {
                 // The parser saw only this line, so its own line number is always 1.
                 let why = why.to_string().replace(" at line 1 column ", " at column ");
                 return Err(at_line(format!("is not a record that this release knows: {why}")));
             }
         }
-        let encoded = end.encode(line);
-        if !bytes[end.offset as usize..].starts_with(&encoded) {
-            return Err(at_line(format!("is not valid {}", encoding.name())));
+        if encoding == UTF_8 && !bytes[end.offset as usize..].starts_with(line.as_bytes()) {
+            return Err(at_line("is not valid UTF-8".into()));
         }
-        end.offset += encoded.len() as u64;
+        end.offset += line.len() as u64;
         if !line.is_empty() {
             end.is_mid_line = !records.is_empty() && !line.ends_with('\n');
         }
@@ -64,6 +62,7 @@ pub(super) fn parse(bytes: &[u8]) -> Result<(Vec<Record>, End), String> {
     {
         return Err(format!("line {} {}", line_numbers[bad.index], bad.problem));
     }
+    end.converted = (encoding != UTF_8).then(|| text[..end.offset as usize].into());
     Ok((records, end))
 }
 
@@ -75,23 +74,12 @@ impl End {
             text += &serde_json::to_string(record)?;
             text.push('\n');
         }
-        Ok(self.encode(&text).into_owned())
+        Ok(text.into())
     }
 
     pub(super) fn advance(&mut self, written: &[u8]) {
         self.offset += written.len() as u64;
         self.is_mid_line = false;
-    }
-
-    /// `encoding_rs` reads UTF-16 but does not write it.
-    fn encode<'a>(&self, text: &'a str) -> Cow<'a, [u8]> {
-        if self.encoding == UTF_16LE {
-            text.encode_utf16().flat_map(u16::to_le_bytes).collect()
-        } else if self.encoding == UTF_16BE {
-            text.encode_utf16().flat_map(u16::to_be_bytes).collect()
-        } else {
-            text.as_bytes().into()
-        }
     }
 }
 

@@ -52,13 +52,31 @@ impl LockedFile {
     /// Writes in the place of all from `offset` on, which can be a torn line. After a failure
     /// nothing of it is left, as far as the disk allows.
     pub(super) fn write_at(&mut self, offset: u64, bytes: &[u8]) -> io::Result<()> {
+        self.check()?;
+        self.replace_from(offset, bytes)
+    }
+
+    /// Puts another file in its place. A crash leaves the one or the other, whole.
+    pub(super) fn replace(&mut self, bytes: &[u8]) -> io::Result<()> {
+        self.check()?;
+        let path = self.path.canonicalize()?;
+        let mut new = Self::open(&path.with_added_extension("converting"))?;
+        new.replace_from(0, bytes)?;
+        fs::rename(&new.path, path)?;
+        new.path.clone_from(&self.path);
+        *self = new;
+        Ok(())
+    }
+
+    /// Makes sure that the file is as we left it, and under its name.
+    fn check(&mut self) -> io::Result<()> {
         if self.handle.as_file().metadata()?.len() != self.length {
             return Err(io::Error::other("another program has changed it"));
         }
         if !self.is_in_place() {
             self.put_back()?;
         }
-        self.replace_from(offset, bytes)
+        Ok(())
     }
 
     fn replace_from(&mut self, offset: u64, bytes: &[u8]) -> io::Result<()> {

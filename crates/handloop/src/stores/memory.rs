@@ -16,8 +16,8 @@ use crate::{
 ///
 /// # #[tokio::main] async fn main() -> Result<(), handloop::Error> {
 /// let journal = MemoryJournal::new();
-/// let mut run = Run::new("Remember me.");
-/// run.keep_in(journal.clone()).await?;
+/// let mut run = Run::open(journal.clone()).await?;
+/// run.save().await?;
 /// assert_eq!(Run::open(journal).await?.id(), run.id());
 /// # Ok(()) }
 /// ```

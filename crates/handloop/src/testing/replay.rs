@@ -78,7 +78,7 @@ impl Model for ReplayModel {
         let wants_summary = request.instructions() == wording::SUMMARY_INSTRUCTIONS;
         let progress = &mut *lock(&self.progress);
         while let Some(record) = progress.remaining.front() {
-            let history = progress.machine.history();
+            let history = progress.machine.messages();
             if let Record::Replied(reply) = record {
                 if wants_summary {
                     return Err(diverged("the recorded run has no summary here"));

@@ -41,11 +41,19 @@ pub struct AnyTool {
     /// The name that it was made with.
     pub(super) first_name: Arc<str>,
     options: ToolOptions,
-    pub(crate) is_deferred: bool,
+    pub(crate) visibility: Visibility,
     execute: Arc<Execute>,
     validator: Arc<OnceLock<Result<Validator, String>>>,
     /// It is made only once some arguments are wrong.
     inspector: Arc<OnceLock<Inspector>>,
+}
+
+/// Whether a model sees a tool before any change has named it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Visibility {
+    Offered,
+    Deferred,
+    Hidden,
 }
 
 /// Makes a tool of a closure. Like any tool it is a write unless you
@@ -121,7 +129,7 @@ impl AnyTool {
             first_name: definition.name().into(),
             definition,
             options,
-            is_deferred: false,
+            visibility: Visibility::Offered,
             execute: Arc::new(execute),
             validator: Arc::default(),
             inspector: Arc::default(),
@@ -195,10 +203,18 @@ impl AnyTool {
     /// needs a tool that [searches](CallContext::deferred_tools), such as `handloop_fs::find_tools`.
     ///
     /// This is for economy. To keep a tool from the model for good reason,
-    /// [hide](crate::LoopBuilder::hidden_tools) it: no search finds that.
+    /// [hide](Self::hidden) it: no search finds that.
     #[must_use]
     pub fn deferred(mut self) -> Self {
-        self.is_deferred = true;
+        self.visibility = self.visibility.max(Visibility::Deferred);
+        self
+    }
+
+    /// Keeps it from the model until it is offered: for a step by [a hook](crate::Step::set_tools), or
+    /// from then on by a [`Change`](crate::Change).
+    #[must_use]
+    pub fn hidden(mut self) -> Self {
+        self.visibility = Visibility::Hidden;
         self
     }
 

@@ -14,7 +14,7 @@ use serde::{Deserialize, Serialize};
 ///     Ok(ToolOutput::text("Signed in.").with_change(Change::Offer("balance".into())))
 /// });
 /// let model = ScriptedModel::new().call("sign_in", "{}").text("Welcome.");
-/// let agent = Loop::builder(model.clone()).tool(sign_in).hidden_tools([balance]).build()?;
+/// let agent = Loop::builder(model.clone()).tool(sign_in).tool(balance.hidden()).build()?;
 ///
 /// agent.prompt("It is me.").await?;
 /// let offered: Vec<_> = model.requests().iter().map(|request| request.tools.len()).collect();
@@ -25,7 +25,7 @@ use serde::{Deserialize, Serialize};
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum Change {
-    /// Offer the [hidden](crate::LoopBuilder::hidden_tools), [deferred](crate::AnyTool::deferred) or
+    /// Offer the [hidden](crate::AnyTool::hidden), [deferred](crate::AnyTool::deferred) or
     /// withdrawn tool with this name. A loop that has no such tool takes no notice.
     Offer(String),
     /// Stop offering the tool with this name. No search finds it either.

@@ -19,7 +19,7 @@ pub struct ToolDefinition(Arc<Fields>);
 
 #[derive(Debug, PartialEq, Eq)]
 struct Fields {
-    name: String,
+    name: Arc<str>,
     description: String,
     schema: Value,
     schema_text: String,
@@ -29,7 +29,7 @@ impl ToolDefinition {
     /// A definition from its three parts.
     pub fn new(name: impl Into<String>, description: impl Into<String>, schema: Value) -> Self {
         Self(Arc::new(Fields {
-            name: name.into(),
+            name: name.into().into(),
             description: description.into(),
             schema_text: schema::to_text(&schema),
             schema,
@@ -39,6 +39,10 @@ impl ToolDefinition {
     /// The tool's name.
     pub fn name(&self) -> &str {
         &self.0.name
+    }
+
+    pub(super) fn shared_name(&self) -> Arc<str> {
+        self.0.name.clone()
     }
 
     /// What it does and when to use it.

@@ -18,6 +18,7 @@ mod toolbox;
 use async_trait::async_trait;
 use serde_json::Value;
 
+pub(crate) use any::Visibility;
 pub use any::{AnyTool, tool_fn};
 use args::Seal;
 pub use args::{ToolArgs, WithContext};

@@ -1,11 +1,20 @@
+use std::{collections::HashMap, sync::Arc};
+
 use super::{any::AnyTool, definition::ToolDefinition, options::Effect};
 use crate::support::{iter::only, name};
 
-/// A set of tools that a provider will accept.
+/// A set of tools that a provider will accept. A clone shares them.
 #[derive(Clone, Debug, Default)]
-pub(crate) struct Toolbox {
+pub(crate) struct Toolbox(Arc<Contents>);
+
+#[derive(Clone, Debug, Default)]
+struct Contents {
     tools: Vec<AnyTool>,
     definitions: Vec<ToolDefinition>,
+    /// Each tool's place, by its name. It is only ever looked into, so its order shows nowhere.
+    places: HashMap<Arc<str>, usize>,
+    /// About how many tokens the definitions add to a request.
+    tokens: u64,
 }
 
 impl Toolbox {
@@ -35,46 +44,56 @@ impl Toolbox {
         Ok(())
     }
 
+    /// Adds the tools that it can, and returns why each of the others is left out.
+    pub(crate) fn extend(&mut self, tools: impl IntoIterator<Item = AnyTool>) -> Vec<String> {
+        tools.into_iter().filter_map(|tool| self.add(tool).err()).collect()
+    }
+
     fn push(&mut self, tool: AnyTool) {
-        self.definitions.push(tool.definition().clone());
-        self.tools.push(tool);
+        let contents = Arc::make_mut(&mut self.0);
+        contents.places.insert(tool.definition().shared_name(), contents.tools.len());
+        contents.tokens += tool.definition().estimated_tokens();
+        contents.definitions.push(tool.definition().clone());
+        contents.tools.push(tool);
     }
 
     pub(crate) fn filtered(&self, keep: impl Fn(&AnyTool) -> bool) -> Self {
+        if self.0.tools.iter().all(&keep) {
+            return self.clone();
+        }
         let mut kept = Self::default();
-        for tool in self.tools.iter().filter(|tool| keep(tool)) {
+        for tool in self.0.tools.iter().filter(|tool| keep(tool)) {
             kept.push(tool.clone());
         }
         kept
     }
 
     pub(crate) fn definitions(&self) -> &[ToolDefinition] {
-        &self.definitions
+        &self.0.definitions
     }
 
     pub(crate) fn to_vec(&self) -> Vec<AnyTool> {
-        self.tools.clone()
+        self.0.tools.clone()
     }
 
-    /// About how many tokens the definitions add to a request.
     pub(crate) fn estimated_tokens(&self) -> u64 {
-        self.definitions.iter().map(ToolDefinition::estimated_tokens).sum()
+        self.0.tokens
     }
 
     pub(crate) fn names(&self) -> impl Iterator<Item = &str> + Clone {
-        self.tools.iter().map(AnyTool::name)
+        self.0.tools.iter().map(AnyTool::name)
     }
 
     pub(crate) fn is_empty(&self) -> bool {
-        self.tools.is_empty()
+        self.0.tools.is_empty()
     }
 
     pub(crate) fn get(&self, name: &str) -> Option<&AnyTool> {
-        self.tools.iter().find(|tool| tool.name() == name)
+        self.0.tools.get(*self.0.places.get(name)?)
     }
 
     pub(crate) fn has_one_made_as(&self, name: &str) -> bool {
-        self.tools.iter().any(|tool| *tool.first_name == *name)
+        self.0.tools.iter().any(|tool| *tool.first_name == *name)
     }
 
     pub(crate) fn effect(&self, name: &str) -> Effect {
@@ -100,6 +119,6 @@ impl Toolbox {
             return Some(tool);
         }
         let plain = name::folded(spelling);
-        only(self.tools.iter().filter(|tool| name::folded(tool.name()) == plain))
+        only(self.0.tools.iter().filter(|tool| name::folded(tool.name()) == plain))
     }
 }

@@ -109,14 +109,14 @@ fn refunds(log: &Log) -> Loop {
     let schema = json!({"type": "object", "properties": {"euros": {"type": "integer"}}, "required": ["euros"]});
     let model = ScriptedModel::new().call("refund", json!({"euros": 80})).text("Done.");
     let limit = |call: &mut handloop::BeforeTool<'_>| match call.arguments()["euros"].as_u64() {
-        Some(..100) => Permission::AskBecause("It is money.".into()),
+        Some(..100) => Permission::Ask("It is money.".into()),
         _ => Permission::Deny("Too much.".into()),
     };
     Loop::builder(model)
         .tool(log.tool("refund").with_schema(schema))
         .before_tool(limit)
         .ask_before_changes()
-        .before_tool(|_| Permission::AskBecause("It is Friday.".into()))
+        .before_tool(|_| Permission::Ask("It is Friday.".into()))
         .build()
         .unwrap()
 }
@@ -163,7 +163,7 @@ async fn a_late_approval_meets_the_policy_of_its_day() {
     let agent = Loop::builder(model).tools([log.tool("small"), log.tool("large")]).before_tool(
         |call| match (call.value::<Frozen>(), call.name()) {
             (Some(_), _) => Permission::Deny(format!("Frozen; approved: {}.", call.is_approved())),
-            (None, "large") => Permission::Ask,
+            (None, "large") => Permission::Ask(String::new()),
             (None, _) => Permission::Allow,
         },
     );

@@ -152,9 +152,12 @@ async fn a_write_does_not_start_when_the_time_is_all_but_gone() {
     struct Slow;
     #[handloop::async_trait]
     impl handloop::Hooks for Slow {
-        async fn before_tool(&self, _: &mut handloop::BeforeTool<'_>) -> handloop::Permission {
+        async fn before_tool(
+            &self,
+            _: &mut handloop::BeforeTool<'_>,
+        ) -> Result<handloop::Permission, handloop::Halt> {
             tokio::time::sleep(Duration::from_millis(59_999)).await;
-            handloop::Permission::Allow
+            Ok(handloop::Permission::Allow)
         }
     }
     let log = Log::default();

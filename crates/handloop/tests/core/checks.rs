@@ -1,12 +1,6 @@
-use std::sync::{
-    Arc,
-    atomic::{AtomicBool, Ordering::Relaxed},
-};
-
 use handloop::{
-    Answer, AnyTool, Budget, Check, Loop, LoopBuilder, Model, MustPass, NoticeKind, Response, Run,
-    Stop, ToolCall, ToolError, ToolOutput, Verdict, async_trait, json, testing::ScriptedModel,
-    tool_fn,
+    Answer, Budget, Halt, Hooks, Loop, NoticeKind, Response, Run, Stop, ToolCall, ToolOutput,
+    Verdict, async_trait, json, testing::ScriptedModel, tool_fn,
 };
 
 use crate::support::*;
@@ -66,28 +60,29 @@ async fn typed_answers_and_a_tools_ending_are_checked_too() {
 #[tokio::test]
 async fn the_first_objection_decides_and_each_turn_has_its_own_retries() {
     let model = ScriptedModel::new().text("No.").text("Done.").text("No.").text("Done.");
-    let unreached = |answer: &Answer<'_>| {
-        assert_eq!(answer.text(), "Done.");
-        Verdict::Accept
+    let later = |answer: &Answer<'_>| match answer.text() {
+        "No." => Verdict::Reject("Unheard.".into()),
+        _ => Verdict::Accept,
     };
-    let agent = agent(&model).check(says_done).check(unreached).answer_retries(1).build().unwrap();
+    let agent = agent(&model).check(says_done).check(later).answer_retries(1).build().unwrap();
     let mut run = Run::new("Go.");
     run.handle().follow_up("Again.");
     agent.run(&mut run).await.unwrap();
     assert_eq!((run.answer(), model.requests().len()), (Some("Done."), 4));
+    assert!(!texts(run.messages()).concat().contains("Unheard"));
 }
 
 #[tokio::test(start_paused = true)]
 async fn a_check_that_hangs_is_bound_by_the_time_budget_and_leaves_no_answer() {
     struct Hangs;
     #[async_trait]
-    impl Check for Hangs {
-        async fn check(&self, _: &Answer<'_>) -> Verdict {
+    impl Hooks for Hangs {
+        async fn check_answer(&self, _: &Answer<'_>) -> Result<Verdict, Halt> {
             std::future::pending().await
         }
     }
     let budget = Budget::new().with_time(std::time::Duration::from_secs(5));
-    let run = finish(agent(&ScriptedModel::new().text("Done.")).check(Hangs).budget(budget)).await;
+    let run = finish(agent(&ScriptedModel::new().text("Done.")).hooks(Hangs).budget(budget)).await;
     assert_eq!((stop(&run), run.answer()), (Stop::TimeBudget, None));
 }
 
@@ -95,83 +90,13 @@ async fn a_check_that_hangs_is_bound_by_the_time_budget_and_leaves_no_answer() {
 async fn a_check_that_only_asks_for_calls_is_cut_off() {
     let insatiable = |_: &Answer<'_>| Verdict::Call(ToolCall::new("echo", "{}"));
     let run = finish(agent(&ScriptedModel::new().text("Done.")).check(insatiable)).await;
-    assert_eq!((stop(&run), run.turn_calls().count()), (Stop::Rejected, 9));
-}
-
-/// `test` fails until `mend` has run, and `fiddle` changes something else.
-fn workshop(model: impl Model) -> LoopBuilder {
-    let is_mended = Arc::new(AtomicBool::new(false));
-    let mended = is_mended.clone();
-    let mend = tool_fn("mend", "Mends.", async move |()| {
-        mended.store(true, Relaxed);
-        Ok("mended".into())
-    });
-    let test = tool_fn("test", "Tests.", async move |()| {
-        if is_mended.load(Relaxed) { Ok("passed".into()) } else { Err(ToolError::new("1 != 2")) }
-    });
-    let tools: [AnyTool; 4] = [mend, test, echo(), Log::default().tool("fiddle")];
-    Loop::builder(model).tools(tools).check(MustPass::new(|_| Some(ToolCall::new("test", "{ }"))))
+    assert_eq!((stop(&run), run.turn_calls().count()), (Stop::Rejected, 8));
 }
 
 fn script(steps: &[&str]) -> Vec<Response> {
     let response =
         |step: &&str| if step.ends_with('.') { Response::text(*step) } else { calls(&[step]) };
     steps.iter().map(response).collect()
-}
-
-fn called(run: &Run) -> Vec<&str> {
-    run.turn_calls().map(|(call, _)| call.name()).collect()
-}
-
-#[tokio::test]
-async fn the_command_runs_after_the_last_change_and_only_if_its_result_is_not_known() {
-    for (steps, expected) in [
-        (&["echo"][..], &["echo"][..]),
-        (&["mend"], &["mend", "test"]),
-        (&["mend", "test", "echo"], &["mend", "test", "echo"]),
-        (&["mend", "test", "fiddle"], &["mend", "test", "fiddle", "test"]),
-        (&["fiddle", "Fixed.", "mend"], &["fiddle", "test", "mend", "test"]),
-        (&["test", "Fixed.", "mend"], &["test", "mend", "test"]),
-    ] {
-        let run = finish(workshop(ByStep(script(steps)))).await;
-        assert_eq!((called(&run), run.answer()), (expected.to_vec(), Some("Done.")), "{steps:?}");
-    }
-}
-
-#[tokio::test]
-async fn the_model_reads_a_failure_and_never_a_pass() {
-    let run = finish(workshop(ByStep(script(&["fiddle", "Fixed.", "mend"])))).await;
-    assert_mentions(&run.messages()[4].text(), &["still fails", "1 != 2"]);
-    assert!(results(&run).iter().all(|result| result.name() != "test"));
-}
-
-#[tokio::test]
-async fn the_command_is_approved_like_any_other_and_a_denied_one_leaves_the_answer_unchecked() {
-    for is_approved in [true, false] {
-        let agent = workshop(ByStep(script(&["mend"]))).ask_before_changes().build().unwrap();
-        let mut run = agent.prompt("Go.").await.unwrap();
-        run.approve("c00000001").unwrap();
-        assert_eq!(agent.run(&mut run).await.unwrap().stop(), Stop::Paused);
-        let mut run = load(&stored(&run)).unwrap();
-        let held = run.held().next().unwrap();
-        assert_eq!((held.call().name(), run.answer()), ("test", None));
-        if is_approved { run.approve(held.id()) } else { run.deny(held.id(), "Not now.") }.unwrap();
-        agent.run(&mut run).await.unwrap();
-        if is_approved {
-            assert_eq!(run.answer(), Some("Done."));
-        } else {
-            assert_eq!((stop(&run), run.replies().count()), (Stop::Rejected, 2));
-            assert_mentions(rejection(&run).1, &["could not be checked", "Not now."]);
-        }
-    }
-}
-
-#[tokio::test]
-async fn the_command_counts_against_the_budget_of_calls() {
-    let budget = Budget::new().with_calls(1);
-    let run = finish(workshop(ByStep(script(&["mend"]))).budget(budget)).await;
-    assert_eq!((stop(&run), run.answer()), (Stop::CallBudget, None));
-    assert_mentions(rejection(&run).1, &["could not be checked"]);
 }
 
 #[tokio::test]

@@ -46,7 +46,7 @@ async fn no_search_finds_a_tool_that_is_hidden_or_withdrawn() {
     let model = ScriptedModel::new().call("search", "{}").text("Done.");
     let agent = Loop::builder(model.clone())
         .tools([search(), never("free").deferred(), never("withdrawn").deferred()])
-        .hidden_tools([never("hidden"), never("both").deferred()]);
+        .tools([never("hidden").hidden(), never("both").hidden().deferred()]);
     let mut run = Run::new("Go.");
     run.change(Change::Withdraw("withdrawn".into()));
     agent.build().unwrap().run(&mut run).await.unwrap();
@@ -78,4 +78,41 @@ async fn a_sources_tools_change_between_steps_and_a_bad_one_costs_only_itself() 
 fn a_sub_agent_with_a_source_is_not_taken_for_a_read() {
     let helper = Loop::builder(ScriptedModel::new()).tool_source(Vec::new).build().unwrap();
     assert_ne!(helper.into_tool("helper", "Helps.").options().effect(), Effect::Read);
+}
+
+#[tokio::test]
+async fn a_tool_that_is_withdrawn_while_a_search_is_held_stays_withdrawn() {
+    let log = Log::default();
+    let model = ScriptedModel::new().call("search", "{}").call("pay", "{}").text("Done.");
+    let builder = Loop::builder(model.clone()).tools([search(), log.tool("pay").deferred()]);
+    let agent = builder.ask_before_changes().build().unwrap();
+    let mut run = agent.prompt("Go.").await.unwrap();
+    run.change(Change::Withdraw("pay".into()));
+    run.approve("c00000001").unwrap();
+    assert_eq!(agent.run(&mut run).await.unwrap().answer(), Some("Done."));
+    assert_eq!((offers(&model)[1].as_str(), log.entries().len()), ("search", 0));
+}
+
+#[tokio::test]
+async fn found_tools_keep_to_a_quarter_of_the_window_and_those_in_use_stay() {
+    let find = tool_fn("find", "Finds.", async |arguments: handloop::Value| {
+        let offer = |n| Change::Offer(format!("t{}_{n}", arguments["topic"]));
+        Ok((0..5).map(offer).fold(ToolOutput::text("Found."), ToolOutput::with_change))
+    });
+    let (log, mut model, mut tools) = (Log::default(), ScriptedModel::new(), vec![find]);
+    for topic in 0..30 {
+        model = model.call("find", json!({ "topic": topic })).call("t0_0", "{}").text("Done.");
+        let tool = |n| log.tool(&format!("t{topic}_{n}")).with_description("Does. ".repeat(60));
+        tools.extend((0..5).map(tool).map(AnyTool::deferred));
+    }
+    let small = handloop::AnyModel::new(model.clone()).with_context_window(8192);
+    let (agent, mut run) = (Loop::builder(small).tools(tools).build().unwrap(), Run::default());
+    for _ in 0..30 {
+        run.push("Go.");
+        assert_eq!(agent.run(&mut run).await.unwrap().answer(), Some("Done."));
+    }
+    let last = model.requests().pop().unwrap().tools;
+    assert!(last.iter().map(|tool| tool.estimated_tokens()).sum::<u64>() < 8192 / 4 + 50);
+    assert_mentions(offers(&model).last().unwrap(), &["t0_0", "t29_0", "t29_4"]);
+    assert_eq!(log.entries().len(), 30);
 }

@@ -60,7 +60,7 @@ async fn the_parents_policy_reaches_every_level_and_a_pause_there_is_the_parents
         .tools([log.tool("pay"), log.tool("wipe")]);
     let agent = above(above(deepest.before_tool(|_| Permission::Allow))).before_tool(|call| {
         match call.name() {
-            "pay" => Permission::Ask,
+            "pay" => Permission::Ask(String::new()),
             "wipe" => Permission::Deny("Never.".into()),
             _ => Permission::Allow,
         }
@@ -146,7 +146,7 @@ fn wrapping(effect: Effect, replies: Vec<Response>, log: &Log) -> Loop {
         }
     });
     let asks = |call: &mut handloop::BeforeTool<'_>| {
-        if call.name() == "pay" { Permission::Ask } else { Permission::Allow }
+        if call.name() == "pay" { Permission::Ask(String::new()) } else { Permission::Allow }
     };
     let builder = Loop::builder(ByStep(vec![calls(&["wrapper"])])).before_tool(asks);
     builder.tool(wrapper.with_effect(effect)).build().unwrap()
@@ -208,7 +208,7 @@ async fn its_time_before_a_pause_counts() {
     let slow = Loop::builder(ByStep(vec![calls(&["wait"]), calls(&["pay"])]))
         .tools([never("wait"), never("pay")]);
     let asks = |call: &mut handloop::BeforeTool<'_>| {
-        if call.name() == "pay" { Permission::Ask } else { Permission::Allow }
+        if call.name() == "pay" { Permission::Ask(String::new()) } else { Permission::Allow }
     };
     assert_eq!(finish(above(slow).before_tool(asks)).await.elapsed().as_secs(), 120);
 }

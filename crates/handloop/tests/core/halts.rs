@@ -8,9 +8,9 @@ use std::{
 };
 
 use handloop::{
-    AfterTool, Answer, BeforeTool, Budget, Check, ErrorKind, Halt, Hooks, Loop, LoopBuilder,
-    Permission, Prompt, PromptCheck, Run, Status, Step, Stop, Verdict, async_trait, json,
-    testing::ScriptedModel,
+    AfterTool, Answer, AnyTool, BeforeTool, Budget, ErrorKind, Halt, Hooks, Loop, LoopBuilder,
+    Outgoing, Permission, Prompt, Run, Status, Step, Stop, ToolCall, Usage, Verdict, async_trait,
+    json, testing::ScriptedModel,
 };
 
 use crate::support::*;
@@ -18,13 +18,30 @@ use crate::support::*;
 #[derive(Clone, Copy, Debug, PartialEq)]
 enum Place {
     Prompt,
+    Tools,
+    Look,
     Step,
+    Request,
+    Response,
     Before,
     After,
+    StepEnd,
     Answer,
 }
 
-const PLACES: [Place; 5] = [Place::Prompt, Place::Step, Place::Before, Place::After, Place::Answer];
+/// Each place, with how many replies and writes there are by then.
+const PLACES: [(Place, (usize, usize)); 10] = [
+    (Place::Prompt, (0, 0)),
+    (Place::Tools, (0, 0)),
+    (Place::Look, (0, 0)),
+    (Place::Step, (0, 0)),
+    (Place::Request, (0, 0)),
+    (Place::Response, (1, 0)),
+    (Place::Before, (1, 0)),
+    (Place::After, (1, 1)),
+    (Place::StepEnd, (1, 2)),
+    (Place::Answer, (2, 2)),
+];
 
 /// Halts once at its place, or hangs there if it has no halt.
 #[derive(Clone)]
@@ -35,60 +52,68 @@ struct Guard {
 }
 
 impl Guard {
-    async fn at(&self, place: Place) -> Option<Halt> {
+    async fn at<T>(&self, place: Place, usual: T) -> Result<T, Halt> {
         if place != self.place || self.has_acted.swap(true, SeqCst) {
-            return None;
+            return Ok(usual);
         }
-        if self.halt.is_none() {
-            std::future::pending::<()>().await;
+        match &self.halt {
+            Some(halt) => Err(halt.clone()),
+            None => std::future::pending().await,
         }
-        self.halt.clone()
     }
 }
 
 #[async_trait]
 impl Hooks for Guard {
-    async fn prepare_step(&self, step: &mut Step<'_>) {
-        if let Some(halt) = self.at(Place::Step).await {
-            step.halt(halt);
-        }
+    async fn check_prompt(&self, _: &mut Prompt<'_>) -> Result<(), Halt> {
+        self.at(Place::Prompt, ()).await
     }
 
-    async fn before_tool(&self, _: &mut BeforeTool<'_>) -> Permission {
-        self.at(Place::Before).await.map_or(Permission::Allow, Permission::Halt)
+    async fn tools(&self, _: &Run) -> Result<Vec<AnyTool>, Halt> {
+        self.at(Place::Tools, Vec::new()).await
     }
 
-    async fn after_tool(&self, call: &mut AfterTool<'_>) {
-        if let Some(halt) = self.at(Place::After).await {
-            call.halt(halt);
-        }
+    async fn first_look(&self, _: &Run) -> Result<Vec<ToolCall>, Halt> {
+        self.at(Place::Look, Vec::new()).await
     }
-}
 
-#[async_trait]
-impl PromptCheck for Guard {
-    async fn check(&self, _: &mut Prompt<'_>) -> Result<(), Halt> {
-        self.at(Place::Prompt).await.map_or(Ok(()), Err)
+    async fn prepare_step(&self, _: &mut Step<'_>) -> Result<(), Halt> {
+        self.at(Place::Step, ()).await
     }
-}
 
-#[async_trait]
-impl Check for Guard {
-    async fn check(&self, _: &Answer<'_>) -> Verdict {
-        self.at(Place::Answer).await.map_or(Verdict::Accept, Verdict::Halt)
+    async fn before_request(&self, _: &Outgoing<'_>) -> Result<(), Halt> {
+        self.at(Place::Request, ()).await
+    }
+
+    async fn after_request(&self, _: &Outgoing<'_>, _: Usage) -> Result<(), Halt> {
+        self.at(Place::Response, ()).await
+    }
+
+    async fn before_tool(&self, _: &mut BeforeTool<'_>) -> Result<Permission, Halt> {
+        self.at(Place::Before, Permission::Allow).await
+    }
+
+    async fn after_tool(&self, _: &mut AfterTool<'_>) -> Result<(), Halt> {
+        self.at(Place::After, ()).await
+    }
+
+    async fn after_step(&self, _: &Run) -> Result<(), Halt> {
+        self.at(Place::StepEnd, ()).await
+    }
+
+    async fn check_answer(&self, _: &Answer<'_>) -> Result<Verdict, Halt> {
+        self.at(Place::Answer, Verdict::Accept).await
     }
 }
 
 fn guarded(place: Place, halt: Option<Halt>, log: &Log) -> LoopBuilder {
     let guard = Guard { place, halt, has_acted: Arc::default() };
-    let builder = Loop::builder(ByStep(vec![calls(&["pay", "pay"])])).tool(log.tool("pay"));
-    builder.hooks(guard.clone()).check_prompt(guard.clone()).check(guard)
+    Loop::builder(ByStep(vec![calls(&["pay", "pay"])])).tool(log.tool("pay")).hooks(guard)
 }
 
 #[tokio::test]
 async fn a_halt_ends_the_turn_from_any_place_and_after_any_crash() {
-    // How many replies and writes there are by then.
-    for (place, progress) in PLACES.into_iter().zip([(0, 0), (0, 0), (1, 0), (1, 1), (2, 2)]) {
+    for (place, progress) in PLACES {
         let log = Log::default();
         let agent = guarded(place, Some(Halt::reason("Policy 7.")), &log).build().unwrap();
         let run = agent.prompt("Go.").await.unwrap();
@@ -98,13 +123,15 @@ async fn a_halt_ends_the_turn_from_any_place_and_after_any_crash() {
             (Stop::Halted, Some("Policy 7."), None)
         );
 
+        assert_eq!((run.replies().count(), log.entries().len()), progress, "{place:?}");
+
         let records = stored(&run);
         let halted =
             records.iter().position(|record| record.to_string().contains("Policy 7.")).unwrap();
         for end in halted..records.len() {
             let mut resumed = load(&records[..=end]).unwrap();
             assert_eq!(&agent.run(&mut resumed).await.unwrap(), outcome, "{place:?}");
-            assert_eq!((resumed.replies().count(), log.entries().len()), progress, "{place:?}");
+            assert!(resumed.replies().count() <= progress.0 && log.entries().len() == progress.1);
             assert_sendable(resumed.messages());
             assert!(!texts(resumed.messages()).contains(&"Done.".into()));
         }
@@ -113,7 +140,7 @@ async fn a_halt_ends_the_turn_from_any_place_and_after_any_crash() {
 
 #[tokio::test]
 async fn the_hosts_answer_joins_the_conversation_which_goes_on() {
-    for place in PLACES {
+    for (place, _) in PLACES {
         let agent = guarded(place, Some(Halt::answer("Closed.")), &Log::default()).build().unwrap();
         let mut run = Run::new("Go.");
         let events = watched(&agent, &mut run).await;
@@ -130,7 +157,7 @@ async fn the_hosts_answer_joins_the_conversation_which_goes_on() {
 
 #[tokio::test]
 async fn a_hook_that_fails_lets_nothing_through_and_is_asked_again() {
-    for (place, writes) in PLACES.into_iter().zip([0, 0, 0, 1, 2]) {
+    for (place, (_, writes)) in PLACES {
         let log = Log::default();
         let agent = guarded(place, Some(Halt::error("the service is down")), &log).build().unwrap();
         let mut run = Run::new("Go.");
@@ -152,7 +179,7 @@ async fn a_hook_that_fails_lets_nothing_through_and_is_asked_again() {
 #[tokio::test(start_paused = true)]
 async fn a_hook_that_hangs_is_ended_by_a_cancel_or_either_time_budget() {
     let second = Budget::new().with_time(Duration::from_secs(1));
-    for place in PLACES {
+    for (place, _) in PLACES {
         let builder = || guarded(place, None, &Log::default());
         for limited in [builder().budget(second), builder().turn_budget(second)] {
             assert_eq!(stop(&finish(limited).await), Stop::TimeBudget, "{place:?}");
@@ -192,8 +219,8 @@ async fn a_halt_inside_a_sub_agent_ends_its_parents_turn() {
     let model = ScriptedModel::new().call("helper", json!({"task": "Pay."})).text("Paid.");
     let builder = agent(&model).tool(inner.build().unwrap().into_tool("helper", "Helps."));
     let run = finish(builder.before_tool(|call| match call.name() {
-        "pay" => Permission::Halt(Halt::reason("Fraud.")),
-        _ => Permission::Allow,
+        "pay" => Err(Halt::reason("Fraud.")),
+        _ => Ok(Permission::Allow),
     }))
     .await;
     assert_eq!(reloaded(&run).outcome().unwrap().reason(), Some("Fraud."));

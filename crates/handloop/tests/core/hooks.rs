@@ -109,7 +109,12 @@ async fn after_tool_changes_the_output_before_it_is_recorded() {
     .await;
     assert_eq!(results(&run)[0].text(), "card ****");
 
-    let error =
-        builder().after_tool(|_| panic!("bug")).build().unwrap().prompt("Go.").await.unwrap_err();
+    let error = builder()
+        .after_tool(|_| -> () { panic!("bug") })
+        .build()
+        .unwrap()
+        .prompt("Go.")
+        .await
+        .unwrap_err();
     assert!(!format!("{:?}", error.into_run().unwrap().messages()).contains("4242"));
 }

@@ -157,7 +157,10 @@ async fn a_failing_journal_stops_the_run_before_any_unrecorded_call_and_loses_or
 #[tokio::test]
 async fn of_two_resumers_one_proceeds() {
     let (log, journal) = (Log::default(), MemoryJournal::new());
-    Run::new("Go.").keep_in(journal.clone()).await.unwrap();
+    let mut run = Run::open(journal.clone()).await.unwrap();
+    run.push("Go.");
+    run.skip_screening();
+    run.save().await.unwrap();
     let (mut a, mut b) =
         (Run::open(journal.clone()).await.unwrap(), Run::open(journal).await.unwrap());
     let agent = logging(&log);
@@ -178,7 +181,7 @@ async fn stored_run(folder: &Path) -> (PathBuf, String) {
 }
 
 #[tokio::test]
-async fn a_file_saved_as_utf16_goes_on_as_that_even_if_it_is_torn() {
+async fn a_file_saved_as_utf16_goes_on_as_utf8_even_if_it_is_torn() {
     let folder = tempfile::tempdir().unwrap();
     let (path, text) = stored_run(folder.path()).await;
     let stored = FileJournal::load(&path).await.unwrap();
@@ -192,8 +195,8 @@ async fn a_file_saved_as_utf16_goes_on_as_that_even_if_it_is_torn() {
             assert_eq!(run.records(), stored.records());
             run.push("Möre 🦀.");
             run.save().await.unwrap();
-            let added = serde_json::to_string(run.records().last().unwrap()).unwrap() + "\n";
-            assert_eq!(fs::read(&path).unwrap(), [whole.clone(), encode(&added)].concat());
+            assert!(fs::read_to_string(&path).unwrap().contains("Möre 🦀."));
+            assert!(FileJournal::open(&path).await.is_err(), "the new file is not locked");
             assert_eq!(FileJournal::load(&path).await.unwrap().records(), run.records());
         }
     }
@@ -220,6 +223,7 @@ async fn a_file_cut_at_any_byte_or_saved_by_an_editor_opens_and_goes_on() {
                 >= bytes.trim_ascii_end().iter().filter(|byte| **byte == b'\n').count()
         );
         run.push("More.");
+        run.skip_screening();
         run.save().await.unwrap();
         assert_eq!(FileJournal::load(&path).await.unwrap().records(), run.records());
     }

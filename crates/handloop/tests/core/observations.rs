@@ -35,3 +35,18 @@ async fn an_observation_never_splits_a_call_from_its_result_and_can_be_cancelled
     assert_mentions(&run.messages()[3].text(), &["I ran `wait`"]);
     assert_sendable(run.messages());
 }
+
+#[tokio::test]
+async fn the_hosts_own_call_passes_before_tool_and_needs_no_approval() {
+    let log = Log::default();
+    let builder = agent(&ScriptedModel::new()).tools([log.tool("pay"), log.tool("wipe")]);
+    let builder = builder.ask_before_changes().before_tool(|call| match call.name() {
+        "wipe" => handloop::Permission::Deny("Never.".into()),
+        _ => handloop::Permission::Allow,
+    });
+    let (agent, run) = (builder.build().unwrap(), Run::default());
+    for (name, status) in [("pay", Status::Ok), ("wipe", Status::Denied)] {
+        assert_eq!(agent.call_tool(&run, name, json!({})).await.unwrap().result().status(), status);
+    }
+    assert_eq!(log.entries().len(), 1);
+}

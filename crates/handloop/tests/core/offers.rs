@@ -17,7 +17,7 @@ async fn only_the_tools_on_offer_count_toward_a_request() {
             Loop::builder(AnyModel::new(model.clone()).with_context_window(4000)).tool(echo());
         let builder = match is_by_hook {
             true => builder.tools(many()).prepare_step(|step| step.set_tools(["echo"])),
-            false => builder.hidden_tools(many()),
+            false => builder.tools(many().into_iter().map(AnyTool::hidden)),
         };
         let run = finish(builder.budget(Budget::new().with_tokens(2000))).await;
         assert_eq!(
@@ -53,9 +53,9 @@ async fn tools_that_the_next_step_drops_no_longer_count() {
 async fn a_hidden_tool_runs_only_in_a_step_that_offers_it() {
     let log = Log::default();
     let model = ScriptedModel::new().call("wipe", "{}").call("wipe", "{}").text("Done.");
-    let builder = agent(&model).hidden_tools([log.tool("wipe")]).prepare_step(|step| {
+    let builder = agent(&model).tool(log.tool("wipe").hidden()).prepare_step(|step| {
         if step.number() == 2 {
-            step.tools_mut().push("wipe".into());
+            step.set_tools([step.tools(), vec!["wipe".into()]].concat());
         }
     });
     assert_eq!(statuses(&finish(builder).await), [Status::Failed, Status::Ok]);
@@ -73,7 +73,7 @@ async fn a_change_holds_from_the_next_step_on_and_after_a_resume() {
         .text("One.")
         .text("Two.")
         .text("Three.");
-    let agent = agent(&model).tool(unlock).hidden_tools([never("safe")]).build().unwrap();
+    let agent = agent(&model).tool(unlock).tool(never("safe").hidden()).build().unwrap();
     let mut run = reloaded(&agent.prompt("Go.").await.unwrap());
     assert_eq!(statuses(&run), [Status::Ok, Status::Failed]);
 
@@ -99,7 +99,7 @@ async fn a_loop_that_is_built_again_is_the_same_loop() {
     let first = agent(&ScriptedModel::new())
         .instructions("Count.")
         .answer_type::<u8>()
-        .hidden_tools([never("safe")]);
+        .tool(never("safe").hidden());
     let first = first.build().unwrap();
     let second = first.to_builder().model(ScriptedModel::new().text("7")).build().unwrap();
     assert_eq!((second.instructions(), second.tools()), (first.instructions(), first.tools()));

@@ -95,6 +95,7 @@ async fn a_prompt_that_the_host_has_stored_or_imported_is_still_not_sent() {
     let earlier =
         [Message::user("Card 4242."), Message::assistant("Yes?"), "A bomb.".into(), "Hi.".into()];
     let (mut run, journal) = (Run::from_messages(earlier).unwrap(), MemoryJournal::new());
+    run.skip_screening();
     run.keep_in(journal.clone()).await.unwrap();
     checked(&model).build().unwrap().run(&mut run).await.unwrap();
 

@@ -1,6 +1,6 @@
 use handloop::{
-    Answer, ErrorKind, Event, Loop, LoopBuilder, Part, Response, Run, ToolCall, ToolOutput,
-    Verdict, json, testing::ScriptedModel, tool_fn,
+    Answer, ErrorKind, Event, Halt, Hooks, Loop, LoopBuilder, Part, Response, Run, ToolCall,
+    ToolOutput, Verdict, async_trait, json, testing::ScriptedModel, tool_fn,
 };
 
 use crate::support::*;
@@ -101,9 +101,23 @@ async fn rewinding_to_an_unchecked_answer_does_not_make_it_count() {
 #[tokio::test]
 async fn text_streams_past_checks_that_hide_nothing() {
     let model = || ScriptedModel::new().text("Hello.");
+    struct Tester;
+    #[async_trait]
+    impl Hooks for Tester {
+        async fn check_answer(&self, _: &Answer<'_>) -> Result<Verdict, Halt> {
+            Ok(Verdict::Accept)
+        }
+
+        fn holds_back(&self) -> bool {
+            false
+        }
+    }
+    struct NoCheck;
+    impl Hooks for NoCheck {}
     let builders = [
-        agent(&model()).check(handloop::Grounded::only_citations()),
-        agent(&model()).check(handloop::MustPass::new(|_| None)),
+        agent(&model()).hooks(Tester),
+        agent(&model()).hooks(NoCheck),
+        agent(&model()).hooks(std::sync::Arc::new(NoCheck)),
         agent(&model()).check(redact).hold_back_answers(false),
     ];
     for builder in builders {

@@ -8,6 +8,7 @@ use crate::support::*;
 async fn holders_that_catch_up_can_take_turns() {
     let (journal, agent) = (MemoryJournal::new(), agent(&busy(4).text("Done.")).build().unwrap());
     let mut runs = [Run::new("Go."), Run::default()];
+    runs[0].skip_screening();
     runs[0].keep_in(journal.clone()).await.unwrap();
     runs[1] = Run::open(journal).await.unwrap();
     for step in 0..5 {
@@ -22,12 +23,14 @@ async fn holders_that_catch_up_can_take_turns() {
 async fn a_holder_that_has_gone_its_own_way_cannot_catch_up() {
     let journal = MemoryJournal::new();
     let mut ahead = Run::new("Go.");
+    ahead.skip_screening();
     ahead.keep_in(journal.clone()).await.unwrap();
     let mut astray = Run::open(journal).await.unwrap();
     astray.push("This way.");
     astray.catch_up().await.unwrap();
 
     ahead.push("That way.");
+    ahead.skip_screening();
     ahead.save().await.unwrap();
     assert_eq!(astray.catch_up().await.unwrap_err().kind(), ErrorKind::Conflict);
     assert_eq!(astray.messages()[1].text(), "This way.");

@@ -12,6 +12,7 @@ async fn a_message_is_edited_by_appending_and_no_id_is_used_twice() {
     let model = ScriptedModel::new().response(paid).call("pay", "{}").call("pay", "{}");
     let agent = agent(&model).tool(log.tool("pay")).ask_before_changes().build().unwrap();
     let (mut run, journal) = (agent.prompt("First.").await.unwrap(), MemoryJournal::new());
+    run.skip_screening();
     run.keep_in(journal.clone()).await.unwrap();
     run.push("Second.");
     run.change(Change::Withdraw("echo".into()));

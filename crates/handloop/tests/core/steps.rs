@@ -170,7 +170,7 @@ async fn a_stop_condition_is_not_asked_after_a_failed_request() {
     agent.step(&mut run).await.unwrap();
     let before = asked.entries().len();
     agent.step(&mut run).await.unwrap_err();
-    assert_eq!(asked.entries().len(), before + 1);
+    assert_eq!(asked.entries().len(), before);
 }
 
 #[tokio::test]

@@ -106,3 +106,26 @@ async fn an_overflow_is_charged_to_the_model_that_overflowed() {
     let compaction = run.records().iter().find(|record| matches!(record, Record::Compacted(_)));
     assert_eq!(handloop::json!(compaction)["compacted"]["too_large_for"], "small");
 }
+
+#[tokio::test]
+async fn a_paste_that_no_model_could_read_is_not_summarised() {
+    use handloop::{AnyModel, Loop, ModelError, ModelErrorKind, Run, testing::ScriptedModel};
+    let overflow = || ModelError::new(ModelErrorKind::ContextOverflow, "too long");
+    for window in [Some(8192), None] {
+        let mut model = ScriptedModel::new().text("Hello.").error(overflow());
+        if window.is_none() {
+            model = model.error(overflow());
+        }
+        let mut any = AnyModel::new(model.text("Fine."));
+        if let Some(window) = window {
+            any = any.with_context_window(window);
+        }
+        let (agent, mut run) = (Loop::builder(any).build().unwrap(), Run::new("Hi."));
+        agent.run(&mut run).await.unwrap();
+        run.push("word ".repeat(400_000));
+        agent.run(&mut run).await.unwrap_err();
+        run.push("Never mind.");
+        assert_eq!(agent.run(&mut run).await.unwrap().answer(), Some("Fine."));
+        assert_mentions(&run.messages()[2].text(), &["word word", "too large"]);
+    }
+}

@@ -69,8 +69,8 @@ async fn the_journal_has_it_unchecked_only_if_the_host_saved_it() {
 
 #[tokio::test]
 async fn a_hook_can_halt_on_it_and_a_sub_agents_passes_its_parents_hooks() {
-    let halting = waiting(&ScriptedModel::new().call("page", "{}"))
-        .after_tool(|call| call.halt(Halt::reason("No.")));
+    let halting =
+        waiting(&ScriptedModel::new().call("page", "{}")).after_tool(|_| Err(Halt::reason("No.")));
     let halting = halting.build().unwrap();
     let mut run = halting.prompt("Go.").await.unwrap();
     supply(&mut run, "Anything.");

@@ -30,7 +30,7 @@ pub(super) struct Doubter<'a> {
 
 impl<'a> Doubter<'a> {
     pub(super) fn new(machine: &'a Machine, rules: &'a Rules, offer: &'a Offer<'a>) -> Self {
-        let is_guided = machine.is_guided(offer.model);
+        let is_guided = machine.habit.is_guided(offer.model.is_small());
         let (sources, accepted, held_writes, sent_back) = Default::default();
         Self { machine, rules, offer, is_guided, sources, accepted, held_writes, sent_back }
     }
@@ -141,7 +141,7 @@ impl<'a> Doubter<'a> {
     /// What compaction took out was shown too, and so was what a hook put in.
     fn gather(&self) -> Option<Sources<'a>> {
         let (request, mut sources) = (self.offer.shown?, Sources::default());
-        let earlier = self.machine.uncompacted.iter().rev().map(Vec::as_slice);
+        let earlier = self.machine.transcript.uncompacted().iter().rev().map(Vec::as_slice);
         for messages in [request.messages()].into_iter().chain(earlier) {
             for at in (0..messages.len()).rev() {
                 add_message(&mut sources, &messages[at], messages[..at].last())?;

@@ -18,6 +18,8 @@ pub(super) struct Draft<'a> {
     pub(super) duplicates: u32,
     /// Whether it differs from what the model wrote in more than its calls' ids.
     pub(super) is_changed: bool,
+    /// Whether an answer that no check has seen was taken out, so that the original must not be kept.
+    pub(super) has_lost_answer: bool,
 }
 
 impl Draft<'_> {

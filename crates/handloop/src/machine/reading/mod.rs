@@ -7,17 +7,16 @@ mod offer;
 mod reader;
 mod vetting;
 
-use std::borrow::Cow;
-
 use super::{rules::Rules, state::Machine};
 use crate::{
-    model::{Finish, Response, ToolChoice},
-    record::{NoticeKind, Reply},
+    message::{Origin, ToolCall},
+    model::{Finish, ModelInfo, Response, ToolChoice},
+    record::{NoticeKind, Proposal, Reply},
     tool::Toolbox,
     wording::ANSWER_TOOL,
 };
 use doubts::Doubter;
-pub(crate) use offer::Offer;
+pub(super) use offer::Offer;
 use reader::Reader;
 
 /// How many calls over the step's limit get a result. Any more stay only in the reply's original,
@@ -25,7 +24,25 @@ use reader::Reader;
 const MAX_REFUSED: usize = 256;
 
 impl Machine {
-    pub(crate) fn read(
+    /// The host's calls are read as a model's would be, so that the same limits hold for them.
+    pub(crate) fn propose(
+        &self,
+        calls: Vec<ToolCall>,
+        rules: &Rules,
+        model: &ModelInfo,
+    ) -> Proposal {
+        let mut tools = rules.tools.clone();
+        tools.extend(rules.superiors_tools.to_vec());
+        let choice = &ToolChoice::Auto;
+        let offer = Offer { tools: &tools, choice, model, shown: None, asked_at_us: 0 };
+        let Reply { message, refusals, output_share, .. } =
+            self.read(Response::new(calls), &offer, rules, 0);
+        let calls = message.calls().map(|call| ToolCall { origin: Origin::Host, ..call.clone() });
+        let calls = calls.collect();
+        Proposal { calls, refusals, output_share, rewritten: None, rewriters: Vec::new() }
+    }
+
+    pub(super) fn read(
         &self,
         response: Response,
         offer: &Offer<'_>,
@@ -43,6 +60,10 @@ impl Machine {
             && let Some(text) = self.nudge(&original, draft.answer.as_deref(), offer.tools, rules)
         {
             draft.tell(NoticeKind::NoCall, text);
+            // It was meant as an answer, and no check will see it.
+            if rules.rewrites_answers {
+                (draft.parts, draft.has_lost_answer) = (Vec::new(), true);
+            }
         }
         draft.drop_calls_beyond(rules.max_calls_per_step.saturating_add(MAX_REFUSED));
         self.ids.assign(&mut draft.calls);
@@ -58,10 +79,11 @@ impl Machine {
         let output = usage.output.unwrap_or_else(|| original.estimated_tokens());
         Reply {
             message: draft.take_message(),
-            original: draft.is_changed.then(|| original.clone()),
+            original: (draft.is_changed && !draft.has_lost_answer).then(|| original.clone()),
             refusals,
             sent_back: doubter.sent_back,
             small: offer.model.is_small(),
+            held_back: rules.holds_back,
             notice: draft.notice,
             answer: draft.answer,
             duplicates: draft.duplicates,
@@ -80,12 +102,12 @@ impl Machine {
 }
 
 /// The tools whose calls may run. A typed answer is welcome even when calls are forbidden.
-fn callable<'a>(offer: &Offer<'a>, rules: &Rules) -> Cow<'a, Toolbox> {
+fn callable(offer: &Offer<'_>, rules: &Rules) -> Toolbox {
     match offer.choice {
-        ToolChoice::Auto | ToolChoice::Required => Cow::Borrowed(offer.tools),
-        ToolChoice::Tool(only) => Cow::Owned(offer.tools.filtered(|tool| tool.name() == only)),
-        ToolChoice::None => Cow::Owned(
-            offer.tools.filtered(|tool| rules.answer.is_some() && tool.name() == ANSWER_TOOL),
-        ),
+        ToolChoice::Auto | ToolChoice::Required => offer.tools.clone(),
+        ToolChoice::Tool(only) => offer.tools.filtered(|tool| tool.name() == only),
+        ToolChoice::None => {
+            offer.tools.filtered(|tool| rules.answer.is_some() && tool.name() == ANSWER_TOOL)
+        }
     }
 }

@@ -33,6 +33,9 @@ impl Reader<'_> {
                 Err(Refusal::skipped(wording::DECLINED))
             } else if index >= self.rules.max_calls_per_step {
                 Err(Refusal::skipped(wording::too_many_calls(self.rules.max_calls_per_step)))
+            } else if count > 1 && self.must_stand_alone(call) {
+                (call.arguments, draft.has_lost_answer) = ("{}".into(), true);
+                Err(Refusal::skipped(wording::ANSWER_ALONE))
             } else if is_over_budget && call.name() != ANSWER_TOOL {
                 Err(Refusal::skipped(wording::CALL_BUDGET))
             } else if index + 1 == count {
@@ -52,6 +55,13 @@ impl Reader<'_> {
             draft.is_changed |= call.origin != Origin::Native;
         }
         refusals
+    }
+
+    /// A reply is stored before its other calls start, and so before a check could redact its answer.
+    fn must_stand_alone(&self, call: &ToolCall) -> bool {
+        self.rules.rewrites_answers
+            && self.rules.answer.is_some()
+            && self.tool(call.name()).is_ok_and(|tool| tool.name() == ANSWER_TOOL)
     }
 
     /// At the token limit, even arguments that look whole may be the start of others.

@@ -48,13 +48,14 @@ fn a_sub_agent_gets_its_share_of_what_is_left_and_one_level_less() {
 
 #[test]
 fn deny_beats_ask_and_ask_beats_allow() {
-    use Permission::{Allow, Ask, Deny};
+    use Permission::{Allow, Deny};
+    let ask = || Permission::Ask(String::new());
     for (answers, expected) in [
         (vec![], "allowed"),
         (vec![Allow, Allow], "allowed"),
-        (vec![Ask, Allow], "held"),
-        (vec![Ask, Deny("no".into())], "denied"),
-        (vec![Deny("no".into()), Ask], "denied"),
+        (vec![ask(), Allow], "held"),
+        (vec![ask(), Deny("no".into())], "denied"),
+        (vec![Deny("no".into()), ask()], "denied"),
     ] {
         let Task::Review(mut review) = Scene::after(|_| {}, &[Called(&["write"])]).next() else {
             panic!("no review");
@@ -62,7 +63,7 @@ fn deny_beats_ask_and_ask_beats_allow() {
         for answer in &answers {
             review.hear(answer.clone());
         }
-        let decided = match review.into_record().unwrap() {
+        let decided = match review.into_record(0) {
             Record::Allowed { .. } => "allowed",
             Record::Held { .. } => "held",
             Record::Finished { result, .. } if result.status() == Status::Denied => "denied",
@@ -75,15 +76,15 @@ fn deny_beats_ask_and_ask_beats_allow() {
 #[test]
 fn no_hook_lifts_the_last_steps_ban_or_the_token_limit() {
     let limit = |rules: &mut Rules| rules.budget = Budget::new().with_tokens(1000);
-    let scene = Scene::after(limit, &[Read(300), Obeyed]);
-    let Task::Ask(question) = scene.next() else { panic!("no question") };
+    let mut scene = Scene::after(limit, &[Read(300), Obeyed]);
     let settings = Some(Settings::new().with_max_output_tokens(9000));
-    let mut changes = Changes { settings, tool_choice: ToolChoice::Required, ..Changes::default() };
-    question.confine(&mut changes, &Settings::new(), &scene.rules).unwrap();
+    scene.prepare(Changes { settings, tool_choice: ToolChoice::Required, ..Changes::default() });
+    let Task::Ask(question) = scene.next() else { panic!("no question") };
+    let request = question.request(&scene.machine, &scene.rules);
 
-    assert_eq!(changes.tool_choice, ToolChoice::None);
+    assert_eq!(*request.tool_choice(), ToolChoice::None);
     let room = 1000 - 300 - scene.machine.context_tokens();
-    assert_eq!(changes.settings.unwrap().max_output_tokens, Some(room));
+    assert_eq!(request.settings().max_output_tokens, Some(room));
 }
 
 #[test]

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use serde_json::Value;
 
 use crate::{
-    machine::{Machine, Now, Offer, Report, Rules, Task},
+    machine::{Changes, Halt, Machine, Now, Report, Rules, Task, attempt::Timing, reading::Offer},
     message::{Message, Status, ToolCall, ToolResult},
     model::{Finish, ModelError, ModelErrorKind, ModelInfo, Response, ToolChoice, Usage},
     outcome::Stop,
@@ -36,8 +36,8 @@ pub(super) enum Fact {
     Screened,
     Barred,
     Halted,
-    /// The hooks chose tools of this many tokens.
-    Offered(u64),
+    /// The hooks chose these tools.
+    Offered(&'static [&'static str]),
     Passed,
     Objected,
     /// The driver did what the machine asked, which was to add a record.
@@ -50,6 +50,7 @@ pub(super) enum Fact {
     ToolFailed,
     Cancelled,
     ConditionMet,
+    StepSeen,
     /// The working time has reached this many seconds.
     At(u64),
 }
@@ -60,14 +61,13 @@ pub(super) struct Scene {
     pub(super) model: ModelInfo,
     at_us: u64,
     is_cancelled: bool,
-    meets_condition: bool,
 }
 
 /// Checks the task that follows each row's facts, which come after a prompt.
 #[track_caller]
 pub(super) fn check(set_rules: fn(&mut Rules), rows: &[(&[Fact], &str)]) {
     for (facts, expected) in rows {
-        let scene = Scene::after(set_rules, facts);
+        let mut scene = Scene::after(set_rules, facts);
         assert_eq!(describe(&scene.next()), *expected, "after {facts:?}");
     }
 }
@@ -85,7 +85,6 @@ impl Scene {
             model: ModelInfo::new("test", "model").with_context_window(10_000),
             at_us: 0,
             is_cancelled: false,
-            meets_condition: false,
         }
     }
 
@@ -98,12 +97,26 @@ impl Scene {
         scene
     }
 
-    pub(super) fn next(&self) -> Task {
-        let Self { at_us, is_cancelled, meets_condition, .. } = *self;
-        self.machine.next(
-            &self.rules,
-            Now { at_us, model: &self.model, is_cancelled, meets_condition, letter: None },
-        )
+    /// The next task, once the hooks have prepared any request and changed nothing.
+    pub(super) fn next(&mut self) -> Task {
+        match self.first_task() {
+            Task::Prepare(step) if step.timing == Timing::ForRequest => {
+                self.prepare(Changes::default());
+                self.first_task()
+            }
+            task => task,
+        }
+    }
+
+    pub(super) fn first_task(&self) -> Task {
+        let Self { at_us, is_cancelled, .. } = *self;
+        self.machine
+            .next(&self.rules, Now { at_us, model: &self.model, is_cancelled, letter: None })
+    }
+
+    pub(super) fn prepare(&mut self, changes: Changes) {
+        let Task::Prepare(step) = self.first_task() else { panic!("no step to prepare") };
+        self.machine.hear(step.conclude(changes, self.model.clone(), &self.rules).unwrap());
     }
 
     pub(super) fn record(&mut self, record: &Record) {
@@ -135,7 +148,9 @@ impl Scene {
                 }
                 self.add(Fact::NewAttempt);
             }
-            Fact::Allowed(number) => self.record(&Record::Allowed { call: id(number) }),
+            Fact::Allowed(number) => {
+                self.record(&Record::Allowed { call: id(number), effect: None })
+            }
             Fact::Held(number) => {
                 self.record(&Record::Held {
                     amended: None,
@@ -153,7 +168,11 @@ impl Scene {
             Fact::Finished(number) => self.finish(number, Status::Ok),
             Fact::Denied(number) => self.finish(number, Status::Denied),
             Fact::Proposed(names) => {
-                self.record(&self.machine.propose(calls(names), &self.rules, &self.model));
+                self.record(&Record::Proposed(self.machine.propose(
+                    calls(names),
+                    &self.rules,
+                    &self.model,
+                )));
             }
             Fact::Approved(number) => {
                 self.record(&Record::Approved { call: id(number), amended: None })
@@ -167,7 +186,10 @@ impl Scene {
                 at_us,
             }),
             Fact::Halted => self.record(&Record::Halted { outcome: Stop::Halted.into(), at_us }),
-            Fact::Offered(tokens) => self.machine.hear(Report::Offered(tokens)),
+            Fact::Offered(names) => {
+                let tools = Some(names.iter().map(|name| name.to_string()).collect());
+                self.prepare(Changes { tools, ..Changes::default() });
+            }
             Fact::Passed => {
                 self.record(&Record::Checked { objection: None, rewritten: None, at_us })
             }
@@ -189,7 +211,8 @@ impl Scene {
             Fact::NotShrunk => self.machine.hear(Report::NotShrunk),
             Fact::ToolFailed => self.machine.hear(Report::ToolFailed),
             Fact::Cancelled => self.is_cancelled = true,
-            Fact::ConditionMet => self.meets_condition = true,
+            Fact::ConditionMet => self.record(&Halt::condition().into_record(at_us).unwrap()),
+            Fact::StepSeen => self.machine.hear(Report::StepSeen),
             Fact::At(seconds) => self.at_us = seconds * 1_000_000,
         }
     }
@@ -236,8 +259,12 @@ pub(super) fn describe(task: &Task) -> String {
         Task::Record(record) => format!("{record:?}"),
         Task::Look(index) => format!("look {index}"),
         Task::Compact(_) => "compact".into(),
-        Task::Ask(question) if question.is_last => format!("ask {}, the last", question.number),
-        Task::Ask(question) => format!("ask {}", question.number),
+        Task::Ask(question) if question.prepared.changes.tool_choice == ToolChoice::None => {
+            format!("ask {}, the last", question.step.unwrap())
+        }
+        Task::Ask(question) => format!("ask {}", question.step.unwrap()),
+        Task::Equip => "equip".into(),
+        Task::AfterStep => "after the step".into(),
         Task::Review(review) => format!("review {}", number(review.call.id())),
         Task::Execute(orders) => {
             let numbers: Vec<_> = orders.iter().map(|order| number(order.call.id())).collect();
@@ -245,7 +272,7 @@ pub(super) fn describe(task: &Task) -> String {
         }
         Task::Check(judgement) => format!("check {}", judgement.text()),
         Task::Screen { message, .. } => format!("screen {}", message.text()),
-        Task::Measure(_) => "measure".into(),
+        Task::Prepare(_) => "measure".into(),
         Task::EndStep => "end the step".into(),
         Task::Stop(outcome) => match outcome.answer() {
             Some(answer) => format!("stop {:?} with {answer}", outcome.stop()),

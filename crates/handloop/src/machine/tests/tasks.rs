@@ -2,7 +2,7 @@ use std::time::Duration;
 
 use super::scene::{Fact, Fact::*, Scene, check, describe};
 use crate::{
-    machine::Budget,
+    machine::{Budget, Place},
     model::{
         Finish,
         ModelErrorKind::{ContextOverflow, Server},
@@ -197,7 +197,7 @@ fn a_crowded_window_is_compacted_once_before_a_request() {
 #[test]
 fn first_looks_come_before_the_first_step() {
     check(
-        |rules| rules.first_looks = 2,
+        |rules| rules.places = vec![Place::FirstLook; 2],
         &[
             (&[], "look 0"),
             (&[Proposed(&["read"])], "review 1"),
@@ -229,7 +229,7 @@ fn an_answer_stands_only_once_it_has_passed() {
 #[test]
 fn a_message_is_screened_before_anything_else() {
     check(
-        |rules| rules.checks_prompts = true,
+        |rules| rules.places = vec![Place::CheckPrompt],
         &[
             (&[], "screen Go."),
             (&[Cancelled], "stop Cancelled"),
@@ -275,11 +275,20 @@ fn an_approval_has_every_waiting_call_reviewed_again() {
 #[test]
 fn the_hooks_are_asked_ahead_only_when_a_limit_hangs_on_their_tools() {
     check(
-        |rules| (rules.prepares_steps, rules.budget) = (true, Budget::new().with_tokens(25)),
-        &[(&[], "measure"), (&[Offered(0)], "ask 1"), (&[Offered(30)], "stop TokenBudget")],
+        |rules| {
+            (rules.places, rules.budget) = (vec![Place::PrepareStep], Budget::new().with_tokens(25))
+        },
+        &[
+            (&[], "measure"),
+            (&[Offered(&[])], "ask 1"),
+            (&[Offered(&["read", "write"])], "stop TokenBudget"),
+        ],
     );
     check(
-        |rules| (rules.prepares_steps, rules.budget) = (true, Budget::new().with_tokens(9000)),
+        |rules| {
+            (rules.places, rules.budget) =
+                (vec![Place::PrepareStep], Budget::new().with_tokens(9000))
+        },
         &[(&[], "ask 1")],
     );
 }
@@ -297,4 +306,24 @@ fn a_turns_budget_begins_again_with_each_turn() {
             (&[At(100), Obeyed, Prompted, At(200)], "stop TimeBudget"),
         ],
     );
+}
+
+#[test]
+fn the_hooks_see_each_step_once_if_the_turn_would_go_on() {
+    check(
+        |rules| (rules.places, rules.max_steps) = (vec![Place::AfterStep], 3),
+        &[
+            (&[], "ask 1"),
+            (&[Read(10)], "after the step"),
+            (&[Read(10), StepSeen], "ask 2"),
+            (&[Read(10), StepSeen, Said("Hi")], "stop Answered with Hi"),
+        ],
+    );
+}
+
+#[test]
+fn the_hooks_prepare_a_step_before_its_compaction() {
+    let mut scene = Scene::after(|_| {}, &[Read(8100)]);
+    assert!(matches!(scene.first_task(), crate::machine::Task::Prepare(_)));
+    assert_eq!(describe(&scene.next()), "compact");
 }

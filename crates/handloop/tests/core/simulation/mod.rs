@@ -9,7 +9,7 @@ use handloop::{Budget, Error, ErrorKind, Hold, Loop, Outcome, Record, Run, RunSt
 
 use crate::support::*;
 use invariants::Spent;
-use world::{ANSWER, FATAL, FORBIDDEN, OUTAGE, PANIC, World};
+use world::{ANSWER, FATAL, FORBIDDEN, OUTAGE, PANIC, SECRET, World};
 
 const CALLS: usize = 4;
 const TOKENS: u64 = 1500;
@@ -69,6 +69,9 @@ async fn simulate(world: &World, seen: &mut Seen) {
     let mut agent =
         world.with_approval(world.agent()).tool(sub_agent).max_steps(cap).budget(budget);
     agent = agent.handoff("other", "Helps too.", world.agent().build().unwrap());
+    if world.below(2) == 0 {
+        agent = agent.hooks(world.clone());
+    }
     let mut prompt = "Go.";
     if world.below(2) == 0 {
         (agent, prompt) = (world.with_prompt_check(agent), FORBIDDEN);
@@ -147,6 +150,8 @@ async fn finish_turn(agent: &Loop, run: &mut Run, world: &World, seen: &mut Seen
             () = world.wait(40) => *run = load(&stored(run)).unwrap(),
         }
         assert_sendable(run.messages());
+        let shown = format!("{:?} {:?} {:?}", run.records(), run.messages(), agent.recap(run));
+        assert!(!shown.contains(SECRET));
         if let Some(outcome) = run.outcome() {
             return outcome.stop();
         }

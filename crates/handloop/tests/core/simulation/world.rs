@@ -10,9 +10,10 @@ use std::{
 
 use fastrand::Rng;
 use handloop::{
-    Answer, AnyModel, AnyTool, Change, Deltas, Effect, Finish, Halt, Loop, LoopBuilder, Model,
-    ModelError, ModelErrorKind, Permission, Prompt, Request, Response, ToolCall, ToolChoice,
-    ToolError, ToolOutput, Usage, Value, Verdict, WithContext, async_trait, tool_fn,
+    Answer, AnyModel, AnyTool, Change, Deltas, Effect, Finish, Halt, Hooks, Loop, LoopBuilder,
+    Model, ModelError, ModelErrorKind, Outgoing, Permission, Prompt, Request, Response, Run,
+    ToolCall, ToolChoice, ToolError, ToolOutput, Usage, Value, Verdict, WithContext, async_trait,
+    json, tool_fn,
 };
 
 use crate::support::*;
@@ -22,6 +23,8 @@ pub const PANIC: &str = "a bug in a hook";
 pub const OUTAGE: &str = "the policy service is down";
 /// No model may be sent it, if prompts are checked.
 pub const FORBIDDEN: &str = "Forbidden.";
+/// The model puts it in answers, if those are redacted. Nothing may then store or show it.
+pub const SECRET: &str = "hunter2";
 pub const FATAL: &str = "the disk is on fire";
 
 #[derive(Clone)]
@@ -30,12 +33,15 @@ pub struct World {
     /// The key of each write that ran.
     pub writes: Log,
     model_errors: Arc<AtomicU32>,
+    pub is_redacted: bool,
+    pub is_small: bool,
 }
 
 impl World {
     pub fn new(seed: u64) -> Self {
         let dice = Arc::new(Mutex::new(Rng::with_seed(seed)));
-        Self { dice, writes: Log::default(), model_errors: Arc::default() }
+        let (is_redacted, is_small) = (seed.is_multiple_of(3), seed.is_multiple_of(5));
+        Self { dice, writes: Log::default(), model_errors: Arc::default(), is_redacted, is_small }
     }
 
     pub fn below(&self, bound: u32) -> u32 {
@@ -57,8 +63,14 @@ impl World {
 
     /// A loop with a tool of each effect, and random limits on retries.
     pub fn agent(&self) -> LoopBuilder {
-        let model = AnyModel::new(self.clone()).with_context_window(self.pick(&[700, 100_000]));
-        Loop::builder(model)
+        let mut model = AnyModel::new(self.clone()).with_context_window(self.pick(&[700, 100_000]));
+        if self.is_small {
+            model = model.with_parameters(1);
+        }
+        let (source, deferred) = (self.clone(), self.tool("found", Effect::Write).deferred());
+        let builder = Loop::builder(model)
+            .tool_source(move || Vec::from_iter((source.below(4) > 0).then(|| deferred.clone())));
+        self.with_redaction(builder)
             .tool(self.tool("read", Effect::Read))
             .tool(self.tool("write", Effect::Write))
             .tool(self.tool("idempotent", Effect::Idempotent))
@@ -69,14 +81,29 @@ impl World {
             .tool_timeout(Duration::from_secs(5))
     }
 
+    fn with_redaction(&self, agent: LoopBuilder) -> LoopBuilder {
+        if !self.is_redacted {
+            return agent;
+        }
+        let world = self.clone();
+        agent.check(move |answer| match world.below(8) {
+            0 => Err(world.halt()),
+            _ => Ok(Verdict::Rewrite(answer.text().replace(SECRET, ""))),
+        })
+    }
+
+    fn answer(&self) -> Response {
+        Response::text(format!("{ANSWER}{}", if self.is_redacted { SECRET } else { "" }))
+    }
+
     pub fn with_approval(&self, agent: LoopBuilder) -> LoopBuilder {
         let world = self.clone();
         agent.before_tool(move |_| match world.below(12) {
-            0 => Permission::Ask,
-            1 => Permission::Deny("no".into()),
+            0 => Ok(Permission::Ask(String::new())),
+            1 => Ok(Permission::Deny("no".into())),
             2 if world.below(8) == 0 => std::panic::resume_unwind(Box::new(PANIC)),
-            3 if world.below(8) == 0 => Permission::Halt(world.halt()),
-            _ => Permission::Allow,
+            3 if world.below(8) == 0 => Err(world.halt()),
+            _ => Ok(Permission::Allow),
         })
     }
 
@@ -100,9 +127,10 @@ impl World {
     }
 
     fn change(&self) -> Change {
+        let tool = self.pick(&["write", "found"]).into();
         match self.below(2) {
-            0 => Change::Offer("write".into()),
-            _ => Change::Withdraw("write".into()),
+            0 => Change::Offer(tool),
+            _ => Change::Withdraw(tool),
         }
     }
 
@@ -148,6 +176,7 @@ impl World {
             "write",
             "write",
             "idempotent",
+            "found",
             "Write",
             "no such",
             "",
@@ -160,11 +189,31 @@ impl World {
 }
 
 #[async_trait]
+impl Hooks for World {
+    async fn before_request(&self, _: &Outgoing<'_>) -> Result<(), Halt> {
+        if self.below(60) == 0 { Err(self.halt()) } else { Ok(()) }
+    }
+
+    async fn after_request(&self, _: &Outgoing<'_>, _: Usage) -> Result<(), Halt> {
+        if self.below(60) == 0 { Err(self.halt()) } else { Ok(()) }
+    }
+
+    async fn after_step(&self, _: &Run) -> Result<(), Halt> {
+        if self.below(60) == 0 { Err(self.halt()) } else { Ok(()) }
+    }
+}
+
+#[async_trait]
 impl Model for World {
     async fn respond(&self, request: Request<'_>, _: Deltas<'_>) -> Result<Response, ModelError> {
         assert_sendable(request.messages());
         assert!(!texts(request.messages()).concat().contains(FORBIDDEN));
+        assert!(!texts(request.messages()).concat().contains(SECRET));
         self.wait(3).await;
+        if request.settings().output_schema.is_some() {
+            let choice = json!({"function": self.pick(&["none", "read", "write"])}).to_string();
+            return Ok(Response::text(choice).with_usage(Usage::new(0, 0).with_cost(0.0)));
+        }
         let mut response = match self.below(16) {
             0 => {
                 let kind = self.pick(&[ModelErrorKind::Server, ModelErrorKind::ContextOverflow]);
@@ -172,12 +221,13 @@ impl Model for World {
                 return Err(ModelError::new(kind, number.to_string()));
             }
             1 => Response::text(""),
-            2 => Response::text(ANSWER),
+            2 => self.answer(),
             3 => Response::text(self.pick(&["<tool_call>write</tool_call>", "<tool_call>{"])),
-            4..9 if *request.tool_choice() == ToolChoice::None => Response::text(ANSWER),
+            4..9 if *request.tool_choice() == ToolChoice::None => self.answer(),
             _ => Response::new((0..=self.below(3)).map(|_| self.call())),
         };
-        if self.below(10) == 0 {
+        // Words that are no answer, such as a refusal's, pass no check.
+        if self.below(10) == 0 && !response.message().text().contains(SECRET) {
             let odd = [Finish::Truncated, Finish::Refused, Finish::Unfinished, Finish::Other];
             response = response.with_finish(self.pick(&odd));
         }

@@ -3,22 +3,17 @@
 mod claims;
 mod evidence;
 
-use async_trait::async_trait;
+use handloop::{Answer, Halt, Hooks, Run, Verdict, async_trait};
+use handloop_text::Term;
 
-use crate::parse::terms::Term;
-use crate::{
-    hooks::{Answer, Check},
-    machine::Verdict,
-    run::Run,
-    wording,
-};
+use crate::wording;
 use claims::{Citation, Claims};
 use evidence::Evidence;
 
 /// The most faults of one answer that are named.
 const NAMED: usize = 4;
 
-/// A [`Check`] that an answer rests on what tools returned. It needs no model.
+/// A [check](Hooks::check_answer) that an answer rests on what tools returned. It needs no model.
 ///
 /// The answer's paths, identifiers, quotations and numbers must be in a tool's result or a user's
 /// message. A line that it cites must have been shown, and must hold some of them. If nothing was
@@ -28,11 +23,12 @@ const NAMED: usize = 4;
 /// It cannot tell whether a true quotation answers the question.
 ///
 /// ```
-/// use handloop::{Grounded, Loop, testing::ScriptedModel};
+/// use handloop::{Loop, testing::ScriptedModel};
+/// use handloop_agents::Grounded;
 ///
 /// # #[tokio::main] async fn main() -> Result<(), handloop::Error> {
 /// let model = ScriptedModel::new().text("The port is 8080.").text("[not found] I have no tool for that.");
-/// let run = Loop::builder(model).check(Grounded::new()).build()?.prompt("Which port?").await?;
+/// let run = Loop::builder(model).hooks(Grounded::new()).build()?.prompt("Which port?").await?;
 /// assert_eq!(run.answer(), Some("[not found] I have no tool for that."));
 /// # Ok(()) }
 /// ```
@@ -66,7 +62,7 @@ impl Grounded {
     /// numbered line of a file that shares enough with it.
     pub fn source(run: &Run) -> Option<String> {
         let answer = run.answer()?;
-        let (claims, evidence) = (Claims::of(answer), Evidence::of(run));
+        let (claims, evidence) = (Claims::of(answer), Evidence::of(run.turns()));
         let news = news(&claims, &evidence);
         if claims.admits {
             return None;
@@ -86,11 +82,11 @@ impl Grounded {
             }
         }
 
+        let first = claims.citations.first()?;
         let places = evidence.places_of(&news);
         if let Some(unseen) = claims.citations.iter().find(|cited| !evidence.has_shown(cited)) {
             return Some(wording::unseen_citation(unseen, &places));
         }
-        let first = claims.citations.first()?;
         let supports = |cited: &Citation| news.iter().any(|term| evidence.is_near(term, cited));
         if !places.is_empty() && !claims.citations.iter().any(supports) {
             return Some(wording::wrong_citation(first, &places));
@@ -115,12 +111,13 @@ fn unfounded<'a>(terms: &[&'a Term], evidence: &Evidence<'_>) -> Vec<&'a str> {
 }
 
 #[async_trait]
-impl Check for Grounded {
-    async fn check(&self, answer: &Answer<'_>) -> Verdict {
-        match self.objection(&Claims::of(answer.text()), &Evidence::of(answer.run())) {
-            Some(reason) => Verdict::Reject(reason),
-            None => Verdict::Accept,
-        }
+impl Hooks for Grounded {
+    async fn check_answer(&self, answer: &Answer<'_>) -> Result<Verdict, Halt> {
+        let (check, text, turns) =
+            (self.clone(), answer.text().to_owned(), answer.run().turns().to_vec());
+        // It reads every result of the conversation, which in a long one would hold up the runtime.
+        let objection = move || check.objection(&Claims::of(&text), &Evidence::of(&turns));
+        Ok(tokio::task::spawn_blocking(objection).await?.map_or(Verdict::Accept, Verdict::Reject))
     }
 
     fn holds_back(&self) -> bool {

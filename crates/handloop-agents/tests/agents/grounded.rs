@@ -1,7 +1,8 @@
-use handloop::{Effect, Grounded, Loop, Run, Value, json, testing::ScriptedModel, tool_fn};
+use handloop::{Effect, Loop, Run, Value, json, testing::ScriptedModel, tool_fn};
+use handloop_agents::Grounded;
 use proptest::prelude::*;
 
-use crate::{repair::tricky_text, support::*};
+use crate::support::*;
 
 const FOUND: &str = "src/oven.py
 3: MAX_HEAT = 1_250  # degrees
@@ -26,8 +27,8 @@ fn answered(check: Grounded, found: Option<&'static str>, answer: &str) -> Run {
     }
     let search = tool_fn("search", "Searches.", async move |_: Value| Ok(found.unwrap().into()));
     let agent = Loop::builder(model.text(answer)).tool(search.with_effect(Effect::Read));
-    let agent = agent.check(check).answer_retries(0).rescue(false).build().unwrap();
-    block_on(agent.prompt("How hot does `brick_oven` 9 get?")).unwrap()
+    let agent = agent.hooks(check).answer_retries(0).rescue(false).build().unwrap();
+    handloop::blocking(agent.prompt("How hot does `brick_oven` 9 get?")).unwrap()
 }
 
 #[test]
@@ -128,9 +129,21 @@ proptest! {
     #![proptest_config(seeded(200))]
 
     #[test]
-    fn no_answer_gets_an_invented_name_through(text in tricky_text(), more in "[a-z0-9:./,`\" _é-]{0,40}") {
+    fn no_answer_gets_an_invented_name_through(text in r#"([a-z_./:é語 0-9,#*\n-]|`|```|~~~|"|“|”|line ){0,60}"#, more in "[a-z0-9:./,`\" _é-]{0,40}") {
         let answer = format!("It is made_up_name.\n{text}{more}");
         let reason = objection(Grounded::new(), Some(FOUND), &answer);
         prop_assert!(reason.unwrap().contains("`made_up_name`"));
     }
+}
+
+#[test]
+fn a_rewound_turn_is_no_evidence() {
+    let mut run = answered(Grounded::new(), Some(FOUND), "It is 1250.");
+    assert!(run.answer().is_some());
+    run.rewind(0).unwrap();
+    run.push("How hot, again?");
+    let agent = Loop::builder(ScriptedModel::new().text("It is 1250.")).hooks(Grounded::new());
+    let outcome =
+        handloop::blocking(agent.answer_retries(0).build().unwrap().run(&mut run)).unwrap();
+    assert_mentions(outcome.rejection().unwrap().reason(), &["no tool's result"]);
 }

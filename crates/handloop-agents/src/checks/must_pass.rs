@@ -1,30 +1,26 @@
 use std::{fmt, sync::Arc};
 
-use async_trait::async_trait;
-use serde_json::Value;
-
-use crate::{
-    hooks::{Answer, Check},
-    machine::Verdict,
-    message::{Status, ToolCall, ToolResult},
-    run::Run,
-    tool::Effect,
-    wording,
+use handloop::{
+    Answer, Effect, FinishedCall, Halt, Hooks, Origin, Run, Status, ToolCall, ToolResult, Turn,
+    Value, Verdict, async_trait,
 };
+
+use crate::wording;
 
 type Choose = dyn Fn(&Run) -> Option<ToolCall> + Send + Sync;
 
-/// A [`Check`] that a call, such as one that runs the tests, succeeds after the turn's last change.
+/// A [check](Hooks::check_answer) that a call, such as one that runs the tests, succeeds after the turn's last change.
 ///
 /// Any other call that is not a read counts as a change. If the call has been made since then, by
 /// the model or in a first look, its result decides and it is not made again. A turn that changed
 /// nothing and never made the call passes.
 ///
 /// ```
-/// use handloop::{Loop, MustPass, ToolCall, testing::ScriptedModel};
+/// use handloop::{Loop, ToolCall, testing::ScriptedModel};
+/// use handloop_agents::MustPass;
 ///
 /// let tests = ToolCall::new("run_command", r#"{"command": "cargo test"}"#);
-/// let builder = Loop::builder(ScriptedModel::new()).check(MustPass::new(move |_| Some(tests.clone())));
+/// let builder = Loop::builder(ScriptedModel::new()).hooks(MustPass::new(move |_| Some(tests.clone())));
 /// ```
 #[derive(Clone)]
 pub struct MustPass(Arc<Choose>);
@@ -38,30 +34,35 @@ impl MustPass {
 }
 
 #[async_trait]
-impl Check for MustPass {
-    async fn check(&self, answer: &Answer<'_>) -> Verdict {
-        let Some(required) = self.0(answer.run()) else { return Verdict::Accept };
+impl Hooks for MustPass {
+    async fn check_answer(&self, answer: &Answer<'_>) -> Result<Verdict, Halt> {
+        let Some(required) = self.0(answer.run()) else { return Ok(Verdict::Accept) };
         let mut has_changed = false;
         let mut since_change: Option<&ToolResult> = None;
-        for (call, result) in answer.run().turn_calls() {
+        for finished in answer.run().turns().last().map(Turn::calls).unwrap_or_default() {
+            let result = finished.result();
             if matches!(result.status(), Status::Denied | Status::Skipped) {
                 continue;
             }
-            if is_same(call, &required) {
+            if is_same(finished.call(), &required) {
+                // An agent that lacks the tool cannot make the call, though this check can.
+                let was_refused = finished.effect().is_none() && result.status() == Status::Failed;
+                if was_refused && finished.call().origin() != Origin::Host {
+                    continue;
+                }
                 since_change = (result.status() != Status::Interrupted).then_some(result);
-            } else if answer.effect_of(call.name()).is_some_and(|effect| effect != Effect::Read) {
-                // Even a write that failed may have done part of its work.
+            } else if may_have_changed(finished) {
                 has_changed = true;
                 since_change = None;
             }
         }
-        match since_change {
+        Ok(match since_change {
             Some(result) if result.status() == Status::Ok => Verdict::Accept,
             Some(result) if has_changed => Verdict::Reject(wording::still_fails(&required, result)),
             Some(_) => Verdict::Reject(wording::nothing_changed(&required)),
             None if has_changed => Verdict::Call(required),
             None => Verdict::Accept,
-        }
+        })
     }
 
     fn holds_back(&self) -> bool {
@@ -69,8 +70,16 @@ impl Check for MustPass {
     }
 }
 
+/// Even a write that failed may have done part of its work. Of work done elsewhere, nothing is known.
+fn may_have_changed(finished: &FinishedCall) -> bool {
+    match finished.effect() {
+        Some(effect) => effect != Effect::Read,
+        None => finished.result().status() == Status::Ok,
+    }
+}
+
 fn is_same(call: &ToolCall, other: &ToolCall) -> bool {
-    let arguments = |call: &ToolCall| serde_json::from_str::<Value>(call.arguments()).ok();
+    let arguments = |call: &ToolCall| call.arguments().parse::<Value>().ok();
     call.name() == other.name() && arguments(call) == arguments(other)
 }
 

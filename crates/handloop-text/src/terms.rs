@@ -1,31 +1,43 @@
 //! The words, numbers and paths of a text, in a form in which two spellings compare equal.
 
+/// A word, a number or a path.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub(crate) struct Term {
-    pub(crate) written: String,
-    pub(crate) key: String,
-    pub(crate) kind: Kind,
+pub struct Term {
+    /// As it stands in the text.
+    pub written: String,
+    /// The same for all its spellings.
+    pub key: String,
+    /// What it is.
+    pub kind: Kind,
 }
 
+/// The kinds of [`Term`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Kind {
+pub enum Kind {
+    /// Letters, digits and underscores.
     Word,
+    /// Digits, perhaps in groups or with a fraction.
     Number,
+    /// A file's name, perhaps with folders.
     Path,
 }
 
 impl Term {
-    pub(crate) fn path(written: &str) -> Self {
+    /// The term for a path.
+    pub fn path(written: &str) -> Self {
         Self { written: written.into(), key: written.to_lowercase(), kind: Kind::Path }
     }
 
-    pub(crate) fn is_number(&self) -> bool {
+    /// Whether it is a number.
+    pub fn is_number(&self) -> bool {
         self.kind == Kind::Number
     }
 }
 
+/// The words and numbers of a text.
+///
 /// `1,000`, `1_000` and `1000.0` are one number, and `30s` is a number and a word.
-pub(crate) fn terms(mut text: &str) -> impl Iterator<Item = Term> {
+pub fn terms(mut text: &str) -> impl Iterator<Item = Term> {
     std::iter::from_fn(move || {
         text = text.trim_start_matches(|c| !is_word_character(c));
         let is_number = text.chars().next()?.is_ascii_digit() && !text.starts_with("0x");
@@ -67,11 +79,24 @@ fn number_length(text: &str) -> usize {
 
 fn plain_number(written: &str) -> String {
     let plain = written.replace(['_', ','], "");
-    plain.strip_suffix(".0").unwrap_or(&plain).into()
+    // The last part of a version is no fraction.
+    plain.strip_suffix(".0").filter(|whole| !whole.contains('.')).unwrap_or(&plain).into()
+}
+
+/// The text with each number spelt as its [key](Term::key).
+pub fn with_plain_numbers(mut text: &str) -> String {
+    let mut plain = String::with_capacity(text.len());
+    while let Some(start) = text.find(|c: char| c.is_ascii_digit()) {
+        let end = start + number_length(&text[start..]);
+        plain += &text[..start];
+        plain += &plain_number(&text[start..end]);
+        text = &text[end..];
+    }
+    plain + text
 }
 
 /// The runs of a text that could be a path or a dotted name, each with the text after it.
-pub(crate) fn names(mut text: &str) -> impl Iterator<Item = (&str, &str)> {
+pub fn names(mut text: &str) -> impl Iterator<Item = (&str, &str)> {
     let is_part = |c: char| is_word_character(c) || matches!(c, '.' | '/' | '-' | '@');
     std::iter::from_fn(move || {
         text = &text[text.find(is_part)?..];
@@ -86,7 +111,7 @@ pub(crate) fn names(mut text: &str) -> impl Iterator<Item = (&str, &str)> {
 }
 
 /// Whether a name ends as a file's does.
-pub(crate) fn has_extension(name: &str) -> bool {
+pub fn has_extension(name: &str) -> bool {
     let Some((stem, extension)) = name.rsplit_once('.') else { return false };
     let is_short_word = (1..=5).contains(&extension.len())
         && extension.starts_with(|c: char| c.is_ascii_lowercase())

@@ -1,19 +1,14 @@
-//! What the tools returned and the user said, in the whole run.
+//! What the tools returned and the user said, in the conversation as it now stands.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 
-use serde_json::Value;
+use handloop::{Content, Effect, FinishedCall, Message, Status, Turn, Value, serde_json};
+use handloop_text::{Kind, Term, has_extension, names, terms};
 
 use super::claims::Citation;
-use crate::{
-    message::{Message, Role, Status, ToolCall, ToolResult},
-    parse::terms::{Kind, Term, has_extension, names, terms},
-    record::Record,
-    run::Run,
-    tool::Effect,
-    wording::ANSWER_TOOL,
-};
 
+/// The tool through which a model gives a typed answer, whose result is only that answer again.
+const ANSWER_TOOL: &str = "final_answer";
 /// A citation may be this many lines away from what it is cited for.
 const NEARBY_LINES: u64 = 3;
 /// The most lines that are offered in place of a wrong citation.
@@ -34,7 +29,7 @@ pub(super) struct Evidence<'a> {
 
 #[derive(Default)]
 struct Source {
-    keys: BTreeSet<String>,
+    keys: HashSet<String>,
     files: BTreeSet<String>,
 }
 
@@ -46,30 +41,20 @@ struct Line<'a> {
 }
 
 impl<'a> Evidence<'a> {
-    /// It is read from the records, since compaction takes results out of the messages.
-    pub(super) fn of(run: &'a Run) -> Self {
-        let (mut evidence, mut effects) = (Self::default(), BTreeMap::new());
-        for record in run.records() {
-            match record {
-                Record::Started { call, effect } => {
-                    effects.insert(&**call, *effect);
-                }
-                Record::Prompted { message, .. } | Record::Queued { message, .. } => {
-                    evidence.given.add(&message.text());
-                }
-                Record::Observed { message } => evidence.add_observation(message),
-                Record::Imported { messages } => {
-                    for message in messages.iter().filter(|message| message.role() == Role::User) {
-                        evidence.given.add(&message.text());
-                    }
-                }
-                _ => {}
+    pub(super) fn of(turns: &'a [Turn]) -> Self {
+        let mut evidence = Self::default();
+        for turn in turns {
+            for said in [turn.prompt()].into_iter().chain(turn.steering()) {
+                evidence.given.add(&said.text());
             }
-        }
-        for (call, result) in run.calls() {
-            let is_own_answer = call.name() == ANSWER_TOOL;
-            if matches!(result.status(), Status::Ok | Status::Failed) && !is_own_answer {
-                evidence.add_result(call, result, effects.get(call.id()).copied());
+            for observation in turn.observations() {
+                evidence.add_observation(observation);
+            }
+            for finished in turn.calls() {
+                let has_run = matches!(finished.result().status(), Status::Ok | Status::Failed);
+                if has_run && finished.call().name() != ANSWER_TOOL {
+                    evidence.add_result(finished);
+                }
             }
         }
         evidence
@@ -77,12 +62,15 @@ impl<'a> Evidence<'a> {
 
     fn add_observation(&mut self, message: &'a Message) {
         self.has_results = true;
-        for text in message.parts().iter().filter_map(|part| part.as_text()) {
-            self.add_output(text, String::new(), &[]);
+        for part in message.parts() {
+            if let Content::Text(text) = part.content() {
+                self.add_output(text, String::new(), &[]);
+            }
         }
     }
 
-    fn add_result(&mut self, call: &ToolCall, result: &'a ToolResult, effect: Option<Effect>) {
+    fn add_result(&mut self, finished: &'a FinishedCall) {
+        let (call, result, effect) = (finished.call(), finished.result(), finished.effect());
         self.has_results = true;
         let arguments: BTreeMap<String, Value> =
             serde_json::from_str(call.arguments()).unwrap_or_default();
@@ -195,14 +183,22 @@ impl<'a> Evidence<'a> {
     }
 
     /// Says where each term was first shown, the rarest first, since it says most about the place.
-    pub(super) fn places_of(&self, terms: &[&Term]) -> Vec<String> {
+    pub(super) fn places_of(&self, wanted: &[&Term]) -> Vec<String> {
+        let wanted = || wanted.iter().filter(|term| term.kind != Kind::Path);
+        let mut shown: BTreeMap<&str, Vec<&Line<'_>>> =
+            wanted().map(|term| (term.key.as_str(), Vec::new())).collect();
+        for line in self.lines.iter().filter(|line| !line.file.is_empty()) {
+            for term in terms(line.text) {
+                if let Some(lines) = shown.get_mut(term.key.as_str()) {
+                    lines.push(line);
+                }
+            }
+        }
         let mut places = Vec::new();
-        for term in terms {
-            let mut lines =
-                self.lines.iter().filter(|line| !line.file.is_empty() && line.has(term));
-            if let Some(first) = lines.next() {
+        for term in wanted() {
+            if let lines @ [first, ..] = &shown[term.key.as_str()][..] {
                 let place = format!("`{}` is at {}:{}", term.written, first.file, first.number);
-                places.push((lines.count(), place));
+                places.push((lines.len(), place));
             }
         }
         places.sort_by_key(|(repeats, _)| *repeats);

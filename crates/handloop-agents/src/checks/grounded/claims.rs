@@ -2,7 +2,9 @@
 
 use std::{collections::BTreeSet, fmt, ops::RangeInclusive};
 
-use crate::parse::terms::{Term, has_extension, names, terms};
+use handloop_text::{Term, has_extension, names, terms};
+use pulldown_cmark::{CodeBlockKind, Event, Parser, Tag};
+
 use crate::wording::NOT_FOUND;
 
 /// Each claim costs a pass over the evidence, so only the first of a long answer are checked.
@@ -29,12 +31,8 @@ impl Claims {
     pub(super) fn of(answer: &str) -> Self {
         let (mut claims, mut code) = (Self::default(), Vec::new());
         claims.admits = answer.to_lowercase().contains(NOT_FOUND);
-        let (mut is_fenced, mut heading) = (false, None);
-        for mut line in answer.lines() {
-            if line.trim_start().starts_with("```") {
-                is_fenced = !is_fenced;
-                continue;
-            }
+        let mut heading = None;
+        for (mut line, is_fenced) in lines(answer) {
             // A model may cite as the tools do: a path, and numbered lines under it.
             if let Some((number, text)) = numbered(line) {
                 let files = Vec::from_iter(heading.map(String::from));
@@ -125,6 +123,25 @@ impl Claims {
             self.terms.push(term);
         }
     }
+}
+
+/// The lines of an answer but for its fences, each with whether it stands between two of those.
+fn lines(answer: &str) -> Vec<(&str, bool)> {
+    let (mut lines, mut read, mut is_fenced) = (Vec::new(), 0, false);
+    for (event, range) in Parser::new(answer).into_offset_iter() {
+        match event {
+            Event::Start(Tag::CodeBlock(CodeBlockKind::Fenced(_))) => {
+                lines.extend(answer[read..range.start].lines().map(|line| (line, false)));
+                (read, is_fenced) = (range.end, true);
+            }
+            Event::Text(_) if is_fenced => {
+                lines.extend(answer[range].lines().map(|line| (line, true)))
+            }
+            _ => is_fenced = false,
+        }
+    }
+    lines.extend(answer[read..].lines().map(|line| (line, false)));
+    lines
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]

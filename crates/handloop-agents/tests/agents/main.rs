@@ -1,0 +1,5 @@
+//! The crate, through its public API.
+
+mod grounded;
+mod must_pass;
+mod support;

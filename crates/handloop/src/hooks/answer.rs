@@ -1,0 +1,40 @@
+use crate::run::Run;
+
+/// An answer that is about to end its turn. See [`Hooks::check_answer`](super::Hooks::check_answer).
+///
+/// ```
+/// use handloop::{Loop, Verdict, testing::ScriptedModel};
+///
+/// # #[tokio::main] async fn main() -> Result<(), handloop::Error> {
+/// let model = ScriptedModel::new().text("It is twelve.").text("It is twelve euros.");
+/// let agent = Loop::builder(model).check(|answer| {
+///     if answer.text().contains("euros") {
+///         return Verdict::Accept;
+///     }
+///     Verdict::Reject("Name the currency.".into())
+/// });
+/// assert_eq!(agent.build()?.prompt("The price?").await?.answer(), Some("It is twelve euros."));
+/// # Ok(()) }
+/// ```
+#[derive(Debug)]
+pub struct Answer<'a> {
+    pub(crate) text: &'a str,
+    pub(crate) run: &'a Run,
+}
+
+impl Answer<'_> {
+    /// The answer. A typed one is its JSON.
+    pub fn text(&self) -> &str {
+        self.text
+    }
+
+    /// The run so far.
+    pub fn run(&self) -> &Run {
+        self.run
+    }
+
+    /// The value of this type that the host gave to [`Run::set_value`].
+    pub fn value<T: 'static>(&self) -> Option<&T> {
+        self.run.values.get()
+    }
+}

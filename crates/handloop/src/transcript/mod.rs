@@ -1,0 +1,152 @@
+//! The conversation as it now stands: without rewound turns, and with every rewrite applied.
+//!
+//! The machine keeps it as it folds the records. Requests, checks and hosts all read this one view.
+
+mod turn;
+
+use std::{mem, sync::Arc};
+
+use crate::message::{Message, Role, ToolResult, estimated_tokens};
+pub use turn::{FinishedCall, Turn};
+
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Transcript {
+    /// They can always be sent, since a reply with calls joins them only together with all the results.
+    messages: Vec<Message>,
+    /// Our own estimate of their size.
+    tokens: u64,
+    turns: Vec<Turn>,
+    /// The messages as they were before each compaction.
+    uncompacted: Vec<Vec<Message>>,
+}
+
+impl Transcript {
+    pub(crate) fn messages(&self) -> &[Message] {
+        &self.messages
+    }
+
+    pub(crate) fn tokens(&self) -> u64 {
+        self.tokens
+    }
+
+    pub(crate) fn turns(&self) -> &[Turn] {
+        &self.turns
+    }
+
+    pub(crate) fn uncompacted(&self) -> &[Vec<Message>] {
+        &self.uncompacted
+    }
+
+    /// The message that began the latest turn.
+    pub(crate) fn prompt(&self) -> Option<&Message> {
+        Some(&self.turns.last()?.prompt)
+    }
+
+    pub(crate) fn prompt_text(&self) -> String {
+        self.prompt().map(Message::text).unwrap_or_default()
+    }
+
+    /// The latest turn's calls that have their results.
+    pub(crate) fn calls(&self) -> &[FinishedCall] {
+        self.turns.last().map_or(&[], Turn::calls)
+    }
+
+    /// The prompt has yet to be [added](Self::add), since one that was refused never is.
+    pub(crate) fn begin_turn(&mut self, prompt: Message, label: Option<Arc<str>>) {
+        self.turns.push(Turn {
+            prompt,
+            is_prompt_changed: false,
+            label,
+            steering: Vec::new(),
+            observations: Vec::new(),
+            calls: Vec::new(),
+            compactions: self.uncompacted.len(),
+            messages: self.messages.len(),
+        });
+    }
+
+    pub(crate) fn add(&mut self, message: Message) {
+        self.tokens += message.estimated_tokens();
+        self.messages.push(message);
+    }
+
+    pub(crate) fn add_steering(&mut self, message: Message) {
+        if let Some(turn) = self.turns.last_mut() {
+            turn.steering.push(message.clone());
+        }
+        self.add(message);
+    }
+
+    pub(crate) fn add_observation(&mut self, message: Message) {
+        if let Some(turn) = self.turns.last_mut() {
+            turn.observations.push(message.clone());
+        }
+        self.add(message);
+    }
+
+    /// Calls can finish in any order, and their ids give the order in which they were made.
+    pub(crate) fn add_call(&mut self, finished: FinishedCall) {
+        let Some(turn) = self.turns.last_mut() else { return };
+        let at = turn.calls.partition_point(|earlier| earlier.call.id() < finished.call.id());
+        turn.calls.insert(at, finished);
+    }
+
+    /// Replaces or removes one message.
+    pub(crate) fn splice(&mut self, at: usize, new: Option<Message>) {
+        self.tokens -= self.messages[at].estimated_tokens();
+        if let Some(message) = new {
+            self.tokens += message.estimated_tokens();
+            self.messages[at] = message;
+            return;
+        }
+        self.messages.remove(at);
+        for turn in self.turns.iter_mut().rev() {
+            if turn.compactions < self.uncompacted.len() || turn.messages <= at {
+                break;
+            }
+            turn.messages -= 1;
+        }
+    }
+
+    pub(crate) fn change_prompt(&mut self, turn: usize, prompt: Message) {
+        self.turns[turn].prompt = prompt;
+        self.turns[turn].is_prompt_changed = true;
+    }
+
+    pub(crate) fn change_steering(&mut self, turn: usize, old: &Message, new: Option<Message>) {
+        let steering = &mut self.turns[turn].steering;
+        if let Some(at) = steering.iter().position(|message| message == old) {
+            steering.splice(at..=at, new);
+        }
+    }
+
+    /// Replaces the result that a call has.
+    pub(crate) fn revise(&mut self, revised: &ToolResult) {
+        let is_old = |result: &ToolResult| result.call_id() == revised.call_id();
+        let mut calls = self.turns.iter_mut().flat_map(|turn| &mut turn.calls);
+        if let Some(finished) = calls.rfind(|finished| is_old(&finished.result)) {
+            finished.result = revised.clone();
+        }
+        if let Some(at) = self.messages.iter().rposition(|message| message.results().any(is_old)) {
+            let latest = |result| if is_old(result) { revised } else { result };
+            let results = self.messages[at].results().map(latest).cloned();
+            self.splice(at, Some(Message::new(Role::Tool, results)));
+        }
+    }
+
+    pub(crate) fn compact(&mut self, messages: Vec<Message>) {
+        self.tokens = estimated_tokens(&messages);
+        self.uncompacted.push(mem::replace(&mut self.messages, messages));
+    }
+
+    /// Goes back to just before a turn that it has.
+    pub(crate) fn rewind(&mut self, turn: usize) {
+        let Turn { compactions, messages, .. } = self.turns[turn];
+        self.turns.truncate(turn);
+        if let Some(uncompacted) = self.uncompacted.drain(compactions..).next() {
+            self.messages = uncompacted;
+        }
+        self.messages.truncate(messages);
+        self.tokens = estimated_tokens(&self.messages);
+    }
+}
