@@ -156,7 +156,7 @@ impl Workspace {
     }
 
     /// The `edit_file` call that would save the functions that an answer writes out, for a
-    /// [check](handloop::Check) to [propose](handloop::Verdict::Call). Nothing is changed.
+    /// [check](handloop::Hooks::check_answer) to [propose](handloop::Verdict::Call). Nothing is changed.
     ///
     /// They must be defined once, in just one of the files that `read_file` or `find_passages` showed
     /// in this turn. `None` if they are not, if the code leaves parts out or changes nothing, or if

@@ -64,6 +64,10 @@ impl Command {
         serde_json::to_vec(self).map_or(0, |json| json.len())
     }
 
+    pub(crate) fn is_message(&self) -> bool {
+        matches!(self, Self::Steer { .. } | Self::FollowUp { .. })
+    }
+
     pub(crate) fn apply(self, run: &mut Run) {
         match self {
             Self::Start => {}

@@ -7,6 +7,7 @@ use handloop::{Error, ErrorKind, Journal, Loop, Run, RunHandle, RunState, Stop};
 use serde::{Deserialize, Serialize};
 use temporalio_macros::activities;
 use temporalio_sdk::activities::{ActivityContext, ActivityError};
+use tokio::time::timeout;
 
 use crate::{
     cache::Cache,
@@ -15,6 +16,7 @@ use crate::{
 };
 
 const SAVE_AGAIN: Duration = Duration::from_secs(1);
+const SCREENING_BEFORE_CANCEL: Duration = Duration::from_secs(5);
 const MAX_FAILURE_CHARACTERS: usize = 2000;
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -73,30 +75,44 @@ impl Steps {
         lease: Lease,
         ctx: &ActivityContext,
     ) -> Result<StepOutput, String> {
-        let (mut run, journal) = match self.open(&name, lease.clone()).await {
-            Ok((run, _)) if run.records().len() == 1 => return Ok(failed("its journal is empty")),
-            Ok(opened) => opened,
-            Err(error) => return settle(&error),
-        };
         // A cancel would keep the prompt checks from seeing the messages that came before it.
         let cancel = commands.pop_if(|last| *last == Command::Cancel);
-        for command in commands {
-            command.apply(&mut run);
+        let (mut run, journal) = loop {
+            let (mut run, journal) = match self.open(&name, lease.clone()).await {
+                Ok((run, _)) if run.records().len() == 1 => {
+                    return Ok(failed("its journal is empty"));
+                }
+                Ok(opened) => opened,
+                Err(error) => return settle(&error),
+            };
+            for command in commands.iter().cloned() {
+                command.apply(&mut run);
+            }
+            if !commands.iter().any(Command::is_message) {
+                break (run, journal);
+            }
+            let patience = if cancel.is_some() { SCREENING_BEFORE_CANCEL } else { Duration::MAX };
+            let screened = tokio::select! {
+                screened = timeout(patience, self.agent.screen(&mut run)) => screened,
+                () = ctx.cancelled() => return Err("the worker gave the step up".into()),
+            };
+            match screened {
+                Ok(Ok(())) => break (run, journal),
+                // The workflow forgets a message once this step succeeds, so without it the step must not.
+                Ok(Err(why)) if cancel.is_none() || settle(&why).is_err() => {
+                    return Err(why.to_string());
+                }
+                // A check that is down must not make a run impossible to cancel.
+                _ => commands.retain(|command| !command.is_message()),
+            }
+        };
+        if let Some(cancel) = cancel {
+            cancel.apply(&mut run);
         }
 
         let handle = run.handle();
-        let advancing = async {
-            // The workflow forgets a message once this step succeeds, so without it the step must not.
-            if !run.queued().is_empty() {
-                self.agent.screen(&mut run).await.map_err(|why| why.to_string())?;
-            }
-            if let Some(cancel) = cancel {
-                cancel.apply(&mut run);
-            }
-            Ok::<_, String>(self.advance(&mut run, then_step).await)
-        };
         let stepped = tokio::select! {
-            stepped = advancing => stepped?,
+            stepped = self.advance(&mut run, then_step) => stepped,
             // Dropping the step is a crash, which the journal is made for.
             () = abandoned(ctx, lease, handle) => return Err("the worker gave the step up".into()),
         };

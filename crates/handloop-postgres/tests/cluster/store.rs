@@ -52,7 +52,9 @@ async fn a_deleted_run_is_gone_and_its_holder_stops() {
     assert_eq!(store.journal("kept").read(0).await.unwrap(), kept.records());
 
     // Nor can it write into another run of the same name and length.
-    prompted(&store, "gone").await;
+    let mut other = Run::new("Stop.");
+    other.skip_screening();
+    other.keep_in(store.journal("gone")).await.unwrap();
     assert_eq!(gone.save().await.unwrap_err().kind(), ErrorKind::Conflict);
     assert_eq!(gone.catch_up().await.unwrap_err().kind(), ErrorKind::Conflict);
 }

@@ -112,6 +112,7 @@ pub fn agent(ledger: &Ledger) -> Loop {
     agent
         .check_prompt(|prompt: &mut Prompt| match prompt.message().text().as_str() {
             "forbidden" => Err(Halt::answer("No.")),
+            "outage" => Err(Halt::error("The check is down.")),
             _ => Ok(()),
         })
         .handoff("other", "Goes on.", other.build().unwrap())

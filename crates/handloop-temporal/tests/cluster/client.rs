@@ -218,6 +218,9 @@ async fn guardrails_and_a_handoff_outlive_their_worker() {
         assert_eq!(fleet.answer(&id).await, "No.");
         client.follow_up(&id, "more").await.unwrap();
         assert_eq!(fleet.answer(&id).await, "Done. more");
+        client.follow_up(&id, "outage").await.unwrap();
+        client.cancel(&id).await.unwrap();
+        assert!(!json!(client.wait(&id).await.unwrap()).to_string().contains("outage"));
         client.follow_up(&refused, "write").await.unwrap();
         assert_eq!(fleet.answer(&refused).await, "Done.");
     })

@@ -5,7 +5,7 @@ use std::{fmt, sync::Arc};
 use futures::{FutureExt, future::BoxFuture};
 use handloop::{Error, ErrorKind, HeldCall, Loop, Run, Stop};
 use http::{Request, Response, StatusCode};
-use tokio::sync::watch;
+use tokio::sync::{oneshot, watch};
 
 use super::{
     body::Body,
@@ -185,18 +185,31 @@ impl Chats {
         }
         let mut run = self.open(Chat { key, is_only_read: false }).await?;
         let waits = Wait::all(&run, &*self.is_for_client);
+        let has_prompt = wish.prompt.is_some();
         wish.apply(&mut run, &waits)?;
         if run.prompt().is_none() {
             return Ok(self.at_rest(&run));
         }
-        // Every client is shown the prompt from here on, so the checks come first.
-        if let Err(error) = agent.screen(&mut run).await {
-            return Ok(Follower::at_rest(Turn::all(&agent, &run), Ending::failed(&id, &error)));
-        }
 
-        let (writer, log) = watch::channel(Log::new(Turn::all(&agent, &run)));
+        // Until the checks have seen a new prompt, no client is shown it.
+        let mut turns = Turn::all(&agent, &run);
+        if let Some(turn) = turns.last_mut().filter(|_| has_prompt) {
+            turn.prompt = "…".into();
+        }
+        let (writer, log) = watch::channel(Log::new(turns));
         *running = Some(Running { log: log.clone(), handle: run.handle() });
-        tokio::spawn(Self { agent, ..self.clone() }.drive(id, run, writer, slot.clone()));
+        drop(running);
+        let (screened, screening) = oneshot::channel();
+        let chats = Self { agent, ..self.clone() };
+        tokio::spawn(async move {
+            // Whatever kept the checks from it, running meets that again and reports it.
+            if chats.agent.screen(&mut run).await.is_ok() {
+                writer.send_modify(|log| log.show_prompt(run.prompt()));
+            }
+            let _ = screened.send(());
+            chats.drive(id, run, writer, slot).await;
+        });
+        let _ = screening.await;
         Ok(Follower::new(log))
     }
 

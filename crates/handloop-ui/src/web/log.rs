@@ -1,7 +1,7 @@
 //! What has happened in a turn, kept once for any number of clients. Each reads at its own pace, so
 //! none can slow the run or miss anything.
 
-use handloop::Event;
+use handloop::{Event, Message};
 use tokio::sync::watch;
 
 use crate::{
@@ -24,6 +24,12 @@ pub(super) struct Log {
 impl Log {
     pub(super) fn new(turns: Vec<Turn>) -> Self {
         Self { turns, events: Vec::new(), progress_bytes: 0, ending: None }
+    }
+
+    pub(super) fn show_prompt(&mut self, prompt: Option<&Message>) {
+        if let (Some(turn), Some(prompt)) = (self.turns.last_mut(), prompt) {
+            turn.prompt = prompt.clone();
+        }
     }
 
     pub(super) fn add(&mut self, event: Event) {

@@ -81,18 +81,20 @@ impl Compactor for Summarize {
     }
 }
 
-/// The messages with only the start of any that was too large to be answered. No model has read such
-/// a message, so there is nothing in it to keep notes of.
+/// The messages with only the start of any earlier one that is too large for the model. No model has
+/// read such a message, so there is nothing in it to keep notes of.
 fn without_unread(job: &Compaction<'_>) -> Vec<Message> {
-    let window = job.model.info().context_window().unwrap_or(u64::MAX);
     let mut messages = job.messages().to_vec();
     let request =
         job.request.and_then(|request| messages.iter().position(|own| own.ptr_eq(request)));
     let answered = messages.iter().rposition(|message| message.role() == Role::Assistant);
     for (at, message) in messages[..request.unwrap_or(0)].iter_mut().enumerate() {
-        let is_answered = answered.is_some_and(|answered| at < answered);
-        let most = if is_answered { window } else { job.target() };
-        if message.role() == Role::User && message.estimated_tokens() > most {
+        let is_too_large = match job.model.info().context_window() {
+            Some(window) => message.estimated_tokens() > window,
+            // It is nearly all of a request that has just been refused.
+            None => answered < Some(at) && message.estimated_tokens() > job.target() * 9 / 5,
+        };
+        if message.role() == Role::User && is_too_large {
             *message = Message::user(wording::too_large(start(&message.text(), STUB_BYTES)));
         }
     }

@@ -176,6 +176,9 @@ impl Loop {
     /// If a check fails or is cancelled, or the journal fails.
     pub async fn screen(&self, run: &mut Run) -> Result<(), Error> {
         without_panic(screen_messages(&mut Driver::start(&self.config, run))).await?;
+        if run.has_journal() {
+            run.drop_withheld_answer();
+        }
         run.clear_drafts();
         run.save_cleared().await?;
         run.check_screened()

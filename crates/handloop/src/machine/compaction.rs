@@ -112,11 +112,6 @@ impl Machine {
         let messages = Piece::assemble(self.messages(), &compacted.pieces);
         let messages = messages.filter(|messages| history::check(messages).is_ok());
         let messages = messages.ok_or("it leaves no valid history")?;
-        for unscreened in &mut self.unscreened {
-            if let Some(landing) = &mut unscreened.landing {
-                landing.message = messages.iter().rposition(|kept| *kept == unscreened.message);
-            }
-        }
         self.transcript.compact(messages);
         self.spend(compacted.usage, compacted.usage.total().unwrap_or(0));
         let (tokens, estimated) = (compacted.after_tokens, self.transcript.tokens());

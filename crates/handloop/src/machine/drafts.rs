@@ -12,21 +12,23 @@ use super::{
     place::Place,
     rules::Rules,
     state::Machine,
-    turn::{Judged, Maker, Phase, Source},
+    turn::{Checking, Judged, Maker, Phase, Source},
 };
 use crate::{
-    message::{Content, Message, Part, Role, ToolCall},
+    message::{Content, Message, Part, Role, Status, ToolCall},
     parse::wrapped,
     record::{Proposal, Record},
     wording::{self, ANSWER_TOOL},
 };
 
 /// The kinds of words that wait for the hooks.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct Unvetted {
     pub(crate) messages: bool,
     pub(crate) results: bool,
     pub(crate) answers: bool,
+    /// Whether the answer's tool is the loop's own, and not one of the host's with its name.
+    pub(crate) answer_calls: bool,
 }
 
 impl Unvetted {
@@ -35,6 +37,7 @@ impl Unvetted {
             messages: rules.has(Place::CheckPrompt),
             results: rules.has(Place::AfterTool),
             answers: rules.rewrites_answers,
+            answer_calls: rules.rewrites_answers && rules.answer.is_some(),
         }
     }
 }
@@ -55,30 +58,38 @@ impl Drafts<'_> {
 impl Machine {
     /// The position of the first draft, where the records before `cleared` are known to be none.
     pub(crate) fn first_draft(&self, cleared: usize, waiting: Unvetted) -> Option<usize> {
-        let mut positions = Vec::new();
-        if waiting.messages {
-            positions.extend(self.unscreened().map(|(record, _)| record));
+        // An earlier message may have been amended, and must not be stored without its verdict.
+        if waiting.messages && self.unscreened().any(|(record, _)| record >= cleared) {
+            return Some(cleared);
         }
-        if waiting.results {
+        let mut positions = Vec::new();
+        // After a cancel no hook is asked, and the end of the turn must still be stored.
+        if waiting.results && self.outcome().is_none() {
             positions.extend(self.supplied.iter().map(|supplied| supplied.record));
         }
         if waiting.answers {
             positions.extend(self.unseen_answer().map(|source| source.record));
+        }
+        if waiting.answer_calls {
             positions.extend(self.answer_being_called());
         }
         positions.into_iter().filter(|position| *position >= cleared).min()
     }
 
     /// The place among the messages of an answer that is a draft.
-    pub(crate) fn withheld_answer(&self, cleared: usize) -> Option<usize> {
-        let source = self.unseen_answer()?;
+    pub(crate) fn withheld_answer(&self, cleared: usize, waiting: Unvetted) -> Option<usize> {
+        let source = self.unseen_answer().filter(|_| waiting.answers)?;
         (source.record >= cleared).then_some(source.message)
     }
 
+    /// An answer that the host has supplied is its own to store, until a loop takes it up.
     fn unseen_answer(&self) -> Option<&Source> {
-        let Phase::Checking(checking) = &self.turn.phase else { return None };
-        let is_unseen = checking.verdict == Judged::Unseen && checking.ending.answer.is_some();
-        is_unseen.then_some(&checking.source)
+        let Phase::Checking(Checking { verdict, ending, source, .. }) = &self.turn.phase else {
+            return None;
+        };
+        let is_supplied =
+            self.supplied.iter().any(|own| source.call.as_ref() == Some(&own.call.id));
+        (*verdict == Judged::Unseen && ending.answer.is_some() && !is_supplied).then_some(source)
     }
 
     /// The record of a typed answer whose call has yet to run. That call does nothing to the world, so
@@ -91,7 +102,13 @@ impl Machine {
     }
 
     /// Amends the drafts by what `next` says of them. Returns whether they must be folded again.
-    pub(crate) fn amend(&self, next: &Record, cleared: usize, mut drafts: Drafts<'_>) -> bool {
+    pub(crate) fn amend(
+        &self,
+        next: &Record,
+        cleared: usize,
+        waiting: Unvetted,
+        mut drafts: Drafts<'_>,
+    ) -> bool {
         match next {
             Record::Screened { message: Some(replacement), .. } => {
                 self.amend_message(replacement, &mut drafts);
@@ -116,14 +133,23 @@ impl Machine {
             Record::Stopped { .. }
             | Record::Prompted { .. }
             | Record::Delivered { .. }
-            | Record::Rewound { .. } => self.strike_answer(cleared, drafts),
+            | Record::Rewound { .. } => {
+                self.withheld_answer(cleared, waiting).is_some()
+                    && self.amend_answer(None, &mut drafts)
+            }
+            // A typed answer's call never ran. One that does not fit stays, for the model to correct.
+            Record::Finished { result, answer: None, .. } if result.status() != Status::Failed => {
+                let record = self.answer_being_called().filter(|_| waiting.answer_calls);
+                let Some(Record::Replied(reply)) = record.and_then(|at| drafts.get_mut(at)) else {
+                    return false;
+                };
+                let reply = Arc::make_mut(reply);
+                (reply.message, reply.original) =
+                    (with_answer_called(&reply.message, None, None), None);
+                true
+            }
             _ => false,
         }
-    }
-
-    /// Takes the words out of an answer that is a draft, and says whether there was one.
-    pub(crate) fn strike_answer(&self, cleared: usize, mut drafts: Drafts<'_>) -> bool {
-        self.withheld_answer(cleared).is_some() && self.amend_answer(None, &mut drafts)
     }
 
     fn amend_message(&self, replacement: &Message, drafts: &mut Drafts<'_>) {
@@ -140,7 +166,8 @@ impl Machine {
         }
     }
 
-    fn amend_answer(&self, new: Option<&str>, drafts: &mut Drafts<'_>) -> bool {
+    /// Puts other words in the place of the waiting answer, or with `None` strikes it out.
+    pub(crate) fn amend_answer(&self, new: Option<&str>, drafts: &mut Drafts<'_>) -> bool {
         let Phase::Checking(checking) = &self.turn.phase else { return false };
         let (source, old) = (&checking.source, checking.ending.answer.as_deref());
         let Some(first) = source.record.checked_sub(drafts.from) else { return false };
@@ -162,7 +189,9 @@ impl Machine {
                 {
                     *result = result.saying(new.unwrap_or(wording::UNCHECKED));
                     *answer = new.map(String::from);
-                    break;
+                }
+                Record::Revised { result } if source.call.as_ref() == Some(&result.call_id) => {
+                    *result = result.saying(new.unwrap_or(wording::UNCHECKED));
                 }
                 _ => {}
             }
@@ -172,7 +201,11 @@ impl Machine {
 }
 
 /// The message with another answer as the arguments of its call to the answer's tool.
-fn with_answer_called(message: &Message, old: Option<&str>, new: Option<&str>) -> Message {
+pub(super) fn with_answer_called(
+    message: &Message,
+    old: Option<&str>,
+    new: Option<&str>,
+) -> Message {
     let old: Option<Value> = old.and_then(|json| json.parse().ok());
     let parts = message.parts().iter().map(|part| match part.content() {
         Content::ToolCall(call) if call.name() == ANSWER_TOOL => {

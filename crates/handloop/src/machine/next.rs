@@ -34,15 +34,12 @@ impl Machine {
         if let Some(task) = self.screen(rules, now.letter) {
             return Some(task);
         }
-        if self.is_halting() {
-            return None;
-        }
         if rules.has(Place::AfterTool)
             && let Some(supplied) = self.supplied.first()
         {
             return Some(Task::Revise(Box::new(supplied.clone())));
         }
-        if rules.awaits_tools && self.outcome().is_none() {
+        if rules.awaits_tools && self.outcome().is_none() && !self.is_halting() {
             return Some(Task::Equip);
         }
         None

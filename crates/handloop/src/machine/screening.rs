@@ -70,7 +70,10 @@ impl Machine {
     fn replace_landed(&mut self, old: &Unscreened, new: &Message, refusal: Option<&Outcome>) {
         let Some(landing) = old.landing else { return };
         let kept = refusal.is_none().then(|| new.clone());
-        if let Some(at) = landing.message {
+        // A compaction or a rewind since it landed has moved it.
+        let is_at = |at: &usize| self.messages().get(*at) == Some(&old.message);
+        let mut places = [landing.message].into_iter().chain((0..self.messages().len()).rev());
+        if let Some(at) = places.find(is_at) {
             self.splice_message(at, kept.clone());
         }
         if !landing.is_prompt {
@@ -88,8 +91,8 @@ impl Machine {
     pub(super) fn splice_message(&mut self, at: usize, new: Option<Message>) {
         if new.is_none() {
             let landings = self.unscreened.iter_mut().filter_map(|later| later.landing.as_mut());
-            for place in landings.filter_map(|landing| landing.message.as_mut()) {
-                *place -= usize::from(*place > at);
+            for landing in landings {
+                landing.message -= usize::from(landing.message > at);
             }
         }
         self.transcript.splice(at, new);

@@ -99,8 +99,8 @@ pub(super) struct Unscreened {
 pub(super) struct Landing {
     pub(super) turn: usize,
     pub(super) is_prompt: bool,
-    /// Its place among the messages, unless a compaction has taken it out.
-    pub(super) message: Option<usize>,
+    /// Its place among the messages when it landed.
+    pub(super) message: usize,
 }
 
 /// A result from the host that the hooks have yet to see.
@@ -202,6 +202,14 @@ impl Machine {
 
     pub(crate) fn queued(&self) -> impl Iterator<Item = &Message> {
         self.queue.iter().map(|queued| &queued.message)
+    }
+
+    /// Whether the record delivers a message that no prompt check has seen.
+    pub(crate) fn delivers_unscreened(&self, record: &Record) -> bool {
+        let Record::Delivered { index } = record else { return false };
+        self.queue
+            .get(*index)
+            .is_some_and(|queued| matches!(queued.screening, Screening::Awaited(_)))
     }
 
     /// Whether the record queues a message whose key has been seen before.

@@ -32,7 +32,7 @@ impl Machine {
 
     /// Puts the result in the place of the supplied one, wherever that has come to by now.
     pub(super) fn take_revision(&mut self, revised: &ToolResult) -> Result<(), Misplaced> {
-        if !self.supplied.first().is_some_and(|first| first.call.id == revised.call_id) {
+        if self.supplied.first().is_none_or(|first| first.call.id != revised.call_id) {
             return Err("no such supplied result waits for the hooks");
         }
         // An answer can be longer than the result that was cut from it, and stays so if that is unchanged.

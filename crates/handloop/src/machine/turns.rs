@@ -155,7 +155,7 @@ impl Machine {
         }
     }
 
-    fn mark_turn(&mut self, prompt: &Message, label: Option<Arc<str>>) {
+    pub(super) fn mark_turn(&mut self, prompt: &Message, label: Option<Arc<str>>) {
         self.marks.push(Mark { setup: self.setup.clone(), left_in: Phase::default() });
         self.transcript.begin_turn(prompt.clone(), label);
     }
@@ -166,7 +166,7 @@ impl Machine {
         let landing = Landing {
             turn: turns.len() - 1,
             is_prompt: turns.last().is_some_and(|turn| turn.steering().is_empty()),
-            message: Some(self.messages().len() - 1),
+            message: self.messages().len() - 1,
         };
         let message = message.clone();
         self.unscreened.push(Unscreened { message, record, index, landing: Some(landing) });

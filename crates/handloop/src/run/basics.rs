@@ -56,14 +56,14 @@ impl Run {
         fork.values = self.values.clone();
         fork.unvetted = self.unvetted;
         let mut steps_left = steps;
-        for record in self.records[1..self.cleared].iter().cloned().chain(self.drafts_to_copy()) {
+        for record in &self.without_withheld_answer()[1..] {
             if steps_left == 0 && matches!(record, Record::Replied(_) | Record::Chose { .. }) {
                 break;
             }
             if let Record::Replied(_) = record {
                 steps_left -= 1;
             }
-            let added = fork.add_stored(record);
+            let added = fork.add_stored(record.clone());
             debug_assert!(added.is_ok());
         }
         fork.cleared = self.cleared.min(fork.records.len());
@@ -192,7 +192,7 @@ impl Run {
     /// that is [held back](crate::Hooks::holds_back) is here only once the checks have seen it.
     pub fn records(&self) -> &[Record] {
         let unvetted =
-            Unvetted { messages: false, results: false, answers: self.withheld_answer().is_some() };
+            Unvetted { answers: self.withheld_answer().is_some(), ..Unvetted::default() };
         &self.records
             [..self.machine.first_draft(self.cleared, unvetted).unwrap_or(self.records.len())]
     }

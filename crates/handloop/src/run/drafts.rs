@@ -1,5 +1,7 @@
 //! The records at a run's end that wait for a loop's hooks. `machine/drafts.rs` has the rules.
 
+use std::borrow::Cow;
+
 use super::Run;
 use crate::{
     machine::{Drafts, Rules, Unvetted},
@@ -29,36 +31,40 @@ impl Run {
         self.unvetted.map_or(!self.machine.goes_unscreened, |unvetted| unvetted.messages)
     }
 
-    /// How many records the host may store. A result that it supplied is its own to store.
-    pub(super) fn settled(&self) -> usize {
-        let answers = self.unvetted.is_some_and(|unvetted| unvetted.answers);
-        let unvetted = Unvetted { messages: self.is_screened(), results: false, answers };
-        self.machine.first_draft(self.cleared, unvetted).unwrap_or(self.records.len())
-    }
-
     /// Changes the records that no journal has, by what `next` says of them.
     pub(super) fn amend(&mut self, next: &Record) {
         let from = self.link.as_ref().map_or(0, |link| link.sent());
         let drafts = Drafts { from, records: &mut self.records[from..] };
-        if self.machine.amend(next, self.cleared, drafts) {
-            let folded = self.machine.refold(&self.records[1..]);
-            debug_assert_eq!(folded, Ok(()));
+        if self.machine.amend(next, self.cleared, self.unvetted.unwrap_or_default(), drafts) {
+            self.refold();
         }
-    }
-
-    /// Its drafts for a copy of it, which must not take an unchecked answer for a stored one.
-    pub(super) fn drafts_to_copy(&self) -> Vec<Record> {
-        let mut records = self.records[self.cleared..].to_vec();
-        if self.withheld_answer().is_some() {
-            self.machine
-                .strike_answer(self.cleared, Drafts { from: self.cleared, records: &mut records });
-        }
-        records
     }
 
     /// The place among the messages of an answer that a check has yet to see.
     pub(super) fn withheld_answer(&self) -> Option<usize> {
-        self.machine.withheld_answer(self.cleared)
+        self.machine.withheld_answer(self.cleared, self.unvetted?)
+    }
+
+    /// Its records as they can be copied or stored, which is without the words of such an answer.
+    pub(super) fn without_withheld_answer(&self) -> Cow<'_, [Record]> {
+        let mut records = Cow::Borrowed(self.records.as_slice());
+        if self.withheld_answer().is_some() {
+            self.machine.amend_answer(None, &mut Drafts { from: 0, records: records.to_mut() });
+        }
+        records
+    }
+
+    /// Drops such an answer, so that what came after it can be stored. The model is then asked again.
+    pub(crate) fn drop_withheld_answer(&mut self) {
+        if let Cow::Owned(records) = self.without_withheld_answer() {
+            self.records = records;
+            self.refold();
+        }
+    }
+
+    fn refold(&mut self) {
+        let folded = self.machine.refold(&self.records[1..]);
+        debug_assert_eq!(folded, Ok(()));
     }
 
     /// The first message that a handle has posted and the run has yet to record.

@@ -96,7 +96,6 @@ impl Run {
         for record in records {
             run.add_stored(record)?;
         }
-        run.cleared = run.records.len();
         Ok(run)
     }
 
@@ -112,7 +111,8 @@ impl Run {
     /// Adds what has just happened, and tells the watchers.
     pub(crate) fn record(&mut self, record: Record) {
         self.amend(&record);
-        if self.feed.is_watched() {
+        let is_draft = self.is_screened() && self.machine.delivers_unscreened(&record);
+        if self.feed.is_watched() && !is_draft {
             for event in events_of(&record, &self.machine, self.feed.holds_back()) {
                 self.feed.release(&event);
             }
@@ -167,8 +167,7 @@ impl fmt::Debug for Run {
 impl Serialize for Run {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         let letters = lock(&self.mailbox.letters).clone();
-        let drafts = self.drafts_to_copy();
-        serializer.collect_seq(self.records[..self.cleared].iter().chain(&drafts).chain(&letters))
+        serializer.collect_seq(self.without_withheld_answer().iter().chain(&letters))
     }
 }
 

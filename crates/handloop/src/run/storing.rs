@@ -22,7 +22,7 @@ impl Run {
         let records = journal.read(0).await?;
         let saved = records.len();
         let mut run = if saved == 0 { Self::default() } else { Self::from_records(records)? };
-        run.link = Some(Link::new(journal, saved));
+        (run.link, run.cleared) = (Some(Link::new(journal, saved)), run.records.len());
         Ok(run)
     }
 
@@ -32,10 +32,10 @@ impl Run {
     /// # Errors
     /// If the journal is not empty or cannot be written, or if a message [waits](Self::save) for its checks.
     pub async fn keep_in(&mut self, journal: impl Journal) -> Result<(), Error> {
-        self.check_screened()?;
-        let (mut link, end) = (Link::new(journal, 0), self.settled());
-        link.save(&self.id, &self.records[..end], self.state_after(end)).await?;
-        (self.link, self.cleared) = (Some(link), end);
+        self.clear_all()?;
+        let mut link = Link::new(journal, 0);
+        link.save(&self.id, &self.records, self.state()).await?;
+        self.link = Some(link);
         Ok(())
     }
 
@@ -43,31 +43,34 @@ impl Run {
     /// decision without running on. Without a journal it does nothing.
     ///
     /// A user's message is stored only once a loop has [screened](crate::Loop::screen) it, unless the
-    /// run's earlier messages show that its loop has no prompt checks.
+    /// run's earlier messages show that its loop has no prompt checks. An answer whose check has failed
+    /// is dropped, and the model is asked again.
     ///
     /// # Errors
-    /// If a message [waits](ErrorKind::Unscreened) for that, once all before it is stored. If the journal
+    /// If a message [waits](ErrorKind::Unscreened) for that. If the journal
     /// cannot be written, in which case calling again is safe, or if another writer has
     /// [taken over](ErrorKind::Conflict).
     pub async fn save(&mut self) -> Result<(), Error> {
-        if !self.is_screened() {
-            self.collect_mail();
-        }
         if !self.has_journal() {
             return Ok(());
         }
-        self.cleared = self.settled();
-        self.save_cleared().await?;
-        self.check_screened()
+        self.clear_all()?;
+        self.save_cleared().await
+    }
+
+    /// Leaves no draft, unless a message must wait. A result that the host supplied is its own to store.
+    fn clear_all(&mut self) -> Result<(), Error> {
+        self.check_screened()?;
+        self.skip_screening();
+        Ok(())
     }
 
     /// Lets the messages that it has now be stored as they are. It is for a process that has no loop.
     /// A loop's prompt checks still see them before any model does.
     pub fn skip_screening(&mut self) {
         self.collect_mail();
-        if self.withheld_answer().is_none() {
-            self.cleared = self.records.len();
-        }
+        self.drop_withheld_answer();
+        self.cleared = self.records.len();
     }
 
     pub(crate) fn has_journal(&self) -> bool {

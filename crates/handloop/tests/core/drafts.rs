@@ -38,8 +38,10 @@ async fn the_host_cannot_store_a_message_before_its_check() {
     let (mut run, journal) = kept("It is hunter2.").await;
     assert_eq!(run.save().await.unwrap_err().kind(), ErrorKind::Unscreened);
     assert_clean(&run, &journal).await;
-    let refused = run.fork(0).keep_in(MemoryJournal::new()).await;
-    assert_eq!(refused.unwrap_err().kind(), ErrorKind::Unscreened);
+    for mut copy in [run.fork(0), reloaded(&run)] {
+        let refused = copy.keep_in(MemoryJournal::new()).await;
+        assert_eq!(refused.unwrap_err().kind(), ErrorKind::Unscreened);
+    }
     agent.run(&mut run).await.unwrap();
 
     // Another process knows from the records alone that there are checks.
@@ -112,8 +114,9 @@ async fn an_answer_that_is_sent_back_or_waits_for_a_call_is_rewritten_first_and_
 
 #[tokio::test]
 async fn an_answer_whose_check_fails_reaches_nothing_whatever_the_host_does_next() {
-    for next in ["run", "observe", "push", "cancel", "copy", "fork"] {
-        let model = ScriptedModel::new().text("It is hunter2.").text("Again.").text("Bye.");
+    for next in ["run", "observe", "save", "push", "cancel", "copy", "fork"] {
+        let model =
+            ScriptedModel::new().text("It is hunter2.").text("Again.").text("Bye.").text("Bye.");
         let is_down = AtomicBool::new(true);
         let flaky = move |_: &Answer<'_>| match is_down.swap(false, SeqCst) {
             true => Err(Halt::error("down")),
@@ -122,12 +125,16 @@ async fn an_answer_whose_check_fails_reaches_nothing_whatever_the_host_does_next
         let agent = redacting(agent(&model).check(flaky)).build().unwrap();
         let (mut run, journal) = kept("Go.").await;
         assert_eq!(agent.run(&mut run).await.unwrap_err().kind(), ErrorKind::Hook);
-        run.save().await.unwrap();
         assert_clean(&run, &journal).await;
         assert_eq!(texts(run.messages()), ["Go."]);
 
         match next {
             "observe" => run.observe(&agent.call_tool(&run, "echo", json!({})).await.unwrap()),
+            "save" => {
+                run.handle().follow_up("Later.");
+                agent.screen(&mut run).await.unwrap();
+                assert_eq!(Run::open(journal.clone()).await.unwrap().queued().len(), 1);
+            }
             "push" => run.push("Never mind."),
             "cancel" => run.handle().cancel(),
             "copy" => run = handloop::serde_json::from_value(json!(run)).unwrap(),
@@ -163,4 +170,54 @@ async fn a_recap_holds_back_what_a_sub_agent_did() {
     let parent = Loop::builder(model).tool(helper).build().unwrap();
     let told = json!(parent.recap(&parent.prompt("Go.").await.unwrap())).to_string();
     assert!(told.contains("It is ***.") && !told.contains("hunter2"), "{told}");
+}
+
+#[tokio::test]
+async fn a_typed_answer_whose_call_never_runs_is_not_kept() {
+    let model = ScriptedModel::new().call("final_answer", json!({"value": "hunter2"}));
+    let builder = redacting(agent(&model)).answer_type::<String>();
+    let agent = builder.before_tool(|_| Err(Halt::reason("No."))).build().unwrap();
+    let (mut run, journal) = kept("Go.").await;
+    agent.run(&mut run).await.unwrap();
+    assert_clean(&run, &journal).await;
+}
+
+#[tokio::test]
+async fn an_ending_beside_another_call_is_rewritten_in_the_conversation() {
+    let end = tool_fn("end", "Ends.", async |()| Ok(ToolOutput::text("hunter2").ending_run()));
+    let model = ScriptedModel::new().response(calls(&["end", "echo"]));
+    let (mut run, journal) = kept("Go.").await;
+    redacting(agent(&model).tool(end)).build().unwrap().run(&mut run).await.unwrap();
+    assert_eq!(results(&Run::open(journal).await.unwrap())[0].text(), "***");
+}
+
+#[tokio::test]
+async fn a_tool_of_the_hosts_with_the_answers_name_starts_only_once_that_is_stored() {
+    let (mut run, journal) = kept("Go.").await;
+    let seen = journal.clone();
+    let count = async move |()| ToolOutput::json(seen.read(0).await.unwrap().pop());
+    let model = ScriptedModel::new().call("final_answer", "{}").text("Done.");
+    let builder = redacting(agent(&model).tool(tool_fn("final_answer", "Writes.", count)));
+    builder.build().unwrap().run(&mut run).await.unwrap();
+    assert_mentions(results(&run)[0].text(), &["started"]);
+}
+
+#[tokio::test]
+async fn a_supplied_answer_is_kept_in_a_copy_and_rewritten_like_any_other() {
+    for is_cancelled in [false, true] {
+        let model = ScriptedModel::new().call("pay", "{}");
+        let builder = agent(&model).tool(never("pay")).ask_before_changes().after_tool(|_| ());
+        let (agent, (mut run, journal)) = (redacting(builder).build().unwrap(), kept("Go.").await);
+        agent.run(&mut run).await.unwrap();
+        run.supply("c00000001", ToolOutput::text("hunter2").ending_run()).unwrap();
+        assert_eq!(agent.run(&mut run.fork(9)).await.unwrap().answer(), Some("***"));
+        if is_cancelled {
+            run.handle().cancel();
+        }
+        let outcome = agent.run(&mut run).await.unwrap();
+        assert_eq!(Run::open(journal.clone()).await.unwrap().outcome(), Some(&outcome));
+        if !is_cancelled {
+            assert_clean(&run, &journal).await;
+        }
+    }
 }

@@ -1,8 +1,11 @@
 //! The model has answered or refused. The checks and the queue can still keep the run going.
 
+use std::mem;
+
 use crate::{
     machine::{
         attempt::Failure,
+        drafts::with_answer_called,
         open_calls::Misplaced,
         output,
         rules::Rules,
@@ -123,14 +126,24 @@ impl Machine {
         Ok(())
     }
 
-    /// An answer that came through a call stays there, since its result must follow it.
     pub(super) fn rewrite_answer(&mut self, text: &str) -> Result<(), Misplaced> {
-        let Phase::Checking(checking) = &mut self.turn.phase else { return Err(NO_ANSWER) };
-        *checking.ending.answer.as_mut().ok_or(NO_ANSWER)? = text.into();
-        if checking.source.call.is_none()
-            && checking.source.message < self.transcript.messages().len()
-        {
-            self.transcript.splice(checking.source.message, Some(Message::assistant(text)));
+        let Phase::Checking(Checking { ending, source, .. }) = &mut self.turn.phase else {
+            return Err(NO_ANSWER);
+        };
+        let old = mem::replace(ending.answer.as_mut().ok_or(NO_ANSWER)?, text.into());
+        let Some(reply) = self.transcript.messages().get(source.message) else { return Ok(()) };
+        let Some(call) = &source.call else {
+            self.transcript.splice(source.message, Some(Message::assistant(text)));
+            return Ok(());
+        };
+        // An answer that came through a call stays there, since its result must follow it.
+        if old != text && reply.calls().any(|own| own.id == *call) {
+            let reply = with_answer_called(reply, Some(&old), Some(text));
+            self.transcript.splice(source.message, Some(reply));
+            let finished = self.transcript.calls().iter().find(|own| own.call.id == *call);
+            if let Some(result) = finished.map(|finished| finished.result.saying(text)) {
+                self.transcript.revise(&result);
+            }
         }
         Ok(())
     }

@@ -47,6 +47,9 @@ impl Machine {
 
     pub(in crate::machine) fn take_look(&mut self, message: &Message) -> Result<(), Misplaced> {
         history::check_alone(message)?;
+        if self.marks.is_empty() {
+            self.mark_turn(message, None);
+        }
         self.transcript.add(message.clone());
         self.turn.phase = Phase::Asking { due_notice: None };
         Ok(())
