@@ -5,12 +5,12 @@
 //!
 //! ```no_run
 //! # async fn example(builder: handloop::LoopBuilder) -> Result<(), Box<dyn std::error::Error>> {
-//! let tools = handloop_mcp::Connection::command("mcp-server-git", ["--repository", "."])
+//! let server = handloop_mcp::Connection::command("mcp-server-git", ["--repository", "."])
 //!     .only(["git_log", "git_diff"])
 //!     .prefix("repo_")
-//!     .tools()
+//!     .connect()
 //!     .await?;
-//! let agent = builder.tools(tools).build()?;
+//! let agent = builder.tools(server.tools()).build()?;
 //! # Ok(()) }
 //! ```
 

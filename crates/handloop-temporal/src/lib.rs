@@ -14,10 +14,10 @@
 //! let client = Client::connect("http://127.0.0.1:7233", "agents", move |name| store.journal(name)).await?;
 //!
 //! // In each worker's process:
-//! Worker::new(&client, agent).run_until(std::future::pending()).await?;
+//! Worker::new(&client, agent.clone()).run_until(std::future::pending()).await?;
 //!
 //! // Anywhere:
-//! client.start("ticket-4411", "Refund order 4411.").await?;
+//! client.start(&agent, "ticket-4411", "Refund order 4411.").await?;
 //! println!("{:?}", client.wait("ticket-4411").await?.answer());
 //! # Ok(()) }
 //! ```

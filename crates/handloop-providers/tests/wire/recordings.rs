@@ -26,6 +26,7 @@ async fn replay(protocol: &str, spec: &str) {
             .or_else(|_| std::fs::read(format!("{case}.json")))
             .unwrap();
         let status = expected["status"].as_u64().unwrap() as u16;
+        let is_refused_call = String::from_utf8_lossy(&body).contains("tool_use_failed");
         let split = |size: usize| Canned {
             status,
             chunks: body.chunks(size).map(Vec::from).collect(),
@@ -33,6 +34,10 @@ async fn replay(protocol: &str, spec: &str) {
         };
         for size in [body.len(), 1, rng.usize(2..20), rng.usize(20..900)] {
             match read(spec, split(size)).await {
+                // A call that the provider refuses is the model's mistake, which the loop sends back.
+                Ok(response) if response.finish() == Finish::BrokenCall && is_refused_call => {
+                    assert!(response.message().text().contains("arguments"), "{case}");
+                }
                 Ok(response) => check_response(&response, &expected, &case),
                 Err(error) => check_error(&error, &expected, &case),
             }

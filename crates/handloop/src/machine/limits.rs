@@ -73,8 +73,12 @@ impl Machine {
                 let text = wording::last_step(reason, &self.transcript.prompt_text(), schema);
                 return Outlook::Tell(Notice { kind: NoticeKind::LastStep(reason), text });
             }
-            // The other limits leave room for one more step like any other.
-            if matches!(reason, Stop::Stuck | Stop::CallBudget) {
+            // These limits are only near, and leave room for one more step like any other.
+            let is_near = matches!(
+                reason,
+                Stop::StepCap | Stop::TokenBudget | Stop::CostBudget | Stop::TimeBudget
+            );
+            if !is_near {
                 return Outlook::Stop(reason);
             }
         }

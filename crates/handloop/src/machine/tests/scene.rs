@@ -47,6 +47,7 @@ pub(super) enum Fact {
     NoResponse(ModelErrorKind),
     Shrunk,
     NotShrunk,
+    /// A tool failed fatally.
     ToolFailed,
     Cancelled,
     ConditionMet,
