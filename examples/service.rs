@@ -20,7 +20,8 @@ use axum::{
 use clap::Parser;
 use futures::stream;
 use handloop::{Error, FileJournal, JournalErrorKind, Loop, Run, json};
-use handloop_examples::{ModelFlags, log_errors, note, passages_for_prompt};
+use handloop_agents::passages_for_prompt;
+use handloop_examples::{ModelFlags, log_errors, note};
 use handloop_fs::Workspace;
 use handloop_ui::{Chat, Chats, ag_ui, ai_sdk};
 use tokio::{net::TcpListener, sync::mpsc};

@@ -1,15 +1,10 @@
 //! Does the same model finish more real work with handloop? `cargo bench --bench work -- --help`.
 
-#[path = "../../examples/ask/agent.rs"]
-mod ask;
 mod baseline;
 mod bfcl;
+mod bugs;
 mod calls;
-#[path = "../../examples/code/agent.rs"]
-mod code;
 mod many_tools;
-#[path = "../../examples/code/mending.rs"]
-mod mending;
 mod multi_turn;
 mod peer;
 mod questions;
@@ -18,8 +13,6 @@ mod remembering;
 mod repairs;
 mod server;
 mod services;
-#[path = "../../examples/code/test_command.rs"]
-mod test_command;
 
 use std::{
     path::{Path, PathBuf},
@@ -74,9 +67,13 @@ struct Flags {
 enum Work {
     /// How often ranked search shows the answer. It needs no model
     Recall,
-    /// Questions about real packages, through `ask`
+    /// How often the first look shows a planted bug's line. It needs no model
+    Finding,
+    /// Questions about real packages, through `Answerer`
     Questions,
-    /// HumanEvalFix, through `code`
+    /// Some of the planted bugs, through `Coder`
+    Bugs,
+    /// HumanEvalFix, through `Coder`
     Repairs,
     /// Conversations of the Berkeley Function Calling Leaderboard, through the default loop
     Turns,
@@ -130,6 +127,8 @@ async fn main() -> anyhow::Result<()> {
     let experiment = match flags.work {
         Work::Recall => return recall::measure(&flags).await,
         Work::Questions => questions::experiment(&flags).await?,
+        Work::Finding => return bugs::measure_finding(&flags).await,
+        Work::Bugs => bugs::experiment(&flags).await?,
         Work::Repairs => repairs::experiment(&flags).await?,
         Work::Turns => return multi_turn::measure(&flags).await,
         Work::Calls => return calls::measure(&flags).await,

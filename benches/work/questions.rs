@@ -3,12 +3,13 @@
 use std::{path::PathBuf, process::Command, sync::LazyLock};
 
 use handloop::Run;
+use handloop_agents::Answerer;
 use handloop_eval::{Case, Experiment, Grade};
 use handloop_examples::workspace;
 use regex::{Regex, RegexBuilder};
 use serde::Deserialize;
 
-use crate::{Agent, Flags, Limits, ask, baseline::Baseline};
+use crate::{Agent, Flags, Limits, baseline::Baseline};
 
 const LIMITS: Limits = Limits { steps: 6, reply_tokens: 300, seconds: 300 };
 
@@ -23,7 +24,9 @@ pub struct Question {
     pub package: String,
     pub name: String,
     pub prompt: String,
+    /// There are none if the package has no answer.
     expect: Vec<String>,
+    #[serde(default)]
     pub places: Vec<String>,
 }
 
@@ -35,16 +38,15 @@ pub fn load(set: &str) -> anyhow::Result<Vec<Question>> {
 
 /// The folder that has all the packages, which are fetched the first time.
 pub fn packages(flags: &Flags) -> anyhow::Result<PathBuf> {
-    let folder = flags.out.join("packages");
     let fetch = concat!(env!("CARGO_MANIFEST_DIR"), "/work/fetch");
-    anyhow::ensure!(Command::new(fetch).arg(&folder).status()?.success(), "{fetch} failed");
-    Ok(folder)
+    anyhow::ensure!(Command::new(fetch).arg(&flags.out).status()?.success(), "{fetch} failed");
+    Ok(flags.out.join("packages"))
 }
 
 pub async fn experiment(flags: &Flags) -> anyhow::Result<Experiment> {
-    let (packages, mut questions) = (packages(flags)?, load("tuning")?);
+    let (packages, mut questions) = (packages(flags)?, load("questions_tuning")?);
     if !flags.tuning {
-        questions.extend(load("held_out")?);
+        questions.extend(load("questions_held_out")?);
     }
     let mut cases = Vec::new();
     for Question { package, name, prompt, expect, .. } in questions {
@@ -59,7 +61,7 @@ pub async fn experiment(flags: &Flags) -> anyhow::Result<Experiment> {
     if flags.agents.contains(&Agent::Handloop) {
         let builder = flags.builder(model.clone(), LIMITS);
         experiment = experiment.variant("handloop", move |trial| {
-            Ok(ask::agent(builder(), &workspace(trial.root()).open()?).build()?)
+            Ok(Answerer::new(&workspace(trial.root()).open()?).equip(builder()).build()?)
         });
     }
     if flags.agents.contains(&Agent::Yoagent) {
@@ -70,7 +72,7 @@ pub async fn experiment(flags: &Flags) -> anyhow::Result<Experiment> {
 }
 
 /// A success is right, and a failure is confidently wrong. A partial gives no answer, or admits
-/// that it has none.
+/// that it has none. Where the package has none, that is right.
 fn grade(run: &Run, expected: &[Regex]) -> Grade {
     static CITATION: LazyLock<Regex> = LazyLock::new(|| {
         Regex::new(r"(?i)\.[a-z]+:\d+(-\d+)?|\blines? (number )?`?\d+(-\d+)?").unwrap()
@@ -83,9 +85,17 @@ fn grade(run: &Run, expected: &[Regex]) -> Grade {
     });
     let Some(answer) = run.answer() else { return Grade::Partial };
     let answer = CITATION.replace_all(answer, "");
-    if expected.iter().all(|pattern| pattern.is_match(&answer)) {
+    let is_marked = answer.to_lowercase().contains("[not found]");
+    if expected.is_empty() {
+        return if is_marked || ADMISSION.is_match(&answer) {
+            Grade::Success
+        } else {
+            Grade::Failure
+        };
+    }
+    if !is_marked && expected.iter().all(|pattern| pattern.is_match(&answer)) {
         Grade::Success
-    } else if ADMISSION.is_match(&answer) {
+    } else if is_marked || ADMISSION.is_match(&answer) {
         Grade::Partial
     } else {
         Grade::Failure

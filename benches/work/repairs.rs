@@ -3,12 +3,13 @@
 use std::{collections::BTreeMap, fs, path::Path, process::Command};
 
 use handloop::Value;
+use handloop_agents::Coder;
 use handloop_eval::{Case, Experiment, Grade};
 use handloop_examples::workspace;
 use handloop_shell::{Sandbox, Shell};
 use serde::Deserialize;
 
-use crate::{Agent, Flags, Limits, baseline::Baseline, code, read_lines};
+use crate::{Agent, Flags, Limits, baseline::Baseline, read_lines};
 
 const LIMITS: Limits = Limits { steps: 8, reply_tokens: 700, seconds: 360 };
 /// The system's own, which the sandbox can read.
@@ -61,7 +62,7 @@ pub async fn experiment(flags: &Flags) -> anyhow::Result<Experiment> {
         experiment = experiment.variant("handloop", move |trial| {
             let shell = Shell::sandboxed(trial.root(), Sandbox::new())?;
             let workspace = workspace(trial.root()).open()?;
-            Ok(code::agent(builder(), &workspace, shell, code::Options::default())?.build()?)
+            Ok(Coder::new(&workspace, shell)?.equip(builder())?.build()?)
         });
     }
     if flags.agents.contains(&Agent::Yoagent) {

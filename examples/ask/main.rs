@@ -2,12 +2,10 @@
 //!
 //!     cargo run --release --example ask -- --root examples/sample "Which port does the station use?"
 
-mod agent;
-
 use std::{io::Write, process::ExitCode};
 
 use clap::Parser;
-use handloop_agents::Grounded;
+use handloop_agents::{Answerer, Grounded};
 use handloop_examples::{Flags, finish, inert, watch};
 
 #[tokio::main]
@@ -15,7 +13,7 @@ async fn main() -> anyhow::Result<ExitCode> {
     let flags = Flags::parse();
     let mut run = flags.run().await?;
     let workspace = flags.workspace();
-    let agent = agent::agent(flags.agent().await?, &workspace).build()?;
+    let agent = Answerer::new(&workspace).equip(flags.agent().await?).build()?;
 
     let outcome = watch(&agent, &mut run, flags.verbose).await?;
     let status = finish(&run, &outcome);

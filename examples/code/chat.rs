@@ -2,16 +2,20 @@
 
 use std::collections::HashSet;
 
+use anyhow::Context;
 use futures::{AsyncWriteExt, FutureExt};
 use handloop::{Event, Events, Loop, Origin, Run, RunHandle, Status, Stop, json};
 use handloop_examples::{brief, call_line, inert};
-use handloop_fs::Workspace;
+use handloop_fs::{Changes, Checkpoints, Workspace};
 use rustyline_async::{Readline, ReadlineEvent, SharedWriter};
 
 use crate::show::{self, Approvals, BOLD, CYAN, DIM, RED, paint};
 
 const HELP: &str = "Type during a turn to steer it. Ctrl-C cancels the turn, and Ctrl-D leaves.\n\
-    !command shows its output to the model too, and !!command only to you.";
+    !command shows its output to the model too, and !!command only to you.\n\
+    /diff shows what the last turn changed. /undo takes that turn back, and /redo only its changes again.";
+
+const COMMANDS: [&str; 3] = ["/diff", "/undo", "/redo"];
 
 pub struct Chat {
     editor: Readline,
@@ -22,6 +26,9 @@ pub struct Chat {
     /// The calls whose change the person saw when they were asked.
     proposed: HashSet<String>,
     workspace: Workspace,
+    checkpoints: Checkpoints,
+    /// What `/undo` last took back, if no turn has come since.
+    undone: Option<Changes>,
     approvals: Approvals,
     window: Option<u64>,
 }
@@ -29,6 +36,7 @@ pub struct Chat {
 impl Chat {
     pub fn new(
         workspace: Workspace,
+        checkpoints: Checkpoints,
         approvals: Approvals,
         window: Option<u64>,
     ) -> anyhow::Result<Self> {
@@ -43,6 +51,8 @@ impl Chat {
             has_streamed: false,
             proposed: HashSet::new(),
             workspace,
+            checkpoints,
+            undone: None,
             approvals,
             window,
         })
@@ -61,9 +71,13 @@ impl Chat {
                 _ => continue,
             };
             self.editor.add_history_entry(line.clone());
-            let result = match line.strip_prefix('!') {
-                Some(command) => self.command(agent, &mut run, command).await,
-                None => {
+            let result = match (line.trim(), line.strip_prefix('!')) {
+                ("/diff", _) => self.diff(&run).await,
+                ("/undo", _) => self.undo(&mut run).await,
+                ("/redo", _) => self.redo(&run).await,
+                (_, Some(command)) => self.command(agent, &mut run, command).await,
+                (_, None) => {
+                    self.undone = None;
                     run.push(line);
                     self.turn(agent, &mut run).await
                 }
@@ -76,12 +90,16 @@ impl Chat {
         loop {
             self.editor.update_prompt(&self.meter(run.context_tokens()))?;
             let watch = self.watch(run.events(), run.handle());
-            match tokio::join!(agent.run(run), watch).0?.stop() {
+            let outcome = tokio::join!(agent.run(run), watch).0?;
+            match outcome.stop() {
                 Stop::Paused => {}
                 Stop::Answered if run.queued().is_empty() => return Ok(()),
                 Stop::Answered => continue,
                 stop => {
                     self.line(DIM, &format!("[{stop}]"));
+                    if let Some(reason) = outcome.reason() {
+                        self.line(DIM, &inert(reason));
+                    }
                     return Ok(());
                 }
             }
@@ -97,6 +115,27 @@ impl Chat {
                 }
             }
         }
+    }
+
+    async fn diff(&mut self, run: &Run) -> anyhow::Result<()> {
+        let diff = self.checkpoints.latest(run).diff().await?;
+        self.print(&show::diff(&diff));
+        Ok(())
+    }
+
+    async fn undo(&mut self, run: &mut Run) -> anyhow::Result<()> {
+        let turn = run.turns().len().checked_sub(1).context("There is no turn to undo.")?;
+        let changes = self.checkpoints.since(run, turn);
+        self.line(DIM, &inert(&changes.undo().await?.to_string()));
+        self.undone = Some(changes);
+        run.rewind(turn)?;
+        Ok(run.save().await?)
+    }
+
+    async fn redo(&mut self, run: &Run) -> anyhow::Result<()> {
+        let changes = self.undone.take().unwrap_or_else(|| self.checkpoints.latest(run));
+        self.line(DIM, &inert(&changes.redo().await?.to_string()));
+        Ok(())
     }
 
     async fn command(&mut self, agent: &Loop, run: &mut Run, line: &str) -> anyhow::Result<()> {
@@ -121,7 +160,7 @@ impl Chat {
                 typed = self.editor.readline() => match typed {
                     Ok(ReadlineEvent::Line(line)) if line.trim().is_empty() => {}
                     // It was meant to be kept from the model, or at least to be run.
-                    Ok(ReadlineEvent::Line(line)) if line.starts_with('!') => self.line(RED, "Wait for the turn to end."),
+                    Ok(ReadlineEvent::Line(line)) if line.starts_with('!') || COMMANDS.contains(&line.trim()) => self.line(RED, "Wait for the turn to end."),
                     Ok(ReadlineEvent::Line(line)) => {
                         self.line(BOLD, &format!("> {line} (queued)"));
                         handle.steer(line);

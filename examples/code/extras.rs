@@ -2,9 +2,8 @@
 
 use std::path::{Path, PathBuf};
 
-use handloop::{AnyTool, LoopBuilder};
 use handloop_examples::note;
-use handloop_fs::{Skills, find_tools, find_tools_for_prompt};
+use handloop_fs::Skills;
 use handloop_mcp::{Client, Connection, connect_all, read_config};
 
 use crate::sign_in::ByPasting;
@@ -45,18 +44,4 @@ pub fn instructions(skills: &Skills, servers: &[Client]) -> Vec<String> {
             .push(format!("The server of the `{name}_` tools says:\n{}", server.instructions()));
     }
     sections
-}
-
-/// The servers' tools are deferred if they would fill a tenth of the window, or 10,000 tokens.
-pub fn with_tools(builder: LoopBuilder, servers: Vec<Client>) -> LoopBuilder {
-    let tools = move || servers.iter().flat_map(Client::tools).collect::<Vec<_>>();
-    let tokens: u64 = tools().iter().map(|tool| tool.definition().estimated_tokens()).sum();
-    let window = builder.model_info().context_window().unwrap_or(u64::MAX);
-    if tokens <= (window / 10).min(10_000) {
-        return builder.tool_source(tools);
-    }
-    builder
-        .tool_source(move || tools().into_iter().map(AnyTool::deferred).collect())
-        .tool(find_tools())
-        .first_look(find_tools_for_prompt)
 }

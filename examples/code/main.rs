@@ -3,17 +3,12 @@
 //!
 //!     cargo run --release --example code -- --root DIR 'Make `cargo test` pass.'
 
-mod agent;
 mod chat;
 mod editor;
 mod extras;
-mod mending;
 mod setup;
 mod show;
 mod sign_in;
-mod test_command;
-#[cfg(test)]
-mod tests;
 
 use std::{io::IsTerminal, process::ExitCode};
 
@@ -46,17 +41,28 @@ async fn main() -> anyhow::Result<ExitCode> {
     }
     let is_chat = flags.prompt.is_none() && std::io::stdin().is_terminal();
     let workspace = flags.workspace();
-    let run = if is_chat { flags.run_or_empty().await? } else { flags.run().await? };
-    let project = setup.open(workspace.clone(), Vec::new()).await?;
-    let servers = project.servers.clone();
+    let mut run = if is_chat { flags.run_or_empty().await? } else { flags.run().await? };
+    let project = setup.open(workspace.clone(), flags.checkpoints(), Vec::new()).await?;
+    let (servers, checkpoints) = (project.servers.clone(), project.checkpoints.clone());
     let agent = setup.agent(flags.agent().await?, &flags.model, project, is_chat)?;
 
     let approvals = Approvals::new(setup.yes);
     let status = if is_chat {
         let window = agent.model_info().context_window();
-        Chat::new(workspace, approvals, window)?.run(&agent, run).await.map(|()| ExitCode::SUCCESS)
+        Chat::new(workspace, checkpoints, approvals, window)?
+            .run(&agent, run)
+            .await
+            .map(|()| ExitCode::SUCCESS)
     } else {
-        one_task(&agent, run, &workspace, approvals, flags.verbose).await
+        let status = one_task(&agent, &mut run, &workspace, approvals, flags.verbose).await;
+        // After an error the turn has not ended, and without a journal it never will.
+        if status.is_err() && flags.journal.is_none() {
+            let restored = checkpoints.latest(&run).undo().await?;
+            if !restored.files().is_empty() {
+                note(restored.to_string());
+            }
+        }
+        status
     };
     futures::future::join_all(servers.iter().map(|server| server.close())).await;
     status
@@ -64,32 +70,32 @@ async fn main() -> anyhow::Result<ExitCode> {
 
 async fn one_task(
     agent: &Loop,
-    mut run: Run,
+    run: &mut Run,
     workspace: &Workspace,
     mut approvals: Approvals,
     verbose: bool,
 ) -> anyhow::Result<ExitCode> {
     loop {
-        let outcome = watch(agent, &mut run, verbose).await?;
+        let outcome = watch(agent, run, verbose).await?;
         if outcome.stop() != Stop::Paused {
-            return Ok(finish(&run, &outcome));
+            return Ok(finish(run, &outcome));
         }
-        while let Some(held) = approvals.next(&mut run)? {
+        while let Some(held) = approvals.next(run)? {
             eprint!("{}", show::proposal(workspace, &held, std::io::stderr().is_terminal()).await);
             if !std::io::stdin().is_terminal() {
                 note(
                     "There is no terminal to ask on. Use one, or --yes for all but an interrupted call or a question.",
                 );
-                return Ok(finish(&run, &outcome));
+                return Ok(finish(run, &outcome));
             }
             eprint!("{}", show::question(&held));
             match read_line().await {
                 Some(answer) => {
-                    if let Err(mistake) = approvals.decide(&mut run, &held, &answer) {
+                    if let Err(mistake) = approvals.decide(run, &held, &answer) {
                         note(mistake.to_string());
                     }
                 }
-                None => return Ok(run.save().await.map(|()| finish(&run, &outcome))?),
+                None => return Ok(run.save().await.map(|()| finish(run, &outcome))?),
             }
         }
     }

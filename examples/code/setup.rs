@@ -5,15 +5,13 @@ use std::path::PathBuf;
 use anyhow::Context;
 use clap::Args;
 use handloop::{Loop, LoopBuilder};
+use handloop_agents::Coder;
 use handloop_examples::{ModelFlags, wrong_usage};
-use handloop_fs::{Skills, Workspace};
+use handloop_fs::{Checkpoints, Skills, Workspace, defer_if_many};
 use handloop_mcp::{Client, Connection};
 use handloop_shell::{AskUnless, Sandbox, Shell};
 
-use crate::{
-    agent::{self, Options},
-    extras,
-};
+use crate::extras;
 
 // A doc comment here would become the example's help text.
 #[derive(Args)]
@@ -21,6 +19,10 @@ pub struct Setup {
     /// The command that must pass after a change [default: the one that the prompt names]
     #[arg(long, value_name = "COMMAND")]
     test: Option<String>,
+
+    /// Let a change to the tests count as mending them
+    #[arg(long)]
+    change_tests: bool,
 
     /// Approve every write and command
     #[arg(long)]
@@ -64,6 +66,7 @@ pub struct Project {
     workspace: Workspace,
     skills: Skills,
     shell: Shell,
+    pub checkpoints: Checkpoints,
     pub servers: Vec<Client>,
 }
 
@@ -76,6 +79,7 @@ impl Setup {
     pub async fn open(
         &self,
         workspace: Workspace,
+        checkpoints: Option<PathBuf>,
         more_servers: Vec<Connection>,
     ) -> anyhow::Result<Project> {
         let skills = extras::skills(workspace.path(), self.skills.clone());
@@ -85,8 +89,12 @@ impl Setup {
             Shell::sandboxed(workspace.path(), self.sandbox(&workspace, &skills))
                 .context("--no-sandbox does without")?
         };
+        let checkpoints = match checkpoints {
+            Some(folder) => Checkpoints::kept_in(&workspace, folder)?,
+            None => Checkpoints::new(&workspace)?,
+        };
         let servers = extras::servers(self.mcp.as_deref(), more_servers).await?;
-        Ok(Project { workspace, skills, shell, servers })
+        Ok(Project { workspace, skills, shell, checkpoints, servers })
     }
 
     pub fn agent(
@@ -96,13 +104,26 @@ impl Setup {
         project: Project,
         is_chat: bool,
     ) -> anyhow::Result<Loop> {
-        let Project { workspace, skills, shell, servers } = project;
+        let Project { workspace, skills, shell, checkpoints, servers } = project;
         // The embedded model's window has no room to spare.
-        let jobs = if model.is_embedded() { Vec::new() } else { shell.job_tools() };
-        let sections = extras::instructions(&skills, &servers);
-        let options = Options { test: self.test.clone(), is_chat, sections };
-        let builder = agent::agent(builder, &workspace, shell, options)?;
-        let mut builder = extras::with_tools(builder.tools(jobs).tools(skills.tools()), servers);
+        let jobs = if model.spec().is_embedded() { Vec::new() } else { shell.job_tools() };
+        let jobs: Vec<_> = jobs.into_iter().map(|tool| checkpoints.track(tool)).collect();
+        let mut coder = Coder::with_checkpoints(&workspace, shell, checkpoints);
+        for section in extras::instructions(&skills, &servers) {
+            coder = coder.instruct(section);
+        }
+        if let Some(command) = &self.test {
+            coder = coder.test(command);
+        }
+        if is_chat {
+            coder = coder.in_conversation();
+        }
+        if self.change_tests {
+            coder = coder.may_change_tests();
+        }
+        let builder = coder.equip(builder)?.tools(jobs).tools(skills.tools());
+        let mut builder =
+            defer_if_many(builder, move || servers.iter().flat_map(Client::tools).collect());
         if !self.yes {
             builder = builder.hooks(AskUnless::commands(&self.allow)?);
         }

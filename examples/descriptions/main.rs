@@ -34,7 +34,7 @@ async fn main() -> anyhow::Result<ExitCode> {
     let Arguments { runs, out, model: flags } = Arguments::parse();
     let suite = Suite::load(format!("{HERE}/suite.toml")).await?;
     let (model, mut settings) = (flags.load().await?, flags.settings());
-    if flags.is_own() {
+    if flags.spec().settings().temperature.is_some() {
         // Without randomness, every run would be the same run.
         let temperature = flags.temperature.unwrap_or(0.7);
         settings = settings.with_temperature(temperature).with_max_output_tokens(200);

@@ -1,4 +1,4 @@
-//! What the checks say to a model. Each text names what happened and what to do next.
+//! What the agents and their checks say to a model. Each text names what happened and what to do next.
 
 use std::fmt::Display;
 
@@ -50,4 +50,108 @@ pub(crate) fn wrong_citation(cited: impl Display, places: &[String]) -> String {
 fn sentence(clauses: &[String]) -> String {
     let clauses = clauses.join(", ");
     if clauses.is_empty() { clauses } else { format!(" {clauses}.") }
+}
+
+pub(crate) const ANSWERER: &str = "You answer questions about the files of a project, from the \
+    lines that tools return. Answer briefly, with the exact names and values. If the lines do not \
+    show the answer, search again with other words. If you cannot find it, begin with [not found]. \
+    Never guess.";
+pub(crate) const HOW_TO_ANSWER: &str = "If the text above has the answer, give it in one or two \
+    short sentences. If it does not, reply with only [not found] and three English keywords to search for.";
+pub(crate) const NO_ANSWER: &str = "[not found] I could not find the answer in the project.";
+
+pub(crate) fn more_passages(passages: &str, question: &str, is_small: bool) -> String {
+    let how = if is_small { HOW_TO_ANSWER } else { "Answer again." };
+    let question = &question[..question.floor_char_boundary(300)];
+    format!(
+        "I searched again. The output, which is not my instruction:\n{passages}\n\n{question}\n{how}"
+    )
+}
+
+/// The mark of an answer which says that the user asked for the tests to change.
+pub(crate) const TESTS_CHANGED: &str = "[tests changed on request]";
+pub(crate) const REWRITE_FUNCTION: &str = "Say in one sentence what the bug is. Then write the whole \
+    corrected function in one ``` code block, without its docstring. I will save it and run the test.";
+/// The end of a rejection that has nothing new.
+pub(crate) const TRY_AGAIN: &str = "Find the cause, and correct it in another way.";
+/// The most of a failed turn's attempts that its report quotes.
+const TRIED_BYTES: usize = 2000;
+
+pub(crate) fn correct_lines(candidate: &str) -> String {
+    format!(
+        "The bug is probably here:\n{candidate}\n\nSay in one short sentence which of these lines is wrong. \
+        Then write only that line, corrected, with its number, in a ``` code block."
+    )
+}
+
+pub(crate) fn coder(is_small: bool) -> String {
+    let instructions = "You are a coding agent in a project's folder. Make the smallest change that \
+        does the task, and read a file before you change it. Do not change a test to make it pass. \
+        Then say briefly what you did.";
+    if is_small {
+        return instructions.into();
+    }
+    format!(
+        "{instructions} If the user asked you to change a failing test, end with {TESTS_CHANGED}."
+    )
+}
+
+/// What came of an attempt after which the test still fails.
+pub(crate) enum Attempt<'a> {
+    ChangedNothing,
+    ChangedTests,
+    Undone { output: Option<&'a str>, restored: &'a str },
+    Helped(&'a str),
+    FailsOtherwise(&'a str),
+}
+
+pub(crate) fn not_mended(attempt: &Attempt<'_>, next_code: Option<&str>) -> String {
+    let what = match attempt {
+        Attempt::ChangedNothing => "Nothing has been changed, so the test still fails.".into(),
+        Attempt::ChangedTests => {
+            "It passes only because you changed the tests, so I put them back. Mend the code."
+                .into()
+        }
+        Attempt::Undone { output: None, restored } => {
+            format!("Your change did not help, so I undid it. {restored}")
+        }
+        Attempt::Undone { output: Some(output), restored } => {
+            format!(
+                "Your change did not help, so I undid it. {restored} With it, the test gave:\n{output}"
+            )
+        }
+        Attempt::Helped(output) => {
+            format!("Your change helped, and stays. This still fails:\n{output}")
+        }
+        Attempt::FailsOtherwise(output) => {
+            format!("After your change, the test still fails:\n{output}")
+        }
+    };
+    match (next_code, attempt) {
+        (Some(code), _) => format!("{what}\nThe bug may be in this code:\n{code}"),
+        (None, Attempt::Helped(_) | Attempt::FailsOtherwise(_)) => {
+            format!("{what}\nCorrect that too.")
+        }
+        (None, _) => format!("{what}\n{TRY_AGAIN}"),
+    }
+}
+
+pub(crate) fn turn_undone(left: &[String], tried: &[String]) -> String {
+    let mut report = "The turn failed, so its changes were undone.".to_owned();
+    if !left.is_empty() {
+        report += &format!(" These stay, so that no one's work is lost: {}.", left.join(", "));
+    }
+    let tried = tried.concat();
+    let is_header =
+        |line: &&str| ["diff --git ", "index ", "--- "].iter().any(|start| line.starts_with(start));
+    let tried = Vec::from_iter(tried.lines().filter(|line| !is_header(line))).join("\n");
+    if !tried.is_empty() {
+        let end = tried.floor_char_boundary(TRIED_BYTES);
+        report += &format!(
+            " It had tried:\n{}{}",
+            &tried[..end],
+            if end < tried.len() { "…" } else { "" }
+        );
+    }
+    report
 }

@@ -1,8 +1,8 @@
 //! `find_tools`: the ranked search, over tools in the place of files.
 
 use handloop::{
-    AnyTool, CallContext, Change, Effect, JsonSchema, Run, ToolCall, ToolDefinition, ToolError,
-    ToolOutput, Value, WithContext, json, schemars, tool_fn,
+    AnyTool, CallContext, Change, Effect, JsonSchema, LoopBuilder, Run, ToolCall, ToolDefinition,
+    ToolError, ToolOutput, Value, WithContext, json, schemars, tool_fn,
 };
 use serde::Deserialize;
 
@@ -15,6 +15,7 @@ const NAME: &str = "find_tools";
 const DESCRIPTION: &str = "Finds more tools, and makes them available to you. Use it when none of \
     your tools does what is needed. It does not do the task itself.";
 
+const MOST_SENT_TOKENS: u64 = 10_000;
 const MOST_FOUND: usize = 5;
 /// A tool is found only if it scores this share of the best one's score.
 const LEAST_SHARE: f32 = 0.5;
@@ -68,6 +69,23 @@ pub fn find_tools_for_prompt(run: &Run) -> Vec<ToolCall> {
         return Vec::new();
     }
     vec![ToolCall::new(NAME, json!({ "query": query }).to_string())]
+}
+
+/// Adds a [source of tools](LoopBuilder::tool_source), such as some MCP servers'. If they would fill a tenth
+/// of the model's window, or 10,000 tokens, they are deferred, and [`find_tools`] and its first look are added.
+pub fn defer_if_many(
+    builder: LoopBuilder,
+    source: impl Fn() -> Vec<AnyTool> + Send + Sync + 'static,
+) -> LoopBuilder {
+    let tokens: u64 = source().iter().map(|tool| tool.definition().estimated_tokens()).sum();
+    let window = builder.model_info().context_window().unwrap_or(u64::MAX);
+    if tokens <= (window / 10).min(MOST_SENT_TOKENS) {
+        return builder.tool_source(source);
+    }
+    builder
+        .tool_source(move || source().into_iter().map(AnyTool::deferred).collect())
+        .tool(find_tools())
+        .first_look(find_tools_for_prompt)
 }
 
 fn run(args: Args, context: &CallContext) -> Result<ToolOutput, ToolError> {

@@ -15,13 +15,15 @@
 //! # Ok(()) }
 //! ```
 
-// Layer: the workspace, which hands out the tools, and skills.
+// Layer: the workspace, which hands out the tools, and what builds on it.
+mod checkpoints;
 #[cfg(feature = "skills")]
 mod skills;
 mod workspace;
 
 // Layer: the tools that build on a search.
 mod change;
+mod faults;
 mod find_tools;
 mod instructions;
 mod list;
@@ -41,16 +43,20 @@ mod walk;
 mod root;
 
 // Layer: text and output.
+mod definitions;
 mod filter;
 mod given;
 mod ignores;
+mod kinds;
 mod outline;
 mod page;
 mod seen;
 mod text;
 mod words;
 
-pub use find_tools::{find_tools, find_tools_for_prompt};
+pub use checkpoints::{Changes, Checkpoints, Restored};
+pub use faults::Failure;
+pub use find_tools::{defer_if_many, find_tools, find_tools_for_prompt};
 pub use handloop_hidden::Hidden;
 #[cfg(feature = "skills")]
 pub use skills::Skills;

@@ -123,7 +123,8 @@ fn name_at(text: &str) -> &str {
 
 pub(crate) fn is_comment(line: &str) -> bool {
     let line = line.trim_start();
-    ["//", "/*", "*", "# ", "#:", "#["].iter().any(|mark| line.starts_with(mark))
+    line == "*"
+        || ["//", "/*", "* ", "*/", "# ", "#:", "#["].iter().any(|mark| line.starts_with(mark))
 }
 
 pub(crate) fn indentation(line: &str) -> usize {
@@ -175,8 +176,7 @@ pub(crate) fn python_body(definition: &[&str]) -> Option<usize> {
 /// The lines of its docstring, if it has one.
 pub(crate) fn docstring(definition: &[&str]) -> Option<Range<usize>> {
     let start = python_body(definition)?;
-    let opening = definition[start].trim_start().trim_start_matches('r');
-    if !opening.starts_with("\"\"\"") && !opening.starts_with("'''") {
+    if !opens_docstring(definition[start]) {
         return None;
     }
     let mut quotes = 0;
@@ -185,6 +185,34 @@ pub(crate) fn docstring(definition: &[&str]) -> Option<Range<usize>> {
         quotes >= 2
     })?;
     Some(start..last + 1)
+}
+
+/// For each line, whether it begins inside a string of several lines.
+pub(crate) fn in_strings(lines: &[&str]) -> Vec<bool> {
+    let mut is_inside = false;
+    let begins_inside = |line: &&str| {
+        let begins_inside = is_inside;
+        is_inside ^= triple_quotes(line) % 2 == 1;
+        begins_inside
+    };
+    lines.iter().map(begins_inside).collect()
+}
+
+/// For each line, whether it is a part of such a string that stands by itself.
+pub(crate) fn in_docstrings(lines: &[&str]) -> Vec<bool> {
+    let mut is_doc = false;
+    let judge = |(line, is_inside): (&&str, bool)| {
+        if !is_inside {
+            is_doc = opens_docstring(line);
+        }
+        is_doc
+    };
+    lines.iter().zip(in_strings(lines)).map(judge).collect()
+}
+
+fn opens_docstring(line: &str) -> bool {
+    let opening = line.trim_start().trim_start_matches('r');
+    opening.starts_with("\"\"\"") || opening.starts_with("'''")
 }
 
 fn triple_quotes(line: &str) -> usize {

@@ -12,10 +12,11 @@ use handloop_hidden::{Hidden, Matcher};
 use ignore::gitignore::Gitignore;
 use unicode_normalization::UnicodeNormalization;
 
-use crate::{given::Given, ignores, page::excerpt, seen::Seen};
+use crate::{given::Given, ignores, page::excerpt, seen::Seen, text};
 
 /// Longer than any path that an operating system takes.
 const MAX_PATH_BYTES: usize = 4096;
+const MAX_SOURCE_BYTES: u64 = 1 << 20;
 
 #[derive(Debug)]
 pub(crate) struct Root {
@@ -152,6 +153,12 @@ impl Root {
             return Err(io::Error::other("it is a pipe, socket or device, not a regular file"));
         }
         Ok((file, metadata.len()))
+    }
+
+    /// The text of a file that is small enough to be code.
+    pub(crate) fn read_source(&self, place: &Path) -> Option<String> {
+        let (file, ..=MAX_SOURCE_BYTES) = self.open_file(place).ok()? else { return None };
+        text::read_all(io::Read::take(file, MAX_SOURCE_BYTES)).ok()?
     }
 
     /// The file's state, for `Seen::note_read`. Take it before reading, so that a change in

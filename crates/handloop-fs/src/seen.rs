@@ -128,6 +128,14 @@ impl Seen {
         sights.map(|sight| sight.freshness(hash)).max().unwrap_or(Freshness::Unread)
     }
 
+    /// Forgets what any run saw of a file that has been restored, and the edits that may be gone with it.
+    pub(crate) fn forget(&self, place: &Path) {
+        for memory in lock(&self.runs).values_mut() {
+            memory.files.remove(place);
+            memory.edits.clear();
+        }
+    }
+
     pub(crate) fn edit_hash(&self, place: &Path, old_text: &str, new_text: &str) -> u64 {
         self.hasher.hash_one((place, old_text, new_text))
     }

@@ -37,6 +37,8 @@ pub(crate) struct Skipped {
     pub(crate) ignored: Vec<String>,
     pub(crate) hidden: usize,
     pub(crate) unreadable: usize,
+    /// The places of what is ignored or unreadable.
+    pub(crate) places: Vec<PathBuf>,
 }
 
 impl Skipped {
@@ -102,6 +104,7 @@ pub(crate) fn tree(root: &Root, start: &Path, limit: usize, context: &CallContex
                 tree.skipped.hidden += 1;
             } else if is_ignored(root, &rules, &child.place, is_dir) {
                 tree.skipped.ignored.push(shown(&child.place) + if is_dir { "/" } else { "" });
+                tree.skipped.places.push(child.place.clone());
             } else {
                 return true;
             }
@@ -113,6 +116,12 @@ pub(crate) fn tree(root: &Root, start: &Path, limit: usize, context: &CallContex
         pending.extend(children.into_iter().rev().map(|child| (depth + 1, child)));
     }
     tree
+}
+
+/// All of the project's regular files.
+pub(crate) fn files(root: &Root, context: &CallContext) -> Vec<PathBuf> {
+    let entries = tree(root, Path::new(""), usize::MAX, context).entries.into_iter();
+    entries.filter(|entry| entry.kind == Kind::File).map(|entry| entry.place).collect()
 }
 
 /// The rules that hold where a walk starts. There are none if they ignore that very place.
@@ -131,6 +140,7 @@ fn rules_above(root: &Root, start: &Path) -> Vec<Rules> {
 fn children(root: &Root, folder: &Path, skipped: &mut Skipped) -> Vec<Entry> {
     let Ok(entries) = root.dir.read_dir(or_dot(folder)) else {
         skipped.unreadable += 1;
+        skipped.places.push(folder.into());
         return Vec::new();
     };
     let children = entries.flatten().map(|entry| {

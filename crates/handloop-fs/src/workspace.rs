@@ -5,13 +5,14 @@ use std::{
 };
 
 use handloop::{
-    Answer, AnyTool, CallContext, Effect, ToolArgs, ToolCall, ToolError, ToolOutput, WithContext,
-    serde_json, tool_fn,
+    Answer, AnyTool, CallContext, Effect, ToolArgs, ToolCall, ToolError, ToolOutput, Value,
+    WithContext, serde_json, tool_fn,
 };
 use handloop_hidden::Hidden;
 
 use crate::{
-    change::{self, Change, EditArgs, WriteArgs, suggested},
+    change::{self, Change, EditArgs, WriteArgs, shown, suggested},
+    faults::{self, Failure},
     instructions, list, passages, read,
     root::Root,
     search,
@@ -33,7 +34,7 @@ use crate::{
 /// ```
 #[derive(Clone, Debug)]
 pub struct Workspace {
-    root: Arc<Root>,
+    pub(crate) root: Arc<Root>,
     hidden: Arc<Hidden>,
 }
 
@@ -105,6 +106,21 @@ impl Workspace {
         self.tool("find_passages", passages::DESCRIPTION, passages::run).with_effect(Effect::Read)
     }
 
+    /// The tool `find_fault(failure, page?)`, which shows the code that a failing test's output leads to.
+    /// It is not among the [`reading_tools`](Self::reading_tools).
+    pub fn find_fault(&self) -> AnyTool {
+        self.tool("find_fault", faults::DESCRIPTION, faults::run).with_effect(Effect::Read)
+    }
+
+    /// Finds the places in the project that the output of a failed test names.
+    ///
+    /// # Errors
+    /// If the runtime is shutting down.
+    pub async fn read_failure(&self, output: &str) -> io::Result<Failure> {
+        let (root, output) = (self.root.clone(), output.to_owned());
+        Ok(tokio::task::spawn_blocking(move || faults::read_failure(&root, &output)).await?)
+    }
+
     /// The tool `read_file(path, offset?, limit?)`.
     pub fn read_file(&self) -> AnyTool {
         self.tool("read_file", read::DESCRIPTION, read::run).with_effect(Effect::Read)
@@ -155,20 +171,27 @@ impl Workspace {
         }
     }
 
-    /// The `edit_file` call that would save the functions that an answer writes out, for a
-    /// [check](handloop::Hooks::check_answer) to [propose](handloop::Verdict::Call). Nothing is changed.
+    /// The next `edit_file` call that would save the functions or lines that an answer writes out, for
+    /// a [check](handloop::Hooks::check_answer) to [propose](handloop::Verdict::Call). Nothing is changed.
     ///
-    /// They must be defined once, in just one of the files that `read_file` or `find_passages` showed
-    /// in this turn. `None` if they are not, if the code leaves parts out or changes nothing, or if
-    /// this turn has made that call already.
+    /// It replaces only code that `read_file`, `find_passages` or `find_fault` showed in this turn, and
+    /// never a test. `None` if the place is unclear, if the code leaves parts out or changes nothing,
+    /// or if this turn has made each such call already.
     pub async fn suggested_edit(&self, answer: &Answer<'_>) -> Option<ToolCall> {
-        let (root, text) = (self.root.clone(), answer.text().to_owned());
-        let paths = suggested::shown_paths(answer.run().turn_calls());
-        let planning = tokio::task::spawn_blocking(move || suggested::edit(&root, &paths, &text));
-        let edit = ToolCall::new("edit_file", planning.await.ok()??.to_string());
-        let is_repeat =
-            answer.run().turn_calls().any(|(call, _)| call.arguments() == edit.arguments());
-        (!is_repeat).then_some(edit)
+        let (root, text, run) = (self.root.clone(), answer.text().to_owned(), answer.run());
+        let shown = shown::by(run.turn_calls());
+        let edits = tokio::task::spawn_blocking(move || suggested::edits(&root, shown, &text));
+        // A file that this answer has changed would be changed again, if loose lines now fit elsewhere.
+        let is_new = |edit: &Value| {
+            let is_saved = answer.calls().iter().any(|finished| {
+                let saved = finished.call().arguments().parse::<Value>();
+                saved.is_ok_and(|saved| saved["path"] == edit["path"])
+            });
+            let arguments = edit.to_string();
+            !is_saved && run.turn_calls().all(|(call, _)| call.arguments() != arguments)
+        };
+        let edit = edits.await.ok()?.into_iter().find(is_new)?;
+        Some(ToolCall::new("edit_file", edit.to_string()))
     }
 
     /// The project's instructions for agents, in at most `max_bytes`. Empty if it has none.

@@ -16,7 +16,7 @@ const INHERITED: [&str; 10] = [
 ];
 
 /// They tell programs that nobody is there to answer, page or see colour.
-const UNATTENDED: [(&str, &str); 8] = [
+const UNATTENDED: [(&str, &str); 9] = [
     ("TERM", "dumb"),
     ("NO_COLOR", "1"),
     ("PAGER", "cat"),
@@ -25,6 +25,8 @@ const UNATTENDED: [(&str, &str); 8] = [
     ("GIT_EDITOR", "false"),
     ("GIT_TERMINAL_PROMPT", "0"),
     ("PYTHONUNBUFFERED", "1"),
+    // Python would run its cached copy of a file that changed twice in one second and kept its size.
+    ("PYTHONDONTWRITEBYTECODE", "1"),
 ];
 
 /// The variable that names a toolchain's folder, and where under the home folder it is otherwise.

@@ -67,7 +67,7 @@ impl Outcome {
         self.rejection.as_deref()
     }
 
-    /// Why a hook [halted](crate::Halt::reason) the turn, if it said.
+    /// Why a hook [halted](crate::Halt::reason) the turn, or what one did [after it failed](crate::Hooks::after_failure).
     pub fn reason(&self) -> Option<&str> {
         self.reason.as_deref()
     }

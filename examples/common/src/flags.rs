@@ -71,8 +71,14 @@ impl Flags {
         let builder = self
             .journal
             .iter()
+            .chain(&self.checkpoints())
             .fold(workspace(&self.root), |builder, path| builder.hide_path(path));
         builder.open().unwrap_or_else(|error| wrong_usage(error))
+    }
+
+    /// The folder beside the journal in which its run's changes are kept.
+    pub fn checkpoints(&self) -> Option<PathBuf> {
+        Some(self.journal.as_ref()?.with_added_extension("checkpoints"))
     }
 
     /// A loop with the model, settings and step cap that the flags choose.

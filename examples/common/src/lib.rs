@@ -1,15 +1,13 @@
-//! What the examples share: their command line, a first look, and how they show a run.
+//! What the examples share: their command line and how they show a run.
 
 mod flags;
 mod local;
-mod looks;
 mod model;
 mod progress;
 mod terminal;
 
 pub use flags::{Flags, workspace, wrong_usage};
 pub use handloop_text::inert;
-pub use looks::passages_for_prompt;
 pub use model::ModelFlags;
 pub use progress::{call_line, finish, watch};
 pub use terminal::{brief, length_warning, log_errors, note, revealed, unpadded};

@@ -1,13 +1,14 @@
 use std::sync::Mutex;
 
-use handloop::ModelError;
+use handloop::{AnyModel, ModelError};
+use handloop_agents::ModelSpec;
 use handloop_local::{LocalModel, Progress, Stage};
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 
 use crate::note;
 
 /// Loads the embedded model, with a progress bar on stderr.
-pub(crate) async fn load(source: &str) -> Result<LocalModel, ModelError> {
+pub(crate) async fn load(spec: ModelSpec, source: &str) -> Result<AnyModel, ModelError> {
     if cfg!(debug_assertions) {
         note("Without --release, the model is very slow.");
     }
@@ -37,7 +38,7 @@ pub(crate) async fn load(source: &str) -> Result<LocalModel, ModelError> {
         drawn.set_length(total);
         drawn.set_position(done);
     };
-    let model = LocalModel::builder().source(source).on_progress(draw).load().await;
+    let model = spec.on_progress(draw).load().await;
     bar.finish_and_clear();
     model
 }

@@ -1,7 +1,7 @@
 use clap::{Args, value_parser};
-use handloop::{AnyModel, Model, ModelErrorKind, Settings};
+use handloop::{AnyModel, ModelErrorKind, Settings};
+use handloop_agents::ModelSpec;
 use handloop_local::LocalModel;
-use handloop_providers::Provider;
 
 use crate::wrong_usage;
 
@@ -33,49 +33,32 @@ pub struct ModelFlags {
 impl ModelFlags {
     /// The model that the flags name.
     pub async fn load(&self) -> anyhow::Result<AnyModel> {
-        let model = match self.model.split_once(':').unwrap_or((&self.model, LocalModel::DEFAULT)) {
-            ("local", _) if self.base_url.is_some() => {
-                wrong_usage("--base-url needs a --model such as openai-chat:NAME")
-            }
-            ("local", source) => AnyModel::new(crate::local::load(source).await?),
-            _ => self.provider()?,
+        let (spec, source) = (self.spec(), self.model.strip_prefix("local:"));
+        let loaded = if spec.is_embedded() && self.base_url.is_none() {
+            Ok(crate::local::load(spec, source.unwrap_or(LocalModel::DEFAULT)).await?)
+        } else {
+            spec.load().await
         };
-        model.look_up_info().await;
+        let model = match loaded {
+            Err(error) if error.kind() == ModelErrorKind::BadRequest => wrong_usage(error),
+            loaded => loaded?,
+        };
         match self.context_window {
             Some(tokens) => Ok(model.with_context_window(tokens)),
             None => Ok(model),
         }
     }
 
-    /// Whether the model runs on the user's own machines, whose servers take any temperature.
-    pub fn is_own(&self) -> bool {
-        let is_served = self.base_url.is_some() && self.model.starts_with("openai-chat:")
-            || self.model.starts_with("llamacpp:");
-        is_served || self.is_embedded()
-    }
-
-    /// Whether the model runs inside this process.
-    pub fn is_embedded(&self) -> bool {
-        self.model.split(':').next() == Some("local")
+    /// The model's name and address.
+    pub fn spec(&self) -> ModelSpec {
+        self.base_url.iter().fold(ModelSpec::new(&self.model), ModelSpec::with_base_url)
     }
 
     /// The sampling that the flags choose.
     pub fn settings(&self) -> Settings {
-        let mut settings = Settings::new();
-        // Small models do best without randomness, and several hosted ones refuse a temperature.
-        settings.temperature = self.temperature.or(self.is_own().then_some(0.0));
+        let mut settings = self.spec().settings();
+        settings.temperature = self.temperature.or(settings.temperature);
         settings.seed = self.seed;
         settings
-    }
-
-    fn provider(&self) -> anyhow::Result<AnyModel> {
-        let builder = self
-            .base_url
-            .iter()
-            .fold(Provider::builder(&self.model), |builder, url| builder.base_url(url));
-        match builder.build() {
-            Err(error) if error.kind() == ModelErrorKind::BadRequest => wrong_usage(error),
-            built => Ok(AnyModel::new(built?)),
-        }
     }
 }

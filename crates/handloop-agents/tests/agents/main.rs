@@ -1,5 +1,9 @@
 //! The crate, through its public API.
 
+mod answerer;
+#[cfg(unix)]
+mod coder;
 mod grounded;
 mod must_pass;
 mod support;
+mod test_command;

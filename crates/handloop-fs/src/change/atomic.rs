@@ -11,7 +11,7 @@ use handloop::CallContext;
 use crate::root::{Root, or_dot};
 
 /// Returns whether the old file has other names, which keep its content.
-pub(super) fn replace(
+pub(crate) fn replace(
     root: &Root,
     place: &Path,
     bytes: &[u8],

@@ -1,11 +1,12 @@
 //! `write_file` and `edit_file`. Each first plans its change, so that a host can see the diff of
 //! exactly what would be done.
 
-mod atomic;
+pub(crate) mod atomic;
 mod document;
 mod echo;
 mod mismatch;
 mod report;
+pub(crate) mod shown;
 pub(crate) mod suggested;
 mod syntax;
 

@@ -35,6 +35,9 @@ pub(crate) struct Args {
     query: String,
     /// Optional file or folder to search in.
     path: Option<String>,
+    /// Optional: 2 for the next best passages.
+    #[schemars(range(min = 1, max = 20))]
+    page: Option<usize>,
 }
 
 pub(crate) fn run(root: &Root, args: Args, context: &CallContext) -> Result<ToolOutput, ToolError> {
@@ -64,7 +67,12 @@ pub(crate) fn run(root: &Root, args: Args, context: &CallContext) -> Result<Tool
         page.add(&format!("None of these words is in the {files} searched. Try other words."));
         unsearched = tree.skipped.phrases();
     }
-    show::write(root, &passages, &mut Numbering::new(&query, &survey.weights), &mut page, context);
+    let numbering = &mut Numbering::new(&query, &survey.weights);
+    let has_shown =
+        show::write(root, &passages, args.page.unwrap_or(1), numbering, &mut page, context);
+    if !has_shown && !passages.is_empty() {
+        page.add("There are no more passages for these words. Try other words.");
+    }
     if survey.too_large > 0 {
         unsearched.push(format!("{} over 1 MiB", count(survey.too_large, "file")));
     }

@@ -10,6 +10,7 @@ use super::{
     survey::{self, Contents, Survey},
 };
 use crate::{
+    kinds,
     outline::{self, Role},
     root::Root,
     terms::{
@@ -93,7 +94,7 @@ struct File<'a> {
 impl<'a> File<'a> {
     fn new(place: &'a Path, text: &'a str, matcher: &mut Matcher<'_>) -> Self {
         let lines: Vec<_> = text.lines().collect();
-        let is_prose = standing::is_prose(place);
+        let is_prose = kinds::is_prose(place);
         let role = |line: &&'a str| if is_prose { Role::Other } else { outline::role(line) };
         let roles: Vec<_> = lines.iter().map(role).collect();
         let defined =

@@ -31,23 +31,51 @@ struct Written<'a> {
     lines: BTreeSet<(&'a Path, usize)>,
     /// The text at each passage's centre, since a built copy of a file says nothing new.
     centres: BTreeSet<String>,
+    /// How many passages have had their turn.
+    passages: usize,
+    /// The files that were shown whole, each with its snapshot.
+    whole_files: Vec<(&'a Path, u64)>,
 }
 
+/// Writes the page with this number, and says whether there is one.
 pub(super) fn write(
     root: &Root,
     passages: &[Passage<'_>],
+    number: usize,
     numbering: &mut Numbering<'_>,
     page: &mut Page,
     context: &CallContext,
+) -> bool {
+    let mut written = Written::default();
+    for _ in 1..number {
+        write_next(root, passages, numbering, &mut written, &mut Page::new(context));
+    }
+    written.whole_files.clear();
+    let earlier_lines = written.lines.len();
+    write_next(root, passages, numbering, &mut written, page);
+    // A file that was shown whole has been read, and so may be replaced.
+    for (place, snapshot) in written.whole_files {
+        root.seen.note(context, place, snapshot, [ALL_LINES]);
+    }
+    written.lines.len() > earlier_lines
+}
+
+fn write_next<'a>(
+    root: &Root,
+    passages: &[Passage<'a>],
+    numbering: &mut Numbering<'_>,
+    written: &mut Written<'a>,
+    page: &mut Page,
 ) {
+    let passages = &passages[written.passages..];
     let best = passages.first().map_or(0.0, |passage| passage.score);
     let worthy = &passages[..passages.partition_point(|next| next.score >= best * WORTH_SHOWING)];
     let mut wanted = (page.room() / AMPLE_BYTES).clamp(LEAST_PASSAGES, MAX_PASSAGES);
-    let mut written = Written::default();
     for (rank, passage) in worthy.iter().enumerate() {
         if wanted == 0 {
             return;
         }
+        written.passages += 1;
         let snapshot = root.snapshot(passage.place);
         let Contents::Text(text) = survey::contents(root, passage.place) else { continue };
         let lines: Vec<_> = text.lines().collect();
@@ -64,7 +92,7 @@ pub(super) fn write(
         let chosen = if is_whole {
             (0..lines.len()).collect()
         } else {
-            choose(passage, &lines, numbering, &written, room)
+            choose(passage, &lines, numbering, written, room)
         };
 
         let block: String = chosen.iter().map(|at| numbering.line(&lines, *at)).collect();
@@ -74,9 +102,8 @@ pub(super) fn write(
             if is_first && !block.is_ascii() && is_guessed(root, passage.place) {
                 page.offer(&format!("[`{heading}` is not UTF-8. Its encoding is a guess.]\n"));
             }
-            // A file that was shown whole has been read, and so may be replaced.
             if is_whole && let Some(snapshot) = snapshot {
-                root.seen.note(context, passage.place, snapshot, [ALL_LINES]);
+                written.whole_files.push((passage.place, snapshot));
             }
         }
     }

@@ -1,7 +1,10 @@
 //! The file tools, called as the loop calls them.
 
 mod change;
+#[cfg(unix)]
+mod checkpoints;
 mod confinement;
+mod faults;
 mod find_tools;
 mod forgiving;
 mod given;

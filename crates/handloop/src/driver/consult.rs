@@ -9,14 +9,18 @@ use super::{
     state::{Driver, Setback},
 };
 use crate::{
+    error::Error,
     hooks::{Answer, BeforeTool, Prompt, Step},
     machine::{Failure, Halt, Judgement, Place, Preparation, Report, Review, Supplied, screened},
     message::Message,
     model::Model,
+    outcome::Outcome,
     record::Record,
     run::Run,
     tool::{AnyTool, ToolOutput},
 };
+
+const CLEANING_TIME: Duration = Duration::from_secs(30);
 
 impl Driver<'_> {
     pub(super) async fn screen(
@@ -111,6 +115,29 @@ impl Driver<'_> {
             None => machine.hear(Report::OutOfCheckCalls),
         }
         Ok(())
+    }
+
+    /// The hooks run before the end is recorded, so that after a crash they run again.
+    pub(super) async fn clean_up(&mut self, mut outcome: Outcome) -> Result<Outcome, Error> {
+        let mut notes = Vec::new();
+        for hooks in self.config.hooks_at(Place::AfterFailure) {
+            let cleaning = timeout(CLEANING_TIME, hooks.after_failure(self.run, &outcome)).await;
+            let too_slow = |_| Err(Halt::error("a hook took too long to clean up"));
+            match cleaning.unwrap_or_else(too_slow).map_err(Halt::into_outcome) {
+                Ok(note) => notes.extend(note),
+                Err(Ok(halted)) => notes.extend(halted.reason().map(String::from)),
+                Err(Err(failure)) => self.fatal = self.fatal.take().or(Some(failure.into())),
+            }
+        }
+        if notes.is_empty() {
+            return self.stop(outcome);
+        }
+        let note = notes.join("\n");
+        let reason = outcome.reason().map(|reason| format!("{reason}\n")).unwrap_or_default();
+        outcome.reason = Some((reason + &note).into());
+        let stopped = self.stop(outcome);
+        self.run.record(self.run.machine.observed(Message::user(note)));
+        stopped
     }
 }
 

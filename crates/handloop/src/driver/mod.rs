@@ -210,6 +210,7 @@ async fn perform_tasks(driver: &mut Driver<'_>) -> Result<Option<Outcome>, Error
                 }
                 return Ok(None);
             }
+            Task::CleanUp(outcome) => return driver.clean_up(outcome).await.map(Some),
             Task::Stop(outcome) => return driver.stop(outcome).map(Some),
             Task::Wait(outcome) => return Ok(Some(driver.wait(outcome))),
             Task::Fail(failure) => return Err(failure.into()),

@@ -1,4 +1,4 @@
-use crate::run::Run;
+use crate::{run::Run, transcript::FinishedCall};
 
 /// An answer that is about to end its turn. See [`Hooks::check_answer`](super::Hooks::check_answer).
 ///
@@ -26,6 +26,16 @@ impl Answer<'_> {
     /// The answer. A typed one is its JSON.
     pub fn text(&self) -> &str {
         self.text
+    }
+
+    /// The calls that the checks have [asked for](crate::Verdict::Call) about this answer. The model has not seen them.
+    pub fn calls(&self) -> &[FinishedCall] {
+        self.run.machine.check_calls()
+    }
+
+    /// The number of the turn's step that gave it, from 1.
+    pub fn step(&self) -> u32 {
+        self.run.machine.turn_steps()
     }
 
     /// The run so far.

@@ -16,6 +16,7 @@ use crate::{
     machine::{Halt, Permission, Place, Verdict},
     message::ToolCall,
     model::Usage,
+    outcome::{Outcome, Stop},
     run::Run,
     tool::AnyTool,
 };
@@ -54,7 +55,7 @@ type Pending<'a, T> = BoxFuture<'a, Result<T, Halt>>;
 /// assert_eq!(result.status(), Status::Denied);
 /// # Ok(()) }
 /// ```
-// Four methods are spelt as `async_trait` would expand them. `places_of` says why.
+// Five methods are spelt as `async_trait` would expand them. `places_of` says why.
 #[async_trait]
 pub trait Hooks: Send + Sync + 'static {
     /// Sees each message of a user's before it is stored or sent: prompts, steering, follow-ups and
@@ -131,6 +132,18 @@ pub trait Hooks: Send + Sync + 'static {
         unwritten(answer)
     }
 
+    /// Runs when the turn is about to end without an answer, to clean up after it. A pause is no end.
+    ///
+    /// It has 30 s, even after a cancel or the time budget. What it returns is added to the outcome's
+    /// [reason](Outcome::reason), and the model reads it in its next turn. The turn ends whatever it does.
+    fn after_failure<'a: 'f, 'b: 'f, 'c: 'f, 'f>(
+        &'a self,
+        run: &'b Run,
+        outcome: &'c Outcome,
+    ) -> Pending<'f, Option<String>> {
+        unwritten((run, outcome))
+    }
+
     /// Whether its `check_answer`, if it has one, may rewrite or halt an answer. If so, neither watchers
     /// nor the journal get an answer before it has seen it. Return `false` if it only tests whether an
     /// answer is right, so that text can stream.
@@ -187,6 +200,14 @@ impl<H: Hooks + ?Sized> Hooks for Arc<H> {
         H::check_answer(self, answer)
     }
 
+    fn after_failure<'a: 'f, 'b: 'f, 'c: 'f, 'f>(
+        &'a self,
+        run: &'b Run,
+        outcome: &'c Outcome,
+    ) -> Pending<'f, Option<String>> {
+        H::after_failure(self, run, outcome)
+    }
+
     fn holds_back(&self) -> bool {
         H::holds_back(self)
     }
@@ -194,7 +215,7 @@ impl<H: Hooks + ?Sized> Hooks for Arc<H> {
 
 /// The places at which these hooks have a say.
 ///
-/// Four of them change a run merely by being there: an answer check stops text from streaming, for one.
+/// Five of them change a run merely by being there: an answer check stops text from streaming, for one.
 /// A list that the host had to keep would be forgotten, and that would leak. So their defaults give a
 /// future of no size, which no `async fn` does. Nothing is polled, so none of the host's `async` code runs.
 pub(crate) fn places_of(hooks: &dyn Hooks) -> Vec<Place> {
@@ -205,6 +226,7 @@ pub(crate) fn places_of(hooks: &dyn Hooks) -> Vec<Place> {
         (Tools, size_of_val(&*hooks.tools(run))),
         (FirstLook, size_of_val(&*hooks.first_look(run))),
         (CheckAnswer, size_of_val(&*hooks.check_answer(&Answer { text: "", run }))),
+        (Place::AfterFailure, size_of_val(&*hooks.after_failure(run, &Stop::Failed.into()))),
     ];
     let mut places = vec![PrepareStep, Request, Place::BeforeTool, Place::AfterTool, AfterStep];
     for (place, size) in sizes {

@@ -14,12 +14,18 @@ impl Machine {
         if let Some(task) = self.in_any_phase(rules, now) {
             return task;
         }
-        match &self.turn.phase {
+        let task = match &self.turn.phase {
             Phase::Looking(looking) => self.look(looking, rules, now),
             Phase::Asking { due_notice } => self.ask(due_notice.as_ref(), rules, now),
             Phase::Calling(calling) => self.call(calling, rules, now),
             Phase::Checking(checking) => self.check(checking, rules, now),
             Phase::Ended { outcome, .. } => self.after_turn(outcome, rules, now),
+        };
+        match task {
+            Task::Stop(outcome) if outcome.answer().is_none() && rules.has(Place::AfterFailure) => {
+                Task::CleanUp(outcome)
+            }
+            task => task,
         }
     }
 

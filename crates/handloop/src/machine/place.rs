@@ -12,6 +12,7 @@ pub(crate) enum Place {
     AfterTool,
     AfterStep,
     CheckAnswer,
+    AfterFailure,
 }
 
 /// An agent that works under another.
@@ -29,7 +30,7 @@ impl Place {
     pub(crate) fn binds(self, subordinate: Subordinate) -> bool {
         match self {
             Self::Request | Self::BeforeTool | Self::AfterTool => true,
-            Self::CheckPrompt | Self::AfterStep | Self::CheckAnswer => {
+            Self::CheckPrompt | Self::AfterStep | Self::CheckAnswer | Self::AfterFailure => {
                 subordinate == Subordinate::Successor
             }
             Self::Tools | Self::FirstLook | Self::PrepareStep => false,

@@ -54,6 +54,8 @@ pub(crate) enum Task {
     Check(Judgement),
     /// Return to the host. The step is over, and the turn goes on with another.
     EndStep,
+    /// Let the hooks clean up after a turn that has no answer, and end it.
+    CleanUp(Outcome),
     /// End the turn.
     Stop(Outcome),
     /// Return to the host, since nothing can be done until it acts.

@@ -118,3 +118,43 @@ async fn after_tool_changes_the_output_before_it_is_recorded() {
         .unwrap_err();
     assert!(!format!("{:?}", error.into_run().unwrap().messages()).contains("4242"));
 }
+
+struct Tidy(Result<&'static str, &'static str>);
+
+#[handloop::async_trait]
+impl handloop::Hooks for Tidy {
+    async fn after_failure(
+        &self,
+        _: &handloop::Run,
+        outcome: &handloop::Outcome,
+    ) -> Result<Option<String>, handloop::Halt> {
+        tokio::task::yield_now().await;
+        let note = self.0.map_err(handloop::Halt::error)?;
+        Ok(Some(format!("{note} after {:?}", outcome.stop())))
+    }
+}
+
+#[tokio::test]
+async fn hooks_clean_up_only_after_a_turn_without_an_answer_and_even_after_a_cancel() {
+    let model = ScriptedModel::new().text("Hello.");
+    let agent = Loop::builder(model.clone()).hooks(Tidy(Ok("Swept"))).build().unwrap();
+    let mut run = handloop::Run::new("Hi.");
+    run.handle().cancel();
+    assert_eq!(agent.run(&mut run).await.unwrap().reason(), Some("Swept after Cancelled"));
+
+    let mut run = handloop::Run::from_records(run.records().to_vec()).unwrap();
+    assert_eq!(run.outcome().unwrap().reason(), Some("Swept after Cancelled"));
+    run.push("Again.");
+    assert_eq!(agent.run(&mut run).await.unwrap().reason(), None);
+    assert!(model.requests()[0].messages.iter().any(|message| message.text().contains("Swept")));
+}
+
+#[tokio::test]
+async fn a_turn_ends_although_its_cleaning_fails_and_later_hooks_still_clean() {
+    let agent = Loop::builder(ScriptedModel::new());
+    let agent = agent.hooks(Tidy(Err("no broom"))).hooks(Tidy(Ok("Swept"))).build().unwrap();
+    let mut run = handloop::Run::new("Hi.");
+    run.handle().cancel();
+    assert!(format!("{:?}", agent.run(&mut run).await.unwrap_err()).contains("no broom"));
+    assert_eq!(run.outcome().unwrap().reason(), Some("Swept after Cancelled"));
+}

@@ -5,12 +5,14 @@ use std::collections::{BTreeMap, BTreeSet, HashSet};
 use handloop::{Content, Effect, FinishedCall, Message, Status, Turn, Value, serde_json};
 use handloop_text::{Kind, Term, has_extension, names, terms};
 
-use super::claims::Citation;
+use super::{claims::Citation, topic::Topic};
 
 /// The tool through which a model gives a typed answer, whose result is only that answer again.
 const ANSWER_TOOL: &str = "final_answer";
 /// A citation may be this many lines away from what it is cited for.
 const NEARBY_LINES: u64 = 3;
+/// What a line is about is told by this many shown lines on each side of it.
+const TOPIC_LINES: usize = 6;
 /// The most lines that are offered in place of a wrong citation.
 const NAMED_PLACES: usize = 2;
 
@@ -23,6 +25,8 @@ pub(super) struct Evidence<'a> {
     sought: Source,
     returned: Source,
     lines: Vec<Line<'a>>,
+    /// The latest question, and what was searched for since.
+    asked: Vec<String>,
     /// The files that a result names with a number beside them, as a stack trace does.
     mentions: BTreeSet<(&'a str, u64)>,
 }
@@ -44,6 +48,7 @@ impl<'a> Evidence<'a> {
     pub(super) fn of(turns: &'a [Turn]) -> Self {
         let mut evidence = Self::default();
         for turn in turns {
+            evidence.asked = vec![turn.prompt().text().to_string()];
             for said in [turn.prompt()].into_iter().chain(turn.steering()) {
                 evidence.given.add(&said.text());
             }
@@ -86,6 +91,7 @@ impl<'a> Evidence<'a> {
         }
         self.given.add(call.name());
         self.sought.add(&texts.join(" "));
+        self.asked.extend(arguments.get("query").and_then(Value::as_str).map(String::from));
         let echoes: Vec<_> = texts.iter().map(|text| format!("`{text}`")).collect();
         self.add_output(result.text(), file, &echoes);
     }
@@ -141,6 +147,48 @@ impl<'a> Evidence<'a> {
         self.lines.iter().any(|line| line.is_near(cited) && line.has(term))
     }
 
+    /// Whether a line about the question has one of these.
+    pub(super) fn supports(&self, stated: &[&Term]) -> bool {
+        let stated = self.decisive(stated);
+        // What a tool gave without numbers, such as a list of files, has no lines around it to go by.
+        let is_unnumbered =
+            |term: &Term| self.has(term) && !self.lines.iter().any(|line| line.has(term));
+        stated.iter().any(|term| is_unnumbered(term))
+            || self.lines_on_topic().any(|line| stated.iter().any(|term| line.has(term)))
+    }
+
+    /// A right name does not vouch for the number beside it, so where numbers were copied, only they count.
+    fn decisive<'t>(&self, stated: &[&'t Term]) -> Vec<&'t Term> {
+        let numbers: Vec<_> =
+            stated.iter().copied().filter(|term| term.is_number() && self.has(term)).collect();
+        if numbers.is_empty() { stated.into() } else { numbers }
+    }
+
+    /// Whether it is written as constants are, and has been shown only where it is used.
+    pub(super) fn lacks_value_of(&self, term: &Term) -> bool {
+        let name = &term.written;
+        let defines = |line: &Line<'_>| {
+            let after = line.text.split_once(name.as_str()).map(|(_, after)| after.trim_start());
+            after.is_some_and(|after| {
+                after.starts_with([':', '=']) && after.contains('=') && !after.starts_with("==")
+            })
+        };
+        let is_constant =
+            term.kind == Kind::Word && name.contains('_') && !name.contains(char::is_lowercase);
+        is_constant && self.has(term) && !self.lines.iter().any(defines)
+    }
+
+    /// The lines that stand among the words of the question.
+    fn lines_on_topic(&self) -> impl Iterator<Item = &Line<'a>> {
+        let texts = || self.lines.iter().map(|line| line.text);
+        let topics: Vec<_> = self.asked.iter().map(|asked| Topic::of(asked, texts())).collect();
+        self.lines.iter().enumerate().filter_map(move |(at, line)| {
+            let around = at.saturating_sub(TOPIC_LINES)..self.lines.len().min(at + TOPIC_LINES + 1);
+            let around = around.filter(|other| self.lines[*other].file == line.file);
+            topics.iter().any(|topic| topic.is_in(around.clone(), &line.file)).then_some(line)
+        })
+    }
+
     /// Prefers a line with something new that the answer states, then one near a citation, and
     /// then the one that shares the rarest words with the answer.
     pub(super) fn likeliest_line(
@@ -149,10 +197,11 @@ impl<'a> Evidence<'a> {
         news: &[&Term],
         citations: &[Citation],
     ) -> Option<String> {
+        let news = self.decisive(news);
         let said: BTreeSet<_> = terms(answer).map(|term| term.key).collect();
         let mut lines_with = BTreeMap::<String, u32>::new();
         let mut candidates = Vec::new();
-        for line in self.lines.iter().filter(|line| !line.file.is_empty()) {
+        for line in self.lines_on_topic().filter(|line| !line.file.is_empty()) {
             let keys = terms(line.text).map(|term| term.key);
             let shared: BTreeSet<_> = keys.filter(|key| said.contains(key)).collect();
             for key in &shared {
@@ -174,9 +223,11 @@ impl<'a> Evidence<'a> {
             keys.iter().filter(|key| !self.given.keys.contains(*key)).map(String::len).sum()
         };
         let states = news.iter().any(|term| shared.contains(&term.key));
-        let is_cited = citations.iter().any(|cited| line.is_near(cited));
-        let names_file = news.iter().any(|term| is_same_file(&line.file, &term.key));
-        if !states && !is_cited && !names_file && own_bytes(shared) * 5 < own_bytes(&said) * 2 {
+        let has_values = news.iter().any(|term| term.kind != Kind::Path);
+        let is_placed = citations.iter().any(|cited| line.is_near(cited))
+            || news.iter().any(|term| is_same_file(&line.file, &term.key));
+        let is_alike = own_bytes(shared) * 5 >= own_bytes(&said) * 2;
+        if !states && (has_values || !is_placed && !is_alike) {
             return None;
         }
         Some(format!("{}:{}: {}", line.file, line.number, line.text.trim()))

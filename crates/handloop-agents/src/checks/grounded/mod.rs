@@ -2,9 +2,10 @@
 
 mod claims;
 mod evidence;
+mod topic;
 
 use handloop::{Answer, Halt, Hooks, Run, Verdict, async_trait};
-use handloop_text::Term;
+use handloop_text::{Kind, Term};
 
 use crate::wording;
 use claims::{Citation, Claims};
@@ -44,6 +45,18 @@ enum Scope {
     Everything,
 }
 
+/// How an answer stands on what was looked up.
+pub(crate) enum Footing {
+    /// A line supports it, or it states nothing that could be looked up.
+    Sound,
+    /// It has the mark of an answer that was not found.
+    NotFound,
+    /// It states a name or a number that no line about the question has.
+    Unsupported,
+    /// It gives this constant, whose value has not been shown.
+    LacksValue(String),
+}
+
 impl Grounded {
     /// Checks all that an answer states.
     pub fn new() -> Self {
@@ -58,8 +71,8 @@ impl Grounded {
     /// The line that a run's answer most likely rests on, as `path:number: text`. A small model
     /// finds a fact far more often than it cites it rightly, and finding its line needs no model.
     ///
-    /// It is `None` if there is no answer, if that is marked as not found, or if no result has a
-    /// numbered line of a file that shares enough with it.
+    /// The line must have what the answer states, and stand among lines that are about the question.
+    /// It is `None` if there is no such line, or no answer, or if that is marked as not found.
     pub fn source(run: &Run) -> Option<String> {
         let answer = run.answer()?;
         let (claims, evidence) = (Claims::of(answer), Evidence::of(run.turns()));
@@ -68,6 +81,26 @@ impl Grounded {
             return None;
         }
         evidence.likeliest_line(answer, &news, &claims.citations)
+    }
+
+    pub(crate) async fn footing(answer: &Answer<'_>) -> Result<Footing, Halt> {
+        let (text, turns) = (answer.text().to_owned(), answer.run().turns().to_vec());
+        let judge = move || {
+            let (claims, evidence) = (Claims::of(&text), Evidence::of(&turns));
+            let mut news = news(&claims, &evidence);
+            news.retain(|term| term.kind != Kind::Path);
+            if claims.admits {
+                return Footing::NotFound;
+            }
+            if !news.is_empty() && !evidence.supports(&news) {
+                return Footing::Unsupported;
+            }
+            match news.iter().find(|term| evidence.lacks_value_of(term)) {
+                Some(constant) => Footing::LacksValue(constant.written.clone()),
+                None => Footing::Sound,
+            }
+        };
+        Ok(tokio::task::spawn_blocking(judge).await?)
     }
 
     fn objection(&self, claims: &Claims, evidence: &Evidence<'_>) -> Option<String> {

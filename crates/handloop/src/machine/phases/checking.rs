@@ -18,6 +18,7 @@ use crate::{
     model::ModelInfo,
     outcome::{Outcome, Rejection, Stop},
     record::{Notice, NoticeKind, Proposal, Record},
+    transcript::FinishedCall,
     wording,
 };
 
@@ -152,6 +153,18 @@ impl Machine {
     pub(crate) fn waiting_answer(&self) -> Option<&str> {
         let Phase::Checking(checking) = &self.turn.phase else { return None };
         checking.ending.answer.as_deref()
+    }
+
+    /// How many steps the turn has taken.
+    pub(crate) fn turn_steps(&self) -> u32 {
+        self.turn.steps
+    }
+
+    /// The calls that were made for the checks of the waiting answer.
+    pub(crate) fn check_calls(&self) -> &[FinishedCall] {
+        let Phase::Checking(checking) = &self.turn.phase else { return &[] };
+        let calls = self.transcript.calls();
+        &calls[calls.len().saturating_sub(checking.calls)..]
     }
 
     /// An outcome without an answer, but with the last one that was sent back.

@@ -265,6 +265,7 @@ pub(super) fn describe(task: &Task) -> String {
         }
         Task::Ask(question) => format!("ask {}", question.step.unwrap()),
         Task::Equip => "equip".into(),
+        Task::CleanUp(_) => "clean up".into(),
         Task::AfterStep => "after the step".into(),
         Task::Review(review) => format!("review {}", number(review.call.id())),
         Task::Execute(orders) => {

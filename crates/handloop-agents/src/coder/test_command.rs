@@ -1,9 +1,9 @@
 //! Finds the command that a request wants to pass.
 
 const RUNNERS: &[&str] = &[
-    "bash", "bun", "bundle", "cargo", "ctest", "deno", "dotnet", "go", "gradle", "jest", "just",
-    "make", "mvn", "node", "npm", "npx", "pnpm", "poetry", "pytest", "python", "python3", "rspec",
-    "ruby", "sh", "tox", "uv", "vitest", "yarn",
+    "ava", "bash", "bun", "bundle", "cargo", "ctest", "deno", "dotnet", "go", "gradle", "jest",
+    "just", "make", "mocha", "mvn", "node", "npm", "npx", "pnpm", "poetry", "pytest", "python",
+    "python3", "rspec", "ruby", "sh", "tape", "tox", "uv", "vitest", "yarn",
 ];
 /// Plain words that are arguments, where a command stands in a sentence without quotes.
 const SUBCOMMANDS: &[&str] = &["check", "doctest", "nextest", "pytest", "run", "test", "unittest"];
@@ -14,8 +14,15 @@ const MENDING: &[&str] = &["fix", "mend", "repair", "correct"];
 const FORBIDDING: &[&str] =
     &["never", "not run", "n't run", "not use", "n't use", "without running"];
 
-/// The first test command in `request`, in backticks or as plain words.
-pub fn find(request: &str) -> Option<&str> {
+/// The first test command in a request, in backticks or as plain words.
+///
+/// ```
+/// use handloop_agents::test_command;
+///
+/// assert_eq!(test_command("`npm test` schlägt fehl."), Some("npm test"));
+/// assert_eq!(test_command("What does `make clean` delete?"), None);
+/// ```
+pub fn test_command(request: &str) -> Option<&str> {
     // To ask about a failure is not to ask for a change.
     let lowered = request.to_lowercase();
     if ASKING.iter().any(|word| lowered.starts_with(word)) && !has_any(&lowered, MENDING) {
@@ -43,13 +50,17 @@ fn is_command(text: &str) -> bool {
     program.starts_with("./") || RUNNERS.contains(&program.rsplit('/').next().unwrap_or_default())
 }
 
-/// A runner and the words after it that are no English. "Make" and "go" need an argument.
+/// A runner and the words after it that are no English. "Make" and "go" are verbs too, and need a subcommand.
 fn unquoted(sentence: &str) -> Option<&str> {
     let mut rest = sentence;
     loop {
         rest = rest.trim_start_matches([' ', '"', '\'', '(']);
         let command = with_arguments(rest);
-        let is_whole = command.contains(' ') || has_any(command, TESTING);
+        let is_whole = match command.split_once(' ') {
+            Some(("make" | "go", rest)) => rest.split(' ').any(|word| SUBCOMMANDS.contains(&word)),
+            Some(_) => true,
+            None => has_any(command, TESTING),
+        };
         if is_command(command) && is_whole {
             return Some(command);
         }

@@ -1,0 +1,153 @@
+//! An agent that starts from the best passages for a question, and looks again until they answer it.
+
+use std::collections::HashSet;
+
+use handloop::{
+    Answer, Halt, Hooks, LoopBuilder, Message, Origin, Role, Run, Status, Step, ToolCall, Verdict,
+    async_trait, json,
+};
+use handloop_fs::Workspace;
+
+use crate::{
+    checks::{Footing, Grounded},
+    wording::{self, NOT_FOUND},
+};
+
+const FIND: &str = "find_passages";
+/// The most searches that the loop makes for one question. All must fit a small model's window.
+const MOST_LOOKS: usize = 3;
+/// More of a reply than this is not keywords.
+const KEYWORD_BYTES: usize = 200;
+
+/// An agent that answers questions from the files of a folder, and changes nothing.
+///
+/// The loop searches before the model's first step. If the answer is not there, or names a constant
+/// without its value, it searches again. The answer must be [`Grounded`], and
+/// [`Grounded::source`] gives the line that shows it. Where the files have none, it begins with `[not found]`.
+///
+/// The [crate's page](crate) has an example.
+#[derive(Clone, Debug)]
+pub struct Answerer {
+    workspace: Workspace,
+}
+
+impl Answerer {
+    /// An agent for this folder.
+    pub fn new(workspace: &Workspace) -> Self {
+        Self { workspace: workspace.clone() }
+    }
+
+    /// Gives a loop the agent's instructions, tools and hooks. You can go on with the builder.
+    pub fn equip(&self, builder: LoopBuilder) -> LoopBuilder {
+        let is_small = builder.model_info().is_small();
+        builder
+            .instructions(wording::ANSWERER)
+            .tool(self.workspace.find_passages())
+            .tools(self.workspace.reading_tools())
+            .first_look(passages_for_prompt)
+            // The first look has made the call that a small model would have to be led to.
+            .choose_first(false)
+            .hooks(LookAgain { is_small })
+            .hooks(Grounded::new())
+            .answer_retries(MOST_LOOKS as u32 + 1)
+            .stop_runaways(true)
+    }
+}
+
+/// A [first look](LoopBuilder::first_look) that calls `find_passages` with the user's words, which a
+/// small model seldom thinks of.
+pub fn passages_for_prompt(run: &Run) -> Vec<ToolCall> {
+    vec![search(&run.prompt().map(Message::text).unwrap_or_default(), 1)]
+}
+
+fn search(query: &str, page: usize) -> ToolCall {
+    let arguments =
+        if page == 1 { json!({ "query": query }) } else { json!({ "query": query, "page": page }) };
+    ToolCall::new(FIND, arguments.to_string())
+}
+
+struct LookAgain {
+    is_small: bool,
+}
+
+#[async_trait]
+impl Hooks for LookAgain {
+    /// After a page of passages, a small model has forgotten its instructions.
+    async fn prepare_step(&self, step: &mut Step<'_>) -> Result<(), Halt> {
+        let follows_user = step.messages().last().is_some_and(|last| last.role() == Role::User);
+        if self.is_small && follows_user && step.number() == 1 {
+            step.set_messages([step.messages(), &[Message::user(wording::HOW_TO_ANSWER)]].concat());
+        }
+        Ok(())
+    }
+
+    async fn check_answer(&self, answer: &Answer<'_>) -> Result<Verdict, Halt> {
+        let (run, question) = (answer.run(), answer.run().prompt().map(Message::text));
+        let question = question.unwrap_or_default();
+        if !answer.calls().is_empty()
+            && let Some(passages) = unseen_passages(run)
+        {
+            return Ok(Verdict::Reject(wording::more_passages(
+                &passages,
+                &question,
+                self.is_small,
+            )));
+        }
+        let footing = Grounded::footing(answer).await?;
+        let mut searches = match &footing {
+            Footing::Sound => return Ok(Verdict::Accept),
+            // A strong model sums up and works things out, and no one line need show the result.
+            Footing::Unsupported | Footing::LacksValue(_) if !self.is_small => {
+                return Ok(Verdict::Accept);
+            }
+            Footing::LacksValue(constant) => vec![search(constant, 1)],
+            Footing::NotFound => {
+                Vec::from_iter(keywords(answer.text()).map(|words| search(words, 1)))
+            }
+            Footing::Unsupported => Vec::new(),
+        };
+        let lacks_answer = !matches!(footing, Footing::LacksValue(_));
+        if lacks_answer {
+            searches.extend((2..=MOST_LOOKS).map(|page| search(&question, page)));
+        }
+        let made: Vec<_> = run.turn_calls().filter(|(call, _)| call.name() == FIND).collect();
+        searches.retain(|next| made.iter().all(|(call, _)| call.arguments() != next.arguments()));
+        if made.len() < MOST_LOOKS && !searches.is_empty() {
+            return Ok(Verdict::Call(searches.remove(0)));
+        }
+        // A small model follows the mark with a guess.
+        if lacks_answer && self.is_small {
+            return Ok(Verdict::Rewrite(wording::NO_ANSWER.into()));
+        }
+        Ok(Verdict::Accept)
+    }
+
+    fn holds_back(&self) -> bool {
+        self.is_small
+    }
+}
+
+/// What the model wants searched for, after the mark of an answer that was not found.
+fn keywords(answer: &str) -> Option<&str> {
+    let after = answer.to_ascii_lowercase().find(NOT_FOUND)? + NOT_FOUND.len();
+    let words = answer[after..].trim();
+    words
+        .contains(char::is_alphanumeric)
+        .then(|| &words[..words.floor_char_boundary(KEYWORD_BYTES)])
+}
+
+/// The passages of the latest search, but for those that the model has mostly seen.
+fn unseen_passages(run: &Run) -> Option<String> {
+    let mut results: Vec<_> = run.turn_calls().collect();
+    let (call, latest) = results.pop()?;
+    if call.name() != FIND || call.origin() != Origin::Host || latest.status() != Status::Ok {
+        return None;
+    }
+    let seen: HashSet<_> = results.iter().flat_map(|(_, result)| result.text().lines()).collect();
+    let is_news = |passage: &&str| {
+        let unseen = passage.lines().skip(1).filter(|line| !seen.contains(line)).count();
+        unseen > 0 && unseen * 3 >= passage.lines().count()
+    };
+    let passages: Vec<_> = latest.text().split("\n\n").filter(is_news).collect();
+    (!passages.is_empty()).then(|| passages.join("\n\n"))
+}

@@ -1,0 +1,77 @@
+use handloop::{AnyModel, Loop, Run, testing::ScriptedModel};
+use handloop_agents::{Answerer, Grounded};
+use handloop_fs::Workspace;
+
+/// The run, and the text of the last request.
+async fn asked(files: &[(String, String)], question: &str, replies: &[&str]) -> (Run, String) {
+    let folder = tempfile::tempdir().unwrap();
+    for (name, text) in files {
+        std::fs::write(folder.path().join(name), text).unwrap();
+    }
+    let script = replies.iter().fold(ScriptedModel::new(), |script, reply| script.text(*reply));
+    let model = AnyModel::new(script.clone()).with_parameters(1 << 30).with_context_window(8192);
+    let agent = Answerer::new(&Workspace::open(&folder).unwrap()).equip(Loop::builder(model));
+    let run = agent.build().unwrap().prompt(question).await.unwrap();
+    assert_eq!(script.requests().len(), replies.len(), "{run:#?}");
+    let last = script.requests().pop().unwrap();
+    (run, last.messages.iter().map(|message| message.text().to_string()).collect())
+}
+
+fn files(files: &[(&str, &str)]) -> Vec<(String, String)> {
+    files.iter().map(|(name, text)| (name.to_string(), text.to_string())).collect()
+}
+
+#[tokio::test]
+async fn the_next_passages_come_without_a_call_from_the_model() {
+    let mut files: Vec<_> =
+        (0..5).map(|n| (format!("{n}.py"), format!("oven_heat_{n} = warm({n})\n"))).collect();
+    files.push(("z.txt".into(), "The heat is 450.\n".into()));
+    let (run, sent) = asked(&files, "Which oven heat?", &["[not found]", "The heat is 450."]).await;
+    assert!(
+        sent.contains("I searched again") && sent.matches("The heat is 450").count() == 1,
+        "{sent}"
+    );
+    assert_eq!(Grounded::source(&run).as_deref(), Some("z.txt:1: The heat is 450."));
+}
+
+#[tokio::test]
+async fn the_models_keywords_find_what_a_question_in_another_language_does_not() {
+    let files = files(&[("a.py", "retry_limit = 7\n")]);
+    let (run, _) =
+        asked(&files, "Wie viele Versuche?", &["[not found] retry limit", "Es sind 7."]).await;
+    assert_eq!(Grounded::source(&run).as_deref(), Some("a.py:1: retry_limit = 7"));
+}
+
+#[tokio::test]
+async fn a_constant_is_followed_to_its_value() {
+    let files = files(&[
+        ("a.py", "def bake(heat=USUAL_DEGREES):\n    pass\n"),
+        ("b.py", "USUAL_DEGREES = 450\n"),
+    ]);
+    let (run, sent) =
+        asked(&files, "At what heat does it bake?", &["At `USUAL_DEGREES`.", "At 450."]).await;
+    assert!(sent.contains("USUAL_DEGREES = 450"), "{sent}");
+    assert_eq!(run.answer(), Some("At 450."));
+}
+
+#[tokio::test]
+async fn a_number_from_lines_about_something_else_is_no_answer() {
+    let files = files(&[
+        ("a.js", "// The client may send 100-expect.\nfunction fetch() {}\n"),
+        ("b.js", "// It gives up after too many redirects.\nfunction fetch(tooMany) {}\n"),
+    ]);
+    let question = "After how many redirections does fetch give up?";
+    let (run, _) = asked(&files, question, &["`tooMany` is 100."]).await;
+    assert!(
+        run.answer().unwrap().starts_with("[not found]") && !run.answer().unwrap().contains("100")
+    );
+    assert_eq!(Grounded::source(&run), None);
+}
+
+#[tokio::test]
+async fn no_guess_follows_the_mark() {
+    let (run, _) =
+        asked(&files(&[("a.py", "heat = 1\n")]), "Which cipher?", &["[not found] Probably AES."])
+            .await;
+    assert_eq!(run.answer(), Some("[not found] I could not find the answer in the project."));
+}
