@@ -13,6 +13,7 @@ mod docs {
         readme "README.md"
         chat_pages "docs/chat-pages.md"
         editors "docs/editors.md"
+        agents "docs/agents.md"
         checks "docs/checks.md"
         conversations "docs/conversations.md"
         guardrails "docs/guardrails.md"

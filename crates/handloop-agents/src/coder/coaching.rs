@@ -9,7 +9,7 @@ use crate::wording;
 const RETRY_TEMPERATURE: f64 = 0.7;
 /// With more pieces of code than this, it is pointed to one at a time.
 const FEW_CANDIDATES: usize = 3;
-/// Enough for a sentence and a few lines.
+/// Enough for a sentence and two lines.
 const LINES_TOKENS: u64 = 160;
 
 pub(super) struct Coaching(pub(super) Task);
@@ -31,7 +31,7 @@ impl Hooks for Coaching {
         } else {
             // Among much code it invents a function, and writes until it is stopped.
             let candidate = candidates[earlier_steps as usize % candidates.len()];
-            messages.push(Message::user(wording::correct_lines(candidate)));
+            messages.push(Message::user(wording::correct_line(candidate)));
             is_repeat = earlier_steps as usize >= candidates.len();
             let most = &mut step.settings_mut().max_output_tokens;
             *most = Some(most.map_or(LINES_TOKENS, |most| most.min(LINES_TOKENS)));

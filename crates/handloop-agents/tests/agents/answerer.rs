@@ -56,10 +56,9 @@ async fn a_constant_is_followed_to_its_value() {
 
 #[tokio::test]
 async fn a_number_from_lines_about_something_else_is_no_answer() {
-    let files = files(&[
-        ("a.js", "// The client may send 100-expect.\nfunction fetch() {}\n"),
-        ("b.js", "// It gives up after too many redirects.\nfunction fetch(tooMany) {}\n"),
-    ]);
+    let expect = "// The client may send 100-expect.\nfunction fetch() {}\n";
+    let redirects = "// It gives up after too many redirects.\nfunction follow(tooMany) {}\n";
+    let files = files(&[("a.js", &[expect, &"step();\n".repeat(20), redirects].concat())]);
     let question = "After how many redirections does fetch give up?";
     let (run, _) = asked(&files, question, &["`tooMany` is 100."]).await;
     assert!(

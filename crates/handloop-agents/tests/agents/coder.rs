@@ -156,7 +156,7 @@ async fn changing_the_test_does_not_count_unless_that_was_the_request() {
 
     let mut project = Project::new(TESTS);
     project.coder = project.coder.may_change_tests();
-    assert!(mend(project.small(&cheat().text("Done."))).await.answer().is_some());
+    assert!(mend(project.strong(&cheat().text("Done."))).await.answer().is_some());
     assert_eq!(project.read("app.test.js"), "greet bye\ncount 0\n");
 }
 
@@ -192,7 +192,9 @@ async fn among_much_code_a_small_model_is_pointed_to_one_piece_after_another() {
     let link = |n: u8| format!("function link{n}() {{\n  return link{}('bye');\n}}\n", n + 1);
     let code = CODE.replace("'bye'", "link0()") + &(0..4).map(link).collect::<String>();
     fs::write(project.folder.path().join("app.js"), &code).unwrap();
-    let script = ScriptedModel::new().text("No idea.").text("```\n9: return link1('hello');\n```");
+    let script = ScriptedModel::new()
+        .text("No idea.")
+        .text("Bug: It is rude.\nOld: `link1('bye')`\nNew: `link1('hello')` (kinder)");
     assert!(mend(project.small(&script)).await.answer().is_some());
 
     assert_eq!(project.read("app.js"), code.replacen("bye", "hello", 1));

@@ -163,7 +163,7 @@ impl Skills {
 
     /// A problem can quote the file, and is likely to be printed.
     fn leave_out(&mut self, folder: &Path, why: &str) {
-        let why = handloop_text::inert_line(&why);
+        let why = handloop_text::inert_line(why);
         self.problems.push(format!("the skill {folder:?} is left out: {why}"));
     }
 }

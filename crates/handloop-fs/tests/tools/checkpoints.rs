@@ -246,3 +246,17 @@ async fn tests_are_told_from_code_that_is_named_like_them() {
     let tests = checkpoints.latest(&run).to_tests().paths().await.unwrap();
     assert_eq!(tests, ["CartTest.java", "a.spec.ts", "a_test.go", "test_a.py", "weakened.rs"]);
 }
+
+#[tokio::test]
+async fn what_the_first_format_stored_still_undoes() {
+    let (project, folder) = (Project::new(&[("a.txt", "new\n")]), tempfile::tempdir().unwrap());
+    let checkpoints = Checkpoints::kept_in(&project.workspace, &folder).unwrap();
+    let golden = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/golden/checkpoints-1");
+    let line = format!(
+        "cp '{golden}'/*.json .; for text in old new; do echo $text | git --git-dir . hash-object -w --stdin; done"
+    );
+    sh(folder.path(), &line);
+
+    checkpoints.of_calls("run", ["c00000001"]).undo().await.unwrap();
+    assert_eq!(sh(project.workspace.path(), "cat a.txt"), "old\n");
+}

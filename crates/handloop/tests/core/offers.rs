@@ -17,7 +17,7 @@ async fn only_the_tools_on_offer_count_toward_a_request() {
             Loop::builder(AnyModel::new(model.clone()).with_context_window(4000)).tool(echo());
         let builder = match is_by_hook {
             true => builder.tools(many()).prepare_step(|step| step.set_tools(["echo"])),
-            false => builder.tools(many().into_iter().map(AnyTool::hidden)),
+            false => builder.tools(many().map(AnyTool::hidden)),
         };
         let run = finish(builder.budget(Budget::new().with_tokens(2000))).await;
         assert_eq!(

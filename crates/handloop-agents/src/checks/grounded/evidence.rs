@@ -149,7 +149,7 @@ impl<'a> Evidence<'a> {
 
     /// Whether a line about the question has one of these.
     pub(super) fn supports(&self, stated: &[&Term]) -> bool {
-        let stated = self.decisive(stated);
+        let stated = Self::decisive(stated);
         // What a tool gave without numbers, such as a list of files, has no lines around it to go by.
         let is_unnumbered =
             |term: &Term| self.has(term) && !self.lines.iter().any(|line| line.has(term));
@@ -157,10 +157,9 @@ impl<'a> Evidence<'a> {
             || self.lines_on_topic().any(|line| stated.iter().any(|term| line.has(term)))
     }
 
-    /// A right name does not vouch for the number beside it, so where numbers were copied, only they count.
-    fn decisive<'t>(&self, stated: &[&'t Term]) -> Vec<&'t Term> {
-        let numbers: Vec<_> =
-            stated.iter().copied().filter(|term| term.is_number() && self.has(term)).collect();
+    /// A right name does not vouch for the number beside it, so where there are numbers, only they count.
+    fn decisive<'t>(stated: &[&'t Term]) -> Vec<&'t Term> {
+        let numbers: Vec<_> = stated.iter().copied().filter(|term| term.is_number()).collect();
         if numbers.is_empty() { stated.into() } else { numbers }
     }
 
@@ -197,7 +196,7 @@ impl<'a> Evidence<'a> {
         news: &[&Term],
         citations: &[Citation],
     ) -> Option<String> {
-        let news = self.decisive(news);
+        let news = Self::decisive(news);
         let said: BTreeSet<_> = terms(answer).map(|term| term.key).collect();
         let mut lines_with = BTreeMap::<String, u32>::new();
         let mut candidates = Vec::new();
