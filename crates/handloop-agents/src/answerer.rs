@@ -7,6 +7,7 @@ use handloop::{
     async_trait, json,
 };
 use handloop_fs::Workspace;
+use handloop_text::terms;
 
 use crate::{
     checks::{Footing, Grounded},
@@ -102,7 +103,7 @@ impl Hooks for LookAgain {
             }
             Footing::LacksValue(constant) => vec![search(constant, 1)],
             Footing::NotFound => {
-                Vec::from_iter(keywords(answer.text()).map(|words| search(words, 1)))
+                Vec::from_iter(keywords(answer.text(), &question).map(|words| search(words, 1)))
             }
             Footing::Unsupported => Vec::new(),
         };
@@ -127,13 +128,13 @@ impl Hooks for LookAgain {
     }
 }
 
-/// What the model wants searched for, after the mark of an answer that was not found.
-fn keywords(answer: &str) -> Option<&str> {
+/// The words after the mark of an answer that was not found, unless the question has them all.
+fn keywords<'a>(answer: &'a str, question: &str) -> Option<&'a str> {
     let after = answer.to_ascii_lowercase().find(NOT_FOUND)? + NOT_FOUND.len();
-    let words = answer[after..].trim();
-    words
-        .contains(char::is_alphanumeric)
-        .then(|| &words[..words.floor_char_boundary(KEYWORD_BYTES)])
+    let line = answer[after..].trim().lines().next()?;
+    let words = &line[..line.floor_char_boundary(KEYWORD_BYTES)];
+    let asked: HashSet<_> = terms(question).map(|term| term.key).collect();
+    terms(words).any(|term| !asked.contains(&term.key)).then_some(words)
 }
 
 /// The passages of the latest search, but for those that the model has mostly seen.

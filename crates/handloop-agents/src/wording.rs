@@ -57,7 +57,7 @@ pub(crate) const ANSWERER: &str = "You answer questions about the files of a pro
     show the answer, search again with other words. If you cannot find it, begin with [not found]. \
     Never guess.";
 pub(crate) const HOW_TO_ANSWER: &str = "If the text above has the answer, give it in one or two \
-    short sentences. If it does not, reply with only [not found] and three English keywords to search for.";
+    short sentences. If it does not, reply with only [not found] and then my question in English.";
 pub(crate) const NO_ANSWER: &str = "[not found] I could not find the answer in the project.";
 
 pub(crate) fn more_passages(passages: &str, question: &str, is_small: bool) -> String {
