@@ -8,7 +8,7 @@ use candle_core::{
 };
 
 #[cfg(target_arch = "x86_64")]
-use super::avx2::Tiles;
+use super::x86::Tiles;
 use crate::error::Result;
 
 pub(super) enum Matrix {
@@ -17,7 +17,7 @@ pub(super) enum Matrix {
         inputs: usize,
     },
     #[cfg(target_arch = "x86_64")]
-    Avx2(Tiles),
+    Tiles(Tiles),
 }
 
 impl Matrix {
@@ -26,7 +26,7 @@ impl Matrix {
         if Tiles::is_faster_than_candle(weights.dtype())
             && let Some(tiles) = Tiles::new(&weights)
         {
-            return Ok(Self::Avx2(tiles));
+            return Ok(Self::Tiles(tiles));
         }
         let matrix = Self::Candle { weights: QMatMul::from_arc(weights)?, inputs };
         // candle repacks weights for the CPU on their first use, which is better done on all threads now.
@@ -42,7 +42,7 @@ impl Matrix {
                 Ok(weights.forward(&rows)?.flatten_all()?.to_vec1()?)
             }
             #[cfg(target_arch = "x86_64")]
-            Self::Avx2(tiles) => Ok(tiles.apply(rows)),
+            Self::Tiles(tiles) => Ok(tiles.apply(rows)),
         }
     }
 }

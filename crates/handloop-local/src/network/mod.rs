@@ -4,12 +4,12 @@
 //! that can be shared, cut back and kept in a quarter of that memory.
 
 mod attention;
-#[cfg(target_arch = "x86_64")]
-mod avx2;
 mod load;
 mod math;
 mod matrix;
 mod shape;
+#[cfg(target_arch = "x86_64")]
+mod x86;
 
 use std::sync::Arc;
 

@@ -16,17 +16,17 @@ const STORED_BYTES: usize = 2 + 2 + 12 + BLOCKS_TOGETHER * BLOCK / 2;
 #[repr(align(64))]
 pub(super) struct Q4 {
     /// A [`narrowed`] number for each output.
-    scales: [[u16; 8]; 2],
-    offsets: [[u16; 8]; 2],
+    pub(super) scales: [[u16; 8]; 2],
+    pub(super) offsets: [[u16; 8]; 2],
     /// For each eight inputs and each register, four bytes for each of eight outputs. Their low
     /// halves are the weights of the first four inputs, and their high halves those of the others.
-    weights: [[[[u8; 4]; 8]; 2]; BLOCK / 8],
+    pub(super) weights: [[[[u8; 4]; 8]; 2]; BLOCK / 8],
 }
 
 pub(super) struct Block {
-    scale: f32,
-    sum: f32,
-    quads: [[i8; 4]; BLOCK / 4],
+    pub(super) scale: f32,
+    pub(super) sum: f32,
+    pub(super) quads: [[i8; 4]; BLOCK / 4],
 }
 
 impl Tile for Q4 {

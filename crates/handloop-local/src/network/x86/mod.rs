@@ -1,8 +1,9 @@
-//! Matrix products for an x86 CPU that has AVX2, where candle's are slow.
+//! Matrix products for an x86 CPU that has AVX2 or more, where candle's are slow.
 
 mod q4;
 mod q8;
 mod tile;
+mod vnni;
 
 use std::sync::Mutex;
 
@@ -10,12 +11,14 @@ use candle_core::quantized::{GgmlDType, QTensor};
 use pulp::x86::V3;
 
 use tile::{BLOCK, OUTPUTS, Tile};
+use vnni::Vnni;
 
 /// The rows that share one pass over a tile. With more, the sums would not fit the registers.
 const ROWS: usize = 4;
 
 pub(super) struct Tiles {
     simd: V3,
+    vnni: Option<Vnni>,
     weights: Weights,
     blocks_a_row: usize,
 }
@@ -26,8 +29,7 @@ enum Weights {
 }
 
 impl Tiles {
-    /// candle wins only with Q8_0 on a CPU that has VNNI. With Q4_K there, it reads a prompt a
-    /// little faster, but writes at half the speed and keeps the weights twice.
+    /// candle wins only with Q8_0 on a CPU that has VNNI.
     pub(super) fn is_faster_than_candle(kind: GgmlDType) -> bool {
         let has_vnni =
             is_x86_feature_detected!("avx512vnni") || is_x86_feature_detected!("avxvnni");
@@ -46,18 +48,35 @@ impl Tiles {
             GgmlDType::Q8_0 => Weights::Q8(Tile::arrange(&data, outputs, blocks_a_row)),
             _ => return None,
         };
-        Some(Self { simd, weights, blocks_a_row })
+        Some(Self { simd, vnni: Vnni::detect(), weights, blocks_a_row })
     }
 
     /// Multiplies each row of `rows`. A row's result does not depend on the others.
     pub(super) fn apply(&self, rows: &[f32]) -> Vec<f32> {
-        match &self.weights {
-            Weights::Q4(tiles) => self.product(tiles, rows),
-            Weights::Q8(tiles) => self.product(tiles, rows),
+        match (&self.weights, self.vnni) {
+            (Weights::Q4(tiles), Some(vnni)) => {
+                self.product(tiles, rows, |tiles, rows, sums| vnni.multiply_all(tiles, rows, sums))
+            }
+            (Weights::Q4(tiles), None) => self.product_with_avx2(tiles, rows),
+            (Weights::Q8(tiles), _) => self.product_with_avx2(tiles, rows),
         }
     }
 
-    fn product<T: Tile>(&self, tiles: &[T], rows: &[f32]) -> Vec<f32> {
+    fn product_with_avx2<T: Tile>(&self, tiles: &[T], rows: &[f32]) -> Vec<f32> {
+        self.product(tiles, rows, |tiles, rows, sums| {
+            self.simd.vectorize(
+                #[inline(always)]
+                || multiply_all(self.simd, tiles, rows, sums),
+            );
+        })
+    }
+
+    fn product<T: Tile>(
+        &self,
+        tiles: &[T],
+        rows: &[f32],
+        multiply_group: impl Fn(&[T], &[&[T::Block]], &mut [[f32; OUTPUTS]]) + Sync,
+    ) -> Vec<f32> {
         let blocks: Vec<T::Block> = self.simd.vectorize(
             #[inline(always)]
             || {
@@ -82,10 +101,7 @@ impl Tiles {
                 for (tiles, sums) in
                     tiles.chunks(self.blocks_a_row).zip(sums.chunks_mut(rows.len()))
                 {
-                    self.simd.vectorize(
-                        #[inline(always)]
-                        || multiply_all(self.simd, tiles, &rows, sums),
-                    );
+                    multiply_group(tiles, &rows, sums);
                 }
             }
         });
