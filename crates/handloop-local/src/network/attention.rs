@@ -2,6 +2,8 @@
 
 use std::sync::Mutex;
 
+use pulp::Simd;
+
 use super::{math::exp, shape::Shape};
 
 /// The inner loops work on this many numbers at once. A head's width is a multiple of it.
@@ -69,14 +71,14 @@ impl pulp::WithSimd for Attend<'_> {
     type Output = Vec<f32>;
 
     #[inline(always)]
-    fn with_simd<S: pulp::Simd>(self, _: S) -> Vec<f32> {
+    fn with_simd<S: Simd>(self, simd: S) -> Vec<f32> {
         let mut output = Vec::new();
         let (groups, others) = self.queries.as_chunks::<QUERIES>();
         for group in groups {
-            self.head.attend(group, &mut output);
+            self.head.attend(simd, group, &mut output);
         }
         for query in others {
-            self.head.attend(&[*query], &mut output);
+            self.head.attend(simd, &[*query], &mut output);
         }
         output
     }
@@ -125,12 +127,17 @@ impl Head {
     }
 
     #[inline(always)]
-    fn attend<const N: usize>(&self, queries: &[(&[f32], usize); N], output: &mut Vec<f32>) {
+    fn attend<const N: usize>(
+        &self,
+        simd: impl Simd,
+        queries: &[(&[f32], usize); N],
+        output: &mut Vec<f32>,
+    ) {
         let seen = queries[N - 1].1;
         let mut weights: [Vec<f32>; N] = std::array::from_fn(|_| Vec::with_capacity(seen + LANES));
-        let factors = queries.map(|(query, _)| query);
+        let factors = interleaved(queries.map(|(query, _)| query), self.width);
         for block in self.keys.chunks(self.width).take(seen.div_ceil(LANES)) {
-            let scores = weighted_sums(block.iter(), factors, self.width);
+            let scores = weighted_sums(simd, block, 1, &factors);
             for n in 0..N {
                 weights[n].extend_from_slice(&scores[n]);
             }
@@ -141,12 +148,9 @@ impl Head {
         }
         let (start, chunks) = (output.len(), self.width / LANES);
         output.resize(start + N * self.width, 0.0);
+        let factors = interleaved(weights.each_ref().map(|row| &row[..]), seen);
         for chunk in 0..chunks {
-            let sums = weighted_sums(
-                self.values[chunk..].iter().step_by(chunks),
-                weights.each_ref().map(|row| &row[..]),
-                seen,
-            );
+            let sums = weighted_sums(simd, &self.values[chunk..], chunks, &factors);
             for (n, sum) in sums.iter().enumerate() {
                 output[start + n * self.width + chunk * LANES..][..LANES].copy_from_slice(sum);
             }
@@ -159,35 +163,67 @@ impl Head {
         for (score, scale) in scores.iter_mut().zip(&self.key_scales) {
             *score *= scale * self.score_scale;
         }
-        let highest = scores.iter().copied().fold(f32::MIN, f32::max);
+        let highest = fold_in_lanes(scores, f32::MIN, |a, b| if a > b { a } else { b });
         for score in scores.iter_mut() {
             // A smaller weight changes nothing, and would make slow subnormal numbers.
             *score = exp((*score - highest).max(-40.0));
         }
-        let share = scores.iter().sum::<f32>().recip();
+        let share = fold_in_lanes(scores, 0.0, |a, b| a + b).recip();
         for (score, scale) in scores.iter_mut().zip(&self.value_scales) {
             *score *= scale * share;
         }
     }
 }
 
-/// For each list of factors, the sum of the first `count` rows, each times its factor.
+/// A fold in an order that the compiler can vectorise.
 #[inline(always)]
-fn weighted_sums<'a, const N: usize>(
-    rows: impl Iterator<Item = &'a [i8; LANES]>,
-    factors: [&[f32]; N],
-    count: usize,
-) -> [[f32; LANES]; N] {
-    let mut sums = [[0.0; LANES]; N];
-    for (at, row) in (0..count).zip(rows) {
-        for n in 0..N {
-            let factor = factors[n][at];
-            for lane in 0..LANES {
-                sums[n][lane] += factor * f32::from(row[lane]);
-            }
+fn fold_in_lanes(numbers: &[f32], start: f32, join: impl Fn(f32, f32) -> f32) -> f32 {
+    let (chunks, others) = numbers.as_chunks::<LANES>();
+    let mut lanes = [start; LANES];
+    for chunk in chunks {
+        for lane in 0..LANES {
+            lanes[lane] = join(lanes[lane], chunk[lane]);
         }
     }
-    sums
+    lanes.iter().chain(others).copied().fold(start, join)
+}
+
+/// The first `count` numbers of each list, side by side.
+#[inline(always)]
+fn interleaved<const N: usize>(lists: [&[f32]; N], count: usize) -> Vec<[f32; N]> {
+    let mut columns = vec![[0.0; N]; count];
+    for (n, list) in lists.iter().enumerate() {
+        for (column, number) in columns.iter_mut().zip(*list) {
+            column[n] = *number;
+        }
+    }
+    columns
+}
+
+/// `N` sums of the rows that are `step` apart. Each row has a factor for each sum.
+///
+/// Inlined, it would keep the sums in its caller's memory and not in registers.
+#[inline(never)]
+fn weighted_sums<const N: usize>(
+    simd: impl Simd,
+    rows: &[[i8; LANES]],
+    step: usize,
+    factors: &[[f32; N]],
+) -> [[f32; LANES]; N] {
+    simd.vectorize(
+        #[inline(always)]
+        || {
+            let mut sums = [[0.0; LANES]; N];
+            for (row, factors) in rows.iter().step_by(step).zip(factors) {
+                for n in 0..N {
+                    for lane in 0..LANES {
+                        sums[n][lane] += factors[n] * f32::from(row[lane]);
+                    }
+                }
+            }
+            sums
+        },
+    )
 }
 
 #[cfg(test)]

@@ -54,7 +54,7 @@ impl Events {
             Update::Reasoning(text) => self.reason(&text, out),
             Update::Text(text) => self.say(&text, out),
             Update::Withdrawn(why) => {
-                if why == Withdrawal::Retry {
+                if why.takes_reasoning() {
                     self.close_reasoning(out);
                 }
                 self.close_text(out);

@@ -33,7 +33,7 @@ impl Turn {
         if let Some(step) = self.steps.last_mut() {
             // An answer that waits for a check's call can yet be rejected, by when its stream has closed.
             if step.is_answer() {
-                step.withdraw(Withdrawal::Rejected, &mut updates);
+                step.withdraw(Withdrawal::Replaced, &mut updates);
             }
             for wait in waits {
                 let stage = Stage::Waiting(wait.clone());
@@ -61,8 +61,11 @@ impl Turn {
                 return step.drop_calls(Call::is_being_written, updates);
             }
             step.drop_calls(Call::is_open, updates);
-            let is_refused = outcome.rejection().is_some() || outcome.stop() == Stop::Halted;
-            if is_refused && outcome.answer().is_none() && step.is_answer() {
+            let is_refused = match outcome.answer() {
+                Some(answer) => !step.reasoning.is_empty() && answer.trim() != step.text.trim(),
+                None => outcome.rejection().is_some() || outcome.stop() == Stop::Halted,
+            };
+            if is_refused && step.is_answer() {
                 step.withdraw(Withdrawal::Rejected, updates);
             }
         }
@@ -157,13 +160,13 @@ impl Step {
     }
 
     fn withdraw(&mut self, why: Withdrawal, updates: &mut Vec<Update>) {
-        let takes_reasoning = why == Withdrawal::Retry && !self.reasoning.is_empty();
-        if takes_reasoning {
+        if self.text.is_empty() && (why != Withdrawal::Retry || self.reasoning.is_empty()) {
+            return;
+        }
+        self.text.clear();
+        if why.takes_reasoning() {
             self.reasoning.clear();
         }
-        if takes_reasoning || !self.text.is_empty() {
-            self.text.clear();
-            updates.push(Update::Withdrawn(why));
-        }
+        updates.push(Update::Withdrawn(why));
     }
 }

@@ -77,14 +77,21 @@ pub(crate) enum Update {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Withdrawal {
-    /// The request failed, so the reasoning goes too.
+    /// The request failed.
     Retry,
-    /// The loop or a check has not accepted it.
+    /// The loop or a check has not accepted it as it was.
     Rejected,
-    /// Other text follows in its place.
+    /// Text follows in its place, now or after a pause.
     Replaced,
     /// The same text follows, without a call or other markup that was streamed with it.
     Trimmed,
+}
+
+impl Withdrawal {
+    /// Reasoning can quote an answer, so the records lose it with one that a check rewrites.
+    pub(crate) fn takes_reasoning(self) -> bool {
+        matches!(self, Self::Retry | Self::Rejected)
+    }
 }
 
 impl Turn {

@@ -59,7 +59,9 @@ const prompts = async () => (await seen()).filter(({ role }) => role === "user")
 test("text, reasoning, calls as they stream, results and their files arrive", async () => {
   const agent = new Agent();
   await agent.ask(script([{ think: "Hmm." }, say("Let me see."), call("echo", { a: 1 }), call("draw")]));
-  const [, reasoning, reply, echoed, drawn, answer] = agent.messages;
+  const [, reasoning, reply, , , answer] = agent.messages;
+  // The two calls run at once, and either may finish first.
+  const [echoed, drawn] = reply.toolCalls.map(({ id }) => agent.messages.find(({ toolCallId }) => toolCallId === id));
   assert.deepEqual([reasoning.content, reply.content, echoed.content, answer.content], ["Hmm.", "Let me see.", '{"a":1}', "Done."]);
   assert.deepEqual(drawn.content[1], { type: "image", source: { type: "data", value: "cG5n", mimeType: "image/png" } });
   assert.deepEqual(agent.events.filter(({ type }) => type === "TOOL_CALL_ARGS").map(({ delta }) => delta), ['{"a":', "1}", "{}"]);
@@ -91,7 +93,7 @@ test("a form is an interrupt with its schema, and answers that do not fit are re
   const agent = new Agent();
   await agent.ask(script([call("book")]));
   assert.deepEqual(agent.pendingInterrupts[0].responseSchema.required, ["guests"]);
-  await assert.rejects(agent.answer({ guests: "many" }), /do not fit the form/);
+  await assert.rejects(agent.answer({ guests: "many" }), /`guests` must be an integer/);
   await agent.answer({ guests: 4 });
   assert.deepEqual(await results(), [["ok", 'Booked: {"guests":4}']]);
 });

@@ -105,8 +105,11 @@ impl Tiles {
                 }
             }
         });
-        let by_row = (0..rows.len()).flat_map(|row| sums.iter().skip(row).step_by(rows.len()));
-        by_row.copied().collect::<Vec<_>>().into_flattened()
+        let mut by_row = Vec::with_capacity(sums.len());
+        for row in 0..rows.len() {
+            by_row.extend(sums.chunks(rows.len()).map(|group| group[row]));
+        }
+        by_row.into_flattened()
     }
 }
 
