@@ -11,7 +11,7 @@ use serde::Deserialize;
 
 use crate::{Agent, Flags, Limits, baseline::Baseline};
 
-const LIMITS: Limits = Limits { steps: 6, reply_tokens: 300, seconds: 300 };
+const LIMITS: Limits = Limits { steps: 10, reply_tokens: 300, seconds: 300 };
 
 #[derive(Deserialize)]
 struct File {

@@ -1,4 +1,4 @@
-use handloop::{AnyModel, Loop, Run, testing::ScriptedModel};
+use handloop::{AnyModel, Loop, Run, Value, json, testing::ScriptedModel, tool_fn};
 use handloop_agents::{Answerer, Grounded};
 use handloop_fs::Workspace;
 
@@ -65,6 +65,11 @@ async fn a_number_from_lines_about_something_else_is_no_answer() {
         run.answer().unwrap().starts_with("[not found]") && !run.answer().unwrap().contains("100")
     );
     assert_eq!(Grounded::source(&run), None);
+
+    let translation = json!({ "question_in_english": question }).to_string();
+    let replies = [NO, &translation, YES, "Nach 100."];
+    let (run, _) = asked(&files, "Nach wie vielen Umleitungen ist Schluss?", &replies).await;
+    assert!(run.answer().unwrap().starts_with("[not found]"));
 }
 
 #[tokio::test]
@@ -73,4 +78,38 @@ async fn no_guess_follows_the_mark() {
         asked(&files(&[("a.py", "heat = 1\n")]), "Which cipher?", &["[not found] Probably AES."])
             .await;
     assert_eq!(run.answer(), Some("[not found] I could not find the answer in the project."));
+}
+
+const YES: &str = r#"{"has_answer": true}"#;
+const NO: &str = r#"{"has_answer": false}"#;
+
+#[tokio::test]
+async fn a_small_model_says_whether_the_answer_is_there_before_it_gives_one() {
+    let files = files(&[("a.py", "retry_limit = 7\n")]);
+    let translation = r#"{"question_in_english": "What is the retry limit?"}"#;
+    let (run, sent) =
+        asked(&files, "Wie viele Versuche?", &[NO, translation, YES, "Es sind 7."]).await;
+    assert_eq!(run.answer(), Some("Es sind 7."));
+    assert!(sent.contains("retry_limit = 7") && sent.ends_with("from the text above."), "{sent}");
+    assert!(!sent.contains("has_answer") && !sent.contains("question_in_english"), "{sent}");
+}
+
+#[tokio::test]
+async fn a_small_model_that_sees_no_answer_is_never_asked_for_one() {
+    let translation = r#"{"question_in_english": "Which heat?"} It was English."#;
+    let (run, _) =
+        asked(&files(&[("a.py", "heat = 1\n")]), "Which heat?", &[NO, translation]).await;
+    assert_eq!(run.answer(), Some("[not found] I could not find the answer in the project."));
+}
+
+#[tokio::test]
+async fn a_small_model_can_call_the_hosts_own_tools() {
+    let folder = tempfile::tempdir().unwrap();
+    let script = ScriptedModel::new().call("clock", json!({})).text("It is noon.");
+    let model = AnyModel::new(script.clone()).with_parameters(1 << 30);
+    let clock = tool_fn("clock", "Tells the time.", async |_: Value| Ok("noon".into()));
+    let agent = Answerer::new(&Workspace::open(&folder).unwrap()).equip(Loop::builder(model));
+    let run = agent.tool(clock).build().unwrap().prompt("What time is it?").await.unwrap();
+    assert_eq!(run.answer(), Some("It is noon."));
+    assert!(script.requests().iter().all(|request| request.settings.output_schema.is_none()));
 }

@@ -180,11 +180,14 @@ impl<'a> Evidence<'a> {
     /// The lines that stand among the words of the question.
     fn lines_on_topic(&self) -> impl Iterator<Item = &Line<'a>> {
         let texts = || self.lines.iter().map(|line| line.text);
-        let topics: Vec<_> = self.asked.iter().map(|asked| Topic::of(asked, texts())).collect();
+        let mut topics: Vec<_> = self.asked.iter().map(|asked| Topic::of(asked, texts())).collect();
+        // A question in another language than the files tells nothing, but its translation does.
+        topics.retain(Topic::has_words);
         self.lines.iter().enumerate().filter_map(move |(at, line)| {
             let around = at.saturating_sub(TOPIC_LINES)..self.lines.len().min(at + TOPIC_LINES + 1);
             let around = around.filter(|other| self.lines[*other].file == line.file);
-            topics.iter().any(|topic| topic.is_in(around.clone(), &line.file)).then_some(line)
+            let is_about = |topic: &Topic| topic.is_in(around.clone(), &line.file);
+            (topics.is_empty() || topics.iter().any(is_about)).then_some(line)
         })
     }
 

@@ -35,8 +35,12 @@ impl Topic {
         topic
     }
 
-    /// Whether the lines at these positions, and their path, have enough of it. Any do if the evidence
-    /// has none of its words, as when it is in another language.
+    /// Whether the evidence has any of its words.
+    pub(super) fn has_words(&self) -> bool {
+        self.lines.iter().any(|bits| *bits != 0)
+    }
+
+    /// Whether the lines at these positions, and their path, have enough of it.
     pub(super) fn is_in(&self, positions: impl Iterator<Item = usize>, path: &str) -> bool {
         let bits = positions.fold(self.bits_of(path), |bits, at| bits | self.lines[at]);
         let present = self.weights.iter().enumerate().filter(|(bit, _)| bits >> bit & 1 == 1);

@@ -1,10 +1,12 @@
 //! An agent that starts from the best passages for a question, and looks again until they answer it.
 
+mod interview;
+
 use std::collections::HashSet;
 
 use handloop::{
-    Answer, Halt, Hooks, LoopBuilder, Message, Origin, Role, Run, Status, Step, ToolCall, Verdict,
-    async_trait, json,
+    Answer, Halt, Hooks, LoopBuilder, Message, Origin, Run, Status, ToolCall, Value, Verdict,
+    async_trait, json, serde_json,
 };
 use handloop_fs::Workspace;
 use handloop_text::terms;
@@ -13,6 +15,7 @@ use crate::{
     checks::{Footing, Grounded},
     wording::{self, NOT_FOUND},
 };
+use interview::{Aside, Interview};
 
 const FIND: &str = "find_passages";
 /// The most searches that the loop makes for one question. All must fit a small model's window.
@@ -39,18 +42,26 @@ impl Answerer {
     }
 
     /// Gives a loop the agent's instructions, tools and hooks. You can go on with the builder.
-    pub fn equip(&self, builder: LoopBuilder) -> LoopBuilder {
+    pub fn equip(&self, mut builder: LoopBuilder) -> LoopBuilder {
         let is_small = builder.model_info().is_small();
+        let mut find = self.workspace.find_passages();
+        let mut others = self.workspace.reading_tools();
+        if is_small {
+            // It never searches for itself, so the tools would only take up its window.
+            (find, others) = (find.hidden(), Vec::new());
+            builder = builder.hooks(Interview);
+        }
         builder
-            .instructions(wording::ANSWERER)
-            .tool(self.workspace.find_passages())
-            .tools(self.workspace.reading_tools())
+            .instructions(wording::answerer(is_small))
+            .tool(find)
+            .tools(others)
             .first_look(passages_for_prompt)
             // The first look has made the call that a small model would have to be led to.
             .choose_first(false)
             .hooks(LookAgain { is_small })
             .hooks(Grounded::new())
-            .answer_retries(MOST_LOOKS as u32 + 1)
+            // A small model has two steps for each look, and one to translate the question.
+            .answer_retries(2 * MOST_LOOKS as u32 + 1)
             .stop_runaways(true)
     }
 }
@@ -61,7 +72,7 @@ pub fn passages_for_prompt(run: &Run) -> Vec<ToolCall> {
     vec![search(&run.prompt().map(Message::text).unwrap_or_default(), 1)]
 }
 
-fn search(query: &str, page: usize) -> ToolCall {
+fn search(query: &str, page: u64) -> ToolCall {
     let arguments =
         if page == 1 { json!({ "query": query }) } else { json!({ "query": query, "page": page }) };
     ToolCall::new(FIND, arguments.to_string())
@@ -73,28 +84,25 @@ struct LookAgain {
 
 #[async_trait]
 impl Hooks for LookAgain {
-    /// After a page of passages, a small model has forgotten its instructions.
-    async fn prepare_step(&self, step: &mut Step<'_>) -> Result<(), Halt> {
-        let follows_user = step.messages().last().is_some_and(|last| last.role() == Role::User);
-        if self.is_small && follows_user && step.number() == 1 {
-            step.set_messages([step.messages(), &[Message::user(wording::HOW_TO_ANSWER)]].concat());
-        }
-        Ok(())
-    }
-
     async fn check_answer(&self, answer: &Answer<'_>) -> Result<Verdict, Halt> {
         let (run, question) = (answer.run(), answer.run().prompt().map(Message::text));
         let question = question.unwrap_or_default();
         if !answer.calls().is_empty()
             && let Some(passages) = unseen_passages(run)
         {
-            return Ok(Verdict::Reject(wording::more_passages(
-                &passages,
-                &question,
-                self.is_small,
-            )));
+            return Ok(Verdict::Reject(wording::more_passages(&passages, &question)));
         }
-        let footing = Grounded::footing(answer).await?;
+        let made: Vec<_> = run.turn_calls().filter(|(call, _)| call.name() == FIND).collect();
+        let (footing, words) = match Aside::of(answer.text()).filter(|_| self.is_small) {
+            Some(Aside::HasAnswer(true)) => return Ok(Verdict::Reject(wording::ANSWER_NOW.into())),
+            Some(Aside::HasAnswer(false)) if answer.step() == 1 => {
+                return Ok(Verdict::Reject(wording::IN_ENGLISH.into()));
+            }
+            Some(Aside::HasAnswer(false)) => (Footing::NotFound, String::new()),
+            Some(Aside::QuestionInEnglish(words)) => (Footing::NotFound, words),
+            None => (Grounded::footing(answer).await?, after_mark(answer.text()).into()),
+        };
+        let next_page = made.last().and_then(|(latest, _)| next_page(latest));
         let mut searches = match &footing {
             Footing::Sound => return Ok(Verdict::Accept),
             // A strong model sums up and works things out, and no one line need show the result.
@@ -103,21 +111,17 @@ impl Hooks for LookAgain {
             }
             Footing::LacksValue(constant) => vec![search(constant, 1)],
             Footing::NotFound => {
-                Vec::from_iter(keywords(answer.text(), &question).map(|words| search(words, 1)))
+                let by_keywords = keywords(&words, &question).map(|words| search(words, 1));
+                by_keywords.into_iter().chain(next_page).collect()
             }
-            Footing::Unsupported => Vec::new(),
+            Footing::Unsupported => Vec::from_iter(next_page),
         };
-        let lacks_answer = !matches!(footing, Footing::LacksValue(_));
-        if lacks_answer {
-            searches.extend((2..=MOST_LOOKS).map(|page| search(&question, page)));
-        }
-        let made: Vec<_> = run.turn_calls().filter(|(call, _)| call.name() == FIND).collect();
         searches.retain(|next| made.iter().all(|(call, _)| call.arguments() != next.arguments()));
         if made.len() < MOST_LOOKS && !searches.is_empty() {
             return Ok(Verdict::Call(searches.remove(0)));
         }
         // A small model follows the mark with a guess.
-        if lacks_answer && self.is_small {
+        if self.is_small && !matches!(footing, Footing::LacksValue(_)) {
             return Ok(Verdict::Rewrite(wording::NO_ANSWER.into()));
         }
         Ok(Verdict::Accept)
@@ -128,10 +132,19 @@ impl Hooks for LookAgain {
     }
 }
 
-/// The words after the mark of an answer that was not found, unless the question has them all.
-fn keywords<'a>(answer: &'a str, question: &str) -> Option<&'a str> {
-    let after = answer.to_ascii_lowercase().find(NOT_FOUND)? + NOT_FOUND.len();
-    let line = answer[after..].trim().lines().next()?;
+fn next_page(latest: &ToolCall) -> Option<ToolCall> {
+    let arguments: Value = serde_json::from_str(latest.arguments()).ok()?;
+    let page = arguments["page"].as_u64().unwrap_or(1);
+    Some(search(arguments["query"].as_str()?, page.saturating_add(1)))
+}
+
+fn after_mark(answer: &str) -> &str {
+    answer.to_ascii_lowercase().find(NOT_FOUND).map_or("", |at| &answer[at + NOT_FOUND.len()..])
+}
+
+/// The start of a reply, unless the question has all its words.
+fn keywords<'a>(reply: &'a str, question: &str) -> Option<&'a str> {
+    let line = reply.trim().lines().next()?;
     let words = &line[..line.floor_char_boundary(KEYWORD_BYTES)];
     let asked: HashSet<_> = terms(question).map(|term| term.key).collect();
     terms(words).any(|term| !asked.contains(&term.key)).then_some(words)
