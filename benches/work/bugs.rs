@@ -135,6 +135,9 @@ impl Bug {
     fn grade(&self, root: &Path, out: &Path) -> io::Result<Grade> {
         let before = tempfile::tempdir()?;
         self.plant(out, before.path())?;
+        // A trial's copy has none of the files that git would ignore.
+        let clean = "git init -q && git clean -qfdX && rm -rf .git";
+        Command::new("sh").args(["-c", clean]).current_dir(&before).status()?;
         let changed = differing(before.path(), root, Path::new(""))?;
         if changed.is_empty() {
             return Ok(Grade::Partial);

@@ -90,15 +90,12 @@ pub(crate) const TRY_AGAIN: &str = "Find the cause, and correct it in another wa
 /// The most of a failed turn's attempts that its report quotes.
 const TRIED_BYTES: usize = 2000;
 
-/// The code is given without its numbers, which a small model would copy in place of a correction.
-pub(crate) fn correct_line(candidate: &str) -> String {
-    let (path, numbered) = candidate.split_once('\n').unwrap_or_default();
-    let lines = numbered.lines().map(|line| line.split_once(": ").map_or(line, |(_, code)| code));
-    let code = Vec::from_iter(lines).join("\n");
+pub(crate) fn correct_line(path: &str, lines: &[&str]) -> String {
     format!(
-        "The bug is probably in this code from {path}:\n```\n{code}\n```\n\
-        Reply in exactly this form, and with nothing else:\nBug: <what is wrong, in one sentence>\n\
-        Old: <the wrong line>\nNew: <the corrected line, which must differ>"
+        "The bug is probably one wrong line in this code from {path}:\n```\n{}\n```\nReply with only \
+        {{\"bug\": \"<what is wrong, in one sentence>\", \"line\": \"<the wrong line>\", \
+        \"replacement\": \"<the corrected line, which must differ>\"}}",
+        lines.join("\n")
     )
 }
 

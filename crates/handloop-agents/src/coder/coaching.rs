@@ -1,16 +1,20 @@
 //! While the test fails, a small model is asked for code and not for calls.
 
-use handloop::{Halt, Hooks, Message, Role, Step, async_trait};
+use std::collections::BTreeSet;
+
+use handloop::{
+    Answer, Halt, Hooks, Message, Role, Run, Step, Value, Verdict, async_trait, json, serde_json,
+};
+use serde::Deserialize;
 
 use super::{course::Course, task::Task, tools};
 use crate::wording;
 
 /// At temperature 0, a small model answers a failure with the code that failed.
 const RETRY_TEMPERATURE: f64 = 0.7;
-/// With more pieces of code than this, it is pointed to one at a time.
+/// With more pieces of code than this, or more bytes, it is pointed to one piece at a time.
 const FEW_CANDIDATES: usize = 3;
-/// Enough for a sentence and two lines.
-const LINES_TOKENS: u64 = 160;
+const FEW_BYTES: usize = 2000;
 
 pub(super) struct Coaching(pub(super) Task);
 
@@ -26,15 +30,17 @@ impl Hooks for Coaching {
         let mut messages = without_futile_attempts(step.messages());
         let (candidates, earlier_steps) = (tools::candidates(step.run()), step.number() - 1);
         let mut is_repeat = earlier_steps > 0;
-        if candidates.len() <= FEW_CANDIDATES {
+        let bytes: usize = candidates.iter().map(|candidate| candidate.len()).sum();
+        if candidates.len() <= FEW_CANDIDATES && bytes <= FEW_BYTES {
             messages.push(Message::user(wording::REWRITE_FUNCTION));
         } else {
             // Among much code it invents a function, and writes until it is stopped.
-            let candidate = candidates[earlier_steps as usize % candidates.len()];
-            messages.push(Message::user(wording::correct_line(candidate)));
+            let (path, lines) = pointed_to(step.run(), step.number());
+            // It would copy a line's number in place of a correction.
+            let code = Vec::from_iter(lines.iter().map(|(_, code)| *code));
+            messages.push(Message::user(wording::correct_line(path, &code)));
             is_repeat = earlier_steps as usize >= candidates.len();
-            let most = &mut step.settings_mut().max_output_tokens;
-            *most = Some(most.map_or(LINES_TOKENS, |most| most.min(LINES_TOKENS)));
+            step.settings_mut().output_schema = Correction::schema(&code);
         }
         step.set_messages(messages);
         // With the code before it, the tools only take up its window.
@@ -47,6 +53,55 @@ impl Hooks for Coaching {
             settings.seed = settings.seed.map(|seed| seed.wrapping_add(earlier_steps.into()));
         }
         Ok(())
+    }
+
+    /// Puts a correction as a person and [`suggested_edit`](handloop_fs::Workspace::suggested_edit) can read it.
+    async fn check_answer(&self, answer: &Answer<'_>) -> Result<Verdict, Halt> {
+        // Where a server does not enforce the schema, prose can follow.
+        let first = serde_json::Deserializer::from_str(answer.text()).into_iter().next();
+        let Some(Ok(Correction { bug, line, replacement })) = first else {
+            return Ok(Verdict::Accept);
+        };
+        let (_, lines) = pointed_to(answer.run(), answer.step());
+        let place = lines.iter().find(|(_, code)| code.trim() == line.trim());
+        let number = place.map(|(number, _)| format!("{number}: ")).unwrap_or_default();
+        Ok(Verdict::Rewrite(format!("{bug}\nOld: {number}`{line}`\nNew: `{replacement}`")))
+    }
+
+    fn holds_back(&self) -> bool {
+        false
+    }
+}
+
+/// The path of the candidate for a step, and its lines with their numbers.
+fn pointed_to(run: &Run, step: u32) -> (&str, Vec<(&str, &str)>) {
+    let candidate = tools::candidates(run).into_iter().cycle().nth(step.saturating_sub(1) as usize);
+    let (path, numbered) = candidate.and_then(|text| text.split_once('\n')).unwrap_or_default();
+    (path, numbered.lines().filter_map(|line| line.split_once(": ")).collect())
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Correction {
+    bug: String,
+    line: String,
+    replacement: String,
+}
+
+impl Correction {
+    /// It holds the model to a line that is there, and to no second thoughts.
+    fn schema(code: &[&str]) -> Option<Value> {
+        let lines: BTreeSet<_> =
+            code.iter().map(|line| line.trim()).filter(|line| !line.is_empty()).collect();
+        let text = json!({"type": "string", "maxLength": 300});
+        (!lines.is_empty()).then(|| {
+            json!({
+                "type": "object",
+                "properties": {"bug": text, "line": {"enum": lines}, "replacement": text},
+                "required": ["bug", "line", "replacement"],
+                "additionalProperties": false,
+            })
+        })
     }
 }
 

@@ -189,18 +189,21 @@ async fn a_strong_model_keeps_its_tools_and_a_change_that_breaks_more_is_undone(
 #[tokio::test]
 async fn among_much_code_a_small_model_is_pointed_to_one_piece_after_another() {
     let project = Project::new(TESTS);
-    let link = |n: u8| format!("function link{n}() {{\n  return link{}('bye');\n}}\n", n + 1);
+    let link = |n: u8| format!("function link{n}() {{\n  say('bye');\n  link{}();\n}}\n", n + 1);
     let code = CODE.replace("'bye'", "link0()") + &(0..4).map(link).collect::<String>();
     fs::write(project.folder.path().join("app.js"), &code).unwrap();
     let script = ScriptedModel::new()
         .text("No idea.")
-        .text("Bug: It is rude.\nOld: `link1('bye')`\nNew: `link1('hello')` (kinder)");
+        .text(r#"{"bug": "Rude.", "line": "say('bye');", "replacement": "say('hello');"}"#);
     assert!(mend(project.small(&script)).await.answer().is_some());
 
     assert_eq!(project.read("app.js"), code.replacen("bye", "hello", 1));
     let pointed = |at: usize| script.requests()[at].messages.last().unwrap().text().to_string();
     assert!(pointed(0).contains("function greet") && !pointed(0).contains("function link0"));
     assert!(pointed(1).contains("function link0"), "{}", pointed(1));
+    let schema = script.requests()[1].settings.output_schema.clone().unwrap();
+    let lines = json!(["function link0() {", "link1();", "say('bye');", "}"]);
+    assert_eq!(schema["properties"]["line"]["enum"], lines);
 }
 
 #[tokio::test]

@@ -49,20 +49,21 @@ pub(super) fn loose_lines(
     Some(Replacement { file, old: first..last + 1, new: replaced })
 }
 
-/// Reads an answer with a line `Old: …` and a line `New: …`. The old text must be on one shown line only.
+/// Reads an answer with a line `Old: …` and a line `New: …`. The old text must be on one shown line
+/// only, or have its number before it.
 pub(super) fn old_and_new(files: &[File<'_>], answer: &str) -> Option<Replacement> {
-    let after = |label: &str| {
-        let text = answer.lines().find_map(|line| line.strip_prefix(label))?.trim();
-        let quoted = text.strip_prefix('`').and_then(|rest| rest.rsplit_once('`'));
-        Some(quoted.map_or(text, |(code, _)| code.trim())).filter(|code| !code.is_empty())
-    };
-    let (old, new) = (after("Old:")?, after("New:")?);
+    let after = |label: &str| answer.lines().find_map(|line| line.strip_prefix(label));
+    let old = after("Old:")?;
+    let numbered = old.split_once(": `").and_then(|(number, _)| number.trim().parse().ok());
+    let old = if numbered.is_some() { old.split_once(':')?.1 } else { old };
+    let (old, new) = (unquoted(old)?, unquoted(after("New:")?)?);
     let mut places = Vec::new();
     for (file, shown) in files.iter().enumerate() {
         for (at, line) in shown.lines.iter().enumerate() {
             if shown.is_open[at] && line.contains(old) {
                 // A whole line is likelier to be meant than a part of a longer one.
-                places.push((f64::from(line.trim() == old), (file, at)));
+                let fit = f64::from(line.trim() == old) + f64::from(numbered == Some(at + 1));
+                places.push((fit, (file, at)));
             }
         }
     }
@@ -72,4 +73,9 @@ pub(super) fn old_and_new(files: &[File<'_>], answer: &str) -> Option<Replacemen
         old: at..at + 1,
         new: vec![files[file].lines[at].replacen(old, new, 1)],
     })
+}
+
+fn unquoted(text: &str) -> Option<&str> {
+    let quoted = text.trim().strip_prefix('`').and_then(|rest| rest.rsplit_once('`'));
+    Some(quoted.map_or(text, |(code, _)| code).trim()).filter(|code| !code.is_empty())
 }
