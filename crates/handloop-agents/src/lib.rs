@@ -26,7 +26,8 @@ mod model_spec;
 // Layer: the checks.
 mod checks;
 
-// Layer: every sentence that they say to a model.
+// Layer: every sentence that they say to a model, and the forms that it fills.
+mod filled;
 mod wording;
 
 pub use answerer::{Answerer, passages_for_prompt};

@@ -174,9 +174,10 @@ impl Workspace {
     /// The next `edit_file` call that would save the functions or lines that an answer writes out, for
     /// a [check](handloop::Hooks::check_answer) to [propose](handloop::Verdict::Call). Nothing is changed.
     ///
-    /// A line can also be given as `Old: …` and `New: …`. It replaces only code that `read_file`, `find_passages` or `find_fault` showed in this turn, and
-    /// never a test. `None` if the place is unclear, if the code leaves parts out or changes nothing,
-    /// or if this turn has made each such call already.
+    /// A line can also be given as `Old: …` and `New: …`. It replaces only code that `read_file`,
+    /// `find_passages` or `find_fault` showed in this turn, and never a test. `None` if the place is
+    /// unclear, if the code leaves parts out or changes nothing, or if this turn has made each such
+    /// call already.
     pub async fn suggested_edit(&self, answer: &Answer<'_>) -> Option<ToolCall> {
         let (root, text, run) = (self.root.clone(), answer.text().to_owned(), answer.run());
         let shown = shown::by(run.turn_calls());

@@ -2,10 +2,13 @@
 //!
 //! It judges that well. Asked for an answer or an admission in one reply, it guesses or always gives up.
 
-use handloop::{Halt, Hooks, Message, Part, Role, Step, Value, async_trait, json, serde_json};
+use handloop::{Halt, Hooks, Message, Part, Role, Step, Value, async_trait, json};
 use serde::Deserialize;
 
 use crate::wording::{self, ANSWER_NOW, HAS_ANSWER, IN_ENGLISH, SEARCHED_AGAIN};
+
+/// More of a reply than this is not keywords.
+pub(super) const KEYWORD_BYTES: usize = 200;
 
 /// A reply that is meant for the loop, and is no answer.
 #[derive(Deserialize)]
@@ -15,43 +18,42 @@ pub(super) enum Aside {
     QuestionInEnglish(String),
 }
 
-impl Aside {
-    pub(super) fn of(reply: &str) -> Option<Self> {
-        // Where a server does not enforce the schema, prose can follow.
-        serde_json::Deserializer::from_str(reply).into_iter().next()?.ok()
-    }
-}
-
 pub(super) struct Interview;
 
 #[async_trait]
 impl Hooks for Interview {
     async fn prepare_step(&self, step: &mut Step<'_>) -> Result<(), Halt> {
-        // The host's own tools, or its type for the answer, need a free reply.
-        if !step.tools().is_empty() || step.settings_mut().output_schema.is_some() {
+        // The host's own tools, its type for the answer and the last step need a free reply.
+        let has_form = step.settings_mut().output_schema.is_some();
+        if has_form || step.is_last() || !step.tools().is_empty() {
+            step.set_instructions(format!("{} {}", step.instructions(), wording::NEVER_GUESS));
             return Ok(());
         }
-        let last = step.messages().last().map(Message::text).unwrap_or_default();
+        // Steering can land after the loop's own words.
+        let unanswered = step.messages().iter().rev().take_while(|last| last.role() == Role::User);
+        let said: Vec<_> = unanswered.map(Message::text).collect();
         let mut messages = without_asides(step.messages());
-        if last.ends_with(IN_ENGLISH) {
+        if said.iter().any(|text| text.ends_with(IN_ENGLISH)) {
             let question = step.run().prompt().map(Message::text).unwrap_or_default();
-            messages = vec![Message::user(wording::translate(&question))];
-            step.settings_mut().output_schema = Some(form("question_in_english", "string"));
-        } else if last.ends_with(ANSWER_NOW) {
+            append(&mut messages, &wording::translate(&question));
+            let words = json!({"type": "string", "maxLength": KEYWORD_BYTES});
+            step.settings_mut().output_schema = Some(form("question_in_english", &words));
+        } else if said.iter().any(|text| text.ends_with(ANSWER_NOW)) {
             append(&mut messages, ANSWER_NOW);
-        } else if step.number() == 1 || last.contains(SEARCHED_AGAIN) {
+        } else if step.number() == 1 || said.iter().any(|text| text.contains(SEARCHED_AGAIN)) {
             append(&mut messages, HAS_ANSWER);
-            step.settings_mut().output_schema = Some(form("has_answer", "boolean"));
+            step.settings_mut().output_schema =
+                Some(form("has_answer", &json!({"type": "boolean"})));
         }
         step.set_messages(messages);
         Ok(())
     }
 }
 
-fn form(field: &str, kind: &str) -> Value {
+fn form(field: &str, schema: &Value) -> Value {
     json!({
         "type": "object",
-        "properties": {field: {"type": kind}},
+        "properties": {field: schema},
         "required": [field],
         "additionalProperties": false,
     })

@@ -13,15 +13,14 @@ use handloop_text::terms;
 
 use crate::{
     checks::{Footing, Grounded},
+    filled::filled,
     wording::{self, NOT_FOUND},
 };
-use interview::{Aside, Interview};
+use interview::{Aside, Interview, KEYWORD_BYTES};
 
 const FIND: &str = "find_passages";
 /// The most searches that the loop makes for one question. All must fit a small model's window.
 const MOST_LOOKS: usize = 3;
-/// More of a reply than this is not keywords.
-const KEYWORD_BYTES: usize = 200;
 
 /// An agent that answers questions from the files of a folder, and changes nothing.
 ///
@@ -61,7 +60,7 @@ impl Answerer {
             .hooks(LookAgain { is_small })
             .hooks(Grounded::new())
             // A small model has two steps for each look, and one to translate the question.
-            .answer_retries(2 * MOST_LOOKS as u32 + 1)
+            .answer_retries(MOST_LOOKS as u32 * if is_small { 2 } else { 1 } + 1)
             .stop_runaways(true)
     }
 }
@@ -93,7 +92,9 @@ impl Hooks for LookAgain {
             return Ok(Verdict::Reject(wording::more_passages(&passages, &question)));
         }
         let made: Vec<_> = run.turn_calls().filter(|(call, _)| call.name() == FIND).collect();
-        let (footing, words) = match Aside::of(answer.text()).filter(|_| self.is_small) {
+        let aside = filled(answer.text()).filter(|_| self.is_small);
+        let is_aside = aside.is_some();
+        let (footing, words) = match aside {
             Some(Aside::HasAnswer(true)) => return Ok(Verdict::Reject(wording::ANSWER_NOW.into())),
             Some(Aside::HasAnswer(false)) if answer.step() == 1 => {
                 return Ok(Verdict::Reject(wording::IN_ENGLISH.into()));
@@ -120,11 +121,15 @@ impl Hooks for LookAgain {
         if made.len() < MOST_LOOKS && !searches.is_empty() {
             return Ok(Verdict::Call(searches.remove(0)));
         }
-        // A small model follows the mark with a guess.
-        if self.is_small && !matches!(footing, Footing::LacksValue(_)) {
-            return Ok(Verdict::Rewrite(wording::NO_ANSWER.into()));
+        if !self.is_small || matches!(footing, Footing::LacksValue(_)) {
+            return Ok(Verdict::Accept);
         }
-        Ok(Verdict::Accept)
+        // A sentence would not fit a typed answer.
+        if !is_aside && answer.text().parse::<Value>().is_ok() {
+            return Ok(Verdict::Reject(wording::unsupported()));
+        }
+        // A small model follows the mark with a guess.
+        Ok(Verdict::Rewrite(wording::NO_ANSWER.into()))
     }
 
     fn holds_back(&self) -> bool {

@@ -2,13 +2,11 @@
 
 use std::collections::BTreeSet;
 
-use handloop::{
-    Answer, Halt, Hooks, Message, Role, Run, Step, Value, Verdict, async_trait, json, serde_json,
-};
+use handloop::{Answer, Halt, Hooks, Message, Role, Run, Step, Value, Verdict, async_trait, json};
 use serde::Deserialize;
 
 use super::{course::Course, task::Task, tools};
-use crate::wording;
+use crate::{filled::filled, wording};
 
 /// At temperature 0, a small model answers a failure with the code that failed.
 const RETRY_TEMPERATURE: f64 = 0.7;
@@ -57,19 +55,17 @@ impl Hooks for Coaching {
 
     /// Puts a correction as a person and [`suggested_edit`](handloop_fs::Workspace::suggested_edit) can read it.
     async fn check_answer(&self, answer: &Answer<'_>) -> Result<Verdict, Halt> {
-        // Where a server does not enforce the schema, prose can follow.
-        let first = serde_json::Deserializer::from_str(answer.text()).into_iter().next();
-        let Some(Ok(Correction { bug, line, replacement })) = first else {
+        let Some(Correction { bug, line, replacement }) = filled(answer.text()) else {
             return Ok(Verdict::Accept);
         };
-        let (_, lines) = pointed_to(answer.run(), answer.step());
-        let place = lines.iter().find(|(_, code)| code.trim() == line.trim());
+        let (_, mut lines) = pointed_to(answer.run(), answer.step());
+        lines.retain(|(_, code)| code.trim() == line.trim());
+        // Of lines that read the same, each visit to the candidate takes the next.
+        let visits =
+            answer.step().saturating_sub(1) as usize / tools::candidates(answer.run()).len().max(1);
+        let place = lines.iter().cycle().nth(visits);
         let number = place.map(|(number, _)| format!("{number}: ")).unwrap_or_default();
         Ok(Verdict::Rewrite(format!("{bug}\nOld: {number}`{line}`\nNew: `{replacement}`")))
-    }
-
-    fn holds_back(&self) -> bool {
-        false
     }
 }
 

@@ -1,4 +1,7 @@
-use handloop::{AnyModel, Loop, Run, Value, json, testing::ScriptedModel, tool_fn};
+use handloop::{
+    AnyModel, JsonSchema, Loop, LoopBuilder, Run, Value, json, schemars, testing::ScriptedModel,
+    tool_fn,
+};
 use handloop_agents::{Answerer, Grounded};
 use handloop_fs::Workspace;
 
@@ -96,7 +99,7 @@ async fn a_small_model_says_whether_the_answer_is_there_before_it_gives_one() {
 
 #[tokio::test]
 async fn a_small_model_that_sees_no_answer_is_never_asked_for_one() {
-    let translation = r#"{"question_in_english": "Which heat?"} It was English."#;
+    let translation = "```json\n{\"question_in_english\": \"Which heat?\"}\n```";
     let (run, _) =
         asked(&files(&[("a.py", "heat = 1\n")]), "Which heat?", &[NO, translation]).await;
     assert_eq!(run.answer(), Some("[not found] I could not find the answer in the project."));
@@ -112,4 +115,36 @@ async fn a_small_model_can_call_the_hosts_own_tools() {
     let run = agent.tool(clock).build().unwrap().prompt("What time is it?").await.unwrap();
     assert_eq!(run.answer(), Some("It is noon."));
     assert!(script.requests().iter().all(|request| request.settings.output_schema.is_none()));
+}
+
+fn small_answerer(folder: &tempfile::TempDir, script: &ScriptedModel) -> LoopBuilder {
+    std::fs::write(folder.path().join("a.py"), "heat = 450\n").unwrap();
+    let model = AnyModel::new(script.clone()).with_parameters(1 << 30);
+    Answerer::new(&Workspace::open(folder).unwrap()).equip(Loop::builder(model))
+}
+
+#[tokio::test]
+async fn the_last_step_is_for_the_answer() {
+    let (folder, script) = (tempfile::tempdir().unwrap(), ScriptedModel::new().text("It is 450."));
+    let agent = small_answerer(&folder, &script).max_steps(1).build().unwrap();
+    assert_eq!(agent.prompt("Which heat?").await.unwrap().answer(), Some("It is 450."));
+    let request = &script.requests()[0];
+    assert!(
+        request.settings.output_schema.is_none() && request.instructions.contains("[not found]")
+    );
+}
+
+#[tokio::test]
+async fn a_typed_answer_without_support_is_sent_back() {
+    #[derive(serde::Deserialize, JsonSchema)]
+    struct Heat {
+        degrees: u32,
+    }
+    let answer = |degrees: u32| json!({ "degrees": degrees });
+    let script =
+        ScriptedModel::new().call("final_answer", answer(99)).call("final_answer", answer(450));
+    let folder = tempfile::tempdir().unwrap();
+    let agent = small_answerer(&folder, &script).build().unwrap();
+    let heat: Heat = agent.prompt_for("Which heat?").await.unwrap();
+    assert_eq!(heat.degrees, 450);
 }

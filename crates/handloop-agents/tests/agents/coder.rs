@@ -194,10 +194,10 @@ async fn among_much_code_a_small_model_is_pointed_to_one_piece_after_another() {
     fs::write(project.folder.path().join("app.js"), &code).unwrap();
     let script = ScriptedModel::new()
         .text("No idea.")
-        .text(r#"{"bug": "Rude.", "line": "say('bye');", "replacement": "say('hello');"}"#);
+        .text(r#"{"bug": "Rude.", "line": "say('bye');", "replacement": "say(\n  'hello');"}"#);
     assert!(mend(project.small(&script)).await.answer().is_some());
 
-    assert_eq!(project.read("app.js"), code.replacen("bye", "hello", 1));
+    assert_eq!(project.read("app.js"), code.replacen("'bye'", "\n    'hello'", 1));
     let pointed = |at: usize| script.requests()[at].messages.last().unwrap().text().to_string();
     assert!(pointed(0).contains("function greet") && !pointed(0).contains("function link0"));
     assert!(pointed(1).contains("function link0"), "{}", pointed(1));

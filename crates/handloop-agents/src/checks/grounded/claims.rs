@@ -2,6 +2,7 @@
 
 use std::{collections::BTreeSet, fmt, ops::RangeInclusive};
 
+use handloop::Value;
 use handloop_text::{Term, has_extension, names, terms};
 use pulldown_cmark::{CodeBlockKind, Event, Parser, Tag};
 
@@ -29,6 +30,9 @@ pub(super) struct Citation {
 
 impl Claims {
     pub(super) fn of(answer: &str) -> Self {
+        // The keys of a typed answer are the host's words, and its quotes mark no quotation.
+        let typed = answer.parse().ok().map(|value| values_of(&value));
+        let answer = typed.as_deref().unwrap_or(answer);
         let (mut claims, mut code) = (Self::default(), Vec::new());
         claims.admits = answer.to_lowercase().contains(NOT_FOUND);
         let mut heading = None;
@@ -122,6 +126,17 @@ impl Claims {
         if self.terms.len() < MAX_CLAIMS && !term.key.is_empty() && is_new(&self.terms) {
             self.terms.push(term);
         }
+    }
+}
+
+/// Its texts and numbers, a paragraph each.
+fn values_of(typed: &Value) -> String {
+    match typed {
+        Value::Object(fields) => fields.values().map(values_of).collect(),
+        Value::Array(items) => items.iter().map(values_of).collect(),
+        Value::String(text) => format!("{text}\n\n"),
+        Value::Number(number) => format!("{number}\n\n"),
+        Value::Bool(_) | Value::Null => String::new(),
     }
 }
 

@@ -56,7 +56,11 @@ pub(super) fn old_and_new(files: &[File<'_>], answer: &str) -> Option<Replacemen
     let old = after("Old:")?;
     let numbered = old.split_once(": `").and_then(|(number, _)| number.trim().parse().ok());
     let old = if numbered.is_some() { old.split_once(':')?.1 } else { old };
-    let (old, new) = (unquoted(old)?, unquoted(after("New:")?)?);
+    let new = after("New:")?;
+    // A quotation that is still open at the end of its line goes on.
+    let is_open = new.trim().starts_with('`') && new.matches('`').count() == 1;
+    let new = if is_open { answer.split_once("\nNew:")?.1 } else { new };
+    let (old, new) = (unquoted(old)?, unquoted(new)?);
     let mut places = Vec::new();
     for (file, shown) in files.iter().enumerate() {
         for (at, line) in shown.lines.iter().enumerate() {
@@ -68,11 +72,10 @@ pub(super) fn old_and_new(files: &[File<'_>], answer: &str) -> Option<Replacemen
         }
     }
     let (file, at) = clearly_best(places)?;
-    Some(Replacement {
-        file,
-        old: at..at + 1,
-        new: vec![files[file].lines[at].replacen(old, new, 1)],
-    })
+    let line = files[file].lines[at];
+    let new = new.replace('\n', &format!("\n{}", &line[..indentation(line)]));
+    let new = line.replacen(old, &new, 1).lines().map(String::from).collect();
+    Some(Replacement { file, old: at..at + 1, new })
 }
 
 fn unquoted(text: &str) -> Option<&str> {
