@@ -7,7 +7,7 @@ use handloop::{Stop, Value, json};
 use super::history::{self, Ids, reasoning_id, result_content, result_metadata};
 use crate::{
     ending::{Ending, is_cut_short},
-    view::{Call, Stage, Turn, Update, Withdrawal},
+    view::{Call, Stage, Turn, Update},
     wait::{Need, Wait},
     web::{Encoder, Sse},
 };
