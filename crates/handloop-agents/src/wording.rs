@@ -99,12 +99,14 @@ pub(crate) const TRY_AGAIN: &str = "Find the cause, and correct it in another wa
 /// The most of a failed turn's attempts that its report quotes.
 const TRIED_BYTES: usize = 2000;
 
-pub(crate) fn correct_line(path: &str, lines: &[&str]) -> String {
+pub(crate) fn correct_line(path: &str, lines: &[&str], named: Option<&str>) -> String {
+    let named = named.map(|line| format!("The test failed at the line `{}`.\n", line.trim()));
     format!(
-        "The bug is probably one wrong line in this code from {path}:\n```\n{}\n```\nReply with only \
+        "The bug is probably one wrong line in this code from {path}:\n```\n{}\n```\n{}Reply with only \
         {{\"bug\": \"<what is wrong, in one sentence>\", \"line\": \"<the wrong line>\", \
         \"replacement\": \"<the corrected line, which must differ>\"}}",
-        lines.join("\n")
+        lines.join("\n"),
+        named.unwrap_or_default()
     )
 }
 

@@ -21,10 +21,10 @@ impl Hooks for Coaching {
     async fn prepare_step(&self, step: &mut Step<'_>) -> Result<(), Halt> {
         let follows_results = step.messages().last().is_some_and(|last| last.role() == Role::Tool);
         let course = Course::of(step.run(), &self.0).await?;
-        if follows_results || course.is_none_or(|course| course.latest.is_none() || course.passes())
-        {
+        let is_failing = |course: &Course<'_>| course.latest.is_some() && !course.passes();
+        let Some(course) = course.filter(|course| !follows_results && is_failing(course)) else {
             return Ok(());
-        }
+        };
         let mut messages = without_futile_attempts(step.messages());
         let (candidates, earlier_steps) = (tools::candidates(step.run()), step.number() - 1);
         let mut is_repeat = earlier_steps > 0;
@@ -36,8 +36,15 @@ impl Hooks for Coaching {
             let (path, lines) = pointed_to(step.run(), step.number());
             // It would copy a line's number in place of a correction.
             let code = Vec::from_iter(lines.iter().map(|(_, code)| *code));
-            messages.push(Message::user(wording::correct_line(path, &code)));
-            is_repeat = earlier_steps as usize >= candidates.len();
+            let named =
+                lines.iter().find(|(number, _)| names_line(course.best.text(), path, number));
+            messages.push(Message::user(wording::correct_line(
+                path,
+                &code,
+                named.map(|(_, code)| *code),
+            )));
+            let (place, visits) = tools::visit(step.number());
+            is_repeat = visits > 0 || place >= candidates.len();
             step.settings_mut().output_schema = Correction::schema(&code);
         }
         step.set_messages(messages);
@@ -61,8 +68,7 @@ impl Hooks for Coaching {
         let (_, mut lines) = pointed_to(answer.run(), answer.step());
         lines.retain(|(_, code)| code.trim() == line.trim());
         // Of lines that read the same, each visit to the candidate takes the next.
-        let visits =
-            answer.step().saturating_sub(1) as usize / tools::candidates(answer.run()).len().max(1);
+        let (_, visits) = tools::visit(answer.step());
         let place = lines.iter().cycle().nth(visits);
         let number = place.map(|(number, _)| format!("{number}: ")).unwrap_or_default();
         Ok(Verdict::Rewrite(format!("{bug}\nOld: {number}`{line}`\nNew: `{replacement}`")))
@@ -71,9 +77,17 @@ impl Hooks for Coaching {
 
 /// The path of the candidate for a step, and its lines with their numbers.
 fn pointed_to(run: &Run, step: u32) -> (&str, Vec<(&str, &str)>) {
-    let candidate = tools::candidates(run).into_iter().cycle().nth(step.saturating_sub(1) as usize);
+    let candidate = tools::candidates(run).into_iter().cycle().nth(tools::visit(step).0);
     let (path, numbered) = candidate.and_then(|text| text.split_once('\n')).unwrap_or_default();
     (path, numbered.lines().filter_map(|line| line.split_once(": ")).collect())
+}
+
+/// Whether a failure has the path, and this as the first number after it, as a traceback does.
+fn names_line(failure: &str, path: &str, number: &str) -> bool {
+    let mut mentions = failure.lines().filter_map(|line| line.split_once(path));
+    mentions.any(|(_, after)| {
+        after.split(|c: char| !c.is_ascii_digit()).find(|digits| !digits.is_empty()) == Some(number)
+    })
 }
 
 #[derive(Deserialize)]

@@ -120,7 +120,7 @@ impl Mending {
         // A small model is pointed to one candidate at a time, and gets more once it has tried those.
         let wants_more = !self.is_small
             || course.progress == Progress::Better
-            || tools::candidates(run).len() <= answer.step() as usize;
+            || tools::candidates(run).len() <= tools::visit(answer.step() + 1).0;
         if next_code.is_none() && files.is_empty() && wants_more && !has_ended && pages < MOST_PAGES
         {
             // What still fails after some progress can lead somewhere else.

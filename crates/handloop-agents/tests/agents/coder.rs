@@ -207,6 +207,22 @@ async fn among_much_code_a_small_model_is_pointed_to_one_piece_after_another() {
 }
 
 #[tokio::test]
+async fn a_small_model_is_told_the_line_that_failed_and_comes_back_to_the_likeliest_code() {
+    let project = Project::new(TESTS);
+    let link = |n: u8| format!("function link{n}() {{\n  return link{}();\n}}\n", n + 1);
+    let code = CODE.replace("'bye'", "link0()") + &(0..4).map(link).collect::<String>();
+    fs::write(project.folder.path().join("app.js"), code).unwrap();
+    let runner = "echo 'at greet (app.js:2:3)'; echo 'at app.test.js:1'; exit 1";
+    fs::write(project.folder.path().join("check.sh"), runner).unwrap();
+    let script = (0..3).fold(ScriptedModel::new(), |script, _| script.text("No idea."));
+    mend(project.small(&script).answer_retries(2)).await;
+
+    let pointed = |at: usize| script.requests()[at].messages.last().unwrap().text().to_string();
+    assert!(pointed(0).contains("failed at the line `return link0();`"), "{}", pointed(0));
+    assert!(!pointed(1).contains("failed at") && pointed(2) == pointed(0));
+}
+
+#[tokio::test]
 async fn work_that_passes_the_test_is_kept_when_the_steps_run_out() {
     let project = Project::new(TESTS);
     let script = ScriptedModel::new()
