@@ -1,6 +1,6 @@
 //! A small model is asked one thing at a time, and first whether the passages have the answer.
 //!
-//! It judges that well. Asked for an answer or an admission in one reply, it guesses or always gives up.
+//! Asked for an answer or an admission in one reply, it guesses or always gives up.
 
 use handloop::{Halt, Hooks, Message, Part, Role, Step, Value, async_trait, json};
 use serde::Deserialize;

@@ -70,7 +70,7 @@ pub(super) fn candidates(run: &Run) -> Vec<&str> {
 
 /// Which candidate a small model is pointed to in a step, and how often it was before.
 ///
-/// The order is 0, then 1 and 0, then 2, 1 and 0. A second try at a likely place mends more than a first at an unlikely one.
+/// The order is 0, then 1 and 0, then 2, 1 and 0. So the likeliest places get the most tries.
 pub(super) fn visit(step: u32) -> (usize, usize) {
     let rounds = (0..).flat_map(|round| (0..=round).map(move |before| (round - before, before)));
     rounds.take(step as usize).last().unwrap_or_default()
