@@ -77,6 +77,7 @@ mod transcript;
 // Layer: plain types.
 mod catalog;
 mod credentials;
+mod heads;
 mod home;
 mod json;
 mod rate;

@@ -2,7 +2,7 @@
 
 use serde_json::{Map, Value};
 
-use crate::catalog::Facts;
+use crate::{catalog::Facts, heads::Heads};
 
 #[derive(Clone, Debug)]
 pub(crate) struct Target {
@@ -16,6 +16,7 @@ pub(crate) struct Target {
     pub(crate) gives_summaries: bool,
     /// The host's own fields for each request's body.
     pub(crate) extra_fields: Map<String, Value>,
+    pub(crate) heads: Heads,
 }
 
 /// A way in which a server departs from its protocol.

@@ -1,6 +1,9 @@
 //! A run's messages, encoded once and sent as shared chunks.
 
-use std::sync::{Mutex, PoisonError};
+use std::{
+    hash::{BuildHasher, BuildHasherDefault, DefaultHasher},
+    sync::{Mutex, PoisonError},
+};
 
 use bytes::Bytes;
 use handloop::{Message, Request, ToolCall, ToolResult};
@@ -18,7 +21,7 @@ const BODY_END: &[u8] = b"]}";
 #[derive(Default)]
 struct Transcript {
     /// What the encoding depends on besides the messages.
-    key: String,
+    key: u64,
     messages: Vec<Encoded>,
     chunks: Vec<Bytes>,
 }
@@ -41,15 +44,18 @@ pub(crate) fn encoded<Items: IntoIterator<Item: Serialize>>(
 ) -> Vec<Bytes> {
     let scratch = request.scratch::<Mutex<Transcript>>();
     let mut transcript = scratch.lock().unwrap_or_else(PoisonError::into_inner);
-    let key = format!("{} {} {key}", target.origin, target.model);
+    let key =
+        BuildHasherDefault::<DefaultHasher>::new().hash_one((&target.origin, &target.model, key));
+    let room = transcript.len().min(CHUNK_BYTES) + USUAL_STEP_BYTES;
     if transcript.key != key || transcript.chunks.is_empty() {
-        *transcript = Transcript { key, ..Transcript::default() };
+        transcript.key = key;
+        transcript.truncate(0);
     }
     let pairs = transcript.messages.iter().zip(request.messages());
     let unchanged = pairs.take_while(|(old, new)| old.message.ptr_eq(new)).count();
     transcript.truncate(unchanged);
     if unchanged < request.messages().len() {
-        let mut chunk = transcript.reopen_chunk();
+        let mut chunk = transcript.reopen_chunk(room);
         for (at, message) in request.messages().iter().enumerate().skip(unchanged) {
             transcript.push(message, encode(at), &mut chunk);
         }
@@ -96,9 +102,8 @@ pub(crate) fn append(chunks: &mut Vec<Bytes>, item: &serde_json::Value) {
     chunks.insert(chunks.len().saturating_sub(1), format!(",{item}").into());
 }
 
-/// A whole body. The last field of `head` must be the list that `messages` go on with.
-pub(crate) fn body(head: &impl Serialize, mut messages: Vec<Bytes>) -> Vec<Bytes> {
-    let mut head = serde_json::to_vec(head).unwrap_or_default();
+/// A whole body, from its [head](crate::heads::encode) and the messages.
+pub(crate) fn body(mut head: Bytes, mut messages: Vec<Bytes>) -> Vec<Bytes> {
     head.truncate(head.len().saturating_sub(BODY_END.len()));
     if head.ends_with(b"[")
         && let Some(first) = messages.first_mut()
@@ -106,7 +111,7 @@ pub(crate) fn body(head: &impl Serialize, mut messages: Vec<Bytes>) -> Vec<Bytes
     {
         *first = first.slice(1..);
     }
-    messages.insert(0, head.into());
+    messages.insert(0, head);
     messages
 }
 
@@ -116,9 +121,9 @@ impl Transcript {
     }
 
     /// A copy of the last chunk if that has room, to take its place. A request may still hold the old one.
-    fn reopen_chunk(&mut self) -> Vec<u8> {
+    fn reopen_chunk(&mut self, room: usize) -> Vec<u8> {
         let last = self.chunks.pop_if(|last| last.len() < CHUNK_BYTES).unwrap_or_default();
-        let mut chunk = Vec::with_capacity(last.len() + USUAL_STEP_BYTES);
+        let mut chunk = Vec::with_capacity(room);
         chunk.extend_from_slice(&last);
         chunk
     }

@@ -23,6 +23,7 @@ use crate::{
     body::{Listed, tool_list, with_extra_fields},
     dialect::{Attachment, for_claude},
     found::{Found, can_defer},
+    heads,
     json::{self, Members, Raw},
     strict::{Strict, Subset},
     target::{Quirk, Target},
@@ -168,7 +169,7 @@ pub(super) fn encode(target: &Target, request: Request<'_>) -> (Vec<Bytes>, Fing
     let can_think = opening_of_turn(messages).is_none_or(began_with_thinking);
     let settings = with_extra_fields(settings::fields(target, request, can_think), target);
     let head = Head { settings, preamble, messages: [] };
-    (transcript::body(&head, encoded), before[messages.len()])
+    (transcript::body(heads::encode(&head), encoded), before[messages.len()])
 }
 
 /// The messages that need a cache mark of their own, the last first.

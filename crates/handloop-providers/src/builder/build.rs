@@ -10,6 +10,7 @@ use crate::{
     catalog::{self, Capability, Facts, Note},
     cloud::{self, Wanted},
     credentials::secret_header,
+    heads::Heads,
     hosted,
     net::{Address, Transport},
     ollama,
@@ -58,6 +59,7 @@ impl ProviderBuilder {
             facts,
             gives_summaries: true,
             extra_fields: self.extra_fields,
+            heads: Heads::new(),
         };
         let header_values =
             self.headers.iter().filter_map(|(_, value)| value.split_whitespace().next_back());

@@ -14,6 +14,7 @@ use crate::{
     attachments::note,
     body::{Listed, filled, tool_list, with_extra_fields},
     dialect::{Attachment, for_claude, is_shown_to_ollama, spelled_out},
+    heads,
     hosted::{self, domains},
     json::{self, Members, Raw, members},
     openai::{effort, output_format, pdf_name, result_text, url},
@@ -112,6 +113,18 @@ struct Invocation<'a> {
 }
 
 pub(super) fn encode(target: &Target, request: Request<'_>) -> Vec<Bytes> {
+    let mut encoded =
+        transcript::encoded(target, request, 0, |at| turns(target, request.messages(), at));
+    if let ToolChoice::Tool(name) = request.tool_choice()
+        && (target.has(Quirk::Ollama) || target.has(Quirk::LlamaCpp))
+    {
+        let told = json!({"role": "user", "content": format!("Call `{name}` now.")});
+        transcript::append(&mut encoded, &told);
+    }
+    transcript::body(target.heads.get(request, 0, |request| head(target, request)), encoded)
+}
+
+fn head(target: &Target, request: Request<'_>) -> Bytes {
     // Where the choice is ignored, only the tools that it allows are shown.
     let is_shown =
         |tool: &&ToolDefinition| !target.has(Quirk::Ollama) || is_shown_to_ollama(tool, request);
@@ -136,15 +149,7 @@ pub(super) fn encode(target: &Target, request: Request<'_>) -> Vec<Bytes> {
     if !request.instructions().trim().is_empty() {
         head.messages.push(Turn::System { content: request.instructions() });
     }
-    let mut encoded =
-        transcript::encoded(target, request, 0, |at| turns(target, request.messages(), at));
-    if let ToolChoice::Tool(name) = request.tool_choice()
-        && (target.has(Quirk::Ollama) || target.has(Quirk::LlamaCpp))
-    {
-        let told = json!({"role": "user", "content": format!("Call `{name}` now.")});
-        transcript::append(&mut encoded, &told);
-    }
-    transcript::body(&head, encoded)
+    heads::encode(&head)
 }
 
 /// Of this protocol's servers, only OpenRouter has any.

@@ -12,6 +12,7 @@ use serde_json::{Map, Value, json};
 use crate::{
     body::{filled, with_extra_fields},
     dialect::{Attachment, is_allowed, spelled_out},
+    heads,
     json::{self, Raw},
     openai::{effort, result_text},
     target::Target,
@@ -60,7 +61,7 @@ pub(super) fn encode(target: &Target, request: Request<'_>) -> Vec<Bytes> {
         messages: [],
     };
     transcript::body(
-        &head,
+        heads::encode(&head),
         transcript::encoded(target, request, 0, |at| turns(target, messages, at)),
     )
 }

@@ -11,7 +11,7 @@ use crate::{
     body::{Listed, filled, tool_list, with_extra_fields},
     catalog::{Note, Thinking},
     dialect::{Attachment, spelled_out},
-    hosted,
+    heads, hosted,
     json::{self, Members, Raw, members, raw},
     target::{Quirk, Target},
     transcript::{self, answered, wire_id},
@@ -121,21 +121,6 @@ enum Returned<'a> {
 
 pub(super) fn encode(target: &Target, request: Request<'_>) -> Vec<Bytes> {
     let generation = Generation::of(target);
-    let declarations = request.tools().iter().map(|tool| Declaration {
-        name: tool.name(),
-        description: tool.description(),
-        parameters_json_schema: spelled_out(tool),
-    });
-    let functions = Functions { function_declarations: declarations.collect() };
-    let head = Head {
-        settings: with_extra_fields(settings(target, request, generation), target),
-        tools: tool_list(
-            target,
-            (!request.tools().is_empty()).then_some(functions),
-            hosted::allowed(request).iter().map(super::hosted::listed),
-        ),
-        contents: [],
-    };
     let messages = request.messages();
     let encoded = transcript::encoded(target, request, 0, |at| {
         if messages[at].role() == Role::Tool {
@@ -149,7 +134,28 @@ pub(super) fn encode(target: &Target, request: Request<'_>) -> Vec<Bytes> {
         turns.extend(turn(target, &messages[at], generation));
         turns
     });
-    transcript::body(&head, encoded)
+    transcript::body(
+        target.heads.get(request, 0, |request| head(target, request, generation)),
+        encoded,
+    )
+}
+
+fn head(target: &Target, request: Request<'_>, generation: Generation) -> Bytes {
+    let declarations = request.tools().iter().map(|tool| Declaration {
+        name: tool.name(),
+        description: tool.description(),
+        parameters_json_schema: spelled_out(tool),
+    });
+    let functions = Functions { function_declarations: declarations.collect() };
+    heads::encode(&Head {
+        settings: with_extra_fields(settings(target, request, generation), target),
+        tools: tool_list(
+            target,
+            (!request.tools().is_empty()).then_some(functions),
+            hosted::allowed(request).iter().map(super::hosted::listed),
+        ),
+        contents: [],
+    })
 }
 
 fn settings(target: &Target, request: Request<'_>, generation: Generation) -> Value {

@@ -16,6 +16,7 @@ use crate::{
     catalog::{Note, Thinking},
     dialect::{Attachment, spelled_out},
     found::Found,
+    heads,
     hosted::has_any_tool,
     json::{self, Members, Raw, members, raw},
     openai::{effort, output_format, pdf_name, result_text, url},
@@ -112,6 +113,20 @@ enum Block<'a> {
 
 pub(super) fn encode(target: &Target, request: Request<'_>) -> Vec<Bytes> {
     let found = Found::in_request(target, request);
+    let messages = request.messages();
+    let encoded =
+        transcript::encoded(target, request, found.key(), |at| match messages[at].role() {
+            Role::Assistant => assistant(target, &messages[at]),
+            Role::Tool => outputs(messages, at, &found),
+            _ => vec![user(&messages[at])],
+        });
+    transcript::body(
+        target.heads.get(request, found.key(), |request| head(target, request, &found)),
+        encoded,
+    )
+}
+
+fn head(target: &Target, request: Request<'_>, found: &Found<'_>) -> Bytes {
     let strict = Strict::of(target, request, Subset::OpenAi);
     let tools =
         request.tools().iter().filter(|tool| !found.has(tool)).map(|tool| match strict.get(tool) {
@@ -123,19 +138,11 @@ pub(super) fn encode(target: &Target, request: Request<'_>) -> Vec<Bytes> {
             },
             None => function(tool),
         });
-    let head = Head {
+    heads::encode(&Head {
         settings: with_extra_fields(settings(target, request), target),
         tools: tool_list(target, tools, request.hosted_tools().iter().map(hosted::listed)),
         input: Vec::from_iter(marked_instructions(target, request)),
-    };
-    let messages = request.messages();
-    let encoded =
-        transcript::encoded(target, request, found.key(), |at| match messages[at].role() {
-            Role::Assistant => assistant(target, &messages[at]),
-            Role::Tool => outputs(messages, at, &found),
-            _ => vec![user(&messages[at])],
-        });
-    transcript::body(&head, encoded)
+    })
 }
 
 fn function(tool: &ToolDefinition) -> Tool<'_> {
