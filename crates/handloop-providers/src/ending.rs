@@ -21,6 +21,9 @@ const BROKEN_OFF: [&str; 12] = [
 
 /// Fails if the reason says that the reply broke off, so that its text is never an answer.
 pub(crate) fn check(reason: &str) -> Result<(), ModelError> {
+    if reason.is_empty() {
+        return Ok(());
+    }
     let plain = reason.to_lowercase();
     let kind = if failure::is_overflow(&plain) {
         ModelErrorKind::ContextOverflow
@@ -33,13 +36,15 @@ pub(crate) fn check(reason: &str) -> Result<(), ModelError> {
 }
 
 pub(crate) fn unusual(reason: &str) -> Result<Finish, ModelError> {
-    check(reason)?;
     Ok(match reason.to_lowercase().as_str() {
         "stop" | "eos" | "eos_token" | "end_turn" | "stop_sequence" | "complete" => Finish::Stop,
         "tool_calls" | "tool_call" | "tool_use" | "function_call" => Finish::Stop,
         "length" | "model_length" | "max_tokens" | "max_output_tokens" => Finish::Truncated,
         "content_filter" | "safety" | "sensitive" | "guardrail_intervened" => Finish::ContentFilter,
         "refusal" => Finish::Refused,
-        _ => Finish::Other,
+        _ => {
+            check(reason)?;
+            Finish::Other
+        }
     })
 }

@@ -182,8 +182,21 @@ impl Inner {
         request: Request<'_>,
         deltas: Deltas<'_>,
     ) -> Result<Response, ModelError> {
-        let mut target = Cow::Borrowed(target);
-        let mut response = self.priced(self.sender.send(&target, request, deltas).await?);
+        let response = self.priced(self.sender.send(target, request, deltas).await?);
+        if response.message().parts().last().is_none_or(|last| last.extras(CONTINUATION).is_none())
+        {
+            return Ok(response);
+        }
+        Box::pin(self.continued(response, target.clone(), request, deltas)).await
+    }
+
+    async fn continued(
+        &self,
+        mut response: Response,
+        mut target: Target,
+        request: Request<'_>,
+        deltas: Deltas<'_>,
+    ) -> Result<Response, ModelError> {
         for pieces in 1.. {
             let Some((last, so_far)) = response.message().parts().split_last() else { break };
             let Some(fields) = last.extras(CONTINUATION) else { break };
@@ -192,7 +205,7 @@ impl Inner {
                 return Ok(response.with_parts(so_far).with_finish(Finish::Truncated));
             }
             let fields: Map<String, Value> = serde_json::from_str(fields).unwrap_or_default();
-            target.to_mut().extra_fields.extend(fields);
+            target.extra_fields.extend(fields);
             let next = self.priced(self.sender.send(&target, request, deltas).await?);
             usage += next.usage();
             // Each piece costs, but the loop takes the input for the size of the conversation.

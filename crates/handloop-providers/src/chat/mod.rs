@@ -1,6 +1,7 @@
 //! OpenAI Chat Completions, and the many servers that imitate it.
 
 mod calls;
+mod pattern;
 mod reply;
 mod request;
 mod wire;

@@ -3,7 +3,8 @@ use serde_json::{Map, Value, value::RawValue};
 
 use super::{
     calls::{Calls, Extent},
-    wire::{Block, Chunk, Piece},
+    pattern::{Kind, Pattern},
+    wire::{Block, CallPiece, Chunk, Function, Piece},
 };
 use crate::{
     ending, failure,
@@ -32,6 +33,8 @@ pub(super) struct ChatDecoder<'a> {
     has_choice: bool,
     has_refusal: bool,
     is_closed: bool,
+    /// The pattern of the latest event.
+    pattern: Option<Pattern>,
 }
 
 impl Decoder for ChatDecoder<'_> {
@@ -41,12 +44,20 @@ impl Decoder for ChatDecoder<'_> {
             self.is_closed = true;
             return Ok(Stream::Closed);
         }
-        self.chunk(data, deltas)?;
+        if let Some(pattern) = &self.pattern
+            && let Some(text) = pattern.text_of(data)
+        {
+            self.add(pattern.kind, text, deltas);
+            return Ok(Stream::Open);
+        }
+        let chunk = failure::parse(data)?;
+        self.pattern = Pattern::of(data, &chunk);
+        self.chunk(chunk, data, deltas)?;
         Ok(Stream::Open)
     }
 
     fn whole(&mut self, body: &str, deltas: Deltas<'_>) -> Result<(), ModelError> {
-        self.chunk(body, deltas)?;
+        self.chunk(failure::parse(body)?, body, deltas)?;
         if !self.has_choice {
             return Err(failure::wrong_protocol(body));
         }
@@ -71,8 +82,25 @@ impl<'a> ChatDecoder<'a> {
         Self { origin, knows_cost, ..Self::default() }
     }
 
-    fn chunk(&mut self, data: &str, deltas: Deltas<'_>) -> Result<(), ModelError> {
-        let chunk: Chunk<'_> = failure::parse(data)?;
+    /// Takes the text of an event that fits the latest one's pattern.
+    fn add(&mut self, kind: Kind, text: &RawValue, deltas: Deltas<'_>) {
+        match kind {
+            Kind::Content => self.content(text, deltas),
+            Kind::Reasoning(field) => self.think(field, &as_text(text).unwrap_or_default(), deltas),
+            Kind::Arguments(index) => {
+                let function = Some(Function { arguments: Some(text), ..Function::default() });
+                let call = CallPiece { index, function, ..CallPiece::default() };
+                self.calls.add(call, Extent::Fragment, deltas);
+            }
+        }
+    }
+
+    fn chunk(
+        &mut self,
+        chunk: Chunk<'_>,
+        data: &str,
+        deltas: Deltas<'_>,
+    ) -> Result<(), ModelError> {
         if chunk.error.is_some() || &*chunk.object == "error" {
             return Err(failure::from_body(None, data));
         }
@@ -113,10 +141,11 @@ impl<'a> ChatDecoder<'a> {
     fn piece(&mut self, piece: Piece<'_>, extent: Extent, deltas: Deltas<'_>) {
         // The same reasoning can come in several fields at once.
         let details = piece.reasoning_details.unwrap_or_default();
-        if !piece.reasoning_content.is_empty() {
-            self.think("reasoning_content", &piece.reasoning_content, deltas);
-        } else if !piece.reasoning.is_empty() {
-            self.think("reasoning", &piece.reasoning, deltas);
+        let thought = |field: Option<_>| field.and_then(as_text).filter(|text| !text.is_empty());
+        if let Some(text) = thought(piece.reasoning_content) {
+            self.think("reasoning_content", &text, deltas);
+        } else if let Some(text) = thought(piece.reasoning) {
+            self.think("reasoning", &text, deltas);
         } else {
             for detail in &details {
                 if let Some(Value::String(text)) = detail.get("text").or(detail.get("summary")) {
@@ -169,6 +198,9 @@ impl<'a> ChatDecoder<'a> {
     }
 
     fn think(&mut self, field: &'static str, text: &str, deltas: Deltas<'_>) {
+        if text.is_empty() {
+            return;
+        }
         self.reasoning_field = field;
         self.reasoning.push_str(text);
         deltas.send(Delta::Reasoning(text));

@@ -21,6 +21,7 @@ pub(super) struct Chunk<'a> {
     pub(super) object: Text<'a>,
     pub(super) id: Text<'a>,
     pub(super) model: Text<'a>,
+    pub(super) obfuscation: Option<&'a RawValue>,
 }
 
 #[derive(Default, Deserialize)]
@@ -44,8 +45,8 @@ pub(super) struct Piece<'a> {
     /// A string, or a list of [`Block`]s.
     pub(super) content: Option<&'a RawValue>,
     pub(super) refusal: Text<'a>,
-    pub(super) reasoning_content: Text<'a>,
-    pub(super) reasoning: Text<'a>,
+    pub(super) reasoning_content: Option<&'a RawValue>,
+    pub(super) reasoning: Option<&'a RawValue>,
     #[serde(default, deserialize_with = "optional")]
     pub(super) reasoning_details: Option<Vec<Map<String, Value>>>,
     #[serde(default, deserialize_with = "optional")]

@@ -128,7 +128,7 @@ impl Network {
     /// The scheme of the proxy through which the server is reached, if there is one.
     pub(super) fn proxy_scheme(&self, address: &Address) -> Option<String> {
         let matcher = match &self.proxy {
-            Some(proxy) => Matcher::builder().all(proxy.trim()).build(),
+            Some(proxy) => Matcher::builder().all(proxy.trim()).build_lossy(),
             None if address.is_loopback() => return None,
             None => Matcher::from_env(),
         };

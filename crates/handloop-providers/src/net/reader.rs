@@ -62,18 +62,20 @@ impl<'a> BodyReader<'a> {
         if !matches!(self.form, Form::Unknown | Form::Whole) {
             return self.feed_events(chunk);
         }
-        self.buffer.extend_from_slice(chunk);
         if let Form::Unknown = self.form
             && let Some(first) = first_byte(chunk)
         {
-            if matches!(first, b'{' | b'[' | b'<') {
-                self.form = Form::Whole;
-            } else {
+            if !matches!(first, b'{' | b'[' | b'<') {
                 self.form = Form::Events(sse::Reader::new(self.limits.event_bytes));
-                let start = mem::take(&mut self.buffer);
+                if self.buffer.is_empty() {
+                    return self.feed_events(without_bom(chunk));
+                }
+                let start = [&mem::take(&mut self.buffer), chunk].concat();
                 return self.feed_events(without_bom(&start));
             }
+            self.form = Form::Whole;
         }
+        self.buffer.extend_from_slice(chunk);
         Ok(Stream::Open)
     }
 

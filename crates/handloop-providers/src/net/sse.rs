@@ -47,7 +47,10 @@ impl Reader {
             };
             self.after_cr = bytes[end] == b'\r';
             bytes = &bytes[end + 1..];
-            let stream = if self.line.is_empty() {
+            let stream = if let Some(data) = self.whole_event(piece, bytes) {
+                bytes = &bytes[1..];
+                pass_on(data, on_event)?
+            } else if self.line.is_empty() {
                 self.take_line(piece, on_event)?
             } else {
                 let mut line = std::mem::take(&mut self.line);
@@ -70,18 +73,20 @@ impl Reader {
         Ok(())
     }
 
+    /// The data of the usual event, which is one line of JSON that came in one read. It needs no copy.
+    fn whole_event<'a>(&self, line: &'a [u8], after: &[u8]) -> Option<&'a [u8]> {
+        let is_alone = self.line.is_empty() && self.data.is_empty();
+        let is_ended = !self.after_cr && after.starts_with(b"\n");
+        line.strip_prefix(b"data: ").filter(|data| is_alone && is_ended && data.starts_with(b"{"))
+    }
+
     fn take_line(
         &mut self,
         line: &[u8],
         on_event: &mut impl OnEvent,
     ) -> Result<Stream, ModelError> {
         if line.is_empty() {
-            let data = self.data.trim_ascii();
-            let stream = match std::str::from_utf8(data) {
-                Ok("") => Ok(Stream::Open),
-                Ok(text) => on_event(text),
-                Err(_) => on_event(&String::from_utf8_lossy(data)),
-            };
+            let stream = pass_on(&self.data, on_event);
             self.data.clear();
             return stream;
         }
@@ -104,6 +109,14 @@ impl Reader {
         }
         self.data.push(b'\n');
         Ok(Stream::Open)
+    }
+}
+
+fn pass_on(data: &[u8], on_event: &mut impl OnEvent) -> Result<Stream, ModelError> {
+    match std::str::from_utf8(data.trim_ascii()) {
+        Ok("") => Ok(Stream::Open),
+        Ok(text) => on_event(text),
+        Err(_) => on_event(&String::from_utf8_lossy(data.trim_ascii())),
     }
 }
 

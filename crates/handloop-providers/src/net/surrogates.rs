@@ -16,9 +16,8 @@ pub(super) struct Surrogates {
 impl Surrogates {
     /// The JSON with only whole pairs. A half that has no partner becomes U+FFFD.
     pub(super) fn mended<'a>(&mut self, json: &'a str) -> Cow<'a, str> {
-        if memchr::memchr(b'\\', json.as_bytes()).is_none()
-            || !(json.contains(r"\ud") || json.contains(r"\uD"))
-        {
+        let mut escapes = memchr::memchr_iter(b'\\', json.as_bytes());
+        if !escapes.any(|at| matches!(json.as_bytes()[at + 1..], [b'u', b'd' | b'D', ..])) {
             return json.into();
         }
         // One event can have the same text in several fields, and each needs the first half.

@@ -90,8 +90,9 @@ impl Transport {
             return Err(advice.about(Box::pin(self.refusal(reply)).await));
         }
         *reply.headers_mut() = HeaderMap::new();
-        let (body, reader) = (Incoming::new(reply), BodyReader::new(decoder, deltas, self.limits));
-        self.read(body, reader).await.map_err(|error| advice.about(error))
+        let mut reader = BodyReader::new(decoder, deltas, self.limits);
+        let read = self.read(&mut Incoming::new(reply), &mut reader).await;
+        read.and_then(|()| reader.finish(&self.address)).map_err(|error| advice.about(error))
     }
 
     /// The JSON at a path that is relative to the endpoint, if the server has it at hand.
@@ -126,9 +127,9 @@ impl Transport {
     /// Moving a timer for each chunk would cost as much as reading it, so the timer is set again only when it rings.
     async fn read(
         &self,
-        mut body: Incoming,
-        mut reader: BodyReader<'_>,
-    ) -> Result<Response, ModelError> {
+        body: &mut Incoming,
+        reader: &mut BodyReader<'_>,
+    ) -> Result<(), ModelError> {
         let Limits { silence, reply_time, .. } = self.limits;
         let began = Instant::now();
         loop {
@@ -141,10 +142,9 @@ impl Transport {
             if patience.is_zero() {
                 return Err(self.silent());
             }
-            let reading = self.read_to_end(&mut body, &mut reader);
+            let reading = self.read_to_end(body, reader);
             if let Ok(result) = timeout(patience.min(time_left), reading).await {
-                result?;
-                return reader.finish(&self.address);
+                return result;
             }
         }
     }

@@ -25,6 +25,7 @@ mod quotas;
 mod rate;
 mod recordings;
 mod refusals;
+mod repetition;
 mod responses;
 mod schemas;
 mod server;
