@@ -120,13 +120,8 @@ impl Chats {
         slot: Arc<Slot>,
     ) {
         let run = &mut opened.run;
-        let mut events = run.events();
-        let keep = async {
-            while let Some(event) = events.next().await {
-                log.send_modify(|log| log.add(event));
-            }
-        };
-        let ending = match tokio::join!(self.agent.run(run), keep).0 {
+        let keep = |event| log.send_modify(|log| log.add(event));
+        let ending = match self.agent.watch(run, keep).await {
             Ok(outcome) if outcome.stop() == Stop::Paused => self.ending_of(run),
             Ok(outcome) => Ending::Stopped(outcome),
             Err(error) => Ending::failed(slot.key.id(), &error),

@@ -31,6 +31,7 @@ use crate::{
         AnyModel, Delta, Deltas, Meter, Model, ModelError, ModelErrorKind, ModelInfo, Purpose,
         Request, Response, Usage,
     },
+    parse::Watch,
     support::sync::lock,
 };
 
@@ -133,12 +134,13 @@ impl Driver<'_> {
         let meter = self.run.meters.start(Meter::new(outgoing.input_tokens, outgoing.model));
         let span = spans::chat(&self.config, outgoing.model, request);
         let step = question.filter(|_| outgoing.purpose == Purpose::Step);
-        let written = Mutex::default();
-        let responding = self.stream(model, request, step, &meter, &written);
-        let responding = pin!(responding.instrument(span.clone()));
-        let response = self.clock.wait(responding).await.ok();
+        let mut watch = step.map(|step| self.run.machine.watch(step, &self.config.rules));
+        let response = {
+            let responding = self.stream(model, request, step, &meter, watch.as_mut());
+            self.clock.wait(pin!(responding.instrument(span.clone()))).await.ok()
+        };
         let written =
-            if response.is_none() { mem::take(&mut *lock(&written)) } else { String::new() };
+            watch.filter(|_| response.is_none()).map(Watch::into_text).unwrap_or_default();
         let mut wasted = meter.total();
         if let Some(response) = &response {
             spans::chat_ended(&span, &self.config, response);
@@ -205,12 +207,12 @@ impl Driver<'_> {
         request: Request<'_>,
         step: Option<&Question>,
         meter: &Meter,
-        written: &Mutex<String>,
+        watch: Option<&mut Watch<'_>>,
     ) -> Result<Response, ModelError> {
         let (feed, rules) = (&self.run.feed, &self.config.rules);
         let watched = step.filter(|_| feed.is_watched());
         let live = watched.map(|step| Live::new(feed, step.earlier_calls, rules.answer.as_ref()));
-        let watch = step.and_then(|step| self.run.machine.watch(step, rules)).map(Mutex::new);
+        let watch = watch.map(Mutex::new);
         let (runaway, on_runaway) = (OnceLock::new(), AtomicWaker::new());
         let (span, asked, first_chunk) = (Span::current(), Instant::now(), Once::new());
         let hear = |delta: Delta<'_>| {
@@ -218,11 +220,6 @@ impl Driver<'_> {
                 first_chunk.call_once(|| spans::first_chunk(&span, asked.elapsed()));
             }
             meter.hear(delta);
-            match delta {
-                Delta::Text(text) if step.is_some() => lock(written).push_str(text),
-                Delta::Reset => lock(written).clear(),
-                _ => {}
-            }
             if let Some(live) = &live {
                 live.forward(delta);
             }

@@ -2,10 +2,8 @@
 
 use std::{future::poll_fn, task::Poll};
 
-use tokio::{
-    sync::mpsc,
-    task::{JoinError, JoinSet},
-};
+use futures::{StreamExt, channel::mpsc};
+use tokio::task::{JoinError, JoinSet};
 use tracing::Instrument;
 
 use super::{
@@ -38,7 +36,7 @@ impl Driver<'_> {
 
         // Each call is a task of its own, so one that blocks its thread cannot hold up a cancel.
         let mut jobs = JoinSet::new();
-        let (sender, mut relayed) = mpsc::unbounded_channel();
+        let (sender, mut relayed) = mpsc::unbounded();
         for mut order in orders {
             order.begin(self.clock.now_us());
             let span = spans::tool(&self.config, &order.call);
@@ -47,7 +45,7 @@ impl Driver<'_> {
         }
         while self.fatal.is_none() && !self.is_stalled && !self.run.machine.is_halting() {
             let news = poll_fn(|context| {
-                if let Poll::Ready(Some(relayed)) = relayed.poll_recv(context) {
+                if let Poll::Ready(Some(relayed)) = relayed.poll_next_unpin(context) {
                     return Poll::Ready(News::Relayed(relayed));
                 }
                 match jobs.poll_join_next(context) {

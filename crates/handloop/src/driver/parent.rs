@@ -6,7 +6,7 @@ use std::{
 };
 
 use async_trait::async_trait;
-use tokio::sync::{mpsc, oneshot};
+use futures::channel::{mpsc, oneshot};
 
 use super::config::Config;
 use crate::{
@@ -71,7 +71,7 @@ impl Journal for Relay {
     async fn append(&self, append: Append<'_>) -> Result<(), JournalError> {
         let (stored, confirmation) = oneshot::channel();
         let relayed = Relayed { call: self.call.clone(), records: append.records.to_vec(), stored };
-        if self.sender.send(relayed).is_err() || confirmation.await.is_err() {
+        if self.sender.unbounded_send(relayed).is_err() || confirmation.await.is_err() {
             return Err(JournalError::new(JournalErrorKind::Other, "the parent run has stopped"));
         }
         Ok(())

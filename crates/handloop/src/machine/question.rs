@@ -126,10 +126,10 @@ impl Machine {
         }
     }
 
-    /// What stops the reply to a step's request if it runs away, unless that is turned off.
-    pub(crate) fn watch<'a>(&self, question: &Question, rules: &'a Rules) -> Option<Watch<'a>> {
+    /// What follows the reply to a step's request, and stops it if it runs away.
+    pub(crate) fn watch<'a>(&self, question: &Question, rules: &'a Rules) -> Watch<'a> {
         let most_alike = self.most_alike(&question.prepared.model, rules);
-        Some(Watch::new(rules.runaways?, most_alike, rules.rescue.then_some(&rules.tools)))
+        Watch::new(rules.runaways, most_alike, rules.rescue.then_some(&rules.tools))
     }
 
     /// The record of the model's response to a question that was asked and answered at these times.

@@ -33,7 +33,7 @@ pub(crate) enum Runaways {
 
 /// A reply as far as it has been written.
 pub(crate) struct Watch<'a> {
-    stopped: Runaways,
+    stopped: Option<Runaways>,
     /// How often one native call may come.
     most_alike: usize,
     /// The tools whose calls are looked for in the text, if any are.
@@ -47,9 +47,17 @@ pub(crate) struct Watch<'a> {
 }
 
 impl<'a> Watch<'a> {
-    pub(crate) fn new(stopped: Runaways, most_alike: usize, tools: Option<&'a Toolbox>) -> Self {
+    pub(crate) fn new(
+        stopped: Option<Runaways>,
+        most_alike: usize,
+        tools: Option<&'a Toolbox>,
+    ) -> Self {
         let (text, reasoning, calls) = Default::default();
         Self { stopped, most_alike, tools, text, reasoning, calls, next_look: 0 }
+    }
+
+    pub(crate) fn into_text(self) -> String {
+        self.text
     }
 
     /// Takes a delta, and returns what to keep of the reply if it should be stopped now.
@@ -58,7 +66,7 @@ impl<'a> Watch<'a> {
             Delta::Text(more) => self.text += more,
             Delta::Reasoning(more) => self.reasoning += more,
             Delta::Calling { index, name } => {
-                let kept = self.without_repeated_calls();
+                let kept = self.stopped.and_then(|_| self.without_repeated_calls());
                 self.calls.insert(index, (name.into(), String::new()));
                 return kept;
             }
@@ -74,7 +82,7 @@ impl<'a> Watch<'a> {
         // Each look reads it all, so they grow rarer, and together take linear time.
         self.next_look = written + (written / 16).max(32);
 
-        if self.stopped == Runaways::OfCalls {
+        if self.stopped? == Runaways::OfCalls {
             let end = loop_start(&self.text)?;
             // One call can hold a text that repeats itself.
             let repeated = markup::scan(&self.text[end..], self.tools?);
