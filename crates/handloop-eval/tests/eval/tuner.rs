@@ -218,3 +218,13 @@ async fn a_case_cannot_begin_with_a_write_that_would_run() {
     assert!(refusal.to_string().contains("could run for real"), "{refusal}");
     assert_eq!(shop.cancelled.lock().unwrap().len(), 1);
 }
+
+#[tokio::test]
+async fn a_search_that_a_release_began_goes_on_only_with_its_own_cases() {
+    let (out, shop) = (tempdir().unwrap(), Shop::new(|tool| tool.contains("ORD-")));
+    let golden = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/golden/fingerprint");
+    fs::copy(golden, out.path().join("fingerprint")).unwrap();
+    let refusal = shop.tuner(out.path()).cases(cases(300..301)).run().await.unwrap_err();
+    assert_eq!(refusal.kind(), handloop_eval::ErrorKind::Conflict);
+    assert!(shop.tuner(out.path()).run().await.unwrap().proof().unwrap().is_accepted());
+}
