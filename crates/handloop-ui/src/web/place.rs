@@ -128,23 +128,25 @@ impl Prompt {
     /// `None` if the prompt begins a turn after all the others.
     fn replaced_turn(&self, run: &Run) -> Result<Option<usize>, Refusal> {
         let Place::Instead { how, named, expected } = self.place else { return Ok(None) };
-        let (turns, labels) = (run.turns(), run.labels());
+        let turns = run.turns();
         let is_repeat =
             |turn: usize| how != Redo::Edit && turns.get(turn).is_some_and(|old| self.repeats(old));
-        let turn = match (labels.iter().rposition(|label| self.has_id_of(*label)), named, expected)
-        {
-            (Some(turn), ..) => turn,
-            (None, Some(turn), _) if is_repeat(turn) => turn,
-            (None, Some(turn), _) if how == Redo::Edit && turn < turns.len() => turn,
-            // A turn that the host began has no label.
-            (None, None, Some(turn)) if is_repeat(turn) && labels[turn].is_none() => turn,
-            // The message never arrived.
-            (None, None, Some(turn)) if turn == turns.len() => return Ok(None),
-            (None, None, None) => return Ok(None),
-            _ => return Err(behind()),
-        };
-        let mut later = labels.iter().enumerate().skip(turn + 1);
-        if later.any(|(turn, label)| how == Redo::Last || !self.tab.has(turn, *label)) {
+        let turn =
+            match (turns.iter().rposition(|turn| self.has_id_of(turn.label())), named, expected) {
+                (Some(turn), ..) => turn,
+                (None, Some(turn), _) if is_repeat(turn) => turn,
+                (None, Some(turn), _) if how == Redo::Edit && turn < turns.len() => turn,
+                // A turn that the host began has no label.
+                (None, None, Some(turn)) if is_repeat(turn) && turns[turn].label().is_none() => {
+                    turn
+                }
+                // The message never arrived.
+                (None, None, Some(turn)) if turn == turns.len() => return Ok(None),
+                (None, None, None) => return Ok(None),
+                _ => return Err(behind()),
+            };
+        let mut later = turns.iter().enumerate().skip(turn + 1);
+        if later.any(|(at, turn)| how == Redo::Last || !self.tab.has(at, turn.label())) {
             return Err(behind());
         }
         Ok(Some(turn))

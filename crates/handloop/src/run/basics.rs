@@ -94,7 +94,7 @@ impl Run {
     }
 
     /// Like [`push`](Self::push), with a name of yours for the turn, such as a client's id for its
-    /// message. It is stored, and no model sees it. [`labels`](Self::labels) finds the turn again.
+    /// message. It is stored, and no model sees it. [`Turn::label`](crate::Turn::label) finds the turn again.
     pub fn push_labelled(&mut self, prompt: impl Into<Message>, label: &str) {
         self.begin_turn(prompt.into(), Some(label.into()));
     }

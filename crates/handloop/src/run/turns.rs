@@ -48,11 +48,6 @@ impl Run {
         self.turns().iter().map(|turn| turn.prompt().clone()).collect()
     }
 
-    /// The [label](Self::push_labelled) of each of the [turns](Self::turns).
-    pub fn labels(&self) -> Vec<Option<&str>> {
-        self.turns().iter().map(Turn::label).collect()
-    }
-
     /// The [calls](Turn::calls) of the latest turn, each with its result.
     pub fn turn_calls(&self) -> impl Iterator<Item = (&ToolCall, &ToolResult)> {
         self.machine.transcript.calls().iter().map(|finished| (finished.call(), finished.result()))
