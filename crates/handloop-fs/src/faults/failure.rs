@@ -42,9 +42,7 @@ pub(super) struct Site {
 
 impl Failure {
     pub(crate) fn read(root: &Root, files: &[PathBuf], output: &str) -> Self {
-        let prefix = format!("{}{MAIN_SEPARATOR}", root.path.display());
-        // On Windows, programs print either separator.
-        let output = output.replace(&prefix, "").replace(&prefix.replace('\\', "/"), "");
+        let output = without_root(output, &root.path);
         let mut by_name = HashMap::<&OsStr, Vec<&Path>>::new();
         for place in files.iter().filter(|place| !kinds::is_built(place)) {
             by_name.entry(place.file_name().unwrap_or_default()).or_default().push(place);
@@ -105,7 +103,8 @@ impl Failure {
         // A library's frames say little, and so do lines that differ only in a count.
         let mut shapes = BTreeSet::new();
         nearest.retain(|at| {
-            let is_foreign = mentions(lines[*at]).iter().any(|(path, _)| path.starts_with('/'));
+            let is_foreign =
+                mentions(lines[*at]).iter().any(|(path, _)| Path::new(path).has_root());
             let is_near = at.abs_diff(anchor) <= LINES_AFTER;
             !is_foreign && (shapes.insert(lines[*at].replace(char::is_numeric, "")) || is_near)
         });
@@ -136,6 +135,16 @@ impl Failure {
         }
         if list.is_empty() { list } else { format!(" The output names{list}") }
     }
+}
+
+/// Makes the paths relative. On Windows programs print either separator, or both in one path.
+fn without_root(output: &str, root: &Path) -> String {
+    let native = root.display().to_string();
+    let forward = native.replace(MAIN_SEPARATOR, "/");
+    let address = format!("file:///{}/", forward.trim_start_matches('/'));
+    let prefixes =
+        [address, format!("{native}{MAIN_SEPARATOR}"), format!("{native}/"), format!("{forward}/")];
+    prefixes.iter().fold(output.into(), |output, prefix| output.replace(prefix, ""))
 }
 
 /// Reads `path:3`, `path:3,7`, `path(3,1)` and `"path", line 3`.

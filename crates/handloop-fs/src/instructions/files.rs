@@ -101,8 +101,13 @@ impl<'a> Files<'a> {
     /// The entries that have this path, with their names in any letter case.
     fn spellings(&self, folder: &Path, wanted: &str) -> Vec<PathBuf> {
         let wanted = folder.join(wanted);
-        let mut entries = self.entries(wanted.parent().unwrap_or(folder));
-        entries.retain(|entry| entry.as_os_str().eq_ignore_ascii_case(&wanted));
+        let (Some(parent), Some(name)) = (wanted.parent(), wanted.file_name()) else {
+            return Vec::new();
+        };
+        let mut entries = self.entries(parent);
+        entries.retain(|entry| {
+            entry.file_name().is_some_and(|found| found.eq_ignore_ascii_case(name))
+        });
         entries
     }
 

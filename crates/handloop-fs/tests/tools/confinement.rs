@@ -1,5 +1,3 @@
-#![cfg(unix)]
-
 use handloop::json;
 use handloop_fs::Workspace;
 
@@ -18,6 +16,7 @@ async fn assert_refused(project: &Project, path: &str) {
 }
 
 #[tokio::test]
+#[cfg(unix)]
 async fn no_path_leaves_the_root() {
     let project = Project::new(&[("sub/a", "fine"), ("../root-2/f", "SECRET")]);
     let outside = project.outer.path().join("root-2");
@@ -45,6 +44,7 @@ async fn no_path_leaves_the_root() {
 }
 
 #[tokio::test]
+#[cfg(unix)]
 async fn paths_and_links_that_stay_inside_work_and_cycles_are_not_followed() {
     let project = Project::new(&[("sub/a", "fine")]);
     project.link("relative", "sub/a");
@@ -61,6 +61,7 @@ async fn paths_and_links_that_stay_inside_work_and_cycles_are_not_followed() {
 }
 
 #[tokio::test]
+#[cfg(unix)]
 async fn secrets_stay_hidden_under_any_name() {
     let secrets = [".env", "app/.ENV.local", ".git/config", "tls/server.key"];
     let project = Project::new(&[(".env.example", "template")]);
@@ -99,6 +100,7 @@ async fn the_host_can_hide_more_or_less() {
 }
 
 #[tokio::test]
+#[cfg(unix)]
 async fn a_named_pipe_is_refused_or_skipped_without_waiting() {
     let project = Project::new(&[]);
     project.put("../.git/HEAD", "");
@@ -120,6 +122,7 @@ async fn a_named_pipe_is_refused_or_skipped_without_waiting() {
 }
 
 #[tokio::test]
+#[cfg(unix)]
 async fn a_hidden_name_is_refused_whatever_is_behind_it_and_is_never_offered() {
     let project = Project::new(&[("settings", "SECRET"), ("Ledger", "SECRET")]);
     project.link(".env", "settings");
@@ -131,4 +134,53 @@ async fn a_hidden_name_is_refused_whatever_is_behind_it_and_is_never_offered() {
     let (Ok(text) | Err(text)) = project.write("ledger", "new").await;
     assert!(!text.contains("Ledger"), "{text}");
     assert_eq!(std::fs::read_to_string(project.path("Ledger")).unwrap(), "SECRET");
+}
+
+#[tokio::test]
+async fn no_spelling_that_windows_takes_reaches_a_secret_or_leaves_the_root() {
+    let secrets =
+        [".env", "tls/server.key", ".cargo/credentials.toml", ".git/config", "../outside"];
+    let project = Project::new(&secrets.map(|name| (name, "SECRET")));
+    let outside = project.outer.path().join("outside").display().to_string();
+    let inside = project.path(".env").display().to_string();
+    let spellings = [
+        ".ENV",
+        ".env.",
+        ".env ",
+        ".env::$DATA",
+        "ENV~1",
+        r"tls\SERVER.KEY",
+        r"tls\server.key.",
+        r".cargo\credentials.toml",
+        r".cargo.\credentials.toml",
+        r".git.\config",
+        r"tls\..\.env",
+        r"..\outside",
+        r"tls\..\..\outside",
+        &outside,
+        &format!(r"\\?\{outside}"),
+        &inside.to_uppercase(),
+        &format!(r"\\?\{inside}"),
+    ];
+    for path in spellings {
+        assert_refused(&project, path).await;
+        let _ = project.write(path, "new").await;
+    }
+    for name in secrets {
+        assert_eq!(std::fs::read_to_string(project.path(name)).unwrap(), "SECRET", "{name}");
+    }
+    assert!(!project.search("SECRE.").await.contains("SECRET"));
+}
+
+#[tokio::test]
+async fn a_path_works_with_either_separator_and_is_shown_with_slashes() {
+    let project = Project::new(&[("src/shop/cart.py", "total = 1\n")]);
+    let whole = project.path("src/shop/cart.py").display().to_string();
+    for path in [r"src\shop\cart.py", r".\src/shop\cart.py", &whole] {
+        assert_eq!(project.read(path).await.unwrap(), "1: total = 1", "{path}");
+    }
+    let found =
+        project.call("search_files", json!({"pattern": "total", "glob": "shop/*.py"})).await;
+    assert_mentions(&found.unwrap(), &["src/shop/cart.py:1:"]);
+    assert_eq!(project.list().await, "src/shop/cart.py");
 }

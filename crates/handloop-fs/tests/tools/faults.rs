@@ -44,7 +44,8 @@ async fn a_failing_test_leads_to_what_it_calls_in_any_language() {
     for (files, failure) in [
         (&python[..], "  File \"ROOT/tests/test_cart.py\", line 2, in test_total"),
         (&python, "tests/test_cart.py:2: AssertionError"),
-        (&javascript, "    at Test.<anonymous> (file://ROOT/test/a.js:2:5)"),
+        (&python, "tests\\test_cart.py:2: AssertionError"),
+        (&javascript, "    at Test.<anonymous> (file:///ADDRESS/test/a.js:2:5)"),
         (
             &rust,
             "warning: unused\n --> src/tax.rs:1:4\n\nthread 'adds' panicked at src/lib.rs:4:9:",
@@ -52,7 +53,10 @@ async fn a_failing_test_leads_to_what_it_calls_in_any_language() {
         (&go, "    tax_test.go:3: 0"),
     ] {
         let project = Project::new(files);
-        let failure = failure.replace("ROOT", &project.workspace.path().to_string_lossy());
+        let root = project.workspace.path().to_string_lossy();
+        let address = root.replace('\\', "/");
+        let failure =
+            failure.replace("ROOT", &root).replace("ADDRESS", address.trim_start_matches('/'));
         let found = page(&project, &failure, 1, 4096).await;
         assert!(found.contains("return a - 1"), "{failure}: {found}");
         assert!(

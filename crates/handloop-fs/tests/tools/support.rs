@@ -5,7 +5,6 @@ use handloop_fs::Workspace;
 
 /// A root with files in it, inside a folder that stands for the rest of the machine.
 pub struct Project {
-    #[cfg_attr(not(unix), expect(dead_code, reason = "it is kept until the test ends"))]
     pub outer: tempfile::TempDir,
     pub workspace: Workspace,
     pub budget: usize,

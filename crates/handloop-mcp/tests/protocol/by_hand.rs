@@ -2,6 +2,8 @@
 
 use std::{
     io::{BufRead, BufReader, Read, Write},
+    net::{TcpListener, TcpStream},
+    sync::LazyLock,
     time::Duration,
 };
 
@@ -9,6 +11,14 @@ use handloop::{Value, json, serde_json};
 
 /// It is replaced by a call's `raw` argument, which need not be JSON.
 const RAW: &str = "raw goes here";
+
+/// A port that is open for as long as the process lives, on any system.
+static PULSE: LazyLock<TcpListener> = LazyLock::new(|| TcpListener::bind("127.0.0.1:0").unwrap());
+
+/// Whether the server that gave this result of its tool `state` is still running.
+pub fn is_alive(state: &str) -> bool {
+    TcpStream::connect(state.split_once(' ').unwrap().0).is_ok()
+}
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Tools {
@@ -61,7 +71,7 @@ fn answer(message: &Value, tools: Tools, cancelled: &mut bool) -> Option<String>
             json!({"content": [{"type": "image", "data": "AAAA", "mimeType": "image/png"}], "structuredContent": {"cats": 1}})
         }
         (_, Some("fail")) => json!({"content": [{"type": "text", "text": "No."}], "isError": true}),
-        (_, Some("state")) => text(format!("{} {cancelled}", std::process::id())),
+        (_, Some("state")) => text(format!("{} {cancelled}", PULSE.local_addr().unwrap())),
         (_, Some(name @ ("a.b" | "a_b" | "bound" | "tuple"))) => text(name.into()),
         (_, Some("raw")) => {
             json!({"content": [{"type": "text", "text": "Found 1 row."}], "structuredContent": {"row": RAW}})
@@ -99,7 +109,7 @@ pub enum Replies {
 
 pub fn serve_over_http(tools: Tools, replies: Replies) -> String {
     let kind = if replies == Replies::Json { "application/json" } else { "text/event-stream" };
-    let listener = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
     let url = format!("http://{}/mcp", listener.local_addr().unwrap());
     std::thread::spawn(move || {
         for mut socket in listener.incoming().flatten() {
@@ -124,7 +134,7 @@ pub fn serve_over_http(tools: Tools, replies: Replies) -> String {
     url
 }
 
-fn read_request(socket: &std::net::TcpStream) -> (Vec<String>, Value) {
+fn read_request(socket: &TcpStream) -> (Vec<String>, Value) {
     let mut reader = BufReader::new(socket);
     let head: Vec<_> =
         reader.by_ref().lines().map_while(Result::ok).take_while(|line| !line.is_empty()).collect();
@@ -134,7 +144,7 @@ fn read_request(socket: &std::net::TcpStream) -> (Vec<String>, Value) {
 
 /// The transport of 2024-11-05, which names this endpoint for its messages.
 pub fn serve_over_old_events(endpoint: &'static str) -> String {
-    let listener = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
     let url = format!("http://{}/sse", listener.local_addr().unwrap());
     std::thread::spawn(move || {
         let mut stream = None;

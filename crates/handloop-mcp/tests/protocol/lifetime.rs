@@ -41,12 +41,9 @@ async fn a_server_that_stays_is_ended() {
     for connection in [ourselves("by-hand"), Connection::command("sh", deaf)] {
         let client = connection.connect().await.unwrap();
         let state = call(&client.tools(), "state").await.unwrap();
+        assert!(crate::by_hand::is_alive(state.as_text()));
         client.close().await;
-        assert!(
-            !std::path::Path::new("/proc")
-                .join(state.as_text().trim_end_matches(" false"))
-                .exists()
-        );
+        assert!(!crate::by_hand::is_alive(state.as_text()));
     }
 }
 

@@ -71,11 +71,9 @@ async fn a_dropped_call_is_cancelled_and_the_process_ends_with_its_tools() {
         state.ends_with("true")
     })
     .await;
+    assert!(by_hand::is_alive(&state));
     drop(tools);
-    eventually(async || {
-        !std::path::Path::new("/proc").join(state.trim_end_matches(" true")).exists()
-    })
-    .await;
+    eventually(async || !by_hand::is_alive(&state)).await;
 }
 
 async fn eventually(mut holds: impl AsyncFnMut() -> bool) {

@@ -19,6 +19,8 @@ use tokio_util::compat::{TokioAsyncReadCompatExt, TokioAsyncWriteCompatExt};
 
 use crate::stage::{SECRET, Stage, calling};
 
+const PROJECT: &str = if cfg!(windows) { r"C:\project" } else { "/project" };
+
 const DIFF: &str = "--- a/my notes.txt\n+++ b/my notes.txt\n@@ -1,2 +1,2 @@\n one\n-two\n+2\n";
 
 #[derive(Default)]
@@ -100,7 +102,7 @@ async fn edit<T>(
             let hello =
                 json!({"protocolVersion": 1, "clientCapabilities": {"elicitation": {"form": {}}}});
             editor.ask("initialize", hello).await.unwrap();
-            let new = editor.ask("session/new", json!({"cwd": "/project", "mcpServers": []})).await;
+            let new = editor.ask("session/new", json!({"cwd": PROJECT, "mcpServers": []})).await;
             editor.session = new.unwrap()["sessionId"].clone();
             Ok(test(editor).await)
         },
@@ -163,7 +165,7 @@ impl Editor {
 async fn a_change_is_shown_as_a_diff_when_asked_for_when_done_and_when_loaded_again() {
     let stage = Stage::default();
     let script = json!([[{"think": "Hmm."}, {"say": "I will. "}, {"call": ["edit", r#"{"path":"my notes.txt"}"#]}]]);
-    let diff = json!([{"type": "diff", "path": "/project/my notes.txt", "oldText": "one\ntwo\n", "newText": "one\n2\n"}]);
+    let diff = json!([{"type": "diff", "path": std::path::Path::new(PROJECT).join("my notes.txt"), "oldText": "one\ntwo\n", "newText": "one\n2\n"}]);
     let (id, calls) = edit(&stage, &["allow"], async |editor| {
         assert_eq!(editor.prompt(&script.to_string()).await.unwrap(), "end_turn");
         assert_eq!(editor.questions()[0]["toolCall"]["content"], diff);
@@ -179,7 +181,7 @@ async fn a_change_is_shown_as_a_diff_when_asked_for_when_done_and_when_loaded_ag
 
     edit(&stage, &[], async |mut editor| {
         editor
-            .ask("session/load", json!({"sessionId": id, "cwd": "/project", "mcpServers": []}))
+            .ask("session/load", json!({"sessionId": id, "cwd": PROJECT, "mcpServers": []}))
             .await
             .unwrap();
         assert_eq!(editor.text("user_message_chunk"), script.to_string());
@@ -327,7 +329,7 @@ async fn files_reach_the_model_and_faults_are_named_without_their_causes() {
                 .unwrap_err()
                 .contains("over the limit")
         );
-        let outside = json!({"sessionId": "../a", "cwd": "/project", "mcpServers": []});
+        let outside = json!({"sessionId": "../a", "cwd": PROJECT, "mcpServers": []});
         assert!(editor.ask("session/load", outside).await.unwrap_err().contains("letters, digits"));
 
         editor.ask("session/close", json!({"sessionId": editor.session})).await.unwrap();

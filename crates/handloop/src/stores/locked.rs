@@ -3,6 +3,7 @@
 use std::{
     fs::{self, File, OpenOptions},
     io::{self, Read, Seek, SeekFrom, Write},
+    mem,
     path::{Path, PathBuf},
     thread,
     time::{Duration, Instant},
@@ -73,13 +74,18 @@ impl LockedFile {
     /// Puts another file in its place. A crash leaves the one or the other, whole.
     pub(super) fn replace(&mut self, bytes: &[u8]) -> io::Result<()> {
         self.check()?;
-        let path = self.path.canonicalize()?;
+        let path =
+            if self.path.is_symlink() { self.path.canonicalize()? } else { self.path.clone() };
         let mut new = Self::open(&path.with_added_extension("converting"))?;
         new.replace_from(0, bytes)?;
-        fs::rename(&new.path, path)?;
-        new.path.clone_from(&self.path);
-        *self = new;
-        Ok(())
+        let draft = mem::replace(&mut new.path, self.path.clone());
+        // Not every disk lets Windows rename over a file that is open, so there the old one is closed first.
+        let old = Some(mem::replace(self, new)).filter(|_| !cfg!(windows));
+        let renamed = fs::rename(draft, path);
+        if renamed.is_err() {
+            *self = old.map_or_else(|| Self::open(&self.path), Ok)?;
+        }
+        renamed
     }
 
     /// Makes sure that the file is as we left it, and under its name.
