@@ -3,7 +3,8 @@
 
 use std::{
     collections::VecDeque,
-    sync::{Mutex, PoisonError},
+    fmt,
+    sync::{Arc, Mutex, PoisonError, Weak},
 };
 
 use bytes::Bytes;
@@ -13,11 +14,15 @@ use serde::Serialize;
 /// Enough for a few agents that share a provider.
 const KEPT: usize = 8;
 
-/// The latest heads that were written for one target.
-#[derive(Debug)]
-pub(crate) struct Heads(Option<Mutex<VecDeque<Head>>>);
+/// The latest heads that were written for one target. Each lasts only as long as a run that sent it, since
+/// instructions can be one user's.
+pub(crate) struct Heads(Option<Mutex<VecDeque<Weak<Head>>>>);
 
-#[derive(Debug)]
+/// The head that a run sent last.
+#[derive(Default)]
+struct Latest(Mutex<Option<Arc<Head>>>);
+
+/// It has all that a [`Request`] has, other than the messages.
 struct Head {
     key: u64,
     instructions: String,
@@ -44,22 +49,36 @@ impl Heads {
     ) -> Bytes {
         let request = request.with_messages(&[]);
         let Some(heads) = &self.0 else { return write(request) };
-        let lock = || heads.lock().unwrap_or_else(PoisonError::into_inner);
-        if let Some(head) = lock().iter().find(|head| head.is_for(request, key)) {
-            return head.json.clone();
+        // Two schemas can be equal and yet differ in their order, which the model would follow.
+        if request.settings().output_schema.is_some() {
+            return write(request);
         }
-        let json = write(request);
-        let mut heads = lock();
-        heads.truncate(KEPT - 1);
-        heads.push_front(Head::new(request, key, json.clone()));
+        let lock = || heads.lock().unwrap_or_else(PoisonError::into_inner);
+        let known = lock().iter().filter_map(Weak::upgrade).find(|head| head.is_for(request, key));
+        let head = known.unwrap_or_else(|| {
+            let head = Arc::new(Head::new(request, key, write(request)));
+            let mut heads = lock();
+            heads.retain(|head| head.strong_count() > 0);
+            heads.truncate(KEPT - 1);
+            heads.push_front(Arc::downgrade(&head));
+            head
+        });
+        let json = head.json.clone();
+        *request.scratch::<Latest>().0.lock().unwrap_or_else(PoisonError::into_inner) = Some(head);
         json
     }
 }
 
-/// A target is cloned only in order to change it, so its clone keeps no heads.
+/// A target is cloned only in order to change it, perhaps more than once. So a clone writes each head anew.
 impl Clone for Heads {
     fn clone(&self) -> Self {
         Self(None)
+    }
+}
+
+impl fmt::Debug for Heads {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Heads").finish_non_exhaustive()
     }
 }
 

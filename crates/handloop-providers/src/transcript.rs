@@ -46,6 +46,7 @@ pub(crate) fn encoded<Items: IntoIterator<Item: Serialize>>(
     let mut transcript = scratch.lock().unwrap_or_else(PoisonError::into_inner);
     let key =
         BuildHasherDefault::<DefaultHasher>::new().hash_one((&target.origin, &target.model, key));
+    // The last request's length is the best guess at this one's, even if it is now forgotten.
     let room = transcript.len().min(CHUNK_BYTES) + USUAL_STEP_BYTES;
     if transcript.key != key || transcript.chunks.is_empty() {
         transcript.key = key;

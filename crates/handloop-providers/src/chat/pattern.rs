@@ -7,7 +7,7 @@ use serde_json::{Deserializer, value::RawValue};
 
 use super::wire::{Choice, Chunk, Piece};
 
-/// An event that did nothing but add one text to the reply.
+/// An event that added one text to the reply. All else in it, such as its id or usage, changes nothing if it comes again.
 pub(super) struct Pattern {
     pub(super) kind: Kind,
     event: Box<str>,
@@ -52,19 +52,38 @@ impl Pattern {
 
     /// The string that an event has in the place of this one's text, if the two are otherwise the same.
     pub(super) fn text_of<'a>(&self, event: &'a str) -> Option<&'a RawValue> {
-        let mut gaps = [Some(&self.text), self.padding.as_ref()];
-        gaps.sort_by_key(|gap| gap.map(|gap| gap.start));
-        let (mut rest, mut compared, mut text) = (event, 0, None);
-        for gap in gaps.into_iter().flatten() {
-            rest = rest.strip_prefix(&self.event[compared..gap.start])?;
-            let mut values = Deserializer::from_str(rest).into_iter();
-            let value = values.next()?.ok().filter(|value: &&RawValue| is_string(value))?;
-            if *gap == self.text {
-                text = Some(value);
-            }
-            (rest, compared) = (&rest[values.byte_offset()..], gap.end);
+        let mut unread = Unread { pattern: &self.event, compared: 0, event };
+        if let Some(padding) = &self.padding
+            && padding.start < self.text.start
+        {
+            unread.string_at(padding)?;
         }
-        text.filter(|_| *rest == self.event[compared..])
+        let text = unread.string_at(&self.text)?;
+        if let Some(padding) = &self.padding
+            && padding.start > self.text.start
+        {
+            unread.string_at(padding)?;
+        }
+        (*unread.event == self.event[unread.compared..]).then_some(text)
+    }
+}
+
+/// The rest of an event, after a start that fits the first `compared` bytes of a pattern.
+struct Unread<'p, 'a> {
+    pattern: &'p str,
+    compared: usize,
+    event: &'a str,
+}
+
+impl<'a> Unread<'_, 'a> {
+    /// Compares as far as a gap in the pattern, and reads the string that the event has there.
+    fn string_at(&mut self, gap: &Range<usize>) -> Option<&'a RawValue> {
+        let rest = self.event.strip_prefix(&self.pattern[self.compared..gap.start])?;
+        let mut values = Deserializer::from_str(rest).into_iter::<&RawValue>();
+        let value = values.next()?.ok()?;
+        self.event = &rest[values.byte_offset()..];
+        self.compared = gap.end;
+        value.get().starts_with('"').then_some(value)
     }
 }
 
@@ -107,8 +126,4 @@ fn only_text<'a>(piece: &Piece<'a>) -> Option<(Kind, &'a RawValue)> {
     let mut texts = prose.filter(|(_, text)| text.get() != "\"\"").chain(arguments);
     let first = texts.next()?;
     texts.next().is_none().then_some(first)
-}
-
-fn is_string(value: &RawValue) -> bool {
-    value.get().starts_with('"')
 }

@@ -48,6 +48,7 @@ impl Reader {
             self.after_cr = bytes[end] == b'\r';
             bytes = &bytes[end + 1..];
             let stream = if let Some(data) = self.whole_event(piece, bytes) {
+                // This is the blank line that ends it.
                 bytes = &bytes[1..];
                 pass_on(data, on_event)?
             } else if self.line.is_empty() {

@@ -1,7 +1,7 @@
 //! What repeats is encoded or parsed only once. None of that may show.
 
 use handloop::{
-    Deltas, Message, Model, Request, Settings, ToolChoice, ToolDefinition, Value, json,
+    Deltas, Message, Model, Request, Scratch, Settings, ToolChoice, ToolDefinition, Value, json,
 };
 use proptest::{prelude::*, test_runner::RngSeed};
 
@@ -98,8 +98,11 @@ async fn a_request_is_written_the_same_whatever_came_before_it() {
     for spec in [CHAT, "openai:m", "gemini:m", "anthropic:m"] {
         let server = Server::start([Canned::new(401, "{}")]).await;
         let shared = server.model(spec);
-        for request in requests {
-            for model in [&shared, &server.model(spec)] {
+        let runs = requests.map(|_| Scratch::default());
+        for (request, run) in requests.into_iter().zip(&runs) {
+            for (model, request) in
+                [(&shared, request.with_scratch(run)), (&server.model(spec), request)]
+            {
                 model.respond(request, Deltas::default()).await.unwrap_err();
             }
         }

@@ -33,7 +33,8 @@ pub(crate) enum Runaways {
 
 /// A reply as far as it has been written.
 pub(crate) struct Watch<'a> {
-    stopped: Option<Runaways>,
+    /// With none, it only keeps the text.
+    runaways: Option<Runaways>,
     /// How often one native call may come.
     most_alike: usize,
     /// The tools whose calls are looked for in the text, if any are.
@@ -48,31 +49,40 @@ pub(crate) struct Watch<'a> {
 
 impl<'a> Watch<'a> {
     pub(crate) fn new(
-        stopped: Option<Runaways>,
+        runaways: Option<Runaways>,
         most_alike: usize,
         tools: Option<&'a Toolbox>,
     ) -> Self {
         let (text, reasoning, calls) = Default::default();
-        Self { stopped, most_alike, tools, text, reasoning, calls, next_look: 0 }
+        Self { runaways, most_alike, tools, text, reasoning, calls, next_look: 0 }
     }
 
+    /// The text of a reply that did not run away.
     pub(crate) fn into_text(self) -> String {
         self.text
     }
 
     /// Takes a delta, and returns what to keep of the reply if it should be stopped now.
     pub(crate) fn add(&mut self, delta: Delta<'_>) -> Option<Response> {
+        let Some(stopped) = self.runaways else {
+            match delta {
+                Delta::Text(more) => self.text += more,
+                Delta::Reset => self.text.clear(),
+                _ => {}
+            }
+            return None;
+        };
         match delta {
             Delta::Text(more) => self.text += more,
             Delta::Reasoning(more) => self.reasoning += more,
             Delta::Calling { index, name } => {
-                let kept = self.stopped.and_then(|_| self.without_repeated_calls());
+                let kept = self.without_repeated_calls();
                 self.calls.insert(index, (name.into(), String::new()));
                 return kept;
             }
             Delta::Arguments { index, text } => self.calls.entry(index).or_default().1 += text,
             Delta::Counted(_) | Delta::Hosted(_) => return None,
-            Delta::Reset => *self = Self::new(self.stopped, self.most_alike, self.tools),
+            Delta::Reset => *self = Self::new(self.runaways, self.most_alike, self.tools),
         }
         let written = self.text.len() + self.reasoning.len();
         // A native call would be lost if the reply were stopped for its text.
@@ -82,7 +92,7 @@ impl<'a> Watch<'a> {
         // Each look reads it all, so they grow rarer, and together take linear time.
         self.next_look = written + (written / 16).max(32);
 
-        if self.stopped? == Runaways::OfCalls {
+        if stopped == Runaways::OfCalls {
             let end = loop_start(&self.text)?;
             // One call can hold a text that repeats itself.
             let repeated = markup::scan(&self.text[end..], self.tools?);
