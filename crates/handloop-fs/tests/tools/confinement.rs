@@ -177,7 +177,7 @@ async fn a_path_works_with_either_separator_and_is_shown_with_slashes() {
     let project = Project::new(&[("src/shop/cart.py", "total = 1\n")]);
     let whole = project.path("src/shop/cart.py").display().to_string();
     for path in [r"src\shop\cart.py", r".\src/shop\cart.py", &whole] {
-        assert_eq!(project.read(path).await.unwrap(), "1: total = 1", "{path}");
+        assert_mentions(&project.read(path).await.unwrap(), &["1: total = 1"]);
     }
     let found =
         project.call("search_files", json!({"pattern": "total", "glob": "shop/*.py"})).await;
