@@ -2,7 +2,7 @@
 
 use std::{
     collections::{BTreeMap, BTreeSet},
-    hash::{BuildHasher, BuildHasherDefault, DefaultHasher, Hash},
+    hash::{BuildHasher, Hash},
     sync::Arc,
 };
 
@@ -138,5 +138,5 @@ fn first_digit(bytes: &[u8]) -> Option<usize> {
 
 /// The same in every process: the hasher's keys are fixed.
 fn hash(value: impl Hash) -> u64 {
-    BuildHasherDefault::<DefaultHasher>::default().hash_one(value)
+    foldhash::quality::FixedState::default().hash_one(value)
 }

@@ -54,7 +54,9 @@ impl<'a> Watch<'a> {
         tools: Option<&'a Toolbox>,
     ) -> Self {
         let (text, reasoning, calls) = Default::default();
-        Self { runaways, most_alike, tools, text, reasoning, calls, next_look: 0 }
+        // A shorter text cannot be in a loop.
+        let next_look = if runaways == Some(Runaways::OfCalls) { LEAST_LOOP_BYTES } else { 0 };
+        Self { runaways, most_alike, tools, text, reasoning, calls, next_look }
     }
 
     /// The text of a reply that did not run away.

@@ -1,4 +1,4 @@
-use std::{collections::HashMap, sync::Arc};
+use std::sync::Arc;
 
 use super::{
     any::AnyTool,
@@ -20,7 +20,7 @@ struct Contents {
     definitions: Vec<ToolDefinition>,
     hosted: Vec<HostedTool>,
     /// Each tool's place, by its name. It is only ever looked into, so its order shows nowhere.
-    places: HashMap<Arc<str>, usize>,
+    places: foldhash::HashMap<Arc<str>, usize>,
     /// About how many tokens the definitions add to a request.
     tokens: u64,
 }
