@@ -4,26 +4,32 @@
 use std::{
     collections::VecDeque,
     fmt,
-    sync::{Arc, Mutex, PoisonError, Weak},
+    sync::{Arc, Mutex, MutexGuard, PoisonError, Weak},
 };
 
 use bytes::Bytes;
 use handloop::{HostedTool, Request, Settings, ToolChoice, ToolDefinition};
 use serde::Serialize;
+use serde_json::Value;
 
 /// Enough for a few agents that share a provider.
 const KEPT: usize = 8;
 
 /// The latest heads that were written for one target. Each lasts only as long as a run that sent it, since
 /// instructions can be one user's.
-pub(crate) struct Heads(Option<Mutex<VecDeque<Weak<Head>>>>);
+#[derive(Default)]
+pub(crate) struct Heads(Arc<Recent>);
 
-/// The head that a run sent last.
+type Recent = Mutex<VecDeque<Weak<Head>>>;
+
+/// The head that a run sent last. The run finds it here even when many others have been written since.
 #[derive(Default)]
 struct Latest(Mutex<Option<Arc<Head>>>);
 
 /// It has all that a [`Request`] has, other than the messages.
 struct Head {
+    /// A run can use several targets, and each writes its own.
+    owner: Weak<Recent>,
     key: u64,
     instructions: String,
     tools: Vec<ToolDefinition>,
@@ -32,14 +38,12 @@ struct Head {
     answer_tool: Option<ToolDefinition>,
     tool_choice: ToolChoice,
     settings: Settings,
+    /// Two schemas can be equal as values and yet differ in their order, which the model would follow.
+    output_schema: Option<String>,
     json: Bytes,
 }
 
 impl Heads {
-    pub(crate) fn new() -> Self {
-        Self(Some(Mutex::default()))
-    }
-
     /// The JSON that `write` gives. It gets the request without its messages, and may depend only on that and `key`.
     pub(crate) fn get<'a>(
         &self,
@@ -48,31 +52,52 @@ impl Heads {
         write: impl FnOnce(Request<'a>) -> Bytes,
     ) -> Bytes {
         let request = request.with_messages(&[]);
-        let Some(heads) = &self.0 else { return write(request) };
-        // Two schemas can be equal and yet differ in their order, which the model would follow.
-        if request.settings().output_schema.is_some() {
-            return write(request);
-        }
-        let lock = || heads.lock().unwrap_or_else(PoisonError::into_inner);
-        let known = lock().iter().filter_map(Weak::upgrade).find(|head| head.is_for(request, key));
-        let head = known.unwrap_or_else(|| {
-            let head = Arc::new(Head::new(request, key, write(request)));
-            let mut heads = lock();
-            heads.retain(|head| head.strong_count() > 0);
-            heads.truncate(KEPT - 1);
-            heads.push_front(Arc::downgrade(&head));
-            head
-        });
-        let json = head.json.clone();
-        *request.scratch::<Latest>().0.lock().unwrap_or_else(PoisonError::into_inner) = Some(head);
-        json
+        let schema = request.settings().output_schema.as_ref().map(Value::to_string);
+        let is_same = |head: &Arc<Head>| {
+            head.owner.as_ptr() == Arc::as_ptr(&self.0)
+                && head.key == key
+                && head.output_schema == schema
+                && head.is_for(request)
+        };
+        let latest = request.scratch::<Latest>();
+        let mut latest = latest.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let known = latest
+            .take()
+            .filter(is_same)
+            .or_else(|| self.recent().iter().filter_map(Weak::upgrade).find(is_same));
+        let head = known.unwrap_or_else(|| self.add(request, key, schema, write(request)));
+        latest.insert(head).json.clone()
     }
-}
 
-/// A target is cloned only in order to change it, perhaps more than once. So a clone writes each head anew.
-impl Clone for Heads {
-    fn clone(&self) -> Self {
-        Self(None)
+    fn add(
+        &self,
+        request: Request<'_>,
+        key: u64,
+        output_schema: Option<String>,
+        json: Bytes,
+    ) -> Arc<Head> {
+        let head = Arc::new(Head {
+            owner: Arc::downgrade(&self.0),
+            key,
+            instructions: request.instructions().into(),
+            tools: request.tools().into(),
+            deferred_tools: request.deferred_tools().into(),
+            hosted_tools: request.hosted_tools().into(),
+            answer_tool: request.answer_tool().cloned(),
+            tool_choice: request.tool_choice().clone(),
+            settings: request.settings().clone(),
+            output_schema,
+            json,
+        });
+        let mut recent = self.recent();
+        recent.retain(|head| head.strong_count() > 0);
+        recent.truncate(KEPT - 1);
+        recent.push_front(Arc::downgrade(&head));
+        head
+    }
+
+    fn recent(&self) -> MutexGuard<'_, VecDeque<Weak<Head>>> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 
@@ -83,23 +108,8 @@ impl fmt::Debug for Heads {
 }
 
 impl Head {
-    fn new(request: Request<'_>, key: u64, json: Bytes) -> Self {
-        Self {
-            key,
-            instructions: request.instructions().into(),
-            tools: request.tools().into(),
-            deferred_tools: request.deferred_tools().into(),
-            hosted_tools: request.hosted_tools().into(),
-            answer_tool: request.answer_tool().cloned(),
-            tool_choice: request.tool_choice().clone(),
-            settings: request.settings().clone(),
-            json,
-        }
-    }
-
-    fn is_for(&self, request: Request<'_>, key: u64) -> bool {
-        self.key == key
-            && self.instructions == request.instructions()
+    fn is_for(&self, request: Request<'_>) -> bool {
+        self.instructions == request.instructions()
             && self.tools == request.tools()
             && self.deferred_tools == request.deferred_tools()
             && self.hosted_tools == request.hosted_tools()
@@ -109,7 +119,7 @@ impl Head {
     }
 }
 
-/// A head's JSON. Its last field must be the list that the messages go on with.
+/// The JSON of a head, or of a part of one.
 pub(crate) fn encode(head: &impl Serialize) -> Bytes {
     // It fails only for a map whose keys are not strings, and we have none.
     serde_json::to_vec(head).unwrap_or_default().into()

@@ -1,11 +1,10 @@
 //! A model behind an API: fits each request to it, and mends what its server would break a run with.
 
 use std::{
-    borrow::Cow,
     fmt,
     sync::{
-        Arc, OnceLock,
-        atomic::{AtomicBool, AtomicU32, Ordering},
+        Arc, Mutex, MutexGuard, OnceLock, PoisonError,
+        atomic::{AtomicU32, Ordering},
     },
 };
 
@@ -48,11 +47,10 @@ pub struct Provider(pub(crate) Arc<Inner>);
 
 pub(crate) struct Inner {
     pub(crate) sender: Sender,
-    pub(crate) target: Target,
+    pub(crate) target: Arc<Target>,
+    /// The target without what its server has refused. Providers have limits that they do not publish, as on strict schemas.
+    pub(crate) accepted: Mutex<Arc<Target>>,
     pub(crate) info: ModelInfo,
-    pub(crate) was_refused_summaries: AtomicBool,
-    /// Providers have limits on strict schemas that they do not publish.
-    pub(crate) was_refused_strict: AtomicBool,
     pub(crate) ollama_window: ollama::Window,
     /// What the server said of the model's size, once it has been asked.
     pub(crate) parameters: OnceLock<Option<u64>>,
@@ -69,7 +67,8 @@ impl Model for Provider {
         let inner = &*self.0;
         let mut attachments = Attachments::new(&inner.target, request);
         let mut stale = Stale::new(&inner.target.origin, request);
-        let mut target = inner.learned_target();
+        let accepted = inner.accepted().clone();
+        let mut target = accepted.clone();
         loop {
             let (fitted, messages) =
                 (Fitted::new(request, &target.facts), stale.left_out_of(attachments.messages()));
@@ -80,18 +79,19 @@ impl Model for Provider {
                 Ok(response) => {
                     attachments.convict();
                     stale.convict();
-                    if !target.facts.has(Note::Strict) {
-                        inner.was_refused_strict.store(true, Ordering::Relaxed);
+                    if !Arc::ptr_eq(&target, &accepted) {
+                        *inner.accepted() = target;
                     }
                     return Ok(response);
                 }
                 Err(error) => error,
             };
             if target.gives_summaries && refuses_summary(&error) {
-                inner.was_refused_summaries.store(true, Ordering::Relaxed);
-                target.to_mut().gives_summaries = false;
+                target = Arc::new(target.with(|target| target.gives_summaries = false));
             } else if target.facts.has(Note::Strict) && refuses_schema(&error) {
-                target.to_mut().facts.set(Capability::StrictTools, false);
+                target = Arc::new(
+                    target.with(|target| target.facts.set(Capability::StrictTools, false)),
+                );
             } else if !stale.suspect(&error, request.messages()) && !attachments.suspect(&error) {
                 return Err(overflow::judged(error, request, &target.facts));
             } else {
@@ -126,16 +126,8 @@ impl Model for Provider {
 }
 
 impl Inner {
-    /// Without what the server has refused before.
-    fn learned_target(&self) -> Cow<'_, Target> {
-        let mut target = Cow::Borrowed(&self.target);
-        if self.was_refused_summaries.load(Ordering::Relaxed) {
-            target.to_mut().gives_summaries = false;
-        }
-        if target.facts.has(Note::Strict) && self.was_refused_strict.load(Ordering::Relaxed) {
-            target.to_mut().facts.set(Capability::StrictTools, false);
-        }
-        target
+    fn accepted(&self) -> MutexGuard<'_, Arc<Target>> {
+        self.accepted.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     /// Refuses a response to a prompt that the server may have cut.
@@ -182,21 +174,7 @@ impl Inner {
         request: Request<'_>,
         deltas: Deltas<'_>,
     ) -> Result<Response, ModelError> {
-        let response = self.priced(self.sender.send(target, request, deltas).await?);
-        if response.message().parts().last().is_none_or(|last| last.extras(CONTINUATION).is_none())
-        {
-            return Ok(response);
-        }
-        Box::pin(self.continued(response, target.clone(), request, deltas)).await
-    }
-
-    async fn continued(
-        &self,
-        mut response: Response,
-        mut target: Target,
-        request: Request<'_>,
-        deltas: Deltas<'_>,
-    ) -> Result<Response, ModelError> {
+        let mut response = self.priced(self.sender.send(target, request, deltas).await?);
         for pieces in 1.. {
             let Some((last, so_far)) = response.message().parts().split_last() else { break };
             let Some(fields) = last.extras(CONTINUATION) else { break };
@@ -204,9 +182,8 @@ impl Inner {
             if pieces == MAX_PIECES {
                 return Ok(response.with_parts(so_far).with_finish(Finish::Truncated));
             }
-            let fields: Map<String, Value> = serde_json::from_str(fields).unwrap_or_default();
-            target.extra_fields.extend(fields);
-            let next = self.priced(self.sender.send(&target, request, deltas).await?);
+            // Unboxed, its large future would be part of every other request's.
+            let next = Box::pin(self.next_piece(fields, target, request, deltas)).await?;
             usage += next.usage();
             // Each piece costs, but the loop takes the input for the size of the conversation.
             (usage.input, usage.cached_input) = (next.usage().input, next.usage().cached_input);
@@ -214,6 +191,19 @@ impl Inner {
             response = next.with_parts(parts).with_usage(usage);
         }
         Ok(response)
+    }
+
+    /// Sends the request again, with the fields that the server gave for going on.
+    async fn next_piece(
+        &self,
+        fields: &str,
+        target: &Target,
+        request: Request<'_>,
+        deltas: Deltas<'_>,
+    ) -> Result<Response, ModelError> {
+        let fields: Map<String, Value> = serde_json::from_str(fields).unwrap_or_default();
+        let target = target.with(|target| target.extra_fields.extend(fields));
+        Ok(self.priced(self.sender.send(&target, request, deltas).await?))
     }
 
     fn priced(&self, response: Response) -> Response {

@@ -3,10 +3,7 @@
 //! A strict form never forbids a value that the tool has a use for. It can allow more, since the loop still
 //! checks the whole schema.
 
-use std::{
-    collections::BTreeMap,
-    sync::{Arc, Mutex, PoisonError},
-};
+use std::collections::BTreeMap;
 
 use handloop::{Request, ToolDefinition};
 use serde_json::{Map, Value, value::RawValue};
@@ -52,14 +49,6 @@ pub(crate) enum Subset {
 #[derive(Default)]
 pub(crate) struct Strict(BTreeMap<String, Box<RawValue>>);
 
-/// A run's tools seldom change.
-#[derive(Default)]
-struct Memory {
-    subset: Option<Subset>,
-    tools: Vec<ToolDefinition>,
-    strict: Arc<Strict>,
-}
-
 #[derive(Clone, Copy, Default)]
 struct Size {
     tools: usize,
@@ -68,21 +57,11 @@ struct Size {
 }
 
 impl Strict {
-    pub(crate) fn of(target: &Target, request: Request<'_>, subset: Subset) -> Arc<Self> {
+    pub(crate) fn of(target: &Target, request: Request<'_>, subset: Subset) -> Self {
         // Beside deferred tools, the set of strict ones would change with each search, and lose the cache.
         if !target.facts.has(Note::Strict) || !request.deferred_tools().is_empty() {
-            return Arc::default();
+            return Self::default();
         }
-        let memory = request.scratch::<Mutex<Memory>>();
-        let mut memory = memory.lock().unwrap_or_else(PoisonError::into_inner);
-        if memory.subset != Some(subset) || memory.tools != request.tools() {
-            let strict = Arc::new(Self::new(request, subset));
-            *memory = Memory { subset: Some(subset), tools: request.tools().into(), strict };
-        }
-        memory.strict.clone()
-    }
-
-    fn new(request: Request<'_>, subset: Subset) -> Self {
         let (mut strict, mut taken) = (Self::default(), Size::default());
         let mut tools = Vec::from_iter(request.tools());
         tools.sort_by_key(|tool| Some(*tool) != request.answer_tool());

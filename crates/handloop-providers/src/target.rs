@@ -4,7 +4,7 @@ use serde_json::{Map, Value};
 
 use crate::{catalog::Facts, heads::Heads};
 
-#[derive(Clone, Debug)]
+#[derive(Debug)]
 pub(crate) struct Target {
     pub(crate) model: String,
     /// The name under which this server's extras are kept. It holds the host, since one server's
@@ -52,6 +52,20 @@ pub(crate) enum Quirk {
 }
 
 impl Target {
+    /// A changed copy. It starts with no heads, since those that were written for this one may not suit it.
+    pub(crate) fn with(&self, change: impl FnOnce(&mut Self)) -> Self {
+        let mut copy = Self {
+            model: self.model.clone(),
+            origin: self.origin.clone(),
+            facts: self.facts.clone(),
+            extra_fields: self.extra_fields.clone(),
+            heads: Heads::default(),
+            ..*self
+        };
+        change(&mut copy);
+        copy
+    }
+
     pub(crate) fn has(&self, quirk: Quirk) -> bool {
         self.quirks.contains(&quirk)
     }

@@ -103,7 +103,7 @@ pub(crate) fn append(chunks: &mut Vec<Bytes>, item: &serde_json::Value) {
     chunks.insert(chunks.len().saturating_sub(1), format!(",{item}").into());
 }
 
-/// A whole body, from its [head](crate::heads::encode) and the messages.
+/// A whole body. The head's last field must be the list that the messages go on with.
 pub(crate) fn body(mut head: Bytes, mut messages: Vec<Bytes>) -> Vec<Bytes> {
     head.truncate(head.len().saturating_sub(BODY_END.len()));
     if head.ends_with(b"[")

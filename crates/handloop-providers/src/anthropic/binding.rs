@@ -17,9 +17,9 @@ impl Default for Fingerprint {
 }
 
 impl Fingerprint {
-    pub(super) fn then(self, text: &str) -> Self {
+    pub(super) fn then(self, bytes: impl AsRef<[u8]>) -> Self {
         let mix = |hash: u64, byte| (hash ^ u64::from(byte)).wrapping_mul(0x100_0000_01b3);
-        Self(text.bytes().fold(self.0, mix))
+        Self(bytes.as_ref().iter().copied().fold(self.0, mix))
     }
 }
 

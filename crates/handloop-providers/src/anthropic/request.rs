@@ -33,15 +33,6 @@ use crate::{
 /// With this many blocks after the last request's mark, a server that counts each one no longer finds that.
 const LOOK_BACK: usize = 18;
 
-#[derive(Serialize)]
-struct Head<'a> {
-    #[serde(flatten)]
-    settings: Map<String, Value>,
-    #[serde(flatten)]
-    preamble: Preamble<'a>,
-    messages: [(); 0],
-}
-
 /// The tools and instructions. Its cache mark serves every run of the same agent.
 #[derive(Serialize)]
 struct Preamble<'a> {
@@ -125,28 +116,40 @@ enum Source<'a> {
     Url { url: &'a str },
 }
 
-/// The fingerprint of all that precedes each message, and then of the whole request.
+/// What a run's last request was bound to.
 #[derive(Default)]
-struct Fingerprints(Mutex<Vec<Fingerprint>>);
+struct Fingerprints {
+    model: String,
+    preamble: Bytes,
+    /// The fingerprint of all that precedes each message, and then of the whole request.
+    before: Vec<Fingerprint>,
+}
+
+impl Fingerprints {
+    /// Those that still hold for a request to this model, after this preamble.
+    fn after(&mut self, model: &str, preamble: &Bytes) -> &mut Vec<Fingerprint> {
+        if self.model != model || self.preamble != preamble {
+            let start = Fingerprint::default().then(model).then(preamble);
+            *self = Self { model: model.into(), preamble: preamble.clone(), before: vec![start] };
+        }
+        &mut self.before
+    }
+}
 
 pub(super) fn encode(target: &Target, request: Request<'_>) -> (Vec<Bytes>, Fingerprint) {
-    let found = Found::in_request(target, request);
-    let (strict, unpaired) =
-        (Strict::of(target, request, Subset::Claude), hosted::unpaired(target, request));
-    let preamble = preamble(target, request, &found, &strict);
-    let start = Fingerprint::default().then(&target.model).then(json::encode(&preamble).get());
-    let scratch = request.scratch::<Fingerprints>();
-    let mut before = scratch.0.lock().unwrap_or_else(PoisonError::into_inner);
-    if before.first() != Some(&start) {
-        *before = vec![start];
-    }
+    let (found, unpaired) = (Found::in_request(target, request), hosted::unpaired(target, request));
+    let preamble =
+        target.heads.get(request, found.key(), |request| preamble(target, request, &found));
+    let scratch = request.scratch::<Mutex<Fingerprints>>();
+    let mut fingerprints = scratch.lock().unwrap_or_else(PoisonError::into_inner);
+    let before = fingerprints.after(&target.model, &preamble);
     let messages = request.messages();
     let key =
-        start.0 ^ found.key() ^ BuildHasherDefault::<DefaultHasher>::new().hash_one(&unpaired);
+        before[0].0 ^ found.key() ^ BuildHasherDefault::<DefaultHasher>::new().hash_one(&unpaired);
     let mut encoded = transcript::encoded(target, request, key, |at| {
         let turn = turn(target, messages, at, before[at], &found, &unpaired)
             .map(|turn| json::encode(&turn));
-        let after = before[at].then(&fingerprinted(turn.as_deref(), &messages[at]));
+        let after = before[at].then(&*fingerprinted(turn.as_deref(), &messages[at]));
         before.truncate(at + 1);
         before.push(after);
         turn
@@ -168,8 +171,22 @@ pub(super) fn encode(target: &Target, request: Request<'_>) -> (Vec<Bytes>, Fing
     };
     let can_think = opening_of_turn(messages).is_none_or(began_with_thinking);
     let settings = with_extra_fields(settings::fields(target, request, can_think), target);
-    let head = Head { settings, preamble, messages: [] };
-    (transcript::body(heads::encode(&head), encoded), before[messages.len()])
+    (transcript::body(head(&settings, &preamble), encoded), before[messages.len()])
+}
+
+/// Joins the two into one object. The settings depend on the messages, so requests share only the preamble.
+fn head(settings: &Map<String, Value>, preamble: &Bytes) -> Bytes {
+    let mut head = vec![b'{'];
+    for object in [&heads::encode(settings), preamble] {
+        if let [b'{', members @ .., b'}'] = &object[..]
+            && !members.is_empty()
+        {
+            head.extend_from_slice(members);
+            head.push(b',');
+        }
+    }
+    head.extend_from_slice(br#""messages":[]}"#);
+    head.into()
 }
 
 /// The messages that need a cache mark of their own, the last first.
@@ -203,12 +220,8 @@ fn opening_of_turn(messages: &[Message]) -> Option<usize> {
     opening
 }
 
-fn preamble<'a>(
-    target: &'a Target,
-    request: Request<'a>,
-    found: &Found<'a>,
-    strict: &'a Strict,
-) -> Preamble<'a> {
+fn preamble<'a>(target: &'a Target, request: Request<'a>, found: &Found<'a>) -> Bytes {
+    let strict = Strict::of(target, request, Subset::Claude);
     let listed = |tool: &'a ToolDefinition, defer_loading| Tool {
         name: tool.name(),
         description: tool.description(),
@@ -233,14 +246,14 @@ fn preamble<'a>(
         cache_mark = None;
     }
     let system = Vec::from_iter(text(request.instructions(), cache_mark));
-    Preamble {
+    heads::encode(&Preamble {
         tools: tool_list(
             target,
             tools,
             request.hosted_tools().iter().map(|tool| hosted::listed(tool, request)),
         ),
         system,
-    }
+    })
 }
 
 /// Stored fingerprints cover any whitespace around a call's arguments, which serde does not send.

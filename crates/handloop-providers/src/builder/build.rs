@@ -1,6 +1,6 @@
 //! Makes a provider of what the host has said, its environment and the table of models.
 
-use std::sync::{Arc, atomic::AtomicBool};
+use std::sync::{Arc, Mutex};
 
 use handloop::{ModelError, ModelErrorKind, ModelInfo};
 use reqwest::header::{AUTHORIZATION, HeaderMap, HeaderName, HeaderValue};
@@ -52,15 +52,15 @@ impl ProviderBuilder {
         if quirks.contains(&Quirk::FewTools) {
             info = info.with_max_tools(128);
         }
-        let target = Target {
+        let target = Arc::new(Target {
             model: model.into(),
             origin: format!("{}@{}", preset.name, address.host()),
             quirks,
             facts,
             gives_summaries: true,
             extra_fields: self.extra_fields,
-            heads: Heads::new(),
-        };
+            heads: Heads::default(),
+        });
         let header_values =
             self.headers.iter().filter_map(|(_, value)| value.split_whitespace().next_back());
         let has_no_key = key.is_none() && self.key.is_none();
@@ -77,10 +77,9 @@ impl ProviderBuilder {
         };
         Ok(Provider(Arc::new(Inner {
             sender,
+            accepted: Mutex::new(target.clone()),
             target,
             info,
-            was_refused_summaries: AtomicBool::new(false),
-            was_refused_strict: AtomicBool::new(false),
             look_ups: Default::default(),
             parameters: Default::default(),
             ollama_window: ollama::Window::default(),

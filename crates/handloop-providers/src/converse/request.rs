@@ -1,6 +1,9 @@
 //! Writes a request.
 
-use std::collections::BTreeSet;
+use std::{
+    collections::BTreeSet,
+    hash::{BuildHasher, BuildHasherDefault, DefaultHasher},
+};
 
 use bytes::Bytes;
 use handloop::{
@@ -54,45 +57,38 @@ struct Schema<'a> {
 }
 
 pub(super) fn encode(target: &Target, request: Request<'_>) -> Vec<Bytes> {
-    let (messages, stand_ins) = (request.messages(), stand_ins(request));
-    let head = Head {
-        settings: with_extra_fields(settings(target, request), target),
-        tool_config: tool_config(target, request, &stand_ins),
-        messages: [],
-    };
+    let called = called_before(request);
+    let key = BuildHasherDefault::<DefaultHasher>::new().hash_one(&called);
     transcript::body(
-        heads::encode(&head),
-        transcript::encoded(target, request, 0, |at| turns(target, messages, at)),
+        target.heads.get(request, key, |request| head(target, request, &called)),
+        transcript::encoded(target, request, 0, |at| turns(target, request.messages(), at)),
     )
 }
 
-/// It refuses a history with calls unless there are tools.
-fn stand_ins(request: Request<'_>) -> Vec<ToolDefinition> {
-    let history = if request.tools().is_empty() { request.messages() } else { &[] };
-    let names = BTreeSet::from_iter(history.iter().flat_map(Message::calls).map(ToolCall::name));
-    let schema = json!({"type": "object", "properties": {}});
-    names
-        .into_iter()
-        .map(|name| ToolDefinition::new(name, "No longer available.", schema.clone()))
-        .collect()
+/// It refuses a history with calls unless there are tools. So where the request would have none, these are the names in those calls.
+fn called_before(request: Request<'_>) -> BTreeSet<&str> {
+    if !request.tools().is_empty() && *request.tool_choice() != ToolChoice::None {
+        return BTreeSet::new();
+    }
+    request.messages().iter().flat_map(Message::calls).map(ToolCall::name).collect()
 }
 
-/// No choice forbids calls, so tools are left out where they can be. The loop refuses any call that still comes.
-fn tool_config<'a>(
-    target: &Target,
-    request: Request<'a>,
-    stand_ins: &'a [ToolDefinition],
-) -> Option<ToolConfig<'a>> {
+fn head(target: &Target, request: Request<'_>, called: &BTreeSet<&str>) -> Bytes {
+    let stand_in = |name: &&str| {
+        let schema = json!({"type": "object", "properties": {}});
+        ToolDefinition::new(*name, "No longer available.", schema)
+    };
     let choice = request.tool_choice();
-    let has_calls = || request.messages().iter().any(|message| message.calls().next().is_some());
     let takes_choice = TAKE_CHOICE.iter().any(|maker| target.model.contains(maker));
-    let shows_all = if *choice == ToolChoice::None { has_calls() } else { takes_choice };
-    let shown = request
-        .tools()
-        .iter()
-        .filter(|tool| shows_all || is_allowed(tool, choice))
-        .chain(stand_ins);
-    let tools = Vec::from_iter(shown.map(|tool| Tool::ToolSpec {
+    // No choice forbids calls, so tools are left out where they can be. The loop refuses any call that still comes.
+    let shows_all = if *choice == ToolChoice::None { !called.is_empty() } else { takes_choice };
+    let shown: Vec<_> = match request.tools() {
+        [] => called.iter().map(stand_in).collect(),
+        tools => {
+            tools.iter().filter(|tool| shows_all || is_allowed(tool, choice)).cloned().collect()
+        }
+    };
+    let tools = Vec::from_iter(shown.iter().map(|tool| Tool::ToolSpec {
         name: tool.name(),
         description: if tool.description().is_empty() { FILLER } else { tool.description() },
         input_schema: Schema { json: spelled_out(tool) },
@@ -102,7 +98,11 @@ fn tool_config<'a>(
         ToolChoice::Tool(name) if takes_choice => json!({"tool": {"name": name}}),
         _ => Value::Null,
     };
-    (!tools.is_empty()).then_some(ToolConfig { tools, tool_choice })
+    heads::encode(&Head {
+        settings: with_extra_fields(settings(target, request), target),
+        tool_config: (!tools.is_empty()).then_some(ToolConfig { tools, tool_choice }),
+        messages: [],
+    })
 }
 
 fn settings(target: &Target, request: Request<'_>) -> Value {

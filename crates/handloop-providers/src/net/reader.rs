@@ -67,9 +67,6 @@ impl<'a> BodyReader<'a> {
         {
             if !matches!(first, b'{' | b'[' | b'<') {
                 self.form = Form::Events(sse::Reader::new(self.limits.event_bytes));
-                if self.buffer.is_empty() {
-                    return self.feed_events(without_bom(chunk));
-                }
                 let start = [&mem::take(&mut self.buffer), chunk].concat();
                 return self.feed_events(without_bom(&start));
             }

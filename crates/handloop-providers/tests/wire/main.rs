@@ -15,6 +15,7 @@ mod facts;
 mod files;
 mod found_tools;
 mod gemini;
+mod heads;
 mod homes;
 mod hosted;
 mod live;

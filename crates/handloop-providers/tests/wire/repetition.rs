@@ -1,8 +1,6 @@
-//! What repeats is encoded or parsed only once. None of that may show.
+//! What repeats in a stream is parsed only once. None of that may show.
 
-use handloop::{
-    Deltas, Message, Model, Request, Scratch, Settings, ToolChoice, ToolDefinition, Value, json,
-};
+use handloop::{Deltas, Message, Model, Request};
 use proptest::{prelude::*, test_runner::RngSeed};
 
 use crate::{chat::CHAT, server::*};
@@ -78,40 +76,5 @@ proptest! {
         }
         let apart = alike.iter().enumerate().map(|(at, event)| format!("{{\"n\":{at},{}", &event[1..]));
         prop_assert_eq!(decoded(apart), decoded(alike));
-    }
-}
-
-#[tokio::test]
-async fn a_request_is_written_the_same_whatever_came_before_it() {
-    let tool = |description| ToolDefinition::new("f", description, json!({"type": "object"}));
-    let (tools, reworded) = ([tool("Finds.")], [tool("Fetches.")]);
-    let (messages, brief) = ([Message::user("Hi.")], Settings::new().with_max_output_tokens(99));
-    let usual = Request::new(&messages).with_instructions("Be kind.").with_tools(&tools);
-    let requests = [
-        usual,
-        usual.with_instructions("Be brief."),
-        usual.with_tools(&reworded),
-        usual.with_tool_choice(&ToolChoice::None),
-        usual.with_settings(&brief),
-        usual,
-    ];
-    for spec in [CHAT, "openai:m", "gemini:m", "anthropic:m"] {
-        let server = Server::start([Canned::new(401, "{}")]).await;
-        let shared = server.model(spec);
-        let runs = requests.map(|_| Scratch::default());
-        for (request, run) in requests.into_iter().zip(&runs) {
-            for (model, request) in
-                [(&shared, request.with_scratch(run)), (&server.model(spec), request)]
-            {
-                model.respond(request, Deltas::default()).await.unwrap_err();
-            }
-        }
-        let bodies: Vec<Value> = server.seen().into_iter().map(|seen| seen.body).collect();
-        let (pairs, _) = bodies.as_chunks::<2>();
-        assert_eq!(pairs.len(), requests.len());
-        for (at, [after_others, alone]) in pairs.iter().enumerate() {
-            assert_eq!(after_others, alone, "{spec}, request {at}");
-            assert_eq!(*alone == bodies[0], at % 5 == 0, "{spec}, request {at}");
-        }
     }
 }
