@@ -144,7 +144,19 @@ fn without_root(output: &str, root: &Path) -> String {
     let address = format!("file:///{}/", forward.trim_start_matches('/'));
     let prefixes =
         [address, format!("{native}{MAIN_SEPARATOR}"), format!("{native}/"), format!("{forward}/")];
-    prefixes.iter().fold(output.into(), |output, prefix| output.replace(prefix, ""))
+    let (mut relative, mut rest) = (String::new(), output);
+    while !rest.is_empty() {
+        // Only a path's start can be the root, since `/app/src/app/page.tsx` has that name twice.
+        rest = prefixes.iter().find_map(|prefix| rest.strip_prefix(prefix)).unwrap_or(rest);
+        let word = rest.split_inclusive(is_between_paths).next().unwrap_or_default();
+        relative.push_str(word);
+        rest = &rest[word.len()..];
+    }
+    relative
+}
+
+fn is_between_paths(c: char) -> bool {
+    c.is_whitespace() || "()[]<>'\"`:,=".contains(c)
 }
 
 /// Reads `path:3`, `path:3,7`, `path(3,1)` and `"path", line 3`.
@@ -153,9 +165,8 @@ fn mentions(line: &str) -> Vec<(&str, usize)> {
         let path = before.rsplit('"').next().unwrap_or_default();
         return Vec::from_iter(number(after).map(|(number, _)| (path, number)));
     }
-    let is_between = |c: char| c.is_whitespace() || "()[]<>'\"`:,=".contains(c);
     let (mut found, mut start) = (Vec::new(), 0);
-    for (at, mark) in line.match_indices(is_between) {
+    for (at, mark) in line.match_indices(is_between_paths) {
         let path = &line[start..at];
         start = at + mark.len();
         let mut rest = &line[start..];

@@ -101,6 +101,20 @@ async fn a_summary_keeps_the_failure_in_the_middle_and_the_other_places() {
     assert_eq!(project.workspace.read_failure(&summary).await.unwrap().tests(), failure.tests());
 }
 
+/// So it is with `src/app/page.tsx` in a project at `/app`.
+#[cfg(unix)]
+#[tokio::test]
+async fn a_path_that_has_the_roots_name_inside_it_stays_whole() {
+    let project = Project::new(&[]);
+    let root = project.workspace.path().display();
+    let inner = format!("test{root}/a.js");
+    project.put(&inner, "");
+    let output = format!("at {inner}:3\nat f ({root}/{inner}:4)");
+    let failure = project.workspace.read_failure(&output).await.unwrap();
+    assert_eq!(failure.summary(4096), format!("at {inner}:3\nat f ({inner}:4)"));
+    assert_eq!(failure.tests().len(), 2);
+}
+
 proptest! {
     #![proptest_config(ProptestConfig { cases: 100, rng_seed: prop::test_runner::RngSeed::Fixed(1), ..ProptestConfig::default() })]
 
