@@ -59,7 +59,13 @@ impl Child {
                 Err(why) => return drop(started.send(Err(why))),
             };
             #[cfg(windows)]
-            let job = job_of(&process);
+            let job = match start_in_job(&process) {
+                Ok(job) => job,
+                Err(why) => {
+                    end(&mut process);
+                    return drop(started.send(Err(why)));
+                }
+            };
             let pipes = (process.stdout.take(), process.stdin.take(), process.stderr.take());
             drop(started.send(Ok(pipes)));
             while stopped.recv_timeout(POLL) == Err(RecvTimeoutError::Timeout)
@@ -135,11 +141,11 @@ fn spawn(launch: &Launch) -> io::Result<std::process::Child> {
     std::os::unix::process::CommandExt::process_group(&mut command, 0);
     #[cfg(windows)]
     {
-        const NEW_PROCESS_GROUP_AND_NO_WINDOW: u32 = 0x200 | 0x0800_0000;
-        std::os::windows::process::CommandExt::creation_flags(
-            &mut command,
-            NEW_PROCESS_GROUP_AND_NO_WINDOW,
-        );
+        const SUSPENDED: u32 = 0x4;
+        const NEW_PROCESS_GROUP: u32 = 0x200;
+        const NO_WINDOW: u32 = 0x0800_0000;
+        let flags = SUSPENDED | NEW_PROCESS_GROUP | NO_WINDOW;
+        std::os::windows::process::CommandExt::creation_flags(&mut command, flags);
     }
     #[cfg(target_os = "linux")]
     {
@@ -154,13 +160,15 @@ fn spawn(launch: &Launch) -> io::Result<std::process::Child> {
     command.spawn()
 }
 
-/// All that the process starts, as `npx.cmd` starts Node.js, ends when this is dropped or we die.
+/// Lets the suspended process run. All that it starts, as `npx.cmd` starts Node.js, ends when the job is dropped or we die.
 #[cfg(windows)]
-fn job_of(process: &std::process::Child) -> Result<win32job::Job, win32job::JobError> {
+fn start_in_job(process: &std::process::Child) -> io::Result<win32job::Job> {
+    use std::os::windows::io::{AsHandle, AsRawHandle};
     let job = win32job::Job::create_with_limit_info(
         win32job::ExtendedLimitInfo::new().limit_kill_on_job_close(),
     )?;
-    job.assign_process(std::os::windows::io::AsRawHandle::as_raw_handle(process) as isize)?;
+    job.assign_process(process.as_raw_handle() as isize)?;
+    process_wrap::std::resume_process(process.as_handle())?;
     Ok(job)
 }
 

@@ -5,9 +5,8 @@
 use std::{
     collections::BTreeMap,
     ffi::OsString,
-    io::{self, PipeReader, Read},
+    io::{self, PipeReader, Read, Write},
     path::{Path, PathBuf},
-    process::Stdio,
     thread,
 };
 
@@ -26,8 +25,8 @@ use crate::{
 /// A console of its own keeps our Ctrl-C from it, and its prompts from the user.
 const NO_WINDOW: u32 = 0x0800_0000;
 /// The line goes in a variable, since bash splits its arguments by other rules than Windows joins them.
-/// It runs only once the input closes, by when the shell is in its job.
-const SCRIPT: &str = r#"read -r _; PATH=/mingw64/bin:/usr/bin:$PATH; line=$HANDLOOP_LINE; unset HANDLOOP_LINE; eval "$line""#;
+/// It runs only once we have sent a line, by when the shell is in its job.
+const SCRIPT: &str = r#"read -r _ || exit; PATH=/mingw64/bin:/usr/bin:$PATH; line=$HANDLOOP_LINE; unset HANDLOOP_LINE; eval "$line""#;
 
 pub(crate) struct Process {
     shell: Child,
@@ -44,6 +43,7 @@ impl Process {
         confinement: Option<&Confinement>,
     ) -> io::Result<Self> {
         let (reader, writer) = io::pipe()?;
+        let (input, mut go_ahead) = io::pipe()?;
         let mut command = Command::new(bash()?);
         command
             .args(["-c", SCRIPT])
@@ -51,15 +51,15 @@ impl Process {
             .creation_flags(NO_WINDOW)
             .kill_on_drop(true);
         command.env_clear().envs(environment).env("HANDLOOP_LINE", line);
-        command.stdin(Stdio::piped()).stdout(writer.try_clone()?).stderr(writer);
+        command.stdin(input).stdout(writer.try_clone()?).stderr(writer);
         let job = Job::create_with_limit_info(ExtendedLimitInfo::new().limit_kill_on_job_close())?;
-        let mut shell = match confinement {
+        let shell = match confinement {
             Some(confinement) => confinement.spawn(command)?,
             None => command.spawn()?,
         };
         let handle = shell.raw_handle().ok_or_else(|| io::Error::other("it has no handle"))?;
         job.assign_process(handle as isize)?;
-        drop(shell.stdin.take());
+        go_ahead.write_all(b"\n")?;
 
         let (sender, output) = mpsc::channel(4);
         thread::Builder::new().spawn(move || relay(reader, &sender))?;

@@ -2,7 +2,7 @@
 
 use std::{
     io::{BufRead, BufReader, Read, Write},
-    net::{TcpListener, TcpStream},
+    net::{SocketAddr, TcpListener, TcpStream},
     sync::LazyLock,
     time::Duration,
 };
@@ -13,7 +13,13 @@ use handloop::{Value, json, serde_json};
 const RAW: &str = "raw goes here";
 
 /// A port that is open for as long as the process lives, on any system.
-static PULSE: LazyLock<TcpListener> = LazyLock::new(|| TcpListener::bind("127.0.0.1:0").unwrap());
+static PULSE: LazyLock<SocketAddr> = LazyLock::new(|| {
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    let address = listener.local_addr().unwrap();
+    // Were its queue to fill, it would seem to be closed.
+    std::thread::spawn(move || listener.incoming().for_each(drop));
+    address
+});
 
 /// Whether the server that gave this result of its tool `state` is still running.
 pub fn is_alive(state: &str) -> bool {
@@ -71,7 +77,7 @@ fn answer(message: &Value, tools: Tools, cancelled: &mut bool) -> Option<String>
             json!({"content": [{"type": "image", "data": "AAAA", "mimeType": "image/png"}], "structuredContent": {"cats": 1}})
         }
         (_, Some("fail")) => json!({"content": [{"type": "text", "text": "No."}], "isError": true}),
-        (_, Some("state")) => text(format!("{} {cancelled}", PULSE.local_addr().unwrap())),
+        (_, Some("state")) => text(format!("{} {cancelled}", *PULSE)),
         (_, Some(name @ ("a.b" | "a_b" | "bound" | "tuple"))) => text(name.into()),
         (_, Some("raw")) => {
             json!({"content": [{"type": "text", "text": "Found 1 row."}], "structuredContent": {"row": RAW}})
