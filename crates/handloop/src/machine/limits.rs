@@ -113,7 +113,9 @@ impl Machine {
         let is_futile = |repetition: &&Repetition| {
             !rules.tools.get(&repetition.tool).is_some_and(|tool| tool.options().is_repeatable)
         };
-        self.turn.repetitions.iter().filter(is_futile).max_by_key(|repetition| repetition.count)
+        // They are in the order of their hashes, so the name settles a tie.
+        let futile = self.turn.repetitions.iter().filter(is_futile);
+        futile.max_by_key(|repetition| (repetition.count, &repetition.tool))
     }
 
     /// Whether a limit is near only because of tools that a hook may not offer after all.

@@ -79,13 +79,17 @@ impl LockedFile {
         let mut new = Self::open(&path.with_added_extension("converting"))?;
         new.replace_from(0, bytes)?;
         let draft = mem::replace(&mut new.path, self.path.clone());
-        // Not every disk lets Windows rename over a file that is open, so there the old one is closed first.
-        let old = Some(mem::replace(self, new)).filter(|_| !cfg!(windows));
-        let renamed = fs::rename(draft, path);
-        if renamed.is_err() {
-            *self = old.map_or_else(|| Self::open(&self.path), Ok)?;
+        let old = mem::replace(self, new);
+        if cfg!(windows) {
+            // Not every disk lets Windows rename over a file that is open.
+            drop(old);
+            let Err(error) = fs::rename(draft, path) else { return Ok(()) };
+            if let Ok(reopened) = Self::open(&self.path) {
+                *self = reopened;
+            }
+            return Err(error);
         }
-        renamed
+        fs::rename(draft, path).inspect_err(|_| *self = old)
     }
 
     /// Makes sure that the file is as we left it, and under its name.

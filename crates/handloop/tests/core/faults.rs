@@ -58,6 +58,17 @@ async fn a_repeated_call_is_warned_on_the_third_and_ends_after_the_fifth() {
 }
 
 #[tokio::test]
+async fn of_two_calls_repeated_as_often_the_notice_names_the_same_whatever_their_hashes() {
+    let other = tool_fn("other", "Is another.", async |_: handloop::Value| Ok("Same.".into()));
+    for n in 0..8 {
+        let both = ["echo", "other"].map(|name| ToolCall::new(name, json!({ "n": n }).to_string()));
+        let model = repeating(&[Response::new(both)], 3).text("I give up.");
+        finish(agent(&model).tool(other.clone())).await;
+        assert_mentions(&model.requests()[3].messages.last().unwrap().text(), &["`other`"]);
+    }
+}
+
+#[tokio::test]
 async fn a_cycle_of_calls_is_stuck_too() {
     let cycle = [1, 2, 3].map(|n| Response::call("echo", json!({ "n": n })));
     assert_eq!(stop(&finish(agent(&repeating(&cycle, 30))).await), Stop::Stuck);
