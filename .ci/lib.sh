@@ -6,6 +6,9 @@ export HANDLOOP_SHARED=${HANDLOOP_SHARED:-$PWD/../shared}
 # No check may use a real key, or a model or address that the environment names.
 for variable in $(compgen -e | grep -E '_API_KEY$|_BASE_URL$|^AZURE_OPENAI_ENDPOINT$|^AWS_ENDPOINT_URL|^HANDLOOP_MODEL$' || true); do unset "$variable"; done
 
+# Each check builds once, so an incremental cache would only take gigabytes of disk.
+export CARGO_INCREMENTAL=${CARGO_INCREMENTAL:-0}
+
 step() { printf '\n== %s\n' "$*"; }
 
 # Installs Debian's packages.
