@@ -4,13 +4,17 @@ use std::{collections::BTreeMap, sync::Arc};
 
 use handloop_eval::{Case, Grade};
 
-use crate::{Flags, Limits, bfcl, remembering::remembering};
+use crate::{Flags, Limits, bfcl, remembering::remembering, services::Services};
 
 const LIMITS: Limits = Limits { steps: 6, reply_tokens: 300, seconds: 600 };
 
 pub async fn measure(flags: &Flags) -> anyhow::Result<()> {
     let (mut cases, mut tools) = (Vec::new(), BTreeMap::new());
-    for task in bfcl::tasks(flags)? {
+    let (services, mut tasks) = (Services::start(&flags.out.join("bfcl"))?, Vec::new());
+    for category in ["irrelevance", "multiple", "parallel"] {
+        tasks.extend(services.single_requests(category)?);
+    }
+    for task in tasks {
         let number: u32 = task.id.rsplit('_').next().unwrap_or_default().parse()?;
         if number % 3 != if flags.tuning { 1 } else { 2 } {
             continue;

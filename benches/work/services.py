@@ -1,6 +1,6 @@
-"""BFCL's multi-turn tasks, simulated services and checker, from the package `bfcl-eval`.
+"""BFCL's tasks, simulated services and checker, from the package `bfcl-eval`.
 
-It reads one JSON request on each line, and writes one reply. `multi_turn.rs` is the other end.
+It reads one JSON request on each line, and writes one reply. `services.rs` is the other end.
 """
 
 import itertools
@@ -62,6 +62,33 @@ def load(category: str) -> Iterable[Json]:
         # These are kept for a test by others.
         if number % 3 != 0:
             yield task | {"number": number, "answer": answer["ground_truth"]}
+
+
+def wanted_call(call: Json) -> Json:
+    """An empty string among an argument's right values says that it can be left out."""
+    ((name, arguments),) = call.items()
+    choices = {key: {"one_of": values, "optional": "" in values} for key, values in arguments.items()}
+    return {"name": name.replace(".", "_"), "arguments": choices}
+
+
+def single_requests(category: str) -> Iterable[Json]:
+    """Tasks as `bfcl.rs` reads them. Its grader cannot choose among values inside an object, so those are left out."""
+    file = f"BFCL_v4_{category}.json"
+    answers = [] if category == "irrelevance" else lines(DATA / "possible_answer" / file)
+    calls_by_task = {answer["id"]: answer["ground_truth"] for answer in answers}
+    for task in lines(DATA / file):
+        calls = [wanted_call(call) for call in calls_by_task.get(task["id"], [])]
+        values = [choices["one_of"] for call in calls for choices in call["arguments"].values()]
+        if "{" in json.dumps(values) or '"type": "any"' in json.dumps(task["function"]):
+            continue
+        yield {
+            "id": task["id"],
+            "category": category,
+            "prompt": task["question"][0][0]["content"],
+            "tools": [schema(function) | {"name": function["name"].replace(".", "_")} for function in task["function"]],
+            "calls": calls,
+            "example": [],
+        }
 
 
 def describe(task: Json) -> Json:
@@ -139,6 +166,8 @@ def main() -> None:
         match json.loads(line):
             case {"list": category}:
                 reply = [describe(task) for name, task in tasks.items() if name.startswith(f"multi_turn_{category}_")]
+            case {"single": category}:
+                reply = list(single_requests(category))
             case {"begin": name}:
                 attempt = Attempt(tasks[name])
             case {"call": name, "arguments": arguments}:

@@ -1,4 +1,4 @@
-//! The simulated services and the checker of BFCL's multi-turn tasks, which run in `services.py`.
+//! BFCL's tasks, with the simulated services and the checker of its conversations. They come from `services.py`.
 
 use std::{
     io::{BufRead, BufReader, Write},
@@ -71,6 +71,10 @@ impl Services {
 
     pub fn tasks(&self, category: &str) -> anyhow::Result<Vec<Task>> {
         self.ask(&json!({ "list": category }))
+    }
+
+    pub fn single_requests(&self, category: &str) -> anyhow::Result<Vec<crate::bfcl::Task>> {
+        self.ask(&json!({ "single": category }))
     }
 
     pub fn begin(&self, task: &str) -> anyhow::Result<()> {
