@@ -280,11 +280,13 @@ pub(crate) fn broken_call(why: impl Display) -> String {
 /// A reply that begins with this is an answer, and nothing in it is a call.
 pub(crate) const AS_TEXT: &str = "<as_text>";
 
+/// Each way on is tied to the user's request. Left to choose freely, a small model makes a call that
+/// it only meant to show, or gives the bare call as its answer.
 pub(crate) fn amid_prose() -> String {
     format!(
-        "Your reply has a tool call among other text, so it did not run. If you mean to make it now, \
-         reply with the call alone, in the proper format. If not, answer without it. If your answer \
-         has to show a call, begin your reply with {AS_TEXT}, and nothing in it will run."
+        "Your reply has a tool call among other text, so it did not run. If that tool is made for my \
+         request, reply with the call alone, in the proper format. If not, answer my request in plain \
+         words, without the call. If I asked to see a call, write {AS_TEXT} and then your whole answer."
     )
 }
 
