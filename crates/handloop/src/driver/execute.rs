@@ -43,6 +43,8 @@ impl Driver<'_> {
             let relay = Relay::new(&mut order, sender.clone());
             jobs.spawn(Job::new(&self.config, self.run, order, Some(relay)).run().instrument(span));
         }
+        // Dropping the last sender wakes the receiver. Were that ours, the run would wake itself for nothing.
+        drop(sender);
         while self.fatal.is_none() && !self.is_stalled && !self.run.machine.is_halting() {
             let news = poll_fn(|context| {
                 if let Poll::Ready(Some(relayed)) = relayed.poll_next_unpin(context) {

@@ -1,3 +1,12 @@
+use std::{
+    pin::pin,
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering::SeqCst},
+    },
+    task::{Context, Wake},
+};
+
 use handloop::{
     ErrorKind, Finish, Loop, ModelError, ModelErrorKind, NoticeKind, Response, Run, Status, Stop,
     ToolChoice, Usage, testing::ScriptedModel,
@@ -177,4 +186,25 @@ async fn a_stop_condition_is_not_asked_after_a_failed_request() {
 async fn a_stop_condition_lets_the_steps_calls_finish() {
     let run = finish(agent(&busy(9)).stop_when(|_| true)).await;
     assert_eq!((stop(&run), statuses(&run)), (Stop::Condition, vec![Status::Ok]));
+}
+
+/// On a runtime with several threads, a task that wakes itself also rouses another thread.
+#[tokio::test]
+async fn a_run_does_not_wake_itself() {
+    struct Flag(AtomicBool);
+    impl Wake for Flag {
+        fn wake(self: Arc<Self>) {
+            self.0.store(true, SeqCst);
+        }
+    }
+    let mut running = pin!(finish(agent(&busy(5).text("Done."))));
+    let was_woken = Arc::new(Flag(false.into()));
+    loop {
+        was_woken.0.store(false, SeqCst);
+        if running.as_mut().poll(&mut Context::from_waker(&was_woken.clone().into())).is_ready() {
+            break;
+        }
+        assert!(!was_woken.0.load(SeqCst));
+        tokio::task::yield_now().await;
+    }
 }
