@@ -132,6 +132,8 @@ impl Git {
             .arg(&self.project)
             // On macOS and Windows, git would otherwise store a name in another form than it is given.
             .args(["-c", "core.ignoreCase=false", "-c", "core.precomposeUnicode=false"])
+            // Without this, Git for Windows takes a file whose path is over 260 characters for deleted.
+            .args(["-c", "core.longPaths=true"])
             .env("GIT_DIR", &self.folder)
             .env("GIT_WORK_TREE", &self.project)
             .env("GIT_INDEX_FILE", self.folder.join(index))

@@ -20,3 +20,4 @@ mod search;
 mod skills;
 mod suggested;
 mod support;
+mod undoing;
