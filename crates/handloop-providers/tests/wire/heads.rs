@@ -10,8 +10,8 @@ use handloop_providers::Provider;
 
 use crate::{anthropic, chat, gemini, responses, server::*};
 
-/// Sends every two of some requests that differ a little, and compares each with what is sent when nothing is kept.
-pub async fn assert_none_gets_anothers_head(server: &Server, model: Provider) {
+/// Sends every two of some requests that differ a little, and compares each with what a new provider sends.
+pub async fn assert_none_gets_anothers_head(server: &Server, new_model: impl Fn() -> Provider) {
     let schema = |field: &str| -> Value {
         json!({"type": "object", "properties": {field: {"type": "string"}}, "required": [field]})
     };
@@ -41,20 +41,29 @@ pub async fn assert_none_gets_anothers_head(server: &Server, model: Provider) {
         requests.extend([callless, callless.with_messages(&with_calls)]);
     }
 
-    let send = async |request| {
+    let send = async |model: &Provider, request| {
         model.respond(request, Deltas::default()).await.unwrap_err();
         server.seen().pop().unwrap().text
     };
     let mut alone = Vec::new();
     for request in &requests {
-        alone.push(send(*request).await);
+        alone.push(send(&new_model(), *request).await);
     }
     assert!(BTreeSet::from_iter(&alone).len() >= 10);
+    for changed in [
+        usual.with_instructions("Help Bob."),
+        usual.with_tools(&tools[1]),
+        usual.with_tool_choice(&ToolChoice::None),
+        usual.with_settings(&settings[0]),
+    ] {
+        assert_ne!(send(&new_model(), changed).await, alone[0]);
+    }
+    let shared = new_model();
     let scratches = Vec::from_iter(requests.iter().map(|_| Scratch::default()));
     for (first, scratch) in requests.iter().zip(&scratches) {
         for (second, expected) in requests.iter().zip(&alone) {
-            send(first.with_scratch(scratch)).await;
-            assert_eq!(send(second.with_scratch(scratch)).await, *expected);
+            send(&shared, first.with_scratch(scratch)).await;
+            assert_eq!(send(&shared, second.with_scratch(scratch)).await, *expected);
         }
     }
 }
@@ -67,9 +76,10 @@ async fn conversation_with_calls() -> Vec<Message> {
 
 #[tokio::test]
 async fn no_request_gets_anothers_head() {
-    for spec in [chat::CHAT, responses::RESPONSES, anthropic::ANTHROPIC, gemini::GEMINI] {
+    let known = [responses::RESPONSES, anthropic::ANTHROPIC, gemini::GEMINI];
+    for spec in known.into_iter().chain([chat::CHAT, "openai:m", "gemini:m", "anthropic:m"]) {
         let server = Server::start([Canned::new(404, "")]).await;
-        assert_none_gets_anothers_head(&server, server.model(spec)).await;
+        assert_none_gets_anothers_head(&server, || server.model(spec)).await;
     }
 }
 

@@ -115,6 +115,6 @@ async fn sdk_model_of_the_service_takes_our_requests() {
 #[tokio::test]
 async fn no_request_gets_anothers_head() {
     let server = Server::start([Canned::new(404, "")]).await;
-    let model = builder(&server, NOVA).api_key(KEY).build().unwrap();
-    crate::heads::assert_none_gets_anothers_head(&server, model).await;
+    let new_model = || builder(&server, NOVA).api_key(KEY).build().unwrap();
+    crate::heads::assert_none_gets_anothers_head(&server, new_model).await;
 }
