@@ -1,7 +1,7 @@
 //! A run's messages, encoded once and sent as shared chunks.
 
 use std::{
-    hash::{BuildHasher, BuildHasherDefault, DefaultHasher},
+    hash::{BuildHasher, BuildHasherDefault, DefaultHasher, Hash},
     sync::{Mutex, PoisonError},
 };
 
@@ -39,7 +39,7 @@ struct Encoded {
 pub(crate) fn encoded<Items: IntoIterator<Item: Serialize>>(
     target: &Target,
     request: Request<'_>,
-    key: u64,
+    key: impl Hash,
     mut encode: impl FnMut(usize) -> Items,
 ) -> Vec<Bytes> {
     let scratch = request.scratch::<Mutex<Transcript>>();

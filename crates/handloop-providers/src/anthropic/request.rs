@@ -3,7 +3,6 @@
 use std::{
     borrow::Cow,
     collections::BTreeSet,
-    hash::{BuildHasher, BuildHasherDefault, DefaultHasher},
     sync::{Mutex, PoisonError},
 };
 
@@ -138,14 +137,14 @@ impl Fingerprints {
 
 pub(super) fn encode(target: &Target, request: Request<'_>) -> (Vec<Bytes>, Fingerprint) {
     let (found, unpaired) = (Found::in_request(target, request), hosted::unpaired(target, request));
+    let found_key = found.key();
     let preamble =
-        target.heads.get(request, found.key(), |request| preamble(target, request, &found));
+        target.heads.get(request, found_key, |request| preamble(target, request, &found));
     let scratch = request.scratch::<Mutex<Fingerprints>>();
     let mut fingerprints = scratch.lock().unwrap_or_else(PoisonError::into_inner);
     let before = fingerprints.after(&target.model, &preamble);
     let messages = request.messages();
-    let key =
-        before[0].0 ^ found.key() ^ BuildHasherDefault::<DefaultHasher>::new().hash_one(&unpaired);
+    let key = (before[0].0, found_key, &unpaired);
     let mut encoded = transcript::encoded(target, request, key, |at| {
         let turn = turn(target, messages, at, before[at], &found, &unpaired)
             .map(|turn| json::encode(&turn));

@@ -113,15 +113,14 @@ enum Block<'a> {
 
 pub(super) fn encode(target: &Target, request: Request<'_>) -> Vec<Bytes> {
     let found = Found::in_request(target, request);
-    let messages = request.messages();
-    let encoded =
-        transcript::encoded(target, request, found.key(), |at| match messages[at].role() {
-            Role::Assistant => assistant(target, &messages[at]),
-            Role::Tool => outputs(messages, at, &found),
-            _ => vec![user(&messages[at])],
-        });
+    let (messages, key) = (request.messages(), found.key());
+    let encoded = transcript::encoded(target, request, key, |at| match messages[at].role() {
+        Role::Assistant => assistant(target, &messages[at]),
+        Role::Tool => outputs(messages, at, &found),
+        _ => vec![user(&messages[at])],
+    });
     transcript::body(
-        target.heads.get(request, found.key(), |request| head(target, request, &found)),
+        target.heads.get(request, key, |request| head(target, request, &found)),
         encoded,
     )
 }
